@@ -1,0 +1,23 @@
+"""A time limit that every long phase checks."""
+
+import math
+import time
+
+
+class OutOfTime(Exception):
+    """The deadline has passed."""
+
+
+class Deadline:
+    def __init__(self, seconds: float | None = None) -> None:
+        self._end = math.inf if seconds is None else time.perf_counter() + seconds
+
+    def remaining(self) -> float:
+        return self._end - time.perf_counter()
+
+    def check(self) -> None:
+        if time.perf_counter() > self._end:
+            raise OutOfTime
+
+
+NEVER = Deadline()

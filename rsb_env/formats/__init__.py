@@ -1,0 +1,1 @@
+"""ONNX, VNN-LIB and VNN-COMP files in; networks and properties out."""

@@ -1,0 +1,43 @@
+"""A property, stored as its unsafe set: a union of boxes, each with a union of goals."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+
+@dataclass(frozen=True, eq=False)
+class Goal:
+    """What a counterexample must meet: `outputs @ y + inputs @ x <= limits` in every row, `<` where `strict`.
+
+    A goal with no rows is met everywhere.
+    """
+
+    outputs: np.ndarray  # float64 [rows, output_size]
+    limits: np.ndarray  # float64 [rows]
+    strict: np.ndarray  # bool [rows]
+    inputs: np.ndarray | None = None  # float64 [rows, input_size]; None where no row names an input
+
+    def is_met(self, inputs: np.ndarray, outputs: np.ndarray) -> bool:
+        left = self.outputs @ outputs if self.inputs is None else self.outputs @ outputs + self.inputs @ inputs
+        return bool(np.where(self.strict, left < self.limits, left <= self.limits).all())
+
+
+@dataclass(frozen=True, eq=False)
+class Region:
+    """A finite, non-empty box of inputs, in which any one of the goals makes a counterexample."""
+
+    lower: np.ndarray  # float64 [input_size]
+    upper: np.ndarray
+    goals: tuple[Goal, ...]
+    # bool [input_size], true where the end itself is excluded; None where all ends are included
+    lower_open: np.ndarray | None = None
+    upper_open: np.ndarray | None = None
+
+
+@dataclass(frozen=True, eq=False)
+class Property:
+    input_size: int
+    output_size: int
+    regions: tuple[Region, ...]  # none if the asserts contradict each other
+    integer: np.ndarray  # bool [input_size], true for an input that takes whole values only
+    source: str = "the property"  # how messages name it
