@@ -1,0 +1,1 @@
+"""Built-in networks, instance generation and named suites."""
