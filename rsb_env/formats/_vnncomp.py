@@ -1,0 +1,154 @@
+"""The competition's instance lists and result files."""
+
+import csv
+import io
+import math
+import os
+from collections.abc import Iterable
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from rsb_env._errors import InputError
+
+_VERDICTS = ("sat", "unsat", "timeout", "unknown", "error")
+_DELIMITERS = ",;\t"
+_COLUMN_WORDS = (("net", "onnx", "model"), ("spec", "vnnlib", "vnn-lib", "prop"), ("time", "sec", "limit"))
+
+
+@dataclass(frozen=True)
+class ListedInstance:
+    network: Path
+    specification: Path
+    timeout: float  # seconds
+
+
+def read_instance_list(path: str | Path) -> list[ListedInstance]:
+    """Reads rows of network, specification and timeout. The files that they name need not exist."""
+    path = Path(path)
+    instances: list[ListedInstance] = []
+    order = [0, 1, 2]
+    for number, line in enumerate(_read_text(path).split("\n"), start=1):
+        try:
+            fields = _fields(line)
+            if not fields:
+                continue
+            if instances or _is_data(fields, path.parent):
+                instances.append(_instance(fields, order, path.parent))
+            else:
+                order = _header_order(fields) or order
+        except (ValueError, csv.Error) as error:
+            raise InputError(f"{path}, line {number}: {error}") from None
+    if not instances:
+        raise InputError(f"{path}: lists no instances; expected rows of network, specification, timeout")
+    return instances
+
+
+def write_instance_list(path: str | Path, instances: Iterable[ListedInstance]) -> None:
+    """Writes the competition's form: no header, and paths relative to the list."""
+    folder = Path(path).parent.resolve()
+    with open(path, "w", encoding="utf-8", newline="") as file:
+        writer = csv.writer(file, lineterminator="\n")
+        for instance in instances:
+            names = [_relative_name(listed, folder) for listed in (instance.network, instance.specification)]
+            writer.writerow([*names, np.format_float_positional(float(instance.timeout), trim="-")])
+
+
+def write_result(
+    path: str | Path, verdict: str, inputs: np.ndarray | None = None, outputs: np.ndarray | None = None
+) -> None:
+    """Writes a verdict and, after `sat`, the counterexample, flattened in row-major order."""
+    if verdict not in _VERDICTS:
+        raise ValueError(f"the verdict must be one of {', '.join(_VERDICTS)}, not {verdict!r}")
+    text = f"{verdict}\n"
+    if verdict == "sat":
+        if inputs is None or outputs is None:
+            raise ValueError("a sat result needs the inputs and outputs of its counterexample")
+        pairs = [
+            f"({letter}_{index} {np.format_float_positional(value, trim='0')})"
+            for letter, values in (("X", inputs), ("Y", outputs))
+            for index, value in enumerate(np.asarray(values, dtype=np.float64).ravel())
+        ]
+        text += "(" + "\n ".join(pairs) + ")\n"
+    Path(path).write_text(text, encoding="utf-8", newline="\n")
+
+
+def _read_text(path: Path) -> str:
+    try:
+        return path.read_text(encoding="utf-8-sig")
+    except UnicodeDecodeError:
+        raise InputError(f"{path}: not UTF-8 text; save it as UTF-8") from None
+    except OSError as error:
+        raise InputError(f"{path}: cannot be read: {error.strerror}") from None
+
+
+def _fields(line: str) -> list[str]:
+    """The line's fields without empty ones at either end, split by the delimiter that gives three."""
+    if "\0" in line:
+        raise ValueError("not UTF-8 text; save it as UTF-8")
+    if not line.strip(_DELIMITERS + '" '):
+        return []
+    splits = []
+    for delimiter in _DELIMITERS:
+        fields = [
+            field.strip() for field in next(csv.reader(io.StringIO(line), delimiter=delimiter, skipinitialspace=True))
+        ]
+        filled = [column for column, field in enumerate(fields) if field]
+        splits.append(fields[filled[0] : filled[-1] + 1] if filled else [])
+    of_three = [fields for fields in splits if len(fields) == 3]
+    timed = [fields for fields in of_three if _is_number(fields[2])]
+    if len(timed) > 1:
+        raise ValueError("the row splits into three at more than one delimiter; put quotes round the paths")
+    return (timed or of_three or [max(splits, key=len)])[0]
+
+
+def _is_number(field: str) -> bool:
+    try:
+        float(field)
+    except ValueError:
+        return False
+    return True
+
+
+def _is_data(fields: list[str], folder: Path) -> bool:
+    """Tells a row, sound or damaged, from a title or header above the first row."""
+    if len(fields) >= 3 and _header_order(fields) is None and any(field[:1].isdigit() for field in fields[2:]):
+        return True
+    if len(fields) > 1 and any(_is_number(field) or os.path.isfile(folder / field) for field in fields):
+        return True
+    return any(suffix in field.lower() for field in fields for suffix in (".onnx", ".vnnlib"))
+
+
+def _header_order(fields: list[str]) -> list[int] | None:
+    """The columns of network, specification and timeout, if the fields name each of them once."""
+    matches = [
+        [column for column, field in enumerate(fields) if any(word in field.lower() for word in words)]
+        for words in _COLUMN_WORDS
+    ]
+    order = [columns[0] for columns in matches if len(columns) == 1]
+    return order if len(fields) == 3 and sorted(order) == [0, 1, 2] else None
+
+
+def _instance(fields: list[str], order: list[int], folder: Path) -> ListedInstance:
+    if len(fields) != 3:
+        raise ValueError(f"expected 3 fields (network, specification, timeout), found {len(fields)}")
+    network, specification, timeout = (fields[column] for column in order)
+    if not network or not specification:
+        raise ValueError("the network or the specification is empty")
+    if not _is_number(timeout) or not 0 < float(timeout) < math.inf:
+        raise ValueError(f"the timeout must be a positive number of seconds such as 116 or 0.5, found {timeout!r}")
+    if ".vnnlib" in Path(network).name.lower() and ".onnx" in Path(specification).name.lower():
+        raise ValueError("the network must come before the specification")
+    return ListedInstance(_located(network, folder), _located(specification, folder), float(timeout))
+
+
+def _located(name: str, folder: Path) -> Path:
+    """The competition ships files gzipped, and lists them without the `.gz`."""
+    listed = folder / name
+    return Path(f"{listed}.gz") if not os.path.exists(listed) and os.path.exists(f"{listed}.gz") else listed
+
+
+def _relative_name(listed: Path, folder: Path) -> str:
+    # The file itself may be a link, whose name says whether it is gzipped.
+    return Path(os.path.relpath(listed.parent.resolve() / listed.name, folder)).as_posix()

@@ -1,0 +1,48 @@
+"""From a file to a Property."""
+
+import gzip
+import zlib
+from pathlib import Path
+
+from rsb_env._deadline import NEVER, Deadline
+from rsb_env._errors import InputError
+from rsb_env.formats._property import Property
+from rsb_env.formats._vnnlib import _limits
+from rsb_env.formats._vnnlib._refusal import Refusal
+from rsb_env.formats._vnnlib._regions import expand
+from rsb_env.formats._vnnlib._version1 import parse_version1
+
+_CHARACTERS_PER_READ = 1 << 20
+
+
+def read_property(path: str | Path, deadline: Deadline = NEVER) -> Property:
+    """Reads a VNN-LIB file, gzipped if its name ends in `.gz`. Raises InputError or OutOfTime."""
+    try:
+        text = _read_text(Path(path), deadline)
+        specification = parse_version1(text, deadline)
+        regions = expand(specification, deadline)
+    except Refusal as refusal:
+        place = f"{path}, line {refusal.line}" if refusal.line else path
+        raise InputError(f"{place}: {refusal}") from None
+    return Property(len(specification.integer), specification.output_size, regions, specification.integer, str(path))
+
+
+def _read_text(path: Path, deadline: Deadline) -> str:
+    chunks = []
+    length = 0
+    opener = gzip.open if path.suffix.lower() == ".gz" else open
+    try:
+        with opener(path, "rt", encoding="utf-8-sig") as file:
+            while chunk := file.read(_CHARACTERS_PER_READ):
+                deadline.check()
+                length += len(chunk)
+                if length > _limits.MAX_CHARACTERS:
+                    raise Refusal(f"the text is longer than {_limits.MAX_CHARACTERS:,} characters")
+                chunks.append(chunk)
+    except UnicodeDecodeError:
+        raise Refusal("not UTF-8 text; save it as UTF-8, or name it .gz if it is gzipped") from None
+    except (gzip.BadGzipFile, EOFError, zlib.error) as error:
+        raise Refusal(f"not a valid gzip file: {error}") from None
+    except OSError as error:
+        raise Refusal(f"cannot be read: {error.strerror}") from None
+    return "".join(chunks)
