@@ -1,9 +1,9 @@
 """The competition's instance lists and result files."""
 
 import csv
-import io
 import math
 import os
+import re
 from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
@@ -15,6 +15,7 @@ from rsb_env._errors import InputError
 _VERDICTS = ("sat", "unsat", "timeout", "unknown", "error")
 _DELIMITERS = ",;\t"
 _COLUMN_WORDS = (("net", "onnx", "model"), ("spec", "vnnlib", "vnn-lib", "prop"), ("time", "sec", "limit"))
+_OTHER_TIME_UNIT = re.compile(r"(?<![a-z])(ms|millisec[a-z]*|min(ute)?s?|h|hours?)(?![a-z])", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -24,20 +25,35 @@ class ListedInstance:
     timeout: float  # seconds
 
 
+@dataclass(frozen=True)
+class _Header:
+    delimiter: str
+    names: list[str]
+    columns: list[int]  # of network, specification and timeout
+
+    def pick(self, line: str) -> list[str]:
+        cells = _cells(line, self.delimiter)
+        if len(cells) == len(self.names):
+            return [cells[column] for column in self.columns]
+        if self.columns == [0, 1, 2] and not any(self.names[3:]):
+            return _fields(line)
+        raise ValueError(f"expected {len(self.names)} fields as in the header, found {len(cells)}")
+
+
 def read_instance_list(path: str | Path) -> list[ListedInstance]:
     """Reads rows of network, specification and timeout. The files that they name need not exist."""
     path = Path(path)
     instances: list[ListedInstance] = []
-    order = [0, 1, 2]
+    header: _Header | None = None
     for number, line in enumerate(_read_text(path).split("\n"), start=1):
         try:
             fields = _fields(line)
             if not fields:
                 continue
-            if instances or _is_data(fields, path.parent):
-                instances.append(_instance(fields, order, path.parent))
+            if header or instances or _is_data(fields, path.parent):
+                instances.append(_instance(header.pick(line) if header else fields, path.parent))
             else:
-                order = _header_order(fields) or order
+                header = _header(line)
         except (ValueError, csv.Error) as error:
             raise InputError(f"{path}, line {number}: {error}") from None
     if not instances:
@@ -83,6 +99,10 @@ def _read_text(path: Path) -> str:
         raise InputError(f"{path}: cannot be read: {error.strerror}") from None
 
 
+def _cells(line: str, delimiter: str) -> list[str]:
+    return [cell.strip() for cell in next(csv.reader([line], delimiter=delimiter, skipinitialspace=True))]
+
+
 def _fields(line: str) -> list[str]:
     """The line's fields without empty ones at either end, split by the delimiter that gives three."""
     if "\0" in line:
@@ -91,9 +111,7 @@ def _fields(line: str) -> list[str]:
         return []
     splits = []
     for delimiter in _DELIMITERS:
-        fields = [
-            field.strip() for field in next(csv.reader(io.StringIO(line), delimiter=delimiter, skipinitialspace=True))
-        ]
+        fields = _cells(line, delimiter)
         filled = [column for column, field in enumerate(fields) if field]
         splits.append(fields[filled[0] : filled[-1] + 1] if filled else [])
     of_three = [fields for fields in splits if len(fields) == 3]
@@ -113,27 +131,33 @@ def _is_number(field: str) -> bool:
 
 def _is_data(fields: list[str], folder: Path) -> bool:
     """Tells a row, sound or damaged, from a title or header above the first row."""
-    if len(fields) >= 3 and _header_order(fields) is None and any(field[:1].isdigit() for field in fields[2:]):
+    if any(field[:1].isdigit() for field in fields[2:]):
         return True
     if len(fields) > 1 and any(_is_number(field) or os.path.isfile(folder / field) for field in fields):
         return True
     return any(suffix in field.lower() for field in fields for suffix in (".onnx", ".vnnlib"))
 
 
-def _header_order(fields: list[str]) -> list[int] | None:
-    """The columns of network, specification and timeout, if the fields name each of them once."""
-    matches = [
-        [column for column, field in enumerate(fields) if any(word in field.lower() for word in words)]
-        for words in _COLUMN_WORDS
-    ]
-    order = [columns[0] for columns in matches if len(columns) == 1]
-    return order if len(fields) == 3 and sorted(order) == [0, 1, 2] else None
+def _header(line: str) -> _Header | None:
+    """The header that the line is, if it names network, specification and timeout once each."""
+    for delimiter in _DELIMITERS:
+        names = _cells(line, delimiter)
+        matches = [
+            [column for column, name in enumerate(names) if any(word in name.lower() for word in words)]
+            for words in _COLUMN_WORDS
+        ]
+        columns = [found[0] for found in matches if len(found) == 1]
+        if len(set(columns)) == 3:
+            if _OTHER_TIME_UNIT.search(names[columns[2]]):
+                raise ValueError(f"timeouts must be in seconds, but the header says {names[columns[2]]!r}")
+            return _Header(delimiter, names, columns)
+    return None
 
 
-def _instance(fields: list[str], order: list[int], folder: Path) -> ListedInstance:
+def _instance(fields: list[str], folder: Path) -> ListedInstance:
     if len(fields) != 3:
         raise ValueError(f"expected 3 fields (network, specification, timeout), found {len(fields)}")
-    network, specification, timeout = (fields[column] for column in order)
+    network, specification, timeout = fields
     if not network or not specification:
         raise ValueError("the network or the specification is empty")
     if not _is_number(timeout) or not 0 < float(timeout) < math.inf:

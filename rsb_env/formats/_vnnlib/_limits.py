@@ -7,5 +7,6 @@ MAX_DISJUNCTS = 200_000  # as written, and after expansion
 MAX_OPERANDS = 100_000  # in one comparison
 MAX_COEFFICIENTS = 2_000_000  # in all constraints that are not bounds on one input
 MAX_STORED_NUMBERS = 80_000_000  # in all boxes and goals
+MAX_VERSION2_COMMAND = 4_000_000  # characters that the vnnlib package parses between looks at the deadline
 MAX_NUMBER_LENGTH = 1_100  # room for any float64 written out in full
 MAX_EXACT_BITS = 8_192  # in the numerator or denominator of a computed constant

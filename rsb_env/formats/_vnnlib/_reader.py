@@ -1,6 +1,7 @@
 """From a file to a Property."""
 
 import gzip
+import re
 import zlib
 from pathlib import Path
 
@@ -8,23 +9,32 @@ from rsb_env._deadline import NEVER, Deadline
 from rsb_env._errors import InputError
 from rsb_env.formats._property import Property
 from rsb_env.formats._vnnlib import _limits
+from rsb_env.formats._vnnlib._formula import Specification
 from rsb_env.formats._vnnlib._refusal import Refusal
 from rsb_env.formats._vnnlib._regions import expand
 from rsb_env.formats._vnnlib._version1 import parse_version1
 
 _CHARACTERS_PER_READ = 1 << 20
+_VERSION2_START = re.compile(r"(?:\s*+;[^\n]*+){0,100000}\s*+\(\s*+(?:vnnlib-version|declare-network)", re.IGNORECASE)
 
 
 def read_property(path: str | Path, deadline: Deadline = NEVER) -> Property:
     """Reads a VNN-LIB file, gzipped if its name ends in `.gz`. Raises InputError or OutOfTime."""
     try:
-        text = _read_text(Path(path), deadline)
-        specification = parse_version1(text, deadline)
+        specification = _parse(_read_text(Path(path), deadline), deadline)
         regions = expand(specification, deadline)
     except Refusal as refusal:
         place = f"{path}, line {refusal.line}" if refusal.line else path
         raise InputError(f"{place}: {refusal}") from None
     return Property(len(specification.integer), specification.output_size, regions, specification.integer, str(path))
+
+
+def _parse(text: str, deadline: Deadline) -> Specification:
+    if not _VERSION2_START.match(text):
+        return parse_version1(text, deadline)
+    from rsb_env.formats._vnnlib._version2 import parse_version2  # only these files need the native library
+
+    return parse_version2(text, deadline)
 
 
 def _read_text(path: Path, deadline: Deadline) -> str:

@@ -119,11 +119,9 @@ class _Parser:
         words, end = run
         names = words[1::3]
         declared = {name: int(name[2:]) for name in names}
-        fits = len(self._variables) + len(names) <= _limits.MAX_VARIABLES
-        if not fits or len(declared) < len(names) or max(declared.values()) >= _limits.MAX_VARIABLES:
-            self._faulty_run_end = end
-            return False
-        if not self._variables.keys().isdisjoint(names):
+        too_many = max(len(self._variables) + len(names), max(declared.values()) + 1) > _limits.MAX_VARIABLES
+        repeated = len(declared) < len(names) or not self._variables.keys().isdisjoint(names)
+        if too_many or repeated:
             self._faulty_run_end = end
             return False
         self._variables.update(declared)
@@ -172,8 +170,8 @@ class _Parser:
         start, depth = self.position, 1
         while depth:
             token = self._next()
-            # A lost parenthesis here must not swallow the asserts that follow.
-            if not token or token.lower() == "assert":
+            # A lost parenthesis or quote here must not swallow the asserts that follow.
+            if not token or token.lower() == "assert" or "(assert" in token.lower():
                 raise Refusal(f"'({command}' is never closed", line_at(self._text, start))
             depth += (token == "(") - (token == ")")
 

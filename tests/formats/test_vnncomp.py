@@ -1,0 +1,134 @@
+import re
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from rsb_env._errors import InputError
+from rsb_env.formats._vnncomp import ListedInstance, read_instance_list, write_instance_list, write_result
+
+SHARED = Path(__file__).resolve().parents[3] / "shared" / "vnncomp"
+CLEAN = "onnx/a.onnx,p 1.vnnlib,116\nonnx/b.onnx,p2.vnnlib,0.5\n"
+
+
+@pytest.fixture
+def read(tmp_path):
+    def read_text(text):
+        (tmp_path / "instances.csv").write_bytes(text if isinstance(text, bytes) else text.encode())
+        return read_instance_list(tmp_path / "instances.csv")
+
+    return read_text
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        CLEAN,
+        CLEAN.rstrip(),
+        CLEAN.replace("\n", "\r\n"),
+        CLEAN.replace("\n", "\r"),
+        "\ufeff" + CLEAN,
+        "\n" + CLEAN.replace("\n", '\n \n,,\n"";""\n'),
+        CLEAN.replace(",", ";"),
+        CLEAN.replace(",", "\t"),
+        CLEAN.replace(",", " , "),
+        CLEAN.replace("\n", ",,\n"),
+        re.sub(r"[^,\n]+", r' "\g<0>"', CLEAN),
+        "network,specification,timeout\n" + CLEAN,
+        "network, specification, timeout,\n" + CLEAN,
+        "Netz,Eigenschaft,Zeit\n" + CLEAN,
+        "Benchmarks of 2021,,\n\nONNX,VNNLIB,Timeout (s)\n" + CLEAN,
+        "timeout;model;property\n116;onnx/a.onnx;p 1.vnnlib\n0.5;onnx/b.onnx;p2.vnnlib\n",
+        "id,network,specification,timeout,note\n1,onnx/a.onnx,p 1.vnnlib,116,\n2,onnx/b.onnx,p2.vnnlib,0.5,hard\n",
+    ],
+)
+def test_list_as_people_save_it(read, tmp_path, text):
+    assert read(text) == [
+        ListedInstance(tmp_path / "onnx/a.onnx", tmp_path / "p 1.vnnlib", 116.0),
+        ListedInstance(tmp_path / "onnx/b.onnx", tmp_path / "p2.vnnlib", 0.5),
+    ]
+
+
+def test_gzipped_file_stands_in_only_for_a_missing_one(read, tmp_path):
+    for name in ("a.onnx", "a.onnx.gz", "p.vnnlib.gz"):
+        (tmp_path / name).touch()
+    assert read("a.onnx,p.vnnlib,1") == [ListedInstance(tmp_path / "a.onnx", tmp_path / "p.vnnlib.gz", 1.0)]
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("a.onnx,p.vnnlib\n" + CLEAN, "line 1: expected 3 fields .* found 2"),
+        ("a.onnx p.vnnlib 3\n" + CLEAN, "line 1: expected 3 fields .* found 1"),
+        ("a.onnx,p.vnnlib,soon\n" + CLEAN, "line 1: the timeout .* 'soon'"),
+        ("net,prop,10 sec\n" + CLEAN, "line 1: the timeout .* '10 sec'"),
+        (CLEAN + "\nend of list", "line 4: expected 3 fields"),
+        (CLEAN + "a.onnx,p.vnnlib,1,5", "line 3: expected 3 fields .* found 4"),
+        (CLEAN + 'a.onnx,"p.vnnlib,1\n' + CLEAN, "line 3: expected 3 fields"),
+        ("a.onnx;p.vnnlib;1,5", "line 1: the timeout .* '1,5'"),
+        *((f"a.onnx,p.vnnlib,{timeout}", "line 1: the timeout") for timeout in ("0", "-1", "nan", "inf")),
+        ("a.onnx,,1", "line 1: .* is empty"),
+        ("p.vnnlib,a.onnx,1", "line 1: the network must come before"),
+        ("network,specification,timeout (min)\n" + CLEAN, "line 1: timeouts must be in seconds"),
+        ("network,specification,timeout,note\n" + CLEAN, "line 2: expected 4 fields as in the header"),
+        ("", "lists no instances"),
+        ("network,specification,timeout\n", "lists no instances"),
+        (CLEAN.encode("utf-16"), "not UTF-8"),
+        (CLEAN.encode("utf-16-le"), "line 1: not UTF-8"),
+        ("network,specification,timeout\nfirst,second,soon\n" + CLEAN, "line 2: the timeout"),
+    ],
+)
+def test_malformed_list_is_refused(read, text, message):
+    with pytest.raises(InputError, match=rf"instances\.csv[,:] {message}"):
+        read(text)
+
+
+def test_missing_list_is_refused(tmp_path):
+    with pytest.raises(InputError, match=r"absent\.csv: cannot be read"):
+        read_instance_list(tmp_path / "absent.csv")
+
+
+def test_written_list_is_relative_and_reads_back(tmp_path):
+    instances = [
+        ListedInstance(tmp_path / "onnx/a.onnx", tmp_path / "p.vnnlib", 116.0),
+        ListedInstance(tmp_path / "b,c;d.onnx", tmp_path / "é;.vnnlib", 0.1 + 0.2),
+    ]
+    write_instance_list(tmp_path / "instances.csv", instances)
+    assert (tmp_path / "instances.csv").read_bytes().startswith(b"onnx/a.onnx,p.vnnlib,116\n")
+    assert read_instance_list(tmp_path / "instances.csv") == instances
+
+
+@pytest.mark.parametrize("verdict", ["unsat", "timeout", "unknown", "error"])
+def test_result_without_a_counterexample(tmp_path, verdict):
+    write_result(tmp_path / "result", verdict)
+    assert (tmp_path / "result").read_text() == f"{verdict}\n"
+
+
+def test_result_layout(tmp_path):
+    write_result(tmp_path / "result", "sat", np.array([[0.5, -1.0]]), np.array([1e-5]))
+    assert (tmp_path / "result").read_text() == "sat\n((X_0 0.5)\n (X_1 -1.0)\n (Y_0 0.00001))\n"
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+def test_result_numbers_read_back_exactly(tmp_path, dtype):
+    values = (np.random.default_rng(0).normal(size=60) * 10.0 ** np.arange(-30, 30)).astype(dtype)
+    write_result(tmp_path / "result", "sat", values[:50], values[50:])
+    written = re.findall(r"\([XY]_\d+ ([^)]+)\)", (tmp_path / "result").read_text())
+    assert [float(number) for number in written] == values.tolist()
+
+
+@pytest.mark.parametrize(("verdict", "message"), [("holds", "must be one of"), ("sat", "needs the inputs")])
+def test_unusable_result_is_not_written(tmp_path, verdict, message):
+    with pytest.raises(ValueError, match=message):
+        write_result(tmp_path / "result", verdict)
+    assert not (tmp_path / "result").exists()
+
+
+@pytest.mark.skipif(not SHARED.is_dir(), reason="needs the public benchmarks")
+def test_public_lists_keep_every_row():
+    lists = sorted(SHARED.glob("*/instances.csv"))
+    assert lists
+    for path in lists:
+        instances = read_instance_list(path)
+        assert len(instances) == len(path.read_text().split())
+        assert all(instance.network.exists() and instance.specification.exists() for instance in instances)
