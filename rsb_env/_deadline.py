@@ -10,7 +10,11 @@ class OutOfTime(Exception):
 
 class Deadline:
     def __init__(self, seconds: float | None = None) -> None:
-        self._end = math.inf if seconds is None else time.perf_counter() + seconds
+        self._start = time.perf_counter()
+        self._end = math.inf if seconds is None else self._start + seconds
+
+    def elapsed(self) -> float:
+        return time.perf_counter() - self._start
 
     def remaining(self) -> float:
         return self._end - time.perf_counter()

@@ -1,0 +1,1 @@
+"""Branching rules: the heuristics, and the runner of a frozen policy."""

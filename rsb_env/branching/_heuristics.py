@@ -1,0 +1,120 @@
+"""The heuristics. Each default is the best setting on the validation suite."""
+
+import struct
+import zlib
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+
+from ..verifier._kernel import scores
+from ..verifier._neuron_problem import NeuronProblem
+from ..verifier._problem import Subproblem
+
+_REDUCTIONS = {"min": scores.MINIMUM, "mean": scores.MEAN, "max": scores.MAXIMUM}
+
+
+class NeuronRule(ABC):
+    """A branching rule that chooses among neurons."""
+
+    def __call__(self, subproblem: Subproblem) -> int:
+        assert isinstance(subproblem.problem, NeuronProblem)
+        return self.choose(subproblem.problem, subproblem)
+
+    @abstractmethod
+    def choose(self, problem: NeuronProblem, subproblem: Subproblem) -> int: ...
+
+
+def shortlist(
+    problem: NeuronProblem, subproblem: Subproblem, by_intercept: int, by_other: int = 0, other: int = scores.BABSR_MAX
+) -> np.ndarray:
+    """The best candidates by intercept, followed by the best by another score that are not among them."""
+    chosen, bias = np.empty(by_intercept + by_other, np.int32), problem.relaxation.own_bias
+    count = scores.best_candidates(
+        problem.folded, problem.scratch, subproblem.state, bias, by_intercept, by_other, other, chosen
+    )
+    return chosen[:count]
+
+
+@dataclass(frozen=True)
+class Polarity(NeuronRule):
+    """The widest interval that is evenly balanced about its split point."""
+
+    def choose(self, problem: NeuronProblem, subproblem: Subproblem) -> int:
+        return int(shortlist(problem, subproblem, 0, 1, scores.POLARITY)[0])
+
+
+@dataclass(frozen=True)
+class Upb(NeuronRule):
+    """The largest intercept that a relaxation costs the bound."""
+
+    def choose(self, problem: NeuronProblem, subproblem: Subproblem) -> int:
+        return int(shortlist(problem, subproblem, 1)[0])
+
+
+@dataclass(frozen=True)
+class Babsr(NeuronRule):
+    """The intercept together with the larger or smaller of the two sides' bias terms."""
+
+    reduce: Literal["min", "max"] = "min"
+
+    def choose(self, problem: NeuronProblem, subproblem: Subproblem) -> int:
+        kind = scores.BABSR_MAX if self.reduce == "max" else scores.BABSR_MIN
+        return int(shortlist(problem, subproblem, 0, 1, kind)[0])
+
+
+@dataclass(frozen=True)
+class Fsb(NeuronRule):
+    """The best of a shortlist, by one backward pass for each child."""
+
+    by_intercept: int = 10
+    by_babsr: int = 0
+    reduce: Literal["min", "mean", "max"] = "max"
+
+    def choose(self, problem: NeuronProblem, subproblem: Subproblem) -> int:
+        return scores.best_by_lookahead(
+            problem.folded, problem.objective, problem.scratch, subproblem.state, problem.relaxation.own_bias,
+            self.by_intercept, self.by_babsr, _REDUCTIONS[self.reduce],
+            np.empty(self.by_intercept + self.by_babsr, np.int32),
+        )[0]  # fmt: skip
+
+
+@dataclass(frozen=True)
+class Strong(NeuronRule):
+    """The best of a shortlist by the product of the gains of its two children, each bounded in full."""
+
+    by_intercept: int = 16
+
+    def choose(self, problem: NeuronProblem, subproblem: Subproblem) -> int:
+        gap = max(-subproblem.bound, 1e-30)
+        best, best_product = 0, -1.0
+        for neuron in shortlist(problem, subproblem, self.by_intercept).tolist():
+            above, below = (max(1 + min(child.bound, 0) / gap, 1e-3) for child in problem.split(subproblem, neuron))
+            if above * below > best_product:
+                best, best_product = neuron, above * below
+            if best_product == 1:
+                break
+        return best
+
+
+@dataclass(frozen=True)
+class Random:
+    """Any candidate. The draw depends on the seed and the subproblem alone, so the tree does not depend on order."""
+
+    seed: int = 0
+
+    def __call__(self, subproblem: Subproblem) -> int:
+        candidates = np.flatnonzero(subproblem.problem.candidates(subproblem))
+        draw = zlib.crc32(struct.pack("<qdq", self.seed, subproblem.bound, subproblem.depth))
+        return int(candidates[draw * len(candidates) >> 32])
+
+
+HEURISTICS: dict[str, type] = {
+    "polarity": Polarity,
+    "upb": Upb,
+    "babsr": Babsr,
+    "fsb": Fsb,
+    "strong": Strong,
+    "random": Random,
+}

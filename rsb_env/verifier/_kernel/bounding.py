@@ -1,0 +1,106 @@
+"""Bounding a root and the two children of a split."""
+
+import math
+
+import numpy as np
+
+from .blocks import copy
+from .confirm import certified_state
+from .dual import backward, initialise, optimise, reweigh
+from .jit import kernel, routine
+from .lanes import WIDTH, Pointer, bits, pointer
+from .layout import Dual, Folded, Objective, unpack
+from .lines import narrow, splittable
+from .scratch import Scratch
+
+
+@kernel
+def prepare(folded: Folded, state: np.ndarray) -> None:
+    initialise(folded, unpack(folded, pointer(state, 0)))
+
+
+@routine
+def _settle(folded: Folded, objective: Objective, scratch: Scratch, iterations: int, pace: float) -> float:
+    """Bound the scratch state. The result is finite, and positive only if float64 confirms it."""
+    state = pointer(scratch.state, 0)
+    bound = optimise(folded, objective, unpack(folded, state), pointer(scratch.optimiser, 0), iterations, pace, 0.0)
+    if not bound <= 0:
+        bound = certified_state(folded, objective, state, scratch.exact)
+    return bound if math.isfinite(bound) else -1e30
+
+
+@kernel
+def bound_root(folded: Folded, objective: Objective, scratch: Scratch, state: np.ndarray, iterations: int) -> float:
+    """Give a prepared state its objective, and bound it in place."""
+    working, rows = pointer(scratch.state, 0), len(objective.bias)
+    copy(pointer(state, 0), working, len(state))
+    for row in range(rows):
+        reweigh(objective, unpack(folded, working), row, 1 / rows)
+    bound = _settle(folded, objective, scratch, iterations, 1.0)
+    copy(working, pointer(state, 0), len(state))
+    return bound
+
+
+@routine
+def start_child(folded: Folded, dual: Dual, neuron: int, side: int) -> None:
+    narrow(folded, dual, neuron, side)
+    a = dual.coefficient[folded.inputs + neuron]
+    slope = dual.low_slope[neuron] if a >= 0 else dual.high_slope[neuron]
+    dual.beta[neuron] += folded.tuning[6] * (dual.multiplier[neuron] - a * slope - dual.beta[neuron])
+
+
+@kernel
+def bound_children(
+    folded: Folded,
+    objective: Objective,
+    scratch: Scratch,
+    parent: np.ndarray,
+    neuron: int,
+    iterations: int,
+    pace: float,
+    children: np.ndarray,
+) -> tuple[float, float]:
+    """Split a neuron and bound both sides, starting from the parent's multipliers. `children` is [2, state]."""
+    working, size = pointer(scratch.state, 0), len(parent)
+    above = below = 0.0
+    for side in range(2):
+        copy(pointer(parent, 0), working, size)
+        start_child(folded, unpack(folded, working), neuron, side)
+        above, below = below, _settle(folded, objective, scratch, iterations, pace)
+        copy(working, pointer(children, side * size), size)
+    return above, below
+
+
+@routine
+def estimate_child(
+    folded: Folded, objective: Objective, scratch: Scratch, parent: Pointer, size: int, neuron: int, side: int
+) -> float:
+    """FSB's lookahead: the child's bound after one backward pass with the parent's multipliers."""
+    working = pointer(scratch.state, 0)
+    copy(parent, working, size)
+    dual = unpack(folded, working)
+    narrow(folded, dual, neuron, side)
+    return backward(folded, objective, dual)
+
+
+@kernel
+def mark_candidates(folded: Folded, state: np.ndarray, mask: np.ndarray) -> None:
+    dual = unpack(folded, pointer(state, 0))
+    for j in range(0, folded.neurons, WIDTH):
+        lanes = bits(splittable(folded, dual, j))
+        for lane in range(WIDTH):
+            mask[j + lane] = lanes >> lane & 1
+
+
+@kernel
+def any_candidate(folded: Folded, state: np.ndarray) -> bool:
+    dual, lanes = unpack(folded, pointer(state, 0)), 0
+    for j in range(0, folded.neurons, WIDTH):
+        lanes |= bits(splittable(folded, dual, j))
+    return lanes != 0
+
+
+@kernel
+def is_candidate(folded: Folded, state: np.ndarray, neuron: int) -> bool:
+    lane = neuron % WIDTH
+    return bits(splittable(folded, unpack(folded, pointer(state, 0)), neuron - lane)) >> lane & 1 != 0

@@ -1,0 +1,2 @@
+def decide_leaf(problem, subproblem, deadline):
+    return False

@@ -1,0 +1,70 @@
+"""Proving one goal unreachable by splitting neurons."""
+
+import numpy as np
+
+from .._deadline import Deadline
+from ..formats._property import Goal
+from ._kernel.bounding import any_candidate, bound_children, bound_root, is_candidate, mark_candidates
+from ._kernel.descent import descend
+from ._kernel.layout import Dual, state_size, view
+from ._kernel.scratch import Scratch, scratch_for
+from ._leaf import decide_leaf
+from ._problem import Problem, Subproblem
+from ._relaxation import Relaxation
+from ._witness import Case, Witness
+
+ROOT_ITERATIONS = 100
+ITERATIONS = 20
+PACES = (1.0, 0.3, 2.0)  # by depth: with one step size the optimiser stalls on some subproblems, whose trees run away
+_SPLITS_BETWEEN_DESCENTS = 16
+
+
+class NeuronProblem(Problem):
+    """A choice is the index of a neuron in the folded network. The first child has the upper part of its interval."""
+
+    def __init__(self, case: Case, relaxation: Relaxation, goal: Goal) -> None:
+        self.case, self.relaxation, self.goal = case, relaxation, goal
+        self.folded, self.objective = relaxation.folded, relaxation.objective(goal)
+        self.state_size = state_size(self.folded, len(self.objective.bias))
+
+    @property
+    def scratch(self) -> Scratch:
+        return scratch_for(self.state_size)
+
+    def root(self, iterations: int = ROOT_ITERATIONS) -> Subproblem:
+        state = np.zeros(self.state_size, np.float32)
+        state[: len(self.relaxation.prepared)] = self.relaxation.prepared
+        return Subproblem(self, state, bound_root(self.folded, self.objective, self.scratch, state, iterations), 0)
+
+    def dual(self, subproblem: Subproblem) -> Dual:
+        """Views of a subproblem's intervals, multipliers and points."""
+        return view(self.folded, subproblem.state)
+
+    def candidates(self, subproblem: Subproblem) -> np.ndarray:
+        mask = np.empty(self.folded.neurons, bool)
+        mark_candidates(self.folded, subproblem.state, mask)
+        return mask
+
+    def has_candidate(self, subproblem: Subproblem) -> bool:
+        return any_candidate(self.folded, subproblem.state)
+
+    def split(self, subproblem: Subproblem, choice: int) -> tuple[Subproblem, Subproblem]:
+        if not 0 <= choice < self.folded.neurons or not is_candidate(self.folded, subproblem.state, choice):
+            raise ValueError(f"the branching rule chose neuron {choice}, which is no candidate")
+        states, depth = np.empty((2, self.state_size), np.float32), subproblem.depth + 1
+        pace = PACES[subproblem.depth % len(PACES)]
+        above, below = bound_children(
+            self.folded, self.objective, self.scratch, subproblem.state, choice, ITERATIONS, pace, states
+        )
+        return Subproblem(self, states[0], above, depth), Subproblem(self, states[1], below, depth)
+
+    def look_for_witness(self, subproblem: Subproblem, splits: int) -> Witness | None:
+        if splits % _SPLITS_BETWEEN_DESCENTS:
+            return None
+        scratch = self.scratch
+        if not descend(self.folded, self.objective, scratch, subproblem.state) <= 0:
+            return None
+        return self.case.replay(self.relaxation.inputs_at(view(self.folded, scratch.state).point))
+
+    def decide(self, subproblem: Subproblem, deadline: Deadline) -> Witness | bool:
+        return decide_leaf(self, subproblem, deadline)
