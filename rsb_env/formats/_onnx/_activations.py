@@ -16,6 +16,7 @@ ABSENT = -1
 
 _LARGEST_FLOAT32 = float(np.finfo(np.float32).max)
 _DISTANT_BOUND = 1e4
+_MOST_WEIGHTS_IN_A_SKIP = 500_000
 
 
 def maximum(tensor: Computed, groups: np.ndarray, builder: Builder) -> Computed:
@@ -23,7 +24,7 @@ def maximum(tensor: Computed, groups: np.ndarray, builder: Builder) -> Computed:
 
     A balanced tournament with max(a, b) = a + relu(b - a): n elements take ceil(log2(n)) layers.
     """
-    players = groups.reshape(-1, groups.shape[-1]).astype(np.int64)
+    players: np.ndarray = groups.reshape(-1, groups.shape[-1]).astype(np.int64)
     players = np.take_along_axis(players, np.argsort(players == ABSENT, axis=1, kind="stable"), axis=1)
     while (players[:, 1:] != ABSENT).any():
         players = np.pad(players, ((0, 0), (0, players.shape[1] % 2)), constant_values=ABSENT)
@@ -40,9 +41,19 @@ def maximum(tensor: Computed, groups: np.ndarray, builder: Builder) -> Computed:
     return tensor.take(players[:, 0].reshape(groups.shape[:-1]))
 
 
+def _relu_of_each(tensors: list[Computed], builder: Builder) -> list[Computed]:
+    """One layer for several tensors of the same shape."""
+    neurons = builder.relu(join_flat(tensors))
+    return [neurons.take(tensor.positions() + part * tensor.size) for part, tensor in enumerate(tensors)]
+
+
 def _leaky(tensor: Computed, slope: np.ndarray | float, builder: Builder) -> Computed:
     slopes = as_weights(slope)
-    return tensor * slopes + builder.relu(tensor) * (1 - slopes)
+    if tensor.weight.nnz <= _MOST_WEIGHTS_IN_A_SKIP:
+        return tensor * slopes + builder.relu(tensor) * (1 - slopes)
+    # Skip upon skip would fill the matrices of a deep convolutional network, so spend a second neuron instead.
+    positive, negative = _relu_of_each([tensor, -tensor], builder)
+    return positive - negative * slopes
 
 
 def _prelu(node: Node) -> Value:
@@ -57,7 +68,7 @@ def _tanh(node: Node) -> Value:
 
 
 def _clip(node: Node) -> Value:
-    value, relu = node.input(0), node.builder.relu
+    value = node.input(0)
     low, high = node.number("min", 1, -math.inf), node.number("max", 2, math.inf)
     if math.isnan(low) or math.isnan(high):
         raise Refusal("a bound is not a number")
@@ -67,12 +78,11 @@ def _clip(node: Node) -> Value:
     # Exporters write the largest float32 for "no bound".
     has_low, has_high = low > -_LARGEST_FLOAT32, high < _LARGEST_FLOAT32
     if not has_low:
-        return value - relu(value - high) if has_high else value
+        return value - node.builder.relu(value - high) if has_high else value
     # low + relu(x - low) is the sparser form, but a distant bound would round x away.
     distant = low < -_DISTANT_BOUND
     arguments = [-value + low if distant else value - low, *([value - high] if has_high else [])]
-    neurons = relu(join_flat(arguments))
-    lower, *upper = (neurons.take(value.positions() + part * value.size) for part in range(len(arguments)))
+    lower, *upper = _relu_of_each(arguments, node.builder)
     raised = lower + (value if distant else low)
     return raised - upper[0] if upper else raised
 

@@ -47,8 +47,9 @@ def _operands(node: Node) -> tuple[Value, Value]:
     left, right = node.input(0), node.input(1)
     # Before opset 7, `axis` says where the second operand's axes line up with the first's.
     if node.opset < 7 and node.flag("broadcast") and (axis := node.attribute("axis", None)) is not None:
-        if not 0 <= axis <= left.ndim - right.ndim:
-            raise Refusal(f"attribute axis={axis} is not supported")
+        # onnxruntime cannot run these opsets, and the version converter gets only the two ends right.
+        if axis not in (0, left.ndim - right.ndim):
+            raise Refusal(f"attribute axis={axis} is not supported; export with opset 7 or later")
         right = right.reshape(right.shape + (1,) * (left.ndim - right.ndim - axis))
     return left, right
 

@@ -1,5 +1,6 @@
 """Operators that make constants, or are supported only on them."""
 
+import math
 from collections.abc import Callable
 from functools import partial
 
@@ -45,6 +46,12 @@ def _constant_of_shape(node: Node) -> Value:
     return np.full(shape, np.reshape(node.attribute("value", np.float32(0)), ()))
 
 
+def _range(node: Node) -> Value:
+    start, limit, delta = (node.constant(index).item() for index in range(3))
+    WEIGHTS.check(math.ceil((limit - start) / delta))
+    return np.arange(start, limit, delta).astype(node.constant(0).dtype)
+
+
 def _shape(node: Node) -> Value:
     return np.array(node.input(0).shape[node.attribute("start", 0) : node.attribute("end", None)], np.int64)
 
@@ -58,6 +65,7 @@ def _elementwise(function: Callable[..., np.ndarray], arity: int, node: Node) ->
 OPERATORS: dict[str, Operator] = {
     "Constant": _constant,
     "ConstantOfShape": _constant_of_shape,
+    "Range": _range,
     "Shape": _shape,
     "Size": lambda node: np.array(node.input(0).size, np.int64),
     **{name: partial(_elementwise, *entry) for name, entry in _ELEMENTWISE.items()},

@@ -13,11 +13,13 @@ from rsb_env.formats._onnx._file import Input, read_opset, read_tensor
 from rsb_env.formats._onnx._limits import HELD_NUMBERS
 from rsb_env.formats._onnx._node import Node
 from rsb_env.formats._onnx._refusal import Refusal
-from rsb_env.formats._onnx._schedule import Step, count_readers, schedule
+from rsb_env.formats._onnx._schedule import SHAPE_READERS, Step, count_readers, schedule
 from rsb_env.formats._onnx._tensor import Computed, Head, Value, join_flat
 
 OPERATORS = _activations.OPERATORS | _arithmetic.OPERATORS | _constants.OPERATORS | _layout.OPERATORS
 OPERATORS |= _windows.OPERATORS
+
+_SHAPE_KEEPING = ("Clip", "Exp", "LeakyRelu", "Log", "PRelu", "Relu", "Sigmoid", "Sqrt", "Tanh")
 
 _ARGMAX_ADVICE = (
     "an index is not a continuous output; export the scores before it and compare them in the property "
@@ -84,8 +86,11 @@ def _refuse_unknown_operators(steps: list[Step]) -> None:
 
 
 def _run(step: Step, inputs: list[Value | None], opset: int, builder: Builder) -> list[Value]:
+    if step.shape_only and step.operator in _SHAPE_KEEPING and inputs and isinstance(inputs[0], Computed):
+        # Its input has the same shape and costs no neurons. A policy's standard deviation is such a branch.
+        return [inputs[0]]
     head = _head_among([value for value in inputs if value is not None])
-    if head and step.operator not in _layout.ORDER_KEEPING and step.operator != "Shape":
+    if head and step.operator not in _layout.ORDER_KEEPING and step.operator not in SHAPE_READERS:
         raise Refusal(f"it reads the result of a {head}, which is supported only as the network's head")
     node = Node(step.proto, inputs, opset, builder)
     if opset < 6:

@@ -38,7 +38,9 @@ def _start_runtime(model: ModelProto, source: Input) -> Any:
         return _start_session(model)
     except Exception as error:
         if read_opset(model) < _OLDEST_ONNXRUNTIME_OPSET:
-            return _start_runtime(version_converter.convert_version(model, _OLDEST_ONNXRUNTIME_OPSET), source)
+            lifted = version_converter.convert_version(model, _OLDEST_ONNXRUNTIME_OPSET)
+            del lifted.graph.value_info[:]  # the converter leaves untyped entries, which onnxruntime rejects
+            return _start_runtime(lifted, source)
         has_doubles = any(tensor.data_type == TensorProto.DOUBLE for tensor in stored_tensors(model.graph))
         if not (isinstance(error, MissingKernel) and (has_doubles or source.dtype == np.float64)):
             raise

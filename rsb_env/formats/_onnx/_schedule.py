@@ -9,6 +9,8 @@ from onnx import GraphProto, NodeProto
 from rsb_env.formats._onnx._file import STANDARD_DOMAINS
 from rsb_env.formats._onnx._refusal import Refusal
 
+SHAPE_READERS = ("Shape", "Size")
+
 
 @dataclass(frozen=True)
 class Step:
@@ -16,6 +18,7 @@ class Step:
     index: int  # in the file
     inputs: tuple[str, ...]
     outputs: tuple[str, ...]
+    shape_only: bool = False  # the graph's outputs depend on the shape of its result, but not on the values
 
     @property
     def operator(self) -> str:
@@ -30,7 +33,7 @@ class Step:
 def schedule(graph: GraphProto, input_name: str) -> list[Step]:
     """The nodes that the outputs depend on, each after those that it reads."""
     steps = [Step(node, index, tuple(node.input), tuple(node.output)) for index, node in enumerate(graph.node)]
-    given = {input_name, *(tensor.name for tensor in graph.initializer)}
+    given = {input_name, *(tensor.name for tensor in graph.initializer)} - {""}
     writers: dict[str, int] = {}
     for step in steps:
         for name in filter(None, step.outputs):
@@ -58,17 +61,27 @@ def schedule(graph: GraphProto, input_name: str) -> list[Step]:
             order = list(TopologicalSorter(needs).static_order())
         except CycleError as error:
             raise Refusal(f"{steps[error.args[1][0]].place}: the graph has a cycle") from None
-    return _pool_before_relu([steps[index] for index in order], outputs)
+    return _mark_shape_only(_pool_before_relu([steps[index] for index in order], outputs), outputs)
 
 
 def count_readers(steps: list[Step], outputs: tuple[str, ...]) -> Counter[str]:
     return Counter(name for names in (outputs, *(step.inputs for step in steps)) for name in names if name)
 
 
+def _mark_shape_only(steps: list[Step], outputs: tuple[str, ...]) -> list[Step]:
+    valued, marked = set(outputs), []
+    for step in reversed(steps):
+        shape_only = valued.isdisjoint(step.outputs)
+        if not shape_only and step.operator not in SHAPE_READERS:
+            valued.update(filter(None, step.inputs))
+        marked.append(replace(step, shape_only=shape_only))
+    return marked[::-1]
+
+
 def _pool_before_relu(steps: list[Step], outputs: tuple[str, ...]) -> list[Step]:
     """Swap a Relu with a MaxPool that alone reads it: they commute, and the pooled tensor needs fewer neurons."""
     readers = count_readers(steps, outputs)
-    relus = {step.outputs[0]: at for at, step in enumerate(steps) if step.operator == "Relu"}
+    relus = {step.outputs[0]: at for at, step in enumerate(steps) if step.operator == "Relu" and len(step.outputs) == 1}
     for at, pool in enumerate(steps):
         source = pool.inputs[0] if pool.inputs else ""
         if pool.operator in ("MaxPool", "GlobalMaxPool") and source in relus and readers[source] == 1:

@@ -1,0 +1,161 @@
+"""Graphs that the importer must refuse, by name."""
+
+import numpy as np
+import onnx
+import pytest
+from onnx import TensorProto, helper
+
+from onnx_graphs import Graph, ints
+from rsb_env._errors import InputError
+from rsb_env.formats._onnx import _graph, _limits, read_network
+
+FILTERS = (2, 2, 2, 2)
+STATISTICS = ((2,), (2,), (2,), [1.0, 2.0])
+POOL = {"kernel_shape": [2, 2]}
+
+REFUSALS = [
+    (lambda g: g.Sin("x", name="wave"), r"node 'wave' \(Sin\): operator Sin is not supported"),
+    (lambda g: g.Relu("x", domain="com.example"), "operator com.example.Relu is not"),
+    (lambda g: g.ArgMax(g.Sin("x")), "ArgMax.*export the scores"),
+    (lambda g: g.RandomNormalLike("x"), "deterministic"),
+    (lambda g: g.Relu("x", alpha=0.1), r"node 0 \(Relu\): attribute alpha is not supported"),
+    (lambda g: g.Add("x", (4,), broadcast=1), "attribute broadcast is not"),
+    (lambda g: g.Constant(value_string="text"), "attribute value_string is not"),
+    (lambda g: g.Flatten("x", axis=[b"one"]), "attribute axis has an unsupported type"),
+    (lambda g: g.Flatten("x", axis=5), "axis=5"),
+    (lambda g: g.Concat("x", "x"), "attribute axis is missing"),
+    (lambda g: g.Add("x"), "input 1 is missing"),
+    (lambda g: g.Add("x", "nowhere"), "'nowhere' is never defined"),
+    (lambda g: g.Add("x", "t0_0"), "cycle"),
+    (lambda g: g.Add("x", (3,)), r"\(Add\): invalid for inputs of shapes"),
+    (lambda g: g.Add("x", np.array(["text"])), "unsupported type STRING"),
+    (lambda g: g.Mul("x", "x"), "product of two tensors"),
+    (lambda g: g.MatMul("x", "x"), "product of two tensors"),
+    (lambda g: g.MatMul("x", (1, 3)), "cannot multiply shapes"),
+    (lambda g: g.Gemm("x", (4, 4)), "must be a matrix"),
+    (lambda g: g.Gemm(g.Flatten("x"), (32, 32), transB=2), "transB=2"),
+    (lambda g: g.Div(1.0, "x"), "division by a tensor"),
+    (lambda g: g.Div("x", 0.0), "division by zero"),
+    (lambda g: g.Exp("x"), r"\(Exp\): input 0 must be a constant"),
+    (lambda g: g.Conv("x", "x"), "input 1 must be a constant"),
+    (lambda g: g.Conv("x", FILTERS, group=2), "group=2"),
+    (lambda g: g.Conv("x", (2, 2, 2)), "do not fit"),
+    (lambda g: g.Conv("x", FILTERS, kernel_shape=[3, 3]), "kernel_shape"),
+    (lambda g: g.Conv("x", FILTERS, strides=[0, 1]), "strides"),
+    (lambda g: g.Conv("x", FILTERS, auto_pad="SAME"), "auto_pad='SAME'"),
+    (lambda g: g.Conv("x", FILTERS, auto_pad="VALID", pads=[1] * 4), "contradicts"),
+    (lambda g: g.Conv("x", (2, 2, 5, 5)), "does not fit an axis"),
+    (lambda g: g.MaxPool("x", outputs=2, **POOL)[1], "output 1"),
+    (lambda g: g.MaxPool(g.Relu("x"), outputs=2, **POOL)[1], "output 1"),
+    (lambda g: g.MaxPool("x", pads=[2] * 4, **POOL), "only padding"),
+    (lambda g: g.AveragePool("x", auto_pad="VALID", ceil_mode=1, **POOL), "ceil_mode=1"),
+    (lambda g: g.BatchNormalization("x", *STATISTICS, training_mode=1), "training_mode=1"),
+    (lambda g: g.BatchNormalization("x", *STATISTICS, spatial=0), "spatial=0"),
+    (lambda g: g.BatchNormalization("x", *STATISTICS, outputs=3)[0], "training mode"),
+    (lambda g: g.BatchNormalization("x", *STATISTICS[:3], [-1.0, 1.0]), "not finite"),
+    (lambda g: g.Dropout("x", 0.5, np.array(True)), "training_mode"),
+    (lambda g: g.Dropout("x", outputs=2)[1], "output 1"),
+    (lambda g: g.Cast("x", to=TensorProto.INT64), "to=INT64"),
+    (lambda g: g.Cast("x", to=TensorProto.FLOAT16), "to=FLOAT16"),
+    (lambda g: g.Pad("x", ints(*[0] * 8), mode="mirror"), "mode='mirror'"),
+    (lambda g: g.Pad("x", ints(1, 1)), "two numbers"),
+    (lambda g: g.Reshape("x", [32.0]), "must hold integers"),
+    (lambda g: g.ReduceSum(g.Shape("x")), "integer inputs"),
+    (lambda g: g.Split("x", ints(1, 2), axis=2, outputs=2), "cannot split"),
+    (lambda g: g.Slice("x", ints(0), ints(0)), "output is empty"),
+    (lambda g: g.Softmax("x"), "spans 4 of 32"),
+    (lambda g: g.Relu(g.Softmax(g.Flatten("x"))), "only as the network's head"),
+    (lambda g: [g.Softmax(g.Flatten("x")), g.Relu("x")], "only output"),
+    (lambda g: g.Add("x", np.nan), "not finite"),
+    (lambda g: g.MatMul("x", [1.0, np.inf, 0.0, 1.0]), "not finite"),
+    (lambda g: g.Clip("x", np.nan), "not a number"),
+    (lambda g: g.Mul(g.Mul("x", 1e30), 1e30), "outputs for a sample input are not finite"),
+    (lambda g: g.Add("x", np.ones(4, np.float64)), "onnxruntime cannot load"),
+    (lambda g: g.Expand("x", ints(2**40, 1, 1, 1)), "limit of 4,000,000 elements"),
+    (lambda g: g.Pad("x", ints(*[2**20] * 8)), "limit of 4,000,000 elements"),
+    (lambda g: g.Conv("x", FILTERS, pads=[10**6] * 4), "limit of 4,000,000 elements"),
+    (lambda g: g.Conv("x", (2, 2, 99, 99), pads=[300] * 4), "limit of 50,000,000 weights"),
+    (lambda g: g.Add("x", g.ConstantOfShape(ints(2**40))), "limit of 50,000,000 weights"),
+]
+
+
+def assert_refused(path, cause):
+    with pytest.raises(InputError, match=cause) as caught:
+        read_network(path)
+    assert str(caught.value).startswith(f"{path}: ")
+    assert "\n" not in str(caught.value)
+
+
+@pytest.mark.parametrize(("build", "cause"), REFUSALS)
+def test_refusal(tmp_path, build, cause):
+    graph = Graph((1, 2, 4, 4))
+    assert_refused(graph.save(tmp_path, build(graph)), cause)
+
+
+@pytest.mark.parametrize(
+    ("build", "cause"),
+    [
+        (lambda g: g.Dropout("x"), "is_test=0"),
+        (lambda g: g.BatchNormalization("x", *STATISTICS), "is_test=0"),
+        (lambda g: g.PRelu("x", (2,)), "several slopes"),
+        (lambda g: g.Add("x", (2,), broadcast=1, axis=1), "axis=1.*opset 7"),
+    ],
+)
+def test_refusal_in_an_old_opset(tmp_path, build, cause):
+    graph = Graph((1, 2, 2), opset=6)
+    assert_refused(graph.save(tmp_path, build(graph)), cause)
+
+
+@pytest.mark.parametrize(
+    ("shape", "dtype", "cause"),
+    [
+        ((1, "length"), np.float32, "axis 1 of input 'x'"),
+        (None, np.float32, "declares no shape"),
+        ((1, 2), np.uint8, "type UINT8"),
+        ((1, 2), np.float16, "type FLOAT16"),
+        ((1, 2**40, 2**40), np.float32, "over the limit"),
+    ],
+)
+def test_unusable_input(tmp_path, shape, dtype, cause):
+    graph = Graph(shape, dtype=dtype)
+    assert_refused(graph.save(tmp_path, graph.Identity("x")), cause)
+
+
+@pytest.mark.parametrize(
+    ("damage", "cause"),
+    [
+        (lambda graph: graph.input.append(helper.make_tensor_value_info("y", TensorProto.FLOAT, [2])), "has 2"),
+        (lambda graph: graph.node.append(graph.node[0]), "defined twice"),
+        (lambda graph: graph.initializer[0].dims.append(7), "tensor 'w0' is damaged"),
+        (lambda graph: graph.sparse_initializer.add(), "sparse initializers"),
+    ],
+)
+def test_malformed_graph(tmp_path, damage, cause):
+    graph = Graph((2,))
+    model = graph.model(graph.Add("x", (2,)))
+    damage(model.graph)
+    onnx.save(model, tmp_path / "bad.onnx")
+    assert_refused(tmp_path / "bad.onnx", cause)
+
+
+@pytest.mark.parametrize(("name", "most"), [("NODES", 3), ("NEURONS", 7), ("WEIGHTS", 30), ("HELD_NUMBERS", 30)])
+def test_limit_on_the_whole_network(tmp_path, monkeypatch, name, most):
+    graph, limit = Graph((4,)), getattr(_limits, name)
+    graph.Relu(graph.MatMul(graph.Relu(graph.MatMul("x", (4, 4))), (4, 4)))
+    monkeypatch.setattr(limit, "most", most)
+    assert_refused(graph.save(tmp_path), f"over the limit of {most} {limit.unit}")
+
+
+@pytest.mark.parametrize("head", ["Identity", "Softmax", "LogSoftmax"])
+def test_a_slightly_misread_operator_is_caught(tmp_path, monkeypatch, head):
+    graph = Graph((1, 4))
+    getattr(graph, head)(graph.MatMul(graph.Neg("x"), (4, 4)))
+    monkeypatch.setitem(_graph.OPERATORS, "Neg", lambda node: node.input(0) * -1.01)
+    assert_refused(graph.save(tmp_path), "differs from onnxruntime")
+
+
+def test_rounding_in_large_sums_is_not_taken_for_a_difference(tmp_path):
+    graph = Graph((1, 4))
+    graph.Sub(graph.Relu(graph.Add("x", 1e4)), 1e4)
+    network, sample = read_network(graph.save(tmp_path)), np.full(4, 0.01)
+    assert np.abs(network.replay(sample) - network.evaluate(sample[None])).max() > 1e-4
