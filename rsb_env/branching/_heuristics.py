@@ -73,11 +73,13 @@ class Fsb(NeuronRule):
     reduce: Literal["min", "mean", "max"] = "max"
 
     def choose(self, problem: NeuronProblem, subproblem: Subproblem) -> int:
-        return scores.best_by_lookahead(
+        neuron, looked_at = scores.best_by_lookahead(
             problem.folded, problem.objective, problem.scratch, subproblem.state, problem.relaxation.own_bias,
             self.by_intercept, self.by_babsr, _REDUCTIONS[self.reduce],
             np.empty(self.by_intercept + self.by_babsr, np.int32),
-        )[0]  # fmt: skip
+        )  # fmt: skip
+        subproblem.lookaheads = 2 * looked_at
+        return neuron
 
 
 @dataclass(frozen=True)
@@ -88,9 +90,10 @@ class Strong(NeuronRule):
 
     def choose(self, problem: NeuronProblem, subproblem: Subproblem) -> int:
         gap = max(-subproblem.bound, 1e-30)
-        best, best_product = 0, -1.0
+        best, best_product, subproblem.lookaheads = 0, -1.0, 0
         for neuron in shortlist(problem, subproblem, self.by_intercept).tolist():
             above, below = (max(1 + min(child.bound, 0) / gap, 1e-3) for child in problem.split(subproblem, neuron))
+            subproblem.lookaheads += 2
             if above * below > best_product:
                 best, best_product = neuron, above * below
             if best_product == 1:

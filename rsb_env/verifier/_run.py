@@ -25,6 +25,7 @@ class Result:
     seconds: float
     branching_seconds: float  # the whole search after the root
     subproblems: int  # two for each split
+    lookaheads: int  # children that the branching rule estimated or bounded in order to choose
     witness: Witness | None = None
 
 
@@ -48,7 +49,7 @@ def solve(
         verdict = "sat" if witness else "unknown" if tally.undecided else "unsat"
     except OutOfTime:
         verdict = "timeout"
-    return Result(verdict, deadline.elapsed(), tally.seconds, tally.subproblems, witness)
+    return Result(verdict, deadline.elapsed(), tally.seconds, tally.subproblems, tally.lookaheads, witness)
 
 
 def _solve_case(case: Case, branching: Branching, deadline: Deadline, tally: Tally, threads: int) -> Witness | None:

@@ -25,6 +25,7 @@ class Search:
 
     def __init__(self, roots: Iterable[Subproblem], deadline: Deadline = NEVER, queue_bytes: int = QUEUE_BYTES) -> None:
         self.subproblems = 0  # bounded so far, two for each split; roots are not counted
+        self.lookaheads = 0
         self.undecided = 0
         self.witness: Witness | None = None
         self._deadline, self._queue_bytes = deadline, queue_bytes
@@ -64,8 +65,8 @@ class Search:
         return Outcome(children, continues, witness, (statuses[0] is False) + (statuses[1] is False))
 
     def commit(self, outcome: Outcome, next_side: int | None = None) -> None:
-        """Make a split that was probed. The child on `next_side` comes next; by default the one with the lower bound."""
-        self._open.pop()
+        """Make a split that was probed. The child on `next_side` comes next; by default the worse one."""
+        self.lookaheads += self._open.pop().lookaheads
         self.subproblems += 2
         self.undecided += outcome.undecided
         self.witness = self.witness or outcome.witness

@@ -16,6 +16,7 @@ class Tally:
 
     max_subproblems: float
     subproblems: int = 0
+    lookaheads: int = 0
     undecided: int = 0
     seconds: float = 0.0
 
@@ -35,6 +36,8 @@ def search_all(
     except OutOfTime:
         if not any(search.witness for search in searches):
             raise
+    finally:
+        tally.lookaheads += sum(search.lookaheads for search in searches)
     tally.undecided += sum(search.undecided for search in searches)
     return next((search.witness for search in searches if search.witness), None)
 
