@@ -1,0 +1,53 @@
+"""Checked values for command-line flags, and a parser whose complaints take one line."""
+
+import argparse
+import math
+from collections.abc import Callable
+from typing import NoReturn
+
+from ._errors import InputError
+
+
+class Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        self.exit(2, f"{self.prog}: error: {one_line(message)}\n")
+
+
+def one_line(message: object) -> str:
+    """Text from users' files may hold line breaks and terminal escapes."""
+    return "".join(letter if letter.isprintable() else "?" for letter in " ".join(str(message).split()))
+
+
+def describe(error: Exception) -> str:
+    """One line for a user. Only a fault of ours needs the name of its type."""
+    if isinstance(error, OSError) and error.filename:
+        return one_line(f"{error.filename}: {error.strerror}")
+    return one_line(error if isinstance(error, InputError) else f"{type(error).__name__}: {error}")
+
+
+def whole_number(least: int, most: float = math.inf) -> Callable[[str], int]:
+    def parse(text: str) -> int:
+        if not (text.isdecimal() and least <= int(text) <= most):
+            span = f"of at least {least}" if most == math.inf else f"from {least} to {most}"
+            raise argparse.ArgumentTypeError(f"must be a whole number {span}, not {text!r}")
+        return int(text)
+
+    return parse
+
+
+def _real_number(wanted: str, accepts: Callable[[float], bool]) -> Callable[[str], float]:
+    def parse(text: str) -> float:
+        try:
+            value = float(text)
+        except ValueError:
+            value = math.nan
+        if not (math.isfinite(value) and accepts(value)):
+            raise argparse.ArgumentTypeError(f"must be {wanted}, not {text!r}")
+        return value
+
+    return parse
+
+
+finite_number = _real_number("a finite number", lambda value: True)
+positive_number = _real_number("a finite number above 0", lambda value: value > 0)
+fraction = _real_number("a number above 0 and at most 1", lambda value: 0 < value <= 1)
