@@ -14,7 +14,7 @@ from ._relaxation import Relaxation
 from ._witness import Case, Witness
 
 ROOT_ITERATIONS = 100
-ITERATIONS = 20
+ITERATIONS = 8
 PACES = (1.0, 0.3, 2.0)  # by depth: with one step size the optimiser stalls on some subproblems, whose trees run away
 _SPLITS_BETWEEN_DESCENTS = 16
 

@@ -16,8 +16,6 @@ from ._kernel.layout import Folded, Objective, state_size, view
 from ._kernel.scratch import scratch_for
 from ._kernel.tightening import tighten
 
-TUNING = np.array([0.7, 0.99, 0.9, 0.15, 0.1, 1.5, 0, 0, 2.0, 10], np.float64)
-
 
 @dataclass(frozen=True)
 class Effort:
@@ -168,7 +166,7 @@ class Relaxation:
             rows, narrow_bias = blocks.stack(parts, np.float32), bias.astype(np.float32)
             width = np.where(upper > lower, upper - lower, np.float32(1))
         columns, sigmoid = blocks.transpose(rows, self._variables), self._joined("sigmoid", np.bool_)
-        self.folded = Folded(inputs, len(bias), rows, columns, narrow_bias, exact, bias, error, sigmoid, width, TUNING)
+        self.folded = Folded(inputs, len(bias), rows, columns, narrow_bias, exact, bias, error, sigmoid, width)
         self.prepared = np.zeros(state_size(self.folded, 1), np.float32)
         dual = view(self.folded, self.prepared)
         dual.lower[:], dual.upper[:] = lower, upper

@@ -20,7 +20,7 @@ def glance(landscape: Landscape, random: np.random.Generator) -> Iterator[Points
     starts[0, :, 0] = landscape.box.lower + landscape.box.radius
     losses = landscape.losses(starts)[0]
     goal = np.resize(np.argsort(losses.min(axis=1), kind="stable")[:WIDTH], WIDTH)
-    lane = np.where(_LANES < landscape.goal_count, losses[goal].argmin(axis=1), _LANES)
+    lane = np.where(landscape.goal_count > _LANES, losses[goal].argmin(axis=1), _LANES)
     found = landscape.descend(starts[0][:, lane], goal, Gait(1, 0.1, 0.3), 6, 0.3)
     yield found
     found = found.best(4).take(_LANES % 4)

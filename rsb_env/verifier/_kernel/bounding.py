@@ -9,7 +9,7 @@ from .confirm import certified_state
 from .dual import backward, initialise, optimise, reweigh
 from .jit import kernel, routine
 from .lanes import WIDTH, Pointer, bits, pointer
-from .layout import Dual, Folded, Objective, unpack
+from .layout import Folded, Objective, unpack
 from .lines import narrow, splittable
 from .scratch import Scratch
 
@@ -41,14 +41,6 @@ def bound_root(folded: Folded, objective: Objective, scratch: Scratch, state: np
     return bound
 
 
-@routine
-def start_child(folded: Folded, dual: Dual, neuron: int, side: int) -> None:
-    narrow(folded, dual, neuron, side)
-    a = dual.coefficient[folded.inputs + neuron]
-    slope = dual.low_slope[neuron] if a >= 0 else dual.high_slope[neuron]
-    dual.beta[neuron] += folded.tuning[6] * (dual.multiplier[neuron] - a * slope - dual.beta[neuron])
-
-
 @kernel
 def bound_children(
     folded: Folded,
@@ -65,7 +57,7 @@ def bound_children(
     above = below = 0.0
     for side in range(2):
         copy(pointer(parent, 0), working, size)
-        start_child(folded, unpack(folded, working), neuron, side)
+        narrow(folded, unpack(folded, working), neuron, side)
         above, below = below, _settle(folded, objective, scratch, iterations, pace)
         copy(working, pointer(children, side * size), size)
     return above, below

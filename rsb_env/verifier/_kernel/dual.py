@@ -14,6 +14,13 @@ from .lines import activation, allowed_slope, enclose, place_tangents
 F = np.float32
 OPTIMISER_FIELDS = 7  # per neuron and per objective row, in the optimiser's scratch memory
 
+_MEAN_MEMORY, _SQUARE_MEMORY = 0.7, 0.99  # Adam's two decay rates
+_DECAY_IN_ALL = 0.19  # the last step against the first
+_ALPHA_STEP = 0.15
+_TANGENT_STEP = 0.1  # in widths of the interval
+_BETA_STEP = 2.5  # in mean stakes, |coefficient| times width, over the neuron's own width
+_SIGMOID_STAKE = 0.15  # a sigmoid rises far less over its interval than a ReLU
+
 
 @routine
 def initialise(folded: Folded, dual: Dual) -> None:
@@ -93,9 +100,9 @@ def row_value(objective: Objective, row: int, point: Pointer) -> float:
 
 
 @inlined
-def _adam(moments: Pointer, at: int, gradient: Lanes, b1: float, b2: float) -> Lanes:
-    mean = b1 * load(moments, 2 * at) + (1 - b1) * gradient
-    square = b2 * load(moments, 2 * at + WIDTH) + (1 - b2) * gradient * gradient
+def _adam(moments: Pointer, at: int, gradient: Lanes) -> Lanes:
+    mean = _MEAN_MEMORY * load(moments, 2 * at) + (1 - _MEAN_MEMORY) * gradient
+    square = _SQUARE_MEMORY * load(moments, 2 * at + WIDTH) + (1 - _SQUARE_MEMORY) * gradient * gradient
     store(moments, 2 * at, mean)
     store(moments, 2 * at + WIDTH, square)
     return mean / sqrt(square + 1e-30)
@@ -103,7 +110,6 @@ def _adam(moments: Pointer, at: int, gradient: Lanes, b1: float, b2: float) -> L
 
 @routine
 def _step_neurons(folded: Folded, dual: Dual, moments: Pointer, step: float, beta_scale: float, share: float) -> None:
-    T = folded.tuning
     for j in range(0, folded.neurons, WIDTH):
         z, a = load(dual.z, j), load(dual.coefficient, folded.inputs + j)
         lower, upper, beta = load(dual.lower, j), load(dual.upper, j), load(dual.beta, j)
@@ -112,19 +118,17 @@ def _step_neurons(folded: Folded, dual: Dual, moments: Pointer, step: float, bet
         store(dual.mean_h, j, mean_h + share * (load(dual.point, folded.inputs + j) - mean_h))
 
         excess = z - where(beta > 0, upper, where(beta < 0, lower, minimum(maximum(z, lower), upper)))
-        moved = beta + step * beta_scale * _adam(moments, folded.neurons + j, excess, T[0], T[1]) / load(
-            folded.width, j
-        )
+        moved = beta + step * beta_scale * _adam(moments, folded.neurons + j, excess) / load(folded.width, j)
         # β changes sign only by way of zero, and leaves zero only towards an end that z has passed.
         store(dual.beta, j, where(moved * where(beta != 0, beta, excess) > 0, moved, 0))
 
         if is_sigmoid(folded, j):
             tangent = load(dual.tangent, j)
-            tangent += step * T[4] * (upper - lower) * _adam(moments, j, abs(a) * (z - tangent), T[0], T[1])
+            tangent += step * _TANGENT_STEP * (upper - lower) * _adam(moments, j, abs(a) * (z - tangent))
             store(dual.tangent, j, minimum(maximum(tangent, lower), upper))
             place_tangents(dual, j)
         else:
-            alpha = load(dual.low_slope, j) + step * T[3] * _adam(moments, j, maximum(a, 0) * z, T[0], T[1])
+            alpha = load(dual.low_slope, j) + step * _ALPHA_STEP * _adam(moments, j, maximum(a, 0) * z)
             store(dual.low_slope, j, allowed_slope(alpha, lower, upper))
 
 
@@ -168,7 +172,6 @@ def optimise(
     best = backward(folded, objective, dual)
     if best > enough or iterations == 0:
         return best
-    T = folded.tuning
     n, rows = folded.neurons, len(objective.bias)
     kept, row_scratch = pointer(scratch, 4 * n), pointer(scratch, OPTIMISER_FIELDS * n)
     kept_weights = pointer(row_scratch, 2 * rows)
@@ -178,11 +181,11 @@ def optimise(
     stakes, counted = splat(F(0)), splat(F(0))
     for j in range(0, n, WIDTH):
         stake = abs(load(dual.coefficient, folded.inputs + j)) * load(folded.width, j)
-        stakes += stake * 0.25 if is_sigmoid(folded, j) else stake
+        stakes += stake * _SIGMOID_STAKE if is_sigmoid(folded, j) else stake
         counted += where(stake > 0, 1, 0)
-    beta_scale = T[5] * total(stakes) / max(total(counted), F(1))
+    beta_scale = _BETA_STEP * total(stakes) / max(total(counted), F(1))
 
-    decay = T[2] ** (20 / iterations)
+    decay = _DECAY_IN_ALL ** (1 / iterations)
     improved, first_bias, second_bias = True, 1.0, 1.0
     for iteration in range(iterations):
         if improved:
@@ -190,7 +193,7 @@ def optimise(
             copy(dual.beta, pointer(kept, n), n)
             copy(dual.tangent, pointer(kept, 2 * n), n)
             copy(dual.weight, kept_weights, rows)
-        first_bias, second_bias = first_bias * T[0], second_bias * T[1]
+        first_bias, second_bias = first_bias * _MEAN_MEMORY, second_bias * _SQUARE_MEMORY
         forward(folded, dual)
         step = pace * np.sqrt(1 - second_bias) / (1 - first_bias)
         _step_neurons(folded, dual, scratch, step, beta_scale, 2 / (iteration + 2))

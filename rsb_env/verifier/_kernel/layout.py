@@ -24,7 +24,6 @@ class Folded(NamedTuple):
     error: np.ndarray  # float64 [neurons]: a bound on all rounding in the use of that row
     sigmoid: np.ndarray  # bool [neurons / WIDTH]: false for a vector of ReLUs
     width: np.ndarray  # float32 [neurons]: of each interval at the root, and positive
-    tuning: np.ndarray
 
 
 class Objective(NamedTuple):

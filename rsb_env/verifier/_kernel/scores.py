@@ -5,7 +5,7 @@ import numpy as np
 from .bounding import estimate_child
 from .jit import inlined, kernel, routine
 from .lanes import WIDTH, Lanes, Pointer, bits, load, lowest_bit, maximum, minimum, pointer, store, where
-from .layout import Dual, Folded, Objective, is_sigmoid, unpack
+from .layout import Dual, Folded, Objective, unpack
 from .lines import activation, split_points, splittable
 from .scratch import Scratch
 
@@ -17,7 +17,7 @@ MINIMUM, MEAN, MAXIMUM = range(3)
 def intercepts(folded: Folded, dual: Dual, j: int) -> Lanes:
     """What each neuron's line costs the bound: its distance from the activation, times the coefficient."""
     a = load(dual.coefficient, folded.inputs + j)
-    at = load(dual.tangent, j) if is_sigmoid(folded, j) and folded.tuning[7] > 0 else split_points(folded, dual, j)
+    at = split_points(folded, dual, j)
     below = load(dual.low_slope, j) * at + load(dual.low_shift, j)
     above = load(dual.high_slope, j) * at + load(dual.high_shift, j)
     return abs(a * (activation(folded, j, at) - where(a >= 0, below, above)))
@@ -99,13 +99,9 @@ def shortlist(
 
 @inlined
 def reduced(above: float, below: float, reduction: int) -> float:
-    return (
-        min(above, below)
-        if reduction == MINIMUM
-        else max(above, below)
-        if reduction == MAXIMUM
-        else (above + below) / 2
-    )
+    if reduction == MEAN:
+        return (above + below) / 2
+    return min(above, below) if reduction == MINIMUM else max(above, below)
 
 
 @kernel

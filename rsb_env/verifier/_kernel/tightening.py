@@ -3,14 +3,17 @@
 import numpy as np
 
 from .blocks import Blocks, add_row, clear, copy
-from .bounding import start_child
 from .confirm import certified_state
 from .dual import optimise, reweigh
 from .jit import kernel, routine
 from .lanes import pointer
 from .layout import Folded, Objective, unpack
+from .lines import narrow
 from .scores import INTERCEPT, score, take_best
 from .scratch import Scratch
+
+_ROOT_PACE = 2.0  # CROWN's slopes start at 0 or 1, far from the best
+_CHILD_ITERATIONS = 6
 
 
 @routine
@@ -28,7 +31,7 @@ def _least_value(
     size, memory = leaves.shape[1], pointer(scratch.optimiser, 0)
     root = unpack(folded, pointer(leaves, 0))
     reweigh(objective, root, 0, 1.0)
-    bounds[0] = optimise(folded, objective, root, memory, iterations, folded.tuning[8], enough)
+    bounds[0] = optimise(folded, objective, root, memory, iterations, _ROOT_PACE, enough)
     count = 1
     while count < len(leaves):
         worst = 0
@@ -44,8 +47,8 @@ def _least_value(
         for side in range(2):
             leaf = count if side else worst
             dual = unpack(folded, pointer(leaves, leaf * size))
-            start_child(folded, dual, choice[0], side)
-            bounds[leaf] = optimise(folded, objective, dual, memory, int(folded.tuning[9]), 1.0, enough)
+            narrow(folded, dual, choice[0], side)
+            bounds[leaf] = optimise(folded, objective, dual, memory, _CHILD_ITERATIONS, 1.0, enough)
         count += 1
     least = np.inf
     for leaf in range(count):
