@@ -1,1 +1,21 @@
 """Training and evaluation of branching policies."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from ._algorithm import DualSuccessorSAC
+    from ._command import main
+    from ._settings import AgentSettings, EnvSettings, Settings, ValidationSettings
+    from ._training import train
+
+__all__ = ["AgentSettings", "DualSuccessorSAC", "EnvSettings", "Settings", "ValidationSettings", "main", "train"]
+
+_MODULES = {"DualSuccessorSAC": "_algorithm", "main": "_command", "train": "_training"}
+
+
+def __getattr__(name: str) -> Any:
+    """Load each name on first use, so that evaluation never waits for torch."""
+    if name not in __all__:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(import_module(f".{_MODULES.get(name, '_settings')}", __name__), name)

@@ -1,0 +1,42 @@
+"""Measuring a policy against FSB during training, on roots that are analysed only once."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from rsb_env._errors import InputError
+from rsb_env.branching._heuristics import Fsb
+from rsb_env.environment import RootCache
+from rsb_env.verifier._problem import Branching
+from rsb_env.verifier._search import Search
+
+
+class Score(NamedTuple):
+    ratio: float  # geometric mean of the subproblems, against FSB's
+    solved: float  # share of the instances that were decided within the cap
+    fsb_solved: float
+
+
+class Validation:
+    """Every instance that needs a split counts, and one that is not solved is charged the cap."""
+
+    def __init__(self, cache: RootCache, max_subproblems: int) -> None:
+        self._cache, self._cap = cache, max_subproblems
+        self._indices = [index for index in range(len(cache)) if cache.roots(index)]
+        if not self._indices:
+            raise InputError(f"none of the {len(cache)} validation instances needs a split")
+        self._fsb_sizes, self._fsb_solved = self._run(Fsb())
+
+    def score(self, rule: Branching) -> Score:
+        sizes, solved = self._run(rule)
+        return Score(float(np.exp(np.log(sizes / self._fsb_sizes).mean())), solved, self._fsb_solved)
+
+    def _run(self, rule: Branching) -> tuple[np.ndarray, float]:
+        sizes, solved = [], 0
+        for index in self._indices:
+            search = Search(self._cache.roots(index))
+            while not search.finished and search.subproblems + 2 <= self._cap:
+                search.split(rule(search.current))
+            solved += search.verdict != "unknown"
+            sizes.append(self._cap if search.verdict == "unknown" else search.subproblems)
+        return np.array(sizes), solved / len(sizes)

@@ -1,0 +1,169 @@
+"""The verifier's search as a Gymnasium environment. docs/environment.md describes the task."""
+
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any, NamedTuple, TypeVar
+
+import gymnasium
+import numpy as np
+from gymnasium.error import ResetNeeded
+
+from .._errors import InputError
+from ..branching._names import branching_named
+from ..instances._instance import Instance
+from ..verifier._problem import Branching, Subproblem
+from ..verifier._search import Outcome, Search
+from ._observations import OBSERVERS, Observation, Observer, View
+from ._rewards import REWARDS, Reward
+from ._roots import RootCache
+
+_Part = TypeVar("_Part")
+
+
+class Probe(NamedTuple):
+    """What a split gives. The first child has the upper part of the neuron's interval."""
+
+    reward: float
+    successors: tuple[Observation, Observation]  # all zeros for a child that needs no split
+    successor_masks: tuple[bool, bool]  # true for a child that has to be split in turn
+    bounds: tuple[float, float]
+
+
+class _Trial(NamedTuple):
+    outcome: Outcome
+    reward: float
+    views: dict[Subproblem, View]  # of the children that continue
+
+
+class BranchingEnv(gymnasium.Env[Observation, int]):
+    """One step splits one neuron of the current subproblem and bounds both children."""
+
+    def __init__(
+        self,
+        instances: str | Path | Sequence[Instance] | RootCache = "train",
+        observation: str | Observer = "shortlist",
+        reward: str | Reward = "subproblems",
+        max_steps: int = 10_000,
+        dive: bool = False,
+    ) -> None:
+        if max_steps < 1:
+            raise InputError(f"max_steps must be at least 1, not {max_steps}")
+        self.observer = (
+            _named("observation", observation, OBSERVERS)(None) if isinstance(observation, str) else observation
+        )
+        self.reward = _named("reward", reward, REWARDS) if isinstance(reward, str) else reward
+        self.observation_space = self.observer.space
+        self.action_space = gymnasium.spaces.Discrete(self.observer.actions)
+        self._cache = instances if isinstance(instances, RootCache) else RootCache(instances)
+        self._max_steps, self._dive = max_steps, dive
+        self._blank = {key: np.zeros(part.shape or (), part.dtype) for key, part in self.observer.space.items()}
+        self._search = Search([])
+        self._views: dict[Subproblem, View] = {}  # of open subproblems, each made once
+        self._trials: dict[int, _Trial] = {}  # of the current subproblem, by action
+
+    def reset(
+        self, *, seed: int | None = None, options: dict[str, Any] | None = None
+    ) -> tuple[Observation, dict[str, Any]]:
+        """Start on a random instance, or on `options["instance"]`, an index. Any that needs no split is passed over."""
+        super().reset(seed=seed)
+        for passed_over, index in enumerate(self._order(options or {})):
+            if roots := self._cache.roots(index):
+                self._start(roots)
+                return self._observation(), {"instance": self._cache.instances[index].name, "passed_over": passed_over}
+        raise InputError(f"none of the {len(self._cache)} instances needs a split")
+
+    def step(self, action: int) -> tuple[Observation, float, bool, bool, dict[str, Any]]:
+        played, search = self._admissible(action), self._search
+        trial = self._trial(played)
+        del self._views[search.current]
+        search.commit(trial.outcome, int(self.np_random.integers(2)) if self._dive else None)
+        self._views.update(trial.views)
+        self._trials = {}
+        probe = self._report(trial)
+        info = {
+            "successors": probe.successors,
+            "successor_masks": probe.successor_masks,
+            "masked_action": bool(played != action),
+            "subproblems": search.subproblems,
+        }
+        if search.finished:
+            info["verdict"] = search.verdict
+        truncated = not search.finished and search.subproblems >= 2 * self._max_steps
+        return self._observation(), probe.reward, search.finished, truncated, info
+
+    def probe(self, action: int) -> Probe:
+        """What `step` would give, without making the split. A step with the same action then costs no bounding."""
+        return self._report(self._trial(self._admissible(action)))
+
+    def action_masks(self) -> np.ndarray:
+        """bool [actions]: true for an action that names a candidate."""
+        return np.arange(self.observer.actions) < (0 if self._search.finished else len(self._view().choices))
+
+    def action_of(self, rule: str | Path | Branching) -> int:
+        """The action that a heuristic or a frozen policy takes here; the rule may be named as in `--branching`."""
+        choices, current = self._view().choices.tolist(), self._search.current
+        lookaheads = current.lookaheads
+        choice = (branching_named(rule) if isinstance(rule, str | Path) else rule)(current)
+        current.lookaheads = lookaheads  # asking must not change what a reward sees
+        if choice not in choices:
+            raise InputError(f"{rule} chose a candidate outside this observation; use observation='all'")
+        return choices.index(choice)
+
+    def _order(self, options: dict[str, Any]) -> list[int]:
+        count = len(self._cache)
+        if unknown := options.keys() - {"instance"}:
+            raise InputError(f"no reset option {unknown.pop()!r}; the only one is 'instance'")
+        if "instance" not in options:
+            return self.np_random.permutation(count).tolist()
+        if options["instance"] not in range(count):
+            raise InputError(f"instance must be an index from 0 to {count - 1}, not {options['instance']!r}")
+        return np.roll(np.arange(count), -options["instance"]).tolist()
+
+    def _start(self, roots: list[Subproblem]) -> None:
+        self._views, self._trials = {}, {}
+        self._search = Search([] if self._dive else roots)
+        if self._dive:
+            for index in self.np_random.permutation(len(roots)):
+                self._search.adopt(roots[index])
+
+    def _view(self) -> View:
+        if self._search.finished:
+            raise ResetNeeded("there is no subproblem to split; call reset()")
+        if (current := self._search.current) not in self._views:
+            self._views[current] = self.observer(current)
+        return self._views[current]
+
+    def _observation(self) -> Observation:
+        return _copied(self._blank if self._search.finished else self._view().observation)
+
+    def _admissible(self, action: int) -> int:
+        """A masked action plays the first candidate: env checkers and unmasked agents take such actions."""
+        if not (np.ndim(action) == 0 and np.asarray(action).dtype.kind in "iu" and 0 <= action < self.observer.actions):
+            raise InputError(f"an action is a whole number from 0 to {self.observer.actions - 1}, not {action!r}")
+        return int(action) if action < len(self._view().choices) else 0
+
+    def _trial(self, action: int) -> _Trial:
+        if action not in self._trials:
+            outcome = self._search.probe(int(self._view().choices[action]))
+            views = {
+                child: self.observer(child)
+                for child, continues in zip(outcome.children, outcome.continues, strict=True)
+                if continues
+            }
+            self._trials[action] = _Trial(outcome, float(self.reward(self._search.current, outcome)), views)
+        return self._trials[action]
+
+    def _report(self, trial: _Trial) -> Probe:
+        above, below = children = trial.outcome.children
+        first, second = (_copied(trial.views[c].observation if c in trial.views else self._blank) for c in children)
+        return Probe(trial.reward, (first, second), trial.outcome.continues, (above.bound, below.bound))
+
+
+def _named(kind: str, name: str, known: Mapping[str, _Part]) -> _Part:
+    if name not in known:
+        raise InputError(f"no {kind} '{name}'; choose one of {', '.join(known)}")
+    return known[name]
+
+
+def _copied(observation: Observation) -> Observation:
+    return {key: array.copy() for key, array in observation.items()}

@@ -1,0 +1,68 @@
+"""The open roots of a suite's instances, kept because root analysis costs as much as hundreds of splits."""
+
+from collections import OrderedDict
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from .. import instances as suites
+from ..instances._instance import Instance
+from ..verifier._cases import cases_of
+from ..verifier._neuron_problem import NeuronProblem
+from ..verifier._problem import Subproblem
+from ..verifier._root import analyse_root
+from ..verifier._search import Search
+from ..verifier._witness import Witness
+
+
+class RootCache:
+    """Drops the roots that were used longest ago once they pass `max_bytes`. Envs in one thread may share it."""
+
+    def __init__(self, instances: str | Path | Sequence[Instance], max_bytes: int = 2 << 30) -> None:
+        self.instances = suites.load_suite(instances) if isinstance(instances, str | Path) else instances
+        self._max_bytes, self._bytes = max_bytes, 0
+        self._kept: OrderedDict[int, list[Subproblem]] = OrderedDict()
+        self._network_users: dict[int, int] = {}
+
+    def __len__(self) -> int:
+        return len(self.instances)
+
+    def roots(self, index: int) -> list[Subproblem]:
+        """The roots that a search of the instance starts from; none if it needs no split."""
+        if index not in self._kept:
+            self._kept[index] = _analyse(self.instances[index])
+            self._bytes += self._account(self._kept[index], +1)
+        self._kept.move_to_end(index)
+        roots = [replace(root) for root in self._kept[index]]  # a branching rule writes its lookahead on them
+        while self._bytes > self._max_bytes:
+            self._bytes -= self._account(self._kept.popitem(last=False)[1], -1)
+        return roots
+
+    def _account(self, roots: list[Subproblem], change: int) -> int:
+        """The bytes that keeping or dropping these roots moves. A network that instances share counts once."""
+        problems = [root.problem for root in roots if isinstance(root.problem, NeuronProblem)]
+        if not problems:
+            return 0
+        size = sum(root.state.nbytes for root in roots)
+        size += sum(problem.objective.rows.nbytes + problem.objective.exact_rows.nbytes for problem in problems)
+        for folded in {id(problem.folded): problem.folded for problem in problems}.values():
+            size += sum(array.nbytes for matrix in (folded.rows, folded.columns, folded.exact_rows) for array in matrix)
+        network = problems[0].case.network
+        before = self._network_users.get(id(network), 0)
+        self._network_users[id(network)] = before + change
+        if 0 in (before, before + change):  # twice the weights, as onnxruntime holds them too
+            size += 2 * sum(layer.weight.data.nbytes + layer.weight.indices.nbytes for layer in network.layers)
+        return size
+
+
+def _analyse(instance: Instance) -> list[Subproblem]:
+    roots: list[Subproblem] = []
+    for case in cases_of(*instance.load()):
+        try:
+            found = analyse_root(case)
+        except OverflowError:  # the verifier answers `unknown` without a split
+            return []
+        if isinstance(found, Witness):
+            return []
+        roots += found
+    return [] if Search(roots).finished else roots

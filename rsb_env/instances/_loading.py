@@ -1,0 +1,71 @@
+"""From a suite's name or path to its instances."""
+
+import os
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import get_args
+
+from .._deadline import NEVER, Deadline
+from .._errors import InputError
+from ..formats._network import Network
+from ..formats._property import Property
+from ..formats._vnncomp import read_instance_list
+from ..formats._vnnlib import read_property
+from ._builtin import SUITE_DIRECTORY, read_suite_file
+from ._cache import cached_network
+from ._catalogue import Role
+from ._instance import Instance
+
+SUITES: tuple[Role, ...] = get_args(Role)
+
+
+@dataclass
+class FileInstance(Instance):
+    network: Path
+    specification: Path
+    name: str
+    timeout: float
+
+    def load(self, deadline: Deadline = NEVER) -> tuple[Network, Property]:
+        return cached_network(self.network, deadline), read_property(self.specification, deadline)
+
+
+def load_suite(name_or_path: str | Path) -> Sequence[Instance]:
+    """A built-in suite by its name; or a VNN-COMP `instances.csv`, its folder or a `.json` suite file by its path."""
+    path = Path(name_or_path)
+    if name_or_path in SUITES:
+        instances = read_suite_file(SUITE_DIRECTORY / f"{name_or_path}.json")
+    elif not os.path.exists(path):
+        raise InputError(f"{name_or_path}: neither a file or folder nor one of the suites {', '.join(SUITES)}")
+    elif path.is_dir():
+        instances = _listed_instances(path / "instances.csv")
+    else:
+        instances = read_suite_file(path) if path.suffix.lower() == ".json" else _listed_instances(path)
+    for instance, name in zip(instances, unique_names([instance.name for instance in instances]), strict=True):
+        instance.name = name
+    return instances
+
+
+def unique_names(names: Sequence[str]) -> list[str]:
+    """The names, with `#2`, `#3` and so on after those that repeat."""
+    taken, uses, unique = set(names), Counter[str](), []
+    for name in names:
+        uses[name] += 1
+        while uses[name] > 1 and f"{name}#{uses[name]}" in taken:
+            uses[name] += 1
+        unique.append(name if uses[name] == 1 else f"{name}#{uses[name]}")
+    return unique
+
+
+def _listed_instances(path: Path) -> list[Instance]:
+    return [
+        FileInstance(
+            row.network.absolute(),
+            row.specification.absolute(),
+            f"{row.network.name}/{row.specification.name}",
+            row.timeout,
+        )
+        for row in read_instance_list(path)
+    ]

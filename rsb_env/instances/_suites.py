@@ -1,0 +1,82 @@
+"""Remake the named suites: `python -m rsb_env.instances._suites`."""
+
+import multiprocessing
+import zlib
+from collections.abc import Callable, Iterator
+from concurrent.futures import ProcessPoolExecutor
+from dataclasses import dataclass, replace
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+from threadpoolctl import threadpool_limits
+
+from .._flags import Parser, fraction, whole_number
+from .._progress import progress_bar
+from ._builtin import SUITE_DIRECTORY, pool_of, robustness_of, write_suite_file
+from ._cache import cached_network
+from ._catalogue import POOL_SIZES, BuiltinNetwork, Role, networks_with_role
+from ._selection import Draw, draws, hard_instances, hard_radius
+
+
+@dataclass(frozen=True)
+class Recipe:
+    size: int
+    fraction: float  # radii come from this lower part of the interval between proven and broken
+    timeout: float = 2.0
+
+
+RECIPES: dict[Role, Recipe] = {
+    "train": Recipe(200, 0.5),
+    "validation": Recipe(60, 0.5),
+    "fnn": Recipe(60, 0.5),
+    "cnn": Recipe(60, 0.5),
+    "sigmoid": Recipe(60, 0.5),
+    "validation-cnn": Recipe(20, 0.5),
+    "validation-sigmoid": Recipe(20, 0.5),
+}
+
+
+def make_suite(
+    suite: Role, recipe: Recipe, seed: int, path: Path, map_in_order: Callable[..., Iterator[float | None]] = map
+) -> None:
+    """Write a suite file. The networks take turns, and a smaller suite is the start of a larger one."""
+    networks = networks_with_role(suite)
+    rows: dict[int, tuple[str, int, float]] = {}
+    with progress_bar(suite, recipe.size) as advance:
+        for turn, network in enumerate(networks):
+            places, images = range(turn, recipe.size, len(networks)), POOL_SIZES[pool_of(network)]
+            tries = draws(images, recipe.fraction, np.random.default_rng([seed, zlib.crc32(network.name.encode())]))
+            found = hard_instances(partial(_radius_of, network), tries, len(places), images, map_in_order)
+            for place, (image, radius) in zip(places, found, strict=True):
+                rows[place] = (network.name, image, radius)
+                advance()
+    settings = {"seed": seed, "fraction": recipe.fraction, "timeout": recipe.timeout}
+    write_suite_file(path, settings, [rows[place] for place in range(recipe.size)])
+
+
+def _radius_of(network: BuiltinNetwork, draw: Draw) -> float | None:
+    with threadpool_limits(1):  # the order of sums would vary with the number of threads
+        return hard_radius(cached_network(network.path), robustness_of(network, draw.image), draw.position)
+
+
+def main(arguments: list[str] | None = None) -> None:
+    parser = Parser(description="Make suites of hard instances on the built-in networks.")
+    parser.add_argument("--suites", nargs="+", choices=RECIPES, default=list(RECIPES), help="default: all")
+    parser.add_argument("--seed", type=whole_number(0), default=0)
+    parser.add_argument("--size", type=whole_number(1), help="instances in each suite; default: the suite's own")
+    parser.add_argument("--fraction", type=fraction, help="of the interval of radii; default: the suite's own")
+    parser.add_argument("--out", type=Path, default=SUITE_DIRECTORY, help="default: replace the package's suites")
+    parser.add_argument("--workers", type=whole_number(1), default=1, help="processes; the result is the same for any")
+    flags = parser.parse_args(arguments)
+    flags.out.mkdir(parents=True, exist_ok=True)
+    with ProcessPoolExecutor(flags.workers, multiprocessing.get_context("spawn")) as pool:
+        for suite in flags.suites:
+            recipe, path = RECIPES[suite], flags.out / f"{suite}.json"
+            recipe = replace(recipe, size=flags.size or recipe.size, fraction=flags.fraction or recipe.fraction)
+            make_suite(suite, recipe, flags.seed, path, pool.map if flags.workers > 1 else map)
+            print(path, flush=True)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,8 @@
+"""Train a branching policy. See docs/training.md, or run with --help."""
+
+import sys
+
+from rsb_agents import main
+
+if __name__ == "__main__":
+    sys.exit(main())
