@@ -16,25 +16,14 @@ _REDUCTIONS = {"min": scores.MINIMUM, "mean": scores.MEAN, "max": scores.MAXIMUM
 
 
 class NeuronRule(ABC):
-    """A branching rule that chooses among neurons."""
+    """A branching rule that chooses among neurons. Where inputs are split, it leaves the choice to the problem."""
 
     def __call__(self, subproblem: Subproblem) -> int:
-        assert isinstance(subproblem.problem, NeuronProblem)
-        return self.choose(subproblem.problem, subproblem)
+        problem = subproblem.problem
+        return self.choose(problem, subproblem) if isinstance(problem, NeuronProblem) else problem.plain_choice(subproblem)
 
     @abstractmethod
     def choose(self, problem: NeuronProblem, subproblem: Subproblem) -> int: ...
-
-
-def shortlist(
-    problem: NeuronProblem, subproblem: Subproblem, by_intercept: int, by_other: int = 0, other: int = scores.BABSR_MAX
-) -> np.ndarray:
-    """The best candidates by intercept, followed by the best by another score that are not among them."""
-    chosen, bias = np.empty(by_intercept + by_other, np.int32), problem.relaxation.own_bias
-    count = scores.best_candidates(
-        problem.folded, problem.scratch, subproblem.state, bias, by_intercept, by_other, other, chosen
-    )
-    return chosen[:count]
 
 
 @dataclass(frozen=True)
@@ -42,7 +31,7 @@ class Polarity(NeuronRule):
     """The widest interval that is evenly balanced about its split point."""
 
     def choose(self, problem: NeuronProblem, subproblem: Subproblem) -> int:
-        return int(shortlist(problem, subproblem, 0, 1, scores.POLARITY)[0])
+        return int(problem.shortlist(subproblem, 0, 1, scores.POLARITY)[0])
 
 
 @dataclass(frozen=True)
@@ -50,7 +39,7 @@ class Upb(NeuronRule):
     """The largest intercept that a relaxation costs the bound."""
 
     def choose(self, problem: NeuronProblem, subproblem: Subproblem) -> int:
-        return int(shortlist(problem, subproblem, 1)[0])
+        return problem.plain_choice(subproblem)
 
 
 @dataclass(frozen=True)
@@ -61,7 +50,7 @@ class Babsr(NeuronRule):
 
     def choose(self, problem: NeuronProblem, subproblem: Subproblem) -> int:
         kind = scores.BABSR_MAX if self.reduce == "max" else scores.BABSR_MIN
-        return int(shortlist(problem, subproblem, 0, 1, kind)[0])
+        return int(problem.shortlist(subproblem, 0, 1, kind)[0])
 
 
 @dataclass(frozen=True)
@@ -83,19 +72,23 @@ class Fsb(NeuronRule):
 
 
 @dataclass(frozen=True)
-class Strong(NeuronRule):
+class Strong:
     """The best of a shortlist by the product of the gains of its two children, each bounded in full."""
 
     by_intercept: int = 16
 
-    def choose(self, problem: NeuronProblem, subproblem: Subproblem) -> int:
-        gap = max(-subproblem.bound, 1e-30)
+    def __call__(self, subproblem: Subproblem) -> int:
+        problem, gap = subproblem.problem, max(-subproblem.bound, 1e-30)
+        if isinstance(problem, NeuronProblem):
+            choices = problem.shortlist(subproblem, self.by_intercept)
+        else:
+            choices = np.flatnonzero(problem.candidates(subproblem))
         best, best_product, subproblem.lookaheads = 0, -1.0, 0
-        for neuron in shortlist(problem, subproblem, self.by_intercept).tolist():
-            above, below = (max(1 + min(child.bound, 0) / gap, 1e-3) for child in problem.split(subproblem, neuron))
+        for choice in choices.tolist():
+            above, below = (max(1 + min(child.bound, 0) / gap, 1e-3) for child in problem.split(subproblem, choice))
             subproblem.lookaheads += 2
             if above * below > best_product:
-                best, best_product = neuron, above * below
+                best, best_product = choice, above * below
             if best_product == 1:
                 break
         return best

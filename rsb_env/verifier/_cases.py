@@ -22,7 +22,7 @@ def cases_of(network: Network, prop: Property) -> list[Case]:
             f"{prop.source}: the network ends in a Softmax, so its outputs can be compared only with each other; "
             "export it without the Softmax and state the property on the logits"
         )
-    regions = (_whole_numbers(region, prop.integer) for region in prop.regions)
+    regions = (whole_numbers(region, prop.integer) for region in prop.regions)
     return [Case(network, region, prop.integer) for region in regions if (region.lower <= region.upper).all()]
 
 
@@ -35,7 +35,7 @@ def _compares_outputs(goal: Goal) -> bool:
     return bool((plain | (named == 0)).all())
 
 
-def _whole_numbers(region: Region, integer: np.ndarray) -> Region:
+def whole_numbers(region: Region, integer: np.ndarray) -> Region:
     """Shrink the box so that each integer input has whole, included ends."""
     if not integer.any():
         return region

@@ -4,6 +4,7 @@ import numpy as np
 
 from .._deadline import Deadline
 from ..formats._property import Goal
+from ._kernel import scores
 from ._kernel.bounding import any_candidate, bound_children, bound_root, is_candidate, mark_candidates
 from ._kernel.descent import descend
 from ._kernel.layout import Dual, state_size, view
@@ -23,7 +24,7 @@ class NeuronProblem(Problem):
     """A choice is the index of a neuron in the folded network. The first child has the upper part of its interval."""
 
     def __init__(self, case: Case, relaxation: Relaxation, goal: Goal) -> None:
-        self.case, self.relaxation, self.goal = case, relaxation, goal
+        self.case, self.relaxation, self.goal, self.goals = case, relaxation, goal, (goal,)
         self.folded, self.objective = relaxation.folded, relaxation.objective(goal)
         self.state_size = state_size(self.folded, len(self.objective.bias))
 
@@ -47,6 +48,19 @@ class NeuronProblem(Problem):
 
     def has_candidate(self, subproblem: Subproblem) -> bool:
         return any_candidate(self.folded, subproblem.state)
+
+    def shortlist(
+        self, subproblem: Subproblem, by_intercept: int, by_other: int = 0, other: int = scores.BABSR_MAX
+    ) -> np.ndarray:
+        """The best candidates by intercept, followed by the best by another score that are not among them."""
+        chosen, bias = np.empty(by_intercept + by_other, np.int32), self.relaxation.own_bias
+        count = scores.best_candidates(
+            self.folded, self.scratch, subproblem.state, bias, by_intercept, by_other, other, chosen
+        )
+        return chosen[:count]
+
+    def plain_choice(self, subproblem: Subproblem) -> int:
+        return int(self.shortlist(subproblem, 1)[0])
 
     def split(self, subproblem: Subproblem, choice: int) -> tuple[Subproblem, Subproblem]:
         if not 0 <= choice < self.folded.neurons or not is_candidate(self.folded, subproblem.state, choice):

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from .._deadline import Deadline
+from ..formats._property import Goal
 from ._witness import Witness
 
 
@@ -28,12 +29,18 @@ class Subproblem:
 class Problem(ABC):
     """One question, that some box holds no counterexample, with a way to split it."""
 
+    goals: tuple[Goal, ...]
+
     @abstractmethod
     def candidates(self, subproblem: Subproblem) -> np.ndarray:
         """A mask that is true for each choice that `split` takes."""
 
     @abstractmethod
     def has_candidate(self, subproblem: Subproblem) -> bool: ...
+
+    @abstractmethod
+    def plain_choice(self, subproblem: Subproblem) -> int:
+        """A good candidate, found with no lookahead. It serves a rule that knows nothing of this kind of split."""
 
     @abstractmethod
     def split(self, subproblem: Subproblem, choice: int) -> tuple[Subproblem, Subproblem]:

@@ -1,5 +1,6 @@
 """Root bounds: the interval of every neuron on a box, and the network with its stable neurons folded out."""
 
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 
 import numpy as np
@@ -50,9 +51,10 @@ class Relaxation:
         effort: Effort,
         earlier: "Relaxation | None" = None,
         deadline: Deadline = NEVER,
+        threads: int = 1,
     ) -> None:
         """Bound the layers in turn. No interval ends up wider than in `earlier`, a relaxation on the same box."""
-        self.network, self.region = network, region
+        self.network, self.region, self._threads = network, region, threads
         self.centre = region.lower / 2 + region.upper / 2
         reach = np.maximum(region.upper - self.centre, self.centre - region.lower)
         self.radius = reach * (1 + 2 * ROUNDING)
@@ -102,6 +104,19 @@ class Relaxation:
         inputs[self.free_inputs] += self.radius[self.free_inputs] * point[: len(self.free_inputs)]
         return np.clip(inputs, self.region.lower, self.region.upper)
 
+    def folded_box(self, lower: np.ndarray, upper: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """A part of the box in the folded inputs, rounded outward. Padding gets [0, 0]."""
+        box, free = np.zeros((2, self.folded.inputs)), self.free_inputs
+        for end, values, slack in zip(box, (lower, upper), (-4 * ROUNDING, 4 * ROUNDING), strict=True):
+            end[: len(free)] = np.clip((values - self.centre)[free] / self.radius[free] + slack, -1, 1)
+        return box[0], box[1]
+
+    def unfolded_box(self, least: np.ndarray, most: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The inverse of `folded_box`, also rounded outward."""
+        slack = 4 * ROUNDING * (np.abs(self.centre) + self.radius)
+        lower, upper = self.inputs_at(least) - slack, self.inputs_at(most) + slack
+        return np.maximum(lower, self.region.lower), np.minimum(upper, self.region.upper)
+
     def _add_layer(
         self, expressions: Expressions, layer: Layer, known: np.ndarray, effort: Effort, deadline: Deadline
     ) -> None:
@@ -144,15 +159,24 @@ class Relaxation:
 
     def _tighten(self, rows: Rows, intervals: np.ndarray, is_relu: bool, effort: Effort, deadline: Deadline) -> None:
         size, variables = len(self.prepared), self.folded.inputs + self.folded.neurons
-        objective = Objective(aligned_zeros(variables)[None], np.zeros((1, variables)), np.zeros(1), np.zeros(1))
-        memory = objective, aligned_zeros(effort.leaves * size).reshape(-1, size), np.zeros(effort.leaves)
-        choice, scratch, error = np.zeros(1, np.int32), scratch_for(size), self._error_in_use(rows)
-        for row in np.flatnonzero(_is_unstable(intervals) | (not is_relu)):
-            deadline.check()
-            tighten(
-                self.folded, scratch, self.prepared, rows.matrix, rows.bias, error, intervals, row, is_relu,
-                effort.iterations, *memory, choice,
-            )  # fmt: skip
+        waiting, error = np.flatnonzero(_is_unstable(intervals) | (not is_relu)), self._error_in_use(rows)
+
+        def work(share: np.ndarray) -> None:
+            objective = Objective(aligned_zeros(variables)[None], np.zeros((1, variables)), np.zeros(1), np.zeros(1))
+            memory = objective, aligned_zeros(effort.leaves * size).reshape(-1, size), np.zeros(effort.leaves)
+            choice, scratch = np.zeros(1, np.int32), scratch_for(size)
+            for row in share:
+                deadline.check()
+                tighten(
+                    self.folded, scratch, self.prepared, rows.matrix, rows.bias, error, intervals, row, is_relu,
+                    effort.iterations, *memory, choice,
+                )  # fmt: skip
+
+        if self._threads == 1:
+            work(waiting)
+        else:
+            with ThreadPoolExecutor(self._threads) as pool:
+                list(pool.map(work, [waiting[first :: self._threads] for first in range(self._threads)]))
 
     def _assemble(self) -> None:
         """Join the layers so far into `folded`, and their intervals into the `prepared` state."""

@@ -13,7 +13,7 @@ import numpy as np
 
 from .blocks import add_rows, clear
 from .jit import inlined, kernel, routine
-from .lanes import WIDTH, Pointer, load, maximum, minimum, pointer, splat, store, total, widen
+from .lanes import WIDTH, Lanes, Pointer, load, maximum, minimum, pointer, splat, store, total, widen
 from .layout import Folded, Objective, is_sigmoid, unpack
 
 
@@ -31,6 +31,25 @@ def _least_sigmoid_term(a: float, multiplier: float, lower: float, upper: float)
         z = 2 * math.log(1 + math.sqrt(1 - 4 * slope)) - math.log(4 * slope)
         least = min(least, _sigmoid_term(a, multiplier, min(max(-z if a > 0 else z, lower), upper)))
     return least
+
+
+@inlined
+def relax_vector(folded: Folded, j: int, low: Lanes, high: Lanes, multiplier: Lanes, coefficient: Pointer) -> Lanes:
+    """What one vector of neurons adds to the bound. Their multipliers times their rows go into `coefficient`."""
+    a = load(coefficient, folded.inputs + j)
+    terms = multiplier * load(folded.exact_bias, j) - abs(multiplier) * load(folded.error, j)
+    terms += (a + multiplier) * (high - low) * 0  # a minimum would hide a NaN or an infinity; this does not
+    if is_sigmoid(folded, j):
+        summed = 0.0
+        for lane in range(WIDTH):
+            summed += _least_sigmoid_term(a[lane], multiplier[lane], low[lane], high[lane])
+        terms += summed / WIDTH
+    else:
+        kink = minimum(maximum(low, 0), high)
+        at_ends = minimum(a * maximum(low, 0) - multiplier * low, a * maximum(high, 0) - multiplier * high)
+        terms += minimum(at_ends, a * maximum(kink, 0) - multiplier * kink)
+    add_rows(folded.exact_rows, j, multiplier, coefficient)
+    return terms
 
 
 @routine
@@ -57,18 +76,8 @@ def certified_bound(
 
     terms = splat(0.0)
     for j in range(folded.neurons - WIDTH, -1, -WIDTH):
-        a, multiplier = load(coefficient, folded.inputs + j), widen(load(multipliers, j))
         low, high = widen(load(lower, j)), widen(load(upper, j))
-        terms += multiplier * load(folded.exact_bias, j) - abs(multiplier) * load(folded.error, j)
-        terms += (a + multiplier) * (high - low) * 0  # a minimum would hide a NaN or an infinity; this does not
-        if is_sigmoid(folded, j):
-            for lane in range(WIDTH):
-                bound += _least_sigmoid_term(a[lane], multiplier[lane], low[lane], high[lane])
-        else:
-            kink = minimum(maximum(low, 0), high)
-            at_ends = minimum(a * maximum(low, 0) - multiplier * low, a * maximum(high, 0) - multiplier * high)
-            terms += minimum(at_ends, a * maximum(kink, 0) - multiplier * kink)
-        add_rows(folded.exact_rows, j, multiplier, coefficient)
+        terms += relax_vector(folded, j, low, high, widen(load(multipliers, j)), coefficient)
     for i in range(0, folded.inputs, WIDTH):
         terms -= abs(load(coefficient, i))
     bound += total(terms)
@@ -90,7 +99,10 @@ def certify(
     weights: np.ndarray,
     scratch: np.ndarray,
 ) -> float:
-    """The certified bound on the intervals of `state`, from float64 multipliers found elsewhere."""
+    """The certified bound on the intervals of `state`, from float64 multipliers found elsewhere.
+
+    `scratch` is left with the coefficient of each variable.
+    """
     dual = unpack(folded, pointer(state, 0))
     return certified_bound(
         folded, objective, dual.lower, dual.upper, pointer(multipliers, 0), pointer(weights, 0), pointer(scratch, 0)
