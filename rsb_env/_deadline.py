@@ -19,6 +19,11 @@ class Deadline:
     def remaining(self) -> float:
         return self._end - time.perf_counter()
 
+    def charge(self, seconds: float) -> None:
+        """Count time that was spent earlier, on work whose result is now used again."""
+        self._start -= seconds
+        self._end -= seconds
+
     def check(self) -> None:
         if time.perf_counter() > self._end:
             raise OutOfTime

@@ -20,7 +20,9 @@ class NeuronRule(ABC):
 
     def __call__(self, subproblem: Subproblem) -> int:
         problem = subproblem.problem
-        return self.choose(problem, subproblem) if isinstance(problem, NeuronProblem) else problem.plain_choice(subproblem)
+        return (
+            self.choose(problem, subproblem) if isinstance(problem, NeuronProblem) else problem.plain_choice(subproblem)
+        )
 
     @abstractmethod
     def choose(self, problem: NeuronProblem, subproblem: Subproblem) -> int: ...

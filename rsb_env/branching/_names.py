@@ -8,11 +8,14 @@ from .._errors import InputError
 from ..verifier._problem import Branching
 from ._heuristics import HEURISTICS
 
+DEFAULT_HEURISTIC = "fsb"
 _LONGEST_SHORTLIST = 4096
 
 
-def branching_named(text: str | Path) -> Branching:
+def branching_named(text: str | Path | None) -> Branching:
     """A heuristic such as `fsb` or `fsb:by_intercept=5,reduce=min`, or the policy in a file or run folder."""
+    if text is None:
+        return HEURISTICS[DEFAULT_HEURISTIC]()
     name, _, settings = str(text).partition(":")
     if isinstance(text, str) and name.lower() in HEURISTICS:
         return _heuristic(name.lower(), settings)

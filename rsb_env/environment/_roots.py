@@ -59,7 +59,7 @@ def _analyse(instance: Instance) -> list[Subproblem]:
     roots: list[Subproblem] = []
     for case in cases_of(*instance.load()):
         try:
-            found = analyse_root(case)
+            found = analyse_root(case, splitting="neurons")
         except OverflowError:  # the verifier answers `unknown` without a split
             return []
         if isinstance(found, Witness):

@@ -10,7 +10,7 @@ import numpy as np
 from ..formats._network import Network
 from ..verifier._attack import attack
 from ..verifier._cases import cases_of
-from ..verifier._root import analyse_root, goals_of, open_roots
+from ..verifier._root import analyse_root, cheap_open_goals
 from ..verifier._witness import Case, Witness
 from ._robustness import Robustness
 
@@ -94,9 +94,9 @@ def _smallest_unproven(case_at: Callable[[float], Case], broken: float) -> float
     def is_open(radius: float) -> bool:
         nonlocal goals  # every later radius is below an open one, so goals excluded there need no second look
         case = case_at(radius)
-        roots = open_roots(replace(case, region=replace(case.region, goals=goals)))
-        goals = tuple(goals_of(roots)) or goals
-        return bool(roots)
+        still_open = cheap_open_goals(replace(case, region=replace(case.region, goals=goals)))
+        goals = tuple(still_open) or goals
+        return bool(still_open)
 
     unproven = broken
     while unproven > _SMALLEST_RADIUS and is_open(unproven / 2):

@@ -32,7 +32,10 @@ def excludes_exactly(
     inputs[free, np.arange(len(free))] = 1
     variables = inputs = _rational(inputs)
     conditions, strict = [], []
-    for sign, ends, whole, is_open in (-1, lower, region.lower, region.lower_open), (1, upper, region.upper, region.upper_open):
+    for sign, ends, whole, is_open in (
+        (-1, lower, region.lower, region.lower_open),
+        (1, upper, region.upper, region.upper_open),
+    ):
         conditions.append(sign * _plus(inputs, -ends))
         strict.append(np.zeros(len(ends), bool) if is_open is None else is_open & (ends == whole))
 
@@ -62,7 +65,9 @@ def contradictory(rows: np.ndarray, strict: np.ndarray, deadline: Deadline) -> b
     equations[-1] = _rational(np.append(strict, True).astype(float))
     mixture = _non_negative_solution(equations, deadline)[:count]
     mixed = mixture @ rows
-    return bool((mixture >= 0).all() and not mixed[:-1].any() and (mixed[-1] > 0 or (mixed[-1] == 0 and mixture[strict].any())))
+    return bool(
+        (mixture >= 0).all() and not mixed[:-1].any() and (mixed[-1] > 0 or (mixed[-1] == 0 and mixture[strict].any()))
+    )
 
 
 def _non_negative_solution(equations: np.ndarray, deadline: Deadline) -> np.ndarray:

@@ -73,7 +73,9 @@ class InputProblem(Problem):
         if choice in self._integers:
             region, index = self._region(subproblem.state), self.relaxation.free_inputs[choice]
             last = np.floor(region.lower[index] / 2 + region.upper[index] / 2)
-            least, most = self.relaxation.folded_box(np.full_like(region.lower, last + 1), np.full_like(region.lower, last))
+            least, most = self.relaxation.folded_box(
+                np.full_like(region.lower, last + 1), np.full_like(region.lower, last)
+            )
             above[choice], below[d + choice] = least[choice], most[choice]
         else:
             above[choice] = below[d + choice] = (above[choice] + above[d + choice]) / 2

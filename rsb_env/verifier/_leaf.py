@@ -129,7 +129,9 @@ class _Leaf:
 
     def _confirmed(self, solution: _Solution, least: np.ndarray, most: np.ndarray) -> float:
         folded, coefficient = self._problem.folded, np.zeros(len(solution.point))
-        bound = certify(folded, self._problem.objective, self._state, solution.multipliers, solution.weights, coefficient)
+        bound = certify(
+            folded, self._problem.objective, self._state, solution.multipliers, solution.weights, coefficient
+        )
         slope = coefficient[: folded.inputs]  # `certify` took the whole box; this is what the part gains
         return bound + np.abs(slope) @ np.where(slope > 0, 1 + least, 1 - most)
 

@@ -62,13 +62,13 @@ class NeuronProblem(Problem):
     def plain_choice(self, subproblem: Subproblem) -> int:
         return int(self.shortlist(subproblem, 1)[0])
 
-    def split(self, subproblem: Subproblem, choice: int) -> tuple[Subproblem, Subproblem]:
+    def split(self, subproblem: Subproblem, choice: int, iterations: int = ITERATIONS) -> tuple[Subproblem, Subproblem]:
         if not 0 <= choice < self.folded.neurons or not is_candidate(self.folded, subproblem.state, choice):
             raise ValueError(f"the branching rule chose neuron {choice}, which is no candidate")
         states, depth = np.empty((2, self.state_size), np.float32), subproblem.depth + 1
         pace = PACES[subproblem.depth % len(PACES)]
         above, below = bound_children(
-            self.folded, self.objective, self.scratch, subproblem.state, choice, ITERATIONS, pace, states
+            self.folded, self.objective, self.scratch, subproblem.state, choice, iterations, pace, states
         )
         return Subproblem(self, states[0], above, depth), Subproblem(self, states[1], below, depth)
 

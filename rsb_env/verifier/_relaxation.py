@@ -78,6 +78,7 @@ class Relaxation:
         self.own_bias = self._joined("own_bias", np.float32)  # each neuron's bias in the network
         self.origin = self._joined("origin", np.intp)  # its index among the network's variables; -1 for padding
         sizes = [len(kept.bias) for kept in self._kept]
+        self.layer_start = np.cumsum([0, *sizes])
         self.layer_position = np.repeat(np.linspace(0, 1, len(sizes), dtype=np.float32), sizes)
         self._kept = []
 

@@ -1,40 +1,104 @@
-"""Everything before the first split: attacks and root bounds, the cheap ones first."""
+"""Everything before the first split: attacks and root bounds, the cheap ones first. No branching rule has a say."""
 
 from collections.abc import Sequence
+from typing import Literal
+
+import numpy as np
 
 from .._deadline import NEVER, Deadline
 from ..formats._property import Goal
 from ._attack import attack
+from ._input_problem import InputProblem
+from ._kernel.scores import write_intercepts
 from ._neuron_problem import NeuronProblem
 from ._problem import Subproblem
 from ._relaxation import Effort, Relaxation
 from ._witness import Case, Witness
 
-EFFORTS = (Effort(0), Effort(20))
+Splitting = Literal["auto", "neurons", "inputs"]
+
+FEW_INPUTS = 10
+_NEURONS_FOR_EACH_INPUT = 4  # with fewer unstable neurons than this, splitting them ends sooner
+_OPTIMISED = Effort(20)
+_BRANCHED = (Effort(10, 4), Effort(10, 16), Effort(10, 64), Effort(10, 256))
+_NEURONS_FOR_EACH_LEAF = 4  # a small network is left to the search sooner
+_SHALLOW = 8  # splits, summed over the goals, that the search makes faster than another round of tightening
+_HOPELESS = 100  # splits for each goal, beyond which slopes alone do not help
+_USEFUL_CUT = 0.8  # of the gap that a round may leave and still earn the next
 
 
-def analyse_root(case: Case, deadline: Deadline = NEVER) -> Witness | list[Subproblem]:
-    """A counterexample, or the open root of each goal that the root bounds do not exclude."""
+def analyse_root(
+    case: Case, deadline: Deadline = NEVER, splitting: Splitting = "auto", threads: int = 1
+) -> Witness | list[Subproblem]:
+    """A counterexample, or the open roots of the goals that the root bounds do not exclude."""
     if witness := attack(case, case.region.goals, 0, deadline):
         return witness
-    roots = open_roots(case, deadline)
-    return attack(case, goals_of(roots), 1, deadline) or roots if roots else roots
-
-
-def open_roots(case: Case, deadline: Deadline = NEVER) -> list[Subproblem]:
-    """The root bounds alone, with no attack."""
-    goals: Sequence[Goal] = case.region.goals
-    relaxation, roots = None, []
-    for effort in EFFORTS:
-        relaxation, roots = Relaxation(case.network, case.region, effort, relaxation, deadline), []
-        for goal in goals:
-            deadline.check()
-            if not (root := NeuronProblem(case, relaxation, goal).root()).closed:
-                roots.append(root)
-        if not (goals := goals_of(roots)):
+    root = RootBounds(case, deadline, threads)
+    if root.open and (splitting == "inputs" or (splitting == "auto" and root.suits_input_splitting())):
+        whole = InputProblem(case, root.relaxation, root.goals).root()
+        return [] if whole.closed else attack(case, root.goals, 1, deadline) or [whole]
+    if root.open and root.depth() < _HOPELESS * len(root.open):
+        root.tighten(_OPTIMISED)
+    if witness := attack(case, root.goals, 1, deadline):
+        return witness
+    for level, effort in enumerate(_BRANCHED, 1):
+        if root.depth() <= _SHALLOW or effort.leaves * _NEURONS_FOR_EACH_LEAF > root.relaxation.folded.neurons:
             break
-    return roots
+        if level > 1 and (witness := attack(case, root.goals, level, deadline)):
+            return witness
+        gap = root.gap()
+        root.tighten(effort)
+        if root.gap() > _USEFUL_CUT * gap:
+            break
+    return root.open
 
 
-def goals_of(roots: list[Subproblem]) -> list[Goal]:
-    return [root.problem.goal for root in roots if isinstance(root.problem, NeuronProblem)]
+def cheap_open_goals(case: Case) -> list[Goal]:
+    """The goals that optimised root bounds leave open, with no attack and no branching on single neurons."""
+    root = RootBounds(case, NEVER, 1)
+    if root.open:
+        root.tighten(_OPTIMISED)
+    return root.goals
+
+
+def goals_of(roots: Sequence[Subproblem]) -> list[Goal]:
+    return [goal for root in roots for goal in root.problem.goals]
+
+
+class RootBounds:
+    """A relaxation of one case that only ever gets tighter, and the goals that it leaves open."""
+
+    def __init__(self, case: Case, deadline: Deadline, threads: int) -> None:
+        self._case, self._deadline, self._threads = case, deadline, threads
+        self.goals = list(case.region.goals)
+        self._bound(Relaxation(case.network, case.region, Effort(0), None, deadline, threads))
+
+    def tighten(self, effort: Effort) -> None:
+        case = self._case
+        self._bound(Relaxation(case.network, case.region, effort, self.relaxation, self._deadline, self._threads))
+
+    def gap(self) -> float:
+        return -sum(root.bound for root in self.open)
+
+    def depth(self) -> int:
+        """A rough measure of the search ahead: how many of the largest intercepts make up each goal's gap, summed."""
+        intercepts, depth = np.empty(self.relaxation.folded.neurons, np.float32), 0
+        for root in self.open:
+            write_intercepts(self.relaxation.folded, root.state, intercepts)
+            depth += 1 + int(np.searchsorted(np.sort(intercepts.clip(0))[::-1].cumsum(dtype=float), -root.bound))
+        return depth
+
+    def suits_input_splitting(self) -> bool:
+        free, unstable = self.relaxation.free_inputs, np.count_nonzero(self.relaxation.origin >= 0)
+        return 0 < len(free) <= FEW_INPUTS and (
+            unstable > _NEURONS_FOR_EACH_INPUT * len(free) or bool(self._case.integer[free].any())
+        )
+
+    def _bound(self, relaxation: Relaxation) -> None:
+        self.relaxation = relaxation
+        self.open: list[Subproblem] = []
+        for goal in self.goals:
+            self._deadline.check()
+            if not (root := NeuronProblem(self._case, relaxation, goal).root()).closed:
+                self.open.append(root)
+        self.goals = goals_of(self.open)

@@ -91,6 +91,10 @@ class Search:
         else:
             self.undecided += not status
 
+    def take(self) -> Subproblem:
+        """Remove the current subproblem, for a caller that splits it and brings back its children."""
+        return self._open.pop()
+
     def give_away(self) -> Subproblem:
         """Remove the subproblem that has waited longest, for another search to adopt."""
         return self._open.popleft()

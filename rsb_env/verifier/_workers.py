@@ -5,6 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 
 from .._deadline import Deadline, OutOfTime
+from ._late_attacks import LateAttacks
 from ._problem import Branching, Subproblem
 from ._search import QUEUE_BYTES, Search
 from ._witness import Witness
@@ -20,12 +21,17 @@ class Tally:
     undecided: int = 0
     seconds: float = 0.0
 
+    def count_split(self) -> None:
+        if self.subproblems + 2 > self.max_subproblems:
+            raise OutOfTime
+        self.subproblems += 2
+
 
 def search_all(
-    roots: list[Subproblem], branching: Branching, deadline: Deadline, tally: Tally, threads: int
+    roots: list[Subproblem], branching: Branching, deadline: Deadline, tally: Tally, attacks: LateAttacks, threads: int
 ) -> Witness | None:
     """Close every root or find a witness. Raises OutOfTime when a budget is spent first."""
-    team = _Team(branching, deadline, tally, threads)
+    team = _Team(branching, deadline, tally, attacks, threads)
     searches = [Search(roots if index == 0 else [], deadline, QUEUE_BYTES // threads) for index in range(threads)]
     try:
         with ThreadPoolExecutor(threads) as pool:
@@ -45,7 +51,10 @@ def search_all(
 class _Team:
     """Each thread has a search of its own, and gives its shallowest subproblem to any thread that has run dry."""
 
-    def __init__(self, branching: Branching, deadline: Deadline, tally: Tally, threads: int) -> None:
+    def __init__(
+        self, branching: Branching, deadline: Deadline, tally: Tally, attacks: LateAttacks, threads: int
+    ) -> None:
+        self._attacks = attacks
         self._branching, self._deadline, self._tally, self._threads = branching, deadline, tally, threads
         self._changed = threading.Condition()
         self._offered: list[Subproblem] = []
@@ -56,13 +65,14 @@ class _Team:
             while search.witness is None and not self._stopped and (search.waiting or self._refill(search)):
                 self._deadline.check()
                 with self._changed:
-                    if self._tally.subproblems + 2 > self._tally.max_subproblems:
-                        raise OutOfTime
-                    self._tally.subproblems += 2
+                    self._tally.count_split()
+                    level = self._attacks.count_split()
                     if self._idle > len(self._offered) and search.waiting > 1:
                         self._offered.append(search.give_away())
                         self._changed.notify()
                 search.split(self._branching(search.current))
+                if level and search.waiting:
+                    search.witness = search.witness or self._attacks.run(level)
         finally:  # a witness, an error or the end of all work stops every thread
             with self._changed:
                 self._stopped = True

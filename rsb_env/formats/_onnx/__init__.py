@@ -3,6 +3,7 @@
 from pathlib import Path
 
 import numpy as np
+from onnx import ModelProto
 
 from rsb_env._deadline import NEVER, Deadline
 from rsb_env._errors import InputError
@@ -16,15 +17,18 @@ from rsb_env.formats._onnx._replay import Replay
 __all__ = ["read_network"]
 
 
-def read_network(path: str | Path, deadline: Deadline = NEVER) -> Network:
+def read_network(file_or_model: str | Path | ModelProto, deadline: Deadline = NEVER) -> Network:
     """Read a `.onnx` or `.onnx.gz` file, and check the result against onnxruntime.
 
     Raises InputError for a file that cannot be imported faithfully, and OutOfTime once the deadline has passed.
     """
+    path = "the network" if isinstance(file_or_model, ModelProto) else file_or_model
     try:
         # Values that are not finite are refused where they arise, so numpy's warnings would only repeat that.
         with np.errstate(all="ignore"):
-            model = read_model(Path(path), deadline)
+            model = read_model(
+                file_or_model if isinstance(file_or_model, ModelProto) else Path(file_or_model), deadline
+            )
             source = read_input(model.graph)
             layers, output, head = execute(model, source, deadline)
             deadline.check()

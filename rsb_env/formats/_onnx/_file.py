@@ -29,8 +29,15 @@ class Input:
     dtype: np.dtype
 
 
-def read_model(path: Path, deadline: Deadline) -> ModelProto:
-    content = _read_bytes(path, deadline)
+def read_model(source: Path | ModelProto, deadline: Deadline) -> ModelProto:
+    """A model in memory is copied, so the caller's stays as it is."""
+    if isinstance(source, ModelProto):
+        FILE_BYTES.check(source.ByteSize())
+        if any(map(external_data_helper.uses_external_data, stored_tensors(source.graph))):
+            raise Refusal("its weights are in an external file; pass the network's path, or load them first")
+        content, folder = source.SerializeToString(), Path()
+    else:
+        content, folder = _read_bytes(source, deadline), source.parent
     if not content:
         raise Refusal("the file is empty")
     if content.startswith(b"version https://git-lfs"):
@@ -44,7 +51,7 @@ def read_model(path: Path, deadline: Deadline) -> ModelProto:
     if model.graph.sparse_initializer:
         raise Refusal("sparse initializers are not supported")
     NODES.check(len(model.graph.node))
-    _load_external_data(model.graph, path.parent, len(content), deadline)
+    _load_external_data(model.graph, folder, len(content), deadline)
     return model
 
 

@@ -16,7 +16,7 @@ _ROUNDING = 1e-5  # a loss this small in float32 may be met in the file's own ar
 _REPLAYS = 3
 
 
-def attack(case: Case, goals: Sequence[Goal], level: int, deadline: Deadline = NEVER) -> Witness | None:
+def attack(case: Case, goals: Sequence[Goal], level: int, deadline: Deadline = NEVER, seed: int = 0) -> Witness | None:
     """Look for a point that meets one of the goals. The same arguments give the same answer.
 
     Level 0 costs about 25 gradients, level 1 about 200, and each further level three times the one before.
@@ -25,7 +25,7 @@ def attack(case: Case, goals: Sequence[Goal], level: int, deadline: Deadline = N
         return None
     # What overflows float32 gives a loss that is never the best, or a point that does not replay.
     with np.errstate(all="ignore"):
-        landscape, random = Landscape(case, goals, deadline), np.random.default_rng(level)
+        landscape, random = Landscape(case, goals, deadline), np.random.default_rng([level, seed])
         for found in explore(landscape, random, level) if level else glance(landscape, random):
             for index in np.argsort(found.loss, kind="stable")[:_REPLAYS]:
                 if not found.loss[index] <= _ROUNDING:

@@ -10,7 +10,7 @@ from .dual import backward, initialise, optimise, reweigh
 from .jit import kernel, routine
 from .lanes import WIDTH, Pointer, bits, pointer
 from .layout import Folded, Objective, unpack
-from .lines import narrow, splittable
+from .lines import enclose, narrow, splittable
 from .scratch import Scratch
 
 
@@ -61,6 +61,23 @@ def bound_children(
         above, below = below, _settle(folded, objective, scratch, iterations, pace)
         copy(working, pointer(children, side * size), size)
     return above, below
+
+
+@kernel
+def bound_again(
+    folded: Folded, objective: Objective, scratch: Scratch, state: np.ndarray, weights: np.ndarray
+) -> float:
+    """Bound in place a state whose α, β and tangents were set from outside, with these weights of the rows."""
+    working = pointer(scratch.state, 0)
+    copy(pointer(state, 0), working, len(state))
+    dual = unpack(folded, working)
+    for j in range(0, folded.neurons, WIDTH):
+        enclose(folded, dual, j)
+    for row in range(len(weights)):
+        reweigh(objective, dual, row, weights[row])
+    bound = _settle(folded, objective, scratch, 1, 0.1)  # one iteration gives the state its primal point
+    copy(working, pointer(state, 0), len(state))
+    return bound
 
 
 @routine

@@ -142,7 +142,9 @@ def _narrow_neuron(folded: Folded, box: Box, work: _Work, neuron: int) -> None:
         if least >= 0 and not is_sigmoid(folded, first):
             return
         for i in range(0, d, WIDTH):
-            store(shares, i, load(shares, i) + abs(load(work.coefficient, i)) * (load(box.most, i) - load(box.least, i)))
+            store(
+                shares, i, load(shares, i) + abs(load(work.coefficient, i)) * (load(box.most, i) - load(box.least, i))
+            )
 
 
 @inlined

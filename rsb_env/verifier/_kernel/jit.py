@@ -7,9 +7,11 @@ from typing import Any
 
 from numba import njit
 from numba.core.caching import FunctionCache
+from numba.core.registry import cpu_target
 
 _SOURCES = sorted(Path(__file__).parent.glob("*.py"))
 _DIGEST = hashlib.sha256(b"".join(path.read_bytes() for path in _SOURCES)).hexdigest()
+_KERNELS: list[Any] = []
 
 
 class _PackageCache(FunctionCache):
@@ -27,7 +29,17 @@ def kernel(function: Callable[..., Any]) -> Any:
     """Compile a function that Python calls. It releases the GIL and is cached on disk."""
     compiled = njit(**_OPTIONS)(function)
     compiled._cache = _PackageCache(function)
+    _KERNELS.append(compiled)
     return compiled
+
+
+def all_cached() -> bool:
+    """Whether the disk holds this processor's code for each kernel imported so far."""
+    processor = cpu_target.target_context.codegen().magic_tuple()
+    return all(
+        any(key[1] == processor and key[-1] == _DIGEST for key in compiled._cache._cache_file._load_index())
+        for compiled in _KERNELS
+    )
 
 
 def routine(function: Callable[..., Any]) -> Any:

@@ -141,3 +141,8 @@ def best_by_lookahead(
         if value > best_value:
             best, best_value = chosen[k], value
     return best, count
+
+
+@kernel
+def write_intercepts(folded: Folded, state: np.ndarray, scores: np.ndarray) -> None:
+    score(folded, unpack(folded, pointer(state, 0)), INTERCEPT, pointer(scores, 0), pointer(scores, 0))

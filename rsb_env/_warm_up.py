@@ -1,0 +1,60 @@
+"""Compiling every kernel, or loading it from the disk, so that no clock has to run while that happens."""
+
+import sys
+
+import numpy as np
+from scipy.sparse import csr_array
+
+from ._deadline import NEVER
+from .branching._features import FEATURE_NAMES, FeatureSettings
+from .branching._heuristics import Fsb, Upb
+from .branching._policy import Policy
+from .branching._set_network import weight_shapes
+from .formats._network import Affine, Layer, Network
+from .formats._property import Goal, Region
+from .verifier._attack import attack
+from .verifier._input_problem import InputProblem
+from .verifier._kernel.bounding import bound_again
+from .verifier._kernel.jit import all_cached
+from .verifier._neuron_problem import NeuronProblem
+from .verifier._relaxation import Effort
+from .verifier._root import RootBounds
+from .verifier._witness import Case
+
+
+def compile_if_needed() -> None:
+    if not all_cached():
+        print("Compiling the kernel for this processor. This takes about a minute, and is done once.", file=sys.stderr)
+        load_kernels()
+
+
+def load_kernels() -> None:
+    """Call each kernel once, on a toy problem."""
+    case = _toy_case()
+    attack(case, case.region.goals, 1)
+    bounds = RootBounds(case, NEVER, 1)
+    bounds.tighten(Effort(1, 2))
+    bounds.depth()
+    InputProblem(case, bounds.relaxation, case.region.goals).root()
+    root = bounds.open[0]
+    problem = root.problem
+    assert isinstance(problem, NeuronProblem)
+    shapes = weight_shapes(len(FEATURE_NAMES), 1)
+    policy = Policy({name: np.zeros(shape, np.float32) for name, shape in shapes.items()}, FeatureSettings())
+    for rule in Fsb(), Upb(), policy:
+        problem.split(root, rule(root))
+    problem.candidates(root)
+    problem.has_candidate(root)
+    problem.look_for_witness(root, 0)
+    problem.decide(root, NEVER)
+    bound_again(problem.folded, problem.objective, problem.scratch, root.state.copy(), np.ones(1, np.float32))
+
+
+def _toy_case() -> Case:
+    """A goal that is met everywhere, on a network whose replay confirms nothing."""
+    first = Layer(csr_array(np.array([[1.0, 1.0], [1.0, -1.0]])), np.zeros(2), "relu")
+    second = Layer(csr_array(np.array([[0.0, 0.0, 1.0, -1.0]])), np.zeros(1), "relu")
+    output = Affine(csr_array(np.array([[0.0, 0.0, 0.0, 0.0, -1.0]])), np.zeros(1))
+    network = Network((2,), np.dtype(np.float32), (first, second), output, False, lambda _: np.full(1, np.nan))
+    goal = Goal(np.ones((1, 1)), np.ones(1), np.zeros(1, bool))
+    return Case(network, Region(-np.ones(2), np.ones(2), (goal,)), np.zeros(2, bool))

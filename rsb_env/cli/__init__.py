@@ -1,0 +1,34 @@
+"""The `rsb` command."""
+
+import argparse
+import sys
+from collections.abc import Sequence
+
+from .._flags import Parser, describe
+from . import _instances, _verify
+
+__all__ = ["main"]
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    parser = Parser(prog="rsb", description="Verify neural networks by branch and bound.")
+    commands = parser.add_subparsers(title="commands", required=True, metavar="COMMAND")
+    _verify.declare(commands.add_parser("verify", help="decide a VNN-LIB property of an ONNX network"))
+    _instances.declare(commands.add_parser("instances", help="make hard robustness instances for a classifier"))
+    commands.add_parser("compile", help="compile the kernel now, and not on first use").set_defaults(run=_compile)
+    flags = parser.parse_args(arguments)
+    try:
+        flags.run(flags)
+    except Exception as error:
+        print(f"rsb: {describe(error)}", file=sys.stderr)
+        return 1
+    except KeyboardInterrupt:
+        print("rsb: interrupted", file=sys.stderr)
+        return 130
+    return 0
+
+
+def _compile(flags: argparse.Namespace) -> None:
+    from .._warm_up import compile_if_needed
+
+    compile_if_needed()
