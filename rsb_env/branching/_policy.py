@@ -54,10 +54,13 @@ class Policy(NeuronRule):
         partial.replace(path)
 
 
-def load_policy(file_or_run_folder: str | Path) -> Policy:
+def policy_file(file_or_run_folder: str | Path) -> Path:
     path = Path(file_or_run_folder)
-    if path.is_dir():
-        path /= POLICY_FILE
+    return path / POLICY_FILE if path.is_dir() else path
+
+
+def load_policy(file_or_run_folder: str | Path) -> Policy:
+    path = policy_file(file_or_run_folder)
     if not path.is_file():
         raise InputError(f"{path}: no such policy file")
     try:

@@ -23,17 +23,17 @@ from ._selection import Draw, draws, hard_instances, hard_radius
 class Recipe:
     size: int
     fraction: float  # radii come from this lower part of the interval between proven and broken
-    timeout: float = 2.0
+    timeout: float = 3.0
 
 
 RECIPES: dict[Role, Recipe] = {
-    "train": Recipe(200, 0.5),
-    "validation": Recipe(60, 0.5),
-    "fnn": Recipe(60, 0.5),
-    "cnn": Recipe(60, 0.5),
-    "sigmoid": Recipe(60, 0.5),
-    "validation-cnn": Recipe(20, 0.5),
-    "validation-sigmoid": Recipe(20, 0.5),
+    "train": Recipe(300, 1.0),
+    "validation": Recipe(90, 1.0),
+    "fnn": Recipe(200, 1.0),
+    "cnn": Recipe(200, 0.6),
+    "sigmoid": Recipe(200, 1.0),
+    "validation-cnn": Recipe(30, 0.6),
+    "validation-sigmoid": Recipe(30, 1.0),
 }
 
 

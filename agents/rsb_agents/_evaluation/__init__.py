@@ -1,0 +1,1 @@
+"""Comparing branching rules inside the verifier. Nothing here needs torch."""

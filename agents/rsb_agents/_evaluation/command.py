@@ -1,0 +1,54 @@
+"""The command line of evaluate.py."""
+
+import argparse
+import sys
+import time
+from collections.abc import Sequence
+from pathlib import Path
+
+from rsb_env._flags import Parser, describe, one_line, positive_number, whole_number
+from rsb_env._processes import usable_cores
+
+_HEURISTICS = ["polarity", "upb", "fsb"]
+
+
+def evaluate_main(arguments: Sequence[str] | None = None) -> int:
+    parser = Parser(description="Compare branching rules inside the verifier, on the same instances and budget.")
+    add = parser.add_argument
+    add("--policy", type=Path, metavar="DIR", help="a run folder or policy file, which is the method rsb")
+    add("--suites", nargs="+", default=["fnn", "cnn", "sigmoid"], help="names, or paths of instances.csv files")
+    add("--methods", nargs="+", help="heuristics, rsb, or LABEL=POLICY; default: polarity upb fsb, and rsb if given")
+    add("--limit", type=whole_number(1), metavar="N", help="the first N instances of each suite")
+    add("--timeout", type=positive_number, metavar="S", help="default: the suite's own, or none under a cap")
+    add("--max-subproblems", type=whole_number(1), metavar="N", help="a cap that all methods share")
+    add("--workers", type=whole_number(1, 1024), default=usable_cores(), metavar="N", help="default: one for each core")
+    add("--out", type=Path, metavar="DIR", help="default: a new folder in runs/. The same command resumes there")
+    add("--overwrite", action="store_true", help="discard the results that --out holds")
+    flags = parser.parse_args(arguments)
+    flags.out = flags.out or Path(time.strftime("runs/evaluation-%Y%m%d-%H%M%S"))
+    try:
+        return _run(flags)
+    except Exception as error:
+        print(f"{parser.prog}: {describe(error)}", file=sys.stderr)
+        return 1
+    except KeyboardInterrupt:
+        print(f"{parser.prog}: interrupted; the same command with --out {flags.out} goes on", file=sys.stderr)
+        return 130
+
+
+def _run(flags: argparse.Namespace) -> int:
+    from . import plan, results, running, summary, table  # --help and a typo should not wait for the verifier
+
+    names = flags.methods or _HEURISTICS + [plan.POLICY_METHOD] * (flags.policy is not None)
+    methods, suites = plan.named_methods(names, flags.policy), plan.named_suites(flags.suites, flags.limit)
+    rows = running.evaluate(
+        plan.Plan(suites, methods, flags.timeout, flags.max_subproblems), flags.out, flags.workers, flags.overwrite
+    )
+    cells = table.cells(summary.summarise(rows, flags.max_subproblems), summary.baseline_of(rows))
+    results.replace_file(flags.out / "table.md", table.as_markdown(cells))
+    print(table.as_plain_text(cells), table.legend(flags.max_subproblems), sep="\n\n")
+    errors = sum(row.verdict == "error" for row in rows)
+    print(f"Results: {flags.out / results.RESULTS_FILE}" + (f", with {errors} rows of errors" if errors else ""))
+    if contradictions := summary.contradictions(rows):
+        print(f"both sat and unsat: {one_line(', '.join(contradictions))}", file=sys.stderr)
+    return int(bool(contradictions) or errors == len(rows))

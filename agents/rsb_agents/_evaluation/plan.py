@@ -1,0 +1,82 @@
+"""What an evaluation runs: which methods on which instances, under which budget."""
+
+import hashlib
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from rsb_env._errors import InputError
+from rsb_env.branching._heuristics import HEURISTICS
+from rsb_env.branching._names import branching_named
+from rsb_env.branching._policy import policy_file
+from rsb_env.instances import SUITES, Instance, load_suite
+from rsb_env.instances._loading import unique_names
+
+POLICY_METHOD = "rsb"
+_LABELLED = re.compile(r"([^:=/\\]+)=(.+)")
+
+
+@dataclass(frozen=True)
+class Plan:
+    suites: dict[str, Sequence[Instance]]
+    methods: dict[str, str]  # each label's rule, as `--branching` takes it
+    timeout: float | None = None
+    max_subproblems: int | None = None
+
+    def timeout_of(self, instance: Instance) -> float | None:
+        """A cap alone lifts the suite's timeout, which would cut a slow method's count short."""
+        return instance.timeout if self.timeout is None and self.max_subproblems is None else self.timeout
+
+    def identity(self) -> dict[str, Any]:
+        """What two runs must share for their rows to belong in one table."""
+        return {
+            "suites": {
+                name: _digest(repr([(instance.name, instance.timeout) for instance in instances]).encode())
+                for name, instances in self.suites.items()
+            },
+            "methods": {label: _identity_of(rule) for label, rule in self.methods.items()},
+            "timeout": self.timeout,
+            "max_subproblems": self.max_subproblems,
+        }
+
+
+def named_suites(names: Sequence[str], limit: int | None) -> dict[str, Sequence[Instance]]:
+    names = list(dict.fromkeys(name.lower() if name.lower() in SUITES else name for name in names))
+    labels = unique_names([_suite_label(name) for name in names])
+    return {label: load_suite(name)[:limit] for label, name in zip(labels, names, strict=True)}
+
+
+def named_methods(names: Sequence[str], policy: Path | None) -> dict[str, str]:
+    """Each name is a heuristic, `rsb` for `policy`, a policy's path, or any of these after `label=`."""
+    methods: dict[str, str] = {}
+    for name in names:
+        labelled = _LABELLED.fullmatch(name)
+        label, rule = labelled.groups() if labelled and not Path(name).exists() else (name, name)
+        if rule.lower() == POLICY_METHOD:
+            if policy is None:
+                raise InputError(f"the method {POLICY_METHOD} needs --policy")
+            rule = str(policy.absolute())
+        label = label.lower() if label.lower() in (*HEURISTICS, POLICY_METHOD) else label
+        if methods.setdefault(label, rule).lower() != rule.lower():
+            raise InputError(f"two methods have the label {label}")
+        branching_named(rule)  # refuses a bad one before any work is done
+    return methods
+
+
+def _suite_label(name: str) -> str:
+    if name in SUITES:
+        return name
+    path = Path(name).resolve()
+    return path.name if path.is_dir() else path.parent.name if path.name.lower() == "instances.csv" else path.stem
+
+
+def _identity_of(rule: str) -> str:
+    if rule.partition(":")[0].lower() in HEURISTICS:
+        return repr(branching_named(rule))
+    return f"policy {_digest(policy_file(rule).read_bytes())}"
+
+
+def _digest(content: bytes) -> str:
+    return hashlib.sha256(content).hexdigest()[:16]

@@ -1,0 +1,96 @@
+"""An evaluation's folder: `results.csv`, which grows as instances finish, and the plan that it belongs to."""
+
+import csv
+import io
+import json
+import platform
+from collections.abc import Iterable
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from rsb_env._errors import InputError
+
+RESULTS_FILE, PLAN_FILE = "results.csv", "evaluation.json"
+_FORMAT = 1
+_FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r", "'")
+
+
+class Row(NamedTuple):
+    suite: str
+    instance: str
+    method: str
+    verdict: str
+    error: str = ""
+    lookaheads: int = 0
+    branching_seconds: float = 0.0
+    seconds: float = 0.0
+    subproblems: int = 0
+
+
+def as_text(cell: object) -> object:
+    """A spreadsheet would run a name such as `=1+1`; a leading quote keeps it text."""
+    return f"'{cell}" if isinstance(cell, str) and cell.startswith(_FORMULA_STARTS) else cell
+
+
+def open_folder(folder: Path, identity: dict[str, Any], overwrite: bool) -> list[Row]:
+    """Start a folder, or return the rows that an earlier run of the same plan left there, less its errors."""
+    plan_file, rows = folder / PLAN_FILE, []
+    if (folder / RESULTS_FILE).exists() and not overwrite:
+        earlier = read_plan(folder) if plan_file.exists() else {}
+        if differing := [key for key in identity if earlier.get(key, ...) != identity[key]]:
+            raise InputError(
+                f"{folder}: holds results with other {' and '.join(differing)}; choose another --out, or pass --overwrite"
+            )
+        rows = [row for row in read_rows(folder) if row.verdict != "error"]
+    folder.mkdir(parents=True, exist_ok=True)
+    write_rows(folder, rows)
+    versions = {name: version(name) for name in ("rsb", "numba", "numpy", "onnxruntime")}
+    about = {"versions": versions | {"python": platform.python_version()}, "machine": platform.platform()}
+    replace_file(plan_file, json.dumps({"format": _FORMAT, **identity, **about}, indent=1) + "\n")
+    return rows
+
+
+def read_plan(folder: Path) -> dict[str, Any]:
+    try:
+        plan = json.loads((folder / PLAN_FILE).read_bytes())
+        known = plan["format"] == _FORMAT
+    except (ValueError, KeyError, TypeError):
+        raise InputError(f"{folder / PLAN_FILE}: damaged, or not the plan of an evaluation") from None
+    if not known:
+        raise InputError(f"{folder / PLAN_FILE}: its format is {plan['format']!r}, not {_FORMAT}")
+    return plan
+
+
+def read_rows(folder: Path) -> list[Row]:
+    path = folder / RESULTS_FILE
+    text = path.read_text(encoding="utf-8-sig", errors="replace")
+    reader = csv.DictReader(io.StringIO(text[: text.rfind("\n") + 1]))  # a kill may have cut the last line short
+    try:
+        return [
+            Row(*(kind(record[name].removeprefix("'")) for name, kind in Row.__annotations__.items()))
+            for record in reader
+        ]
+    except (ValueError, KeyError, AttributeError, csv.Error):
+        raise InputError(f"{path}, line {reader.line_num}: not a row of the columns {', '.join(Row._fields)}") from None
+
+
+def write_rows(folder: Path, rows: Iterable[Row]) -> None:
+    replace_file(folder / RESULTS_FILE, _lines([Row._fields, *rows]))
+
+
+def append_rows(folder: Path, rows: Iterable[Row]) -> None:
+    with open(folder / RESULTS_FILE, "a", encoding="utf-8", newline="") as file:
+        file.write(_lines(rows))
+
+
+def replace_file(path: Path, text: str) -> None:
+    partial = path.with_name(f"{path.name}.partial")
+    partial.write_text(text, encoding="utf-8", newline="")
+    partial.replace(path)
+
+
+def _lines(rows: Iterable[Iterable[object]]) -> str:
+    text = io.StringIO()
+    csv.writer(text, lineterminator="\n").writerows(map(as_text, row) for row in rows)
+    return text.getvalue()

@@ -1,0 +1,56 @@
+"""The comparison as text."""
+
+import re
+from collections.abc import Sequence
+
+from rsb_env._flags import one_line
+
+from .summary import Line
+
+_NAME_COLUMNS = 2
+_MARKDOWN_SIGNS = re.compile(r"[\\`*_\[\]<>|&~$!]")
+
+
+def cells(lines: Sequence[Line], baseline: str) -> list[list[str]]:
+    """The header, then a row for each line."""
+    baseline = one_line(baseline)
+    header = ["suite", "method", "solved", "seconds", "subproblems", "lookaheads"]
+    return [[*header, f"subproblems / {baseline}", f"time / {baseline}"]] + [
+        [
+            one_line(line.suite),
+            one_line(line.method),
+            f"{round(line.solved, 1):g}/{line.instances}",
+            f"{line.seconds:.1f}",
+            f"{line.subproblems:,.0f}",
+            f"{line.lookaheads:,.0f}",
+            str(line.subproblem_ratio),
+            str(line.time_ratio),
+        ]
+        for line in lines
+    ]
+
+
+def as_plain_text(table: list[list[str]]) -> str:
+    widths = [max(map(len, column)) for column in zip(*table, strict=True)]
+    return "\n".join(
+        "  ".join(
+            cell.ljust(width) if place < _NAME_COLUMNS else cell.rjust(width)
+            for place, (cell, width) in enumerate(zip(row, widths, strict=True))
+        )
+        for row in table
+    )
+
+
+def as_markdown(table: list[list[str]]) -> str:
+    header, *rows = ([_MARKDOWN_SIGNS.sub(r"\\\g<0>", cell) for cell in row] for row in table)
+    rule = ["---" if place < _NAME_COLUMNS else "---:" for place in range(len(header))]
+    return "".join(f"| {' | '.join(row)} |\n" for row in (header, rule, *rows))
+
+
+def legend(max_subproblems: int | None) -> str:
+    counts = (
+        "Subproblem ratios cover only what both methods solved; --max-subproblems compares them fairly."
+        if max_subproblems is None
+        else f"An unsolved run is charged the cap of {max_subproblems:,} subproblems."
+    )
+    return f"Sums and geometric mean ratios (95% intervals) cover the instances that some method solved.\n{counts}"

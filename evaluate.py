@@ -1,0 +1,8 @@
+"""Compare branching rules inside the verifier. See docs/evaluation.md, or run with --help."""
+
+import sys
+
+from rsb_agents._evaluation.command import evaluate_main
+
+if __name__ == "__main__":
+    sys.exit(evaluate_main())
