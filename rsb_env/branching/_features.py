@@ -12,6 +12,7 @@ from typing import Literal, NamedTuple
 import numpy as np
 
 from .._errors import InputError
+from ..verifier._direct import Direct
 from ..verifier._kernel import scores
 from ..verifier._kernel.blocks import copy
 from ..verifier._kernel.dual import backward
@@ -88,7 +89,7 @@ def describe(
     size = max(settings.shortlist_size, rows or 0)
     neurons, omega = np.zeros(size, np.int32), np.zeros(size, np.float32)
     features, relaxation = np.zeros((size, len(FEATURE_NAMES)), np.float32), problem.relaxation
-    count, subproblem.lookaheads = _describe(
+    count, subproblem.lookaheads = _describe_directly.call(
         problem.folded, problem.objective, problem.scratch, subproblem.state, subproblem.bound,
         relaxation.own_bias, relaxation.layer_position,
         settings.by_intercept, settings.by_babsr, settings.by_error, _REDUCTIONS[settings.reduce], settings.half_step,
@@ -238,3 +239,6 @@ def _describe(
         for column in range(features.shape[1]):
             features[k, column] = _within(features[k, column], -FEATURE_LIMIT, FEATURE_LIMIT)
     return count, lookaheads
+
+
+_describe_directly = Direct(_describe)

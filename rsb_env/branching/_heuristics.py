@@ -8,11 +8,13 @@ from typing import Literal
 
 import numpy as np
 
+from ..verifier._direct import Direct
 from ..verifier._kernel import scores
 from ..verifier._neuron_problem import NeuronProblem
 from ..verifier._problem import Subproblem
 
 _REDUCTIONS = {"min": scores.MINIMUM, "mean": scores.MEAN, "max": scores.MAXIMUM}
+_best_by_lookahead = Direct(scores.best_by_lookahead)
 
 
 class NeuronRule(ABC):
@@ -64,7 +66,7 @@ class Fsb(NeuronRule):
     reduce: Literal["min", "mean", "max"] = "max"
 
     def choose(self, problem: NeuronProblem, subproblem: Subproblem) -> int:
-        neuron, looked_at = scores.best_by_lookahead(
+        neuron, looked_at = _best_by_lookahead.call(
             problem.folded, problem.objective, problem.scratch, subproblem.state, problem.relaxation.own_bias,
             self.by_intercept, self.by_babsr, _REDUCTIONS[self.reduce],
             np.empty(self.by_intercept + self.by_babsr, np.int32),

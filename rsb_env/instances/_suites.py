@@ -27,12 +27,12 @@ class Recipe:
 
 
 RECIPES: dict[Role, Recipe] = {
-    "train": Recipe(300, 1.0),
+    "train": Recipe(250, 1.0),
     "validation": Recipe(90, 1.0),
     "fnn": Recipe(200, 1.0),
-    "cnn": Recipe(200, 0.6),
+    "cnn": Recipe(200, 0.3),
     "sigmoid": Recipe(200, 1.0),
-    "validation-cnn": Recipe(30, 0.6),
+    "validation-cnn": Recipe(30, 0.3),
     "validation-sigmoid": Recipe(30, 1.0),
 }
 

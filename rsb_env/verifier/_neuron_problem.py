@@ -1,9 +1,12 @@
 """Proving one goal unreachable by splitting neurons."""
 
+import operator
+
 import numpy as np
 
 from .._deadline import Deadline
 from ..formats._property import Goal
+from ._direct import Direct
 from ._kernel import scores
 from ._kernel.bounding import any_candidate, bound_children, bound_root, is_candidate, mark_candidates
 from ._kernel.descent import descend
@@ -18,6 +21,9 @@ ROOT_ITERATIONS = 100
 ITERATIONS = 8
 PACES = (1.0, 0.3, 2.0)  # by depth: with one step size the optimiser stalls on some subproblems, whose trees run away
 _SPLITS_BETWEEN_DESCENTS = 16
+
+_any_candidate, _is_candidate = Direct(any_candidate), Direct(is_candidate)
+_bound_children, _best_candidates = Direct(bound_children), Direct(scores.best_candidates)
 
 
 class NeuronProblem(Problem):
@@ -47,14 +53,14 @@ class NeuronProblem(Problem):
         return mask
 
     def has_candidate(self, subproblem: Subproblem) -> bool:
-        return any_candidate(self.folded, subproblem.state)
+        return _any_candidate.call(self.folded, subproblem.state)
 
     def shortlist(
         self, subproblem: Subproblem, by_intercept: int, by_other: int = 0, other: int = scores.BABSR_MAX
     ) -> np.ndarray:
         """The best candidates by intercept, followed by the best by another score that are not among them."""
         chosen, bias = np.empty(by_intercept + by_other, np.int32), self.relaxation.own_bias
-        count = scores.best_candidates(
+        count = _best_candidates.call(
             self.folded, self.scratch, subproblem.state, bias, by_intercept, by_other, other, chosen
         )
         return chosen[:count]
@@ -63,11 +69,12 @@ class NeuronProblem(Problem):
         return int(self.shortlist(subproblem, 1)[0])
 
     def split(self, subproblem: Subproblem, choice: int, iterations: int = ITERATIONS) -> tuple[Subproblem, Subproblem]:
-        if not 0 <= choice < self.folded.neurons or not is_candidate(self.folded, subproblem.state, choice):
+        choice = operator.index(choice)
+        if not 0 <= choice < self.folded.neurons or not _is_candidate.call(self.folded, subproblem.state, choice):
             raise ValueError(f"the branching rule chose neuron {choice}, which is no candidate")
         states, depth = np.empty((2, self.state_size), np.float32), subproblem.depth + 1
         pace = PACES[subproblem.depth % len(PACES)]
-        above, below = bound_children(
+        above, below = _bound_children.call(
             self.folded, self.objective, self.scratch, subproblem.state, choice, iterations, pace, states
         )
         return Subproblem(self, states[0], above, depth), Subproblem(self, states[1], below, depth)

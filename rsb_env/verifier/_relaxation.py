@@ -9,6 +9,7 @@ from scipy.special import expit
 from .._deadline import NEVER, Deadline
 from ..formats._network import Layer, Network
 from ..formats._property import Goal, Region
+from ._direct import Direct
 from ._expressions import ROUNDING, Expressions, Rows
 from ._kernel import blocks
 from ._kernel.bounding import prepare
@@ -16,6 +17,8 @@ from ._kernel.lanes import WIDTH, aligned_zeros, padded
 from ._kernel.layout import Folded, Objective, state_size, view
 from ._kernel.scratch import scratch_for
 from ._kernel.tightening import tighten
+
+_tighten_row = Direct(tighten)
 
 
 @dataclass(frozen=True)
@@ -168,7 +171,7 @@ class Relaxation:
             choice, scratch = np.zeros(1, np.int32), scratch_for(size)
             for row in share:
                 deadline.check()
-                tighten(
+                _tighten_row.call(
                     self.folded, scratch, self.prepared, rows.matrix, rows.bias, error, intervals, row, is_relu,
                     effort.iterations, *memory, choice,
                 )  # fmt: skip

@@ -21,10 +21,10 @@ FEW_INPUTS = 10
 _NEURONS_FOR_EACH_INPUT = 4  # with fewer unstable neurons than this, splitting them ends sooner
 _OPTIMISED = Effort(20)
 _BRANCHED = (Effort(10, 4), Effort(10, 16), Effort(10, 64), Effort(10, 256))
-_NEURONS_FOR_EACH_LEAF = 4  # a small network is left to the search sooner
+_NEURONS_FOR_EACH_LEAF = 10  # a small network is left to the search sooner
 _SHALLOW = 8  # splits, summed over the goals, that the search makes faster than another round of tightening
 _HOPELESS = 100  # splits for each goal, beyond which slopes alone do not help
-_USEFUL_CUT = 0.8  # of the gap that a round may leave and still earn the next
+_USEFUL_CUT = 0.75  # of the gap that a round may leave and still earn the next
 
 
 def analyse_root(
