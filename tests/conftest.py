@@ -1,5 +1,6 @@
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 
@@ -10,3 +11,23 @@ def shared():
     if not (folder / "vnncomp").is_dir():
         pytest.skip("../shared is not present")
     return folder
+
+
+@pytest.fixture
+def no_attacks(monkeypatch):
+    """Leave every counterexample to the search and its leaves."""
+    for module in "_root", "_run", "_late_attacks":
+        monkeypatch.setattr(f"rsb_env.verifier.{module}.attack", lambda *arguments, **keywords: None)
+
+
+@pytest.fixture(scope="session")
+def random_policy():
+    from rsb_env.branching._features import FEATURE_NAMES, FeatureSettings
+    from rsb_env.branching._policy import Policy
+    from rsb_env.branching._set_network import weight_shapes
+
+    random = np.random.default_rng(0)
+    shapes = weight_shapes(len(FEATURE_NAMES), 8)
+    return Policy(
+        {name: random.standard_normal(shape, np.float32) for name, shape in shapes.items()}, FeatureSettings()
+    )

@@ -1,0 +1,25 @@
+PYTHON ?= python3
+BIN := .venv/bin
+
+.PHONY: setup demo test benchmark
+
+setup: .venv/installed
+	$(BIN)/rsb compile
+
+.venv/installed: pyproject.toml
+	$(PYTHON) -m venv .venv
+	$(BIN)/pip install --quiet torch==2.13.0
+	$(BIN)/pip install --quiet --editable '.[dev]'
+	touch $@
+
+demo: setup
+	$(BIN)/python train.py --out runs/demo --overwrite
+	$(BIN)/python evaluate.py --policy runs/demo --limit 20 --max-subproblems 4000 --out runs/demo/evaluation --overwrite
+
+test: setup
+	$(BIN)/pytest --quiet
+
+# docs/figures.md describes DATA and PEER.
+DATA ?= ../shared
+benchmark: setup
+	$(BIN)/python benchmarks/beside_peer.py --data "$(DATA)" $(if $(PEER),--peer "$$PEER") $(FLAGS)

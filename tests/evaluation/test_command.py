@@ -1,0 +1,91 @@
+import csv
+import operator
+import os
+from functools import partial
+from pathlib import Path
+
+import pandas as pd
+import pytest
+
+from rsb_agents._evaluation.command import evaluate_main
+from rsb_agents._evaluation.results import read_plan, read_rows
+from rsb_env._processes import run_jobs
+from tiny import ABSOLUTE, specification
+
+
+@pytest.fixture
+def folder(tmp_path, monkeypatch):
+    """Three rows: a false property of a network with an awkward name, a missing file, and the first row again."""
+    monkeypatch.chdir(tmp_path)
+    Path("mine").mkdir()
+    ABSOLUTE.save("mine/=1+1.onnx")
+    Path("mine/p.vnnlib").write_text(specification(1, 1, "(>= Y_0 0.5)"))
+    Path("mine/instances.csv").write_text("=1+1.onnx,p.vnnlib,60\ngone.onnx,p.vnnlib,60\n=1+1.onnx,p.vnnlib,60\n")
+    return ["--suites", "mine/instances.csv", "--methods", "upb", "fsb", "--out", "out", "--workers", "1"]
+
+
+def test_a_policy_beside_the_heuristics(tmp_path, capsys, random_policy):
+    random_policy.save(tmp_path / "policy.safetensors")
+    flags = ["--policy", str(tmp_path), "--limit", "2", "--max-subproblems", "100", "--out", str(tmp_path / "out")]
+    assert evaluate_main(flags) == 0
+    rows = pd.read_csv(tmp_path / "out/results.csv")
+    assert rows.groupby(["suite", "method"], sort=False).size().to_dict() == {
+        (suite, method): 2 for suite in ("fnn", "cnn", "sigmoid") for method in ("polarity", "upb", "fsb", "rsb")
+    }
+    assert set(rows.verdict) <= {"unsat", "sat", "timeout"}
+    assert 0 < rows.subproblems.max() <= 100
+    assert "subproblems / fsb" in capsys.readouterr().out
+
+
+def test_a_failing_instance_is_a_row_and_names_stay_text(folder):
+    assert evaluate_main(folder) == 0
+    with open("out/results.csv") as file:
+        rows = list(csv.DictReader(file))[::2]
+    assert [(row["instance"], row["verdict"]) for row in rows] == [
+        ("'=1+1.onnx/p.vnnlib", "sat"),
+        ("gone.onnx/p.vnnlib", "error"),
+        ("'=1+1.onnx/p.vnnlib#2", "sat"),
+    ]
+    assert "gone.onnx" in rows[1]["error"]
+    assert (rows[1]["seconds"], rows[1]["subproblems"]) == ("0.0", "0")
+
+
+def test_a_run_that_was_cut_short_goes_on_and_another_plan_is_refused(folder, capsys):
+    evaluate_main(folder)
+    before, results = read_rows(Path("out")), Path("out/results.csv")
+    results.write_bytes(results.read_bytes()[:-5])
+    ABSOLUTE.save("mine/gone.onnx")
+    assert evaluate_main(folder) == 0
+    after = read_rows(Path("out"))
+    assert [row.verdict for row in after] == ["sat"] * 6
+    assert after[:2] == before[:2]
+    assert evaluate_main([*folder, "--timeout", "5"]) == 1
+    assert "other timeout" in capsys.readouterr().err
+    assert read_rows(Path("out")) == after
+
+
+@pytest.mark.parametrize(
+    ("flags", "cause"),
+    [
+        (["--suites", "fn"], "nor one of the suites"),
+        (["--methods", "fbs"], "neither a policy"),
+        (["--policy", "."], "no such policy"),
+    ],
+)
+def test_bad_flags_start_nothing(tmp_path, capsys, flags, cause):
+    assert evaluate_main([*flags, "--out", str(tmp_path / "out")]) == 1
+    assert cause in capsys.readouterr().err
+    assert not (tmp_path / "out").exists()
+
+
+def test_results_of_format_1_open():
+    sample = Path(__file__).parents[1] / "samples/evaluation-1"
+    assert read_plan(sample)["max_subproblems"] == 100
+    assert [row.method for row in read_rows(sample)] == ["upb", "fsb"]
+
+
+def test_a_worker_that_dies_loses_only_its_own_job():
+    jobs = [partial(abs, -1), partial(os._exit, 1), partial(abs, -3)]
+    first, died, last = (outcome for _, outcome in run_jobs(operator.call, jobs, 1))
+    assert (first, last) == (1, 3)
+    assert "died" in str(died)

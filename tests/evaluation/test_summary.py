@@ -1,0 +1,51 @@
+import numpy as np
+import pytest
+
+from rsb_agents._evaluation.ratios import paired_ratio
+from rsb_agents._evaluation.results import Row
+from rsb_agents._evaluation.summary import contradictions, summarise
+
+
+def rows_of(**methods):
+    return [
+        Row("s", f"i{index}", method, verdict, seconds=seconds, subproblems=subproblems)
+        for method, runs in methods.items()
+        for index, (verdict, seconds, subproblems) in enumerate(runs)
+    ]
+
+
+ROWS = rows_of(
+    fsb=[("unsat", 1, 40), ("unsat", 2, 50), ("timeout", 9, 100)],
+    slow=[("unsat", 4, 10), ("timeout", 8, 2), ("timeout", 9, 2)],
+)
+
+
+def test_an_unsolved_run_is_charged_the_cap():
+    _, slow = summarise(ROWS, 100)
+    assert (slow.solved, slow.instances, slow.seconds, slow.subproblems) == (1, 3, 12, 110)
+    assert (slow.subproblem_ratio.mean, slow.time_ratio.mean) == pytest.approx((0.5**0.5, 4))
+
+
+def test_with_no_cap_a_count_that_was_cut_short_is_not_compared():
+    assert summarise(ROWS, None)[1].subproblem_ratio.mean == pytest.approx(0.25)
+
+
+def test_an_error_is_no_gain():
+    _, broken = summarise(rows_of(fsb=[("unsat", 3, 40)], broken=[("error", 0, 0)]), None)
+    assert (broken.solved, broken.seconds, broken.time_ratio.mean) == (0, 3, 1)
+
+
+def test_nothing_solved_gives_no_ratio():
+    assert str(summarise(rows_of(upb=[("timeout", 1, 4)]), None)[0].time_ratio) == "-"
+
+
+def test_contradictions_are_found():
+    assert contradictions(rows_of(a=[("sat", 1, 0), ("sat", 1, 0)], b=[("timeout", 1, 0), ("unsat", 1, 0)])) == ["i1"]
+
+
+def test_intervals_are_paired_and_widen_with_the_spread_of_seeds():
+    baseline = np.logspace(0, 5, 50)
+    assert paired_ratio(baseline / 2, baseline) == pytest.approx((0.5, 0.5, 0.5))
+    spread = paired_ratio(np.outer([0.25, 0.5, 1], baseline), baseline)
+    assert spread.low < 0.35 < spread.mean == pytest.approx(0.5)
+    assert spread.high > 0.7

@@ -1,0 +1,38 @@
+import numpy as np
+import pytest
+
+import rsb_env
+from tiny import ABSOLUTE, specification
+
+
+def test_a_box_and_a_model_in_memory():
+    assert rsb_env.verify_box(ABSOLUTE.model(), -1, 2, [([1], -0.1), ([-1], -2.1)]).verdict == "unsat"
+    result = rsb_env.verify_box(ABSOLUTE.model(), [-1], [2], [([1], -0.1), ([[-1], [1]], [-1.5, 1.6])])
+    assert result.verdict == "sat"
+    assert 1.5 <= result.witness.inputs[0] == result.witness.outputs[0] <= 1.6
+    assert rsb_env.verify_box(ABSOLUTE.model(), -1, 2, [([[-1], [1]], [-1.5, 1.6])], integer=True).verdict == "unsat"
+
+
+def test_files(tmp_path):
+    (tmp_path / "p.vnnlib").write_text(specification(1, 1, "(>= Y_0 1.5)"))
+    assert rsb_env.verify(ABSOLUTE.save(tmp_path / "n.onnx"), str(tmp_path / "p.vnnlib")).verdict == "unsat"
+
+
+@pytest.mark.parametrize(
+    ("changes", "cause"),
+    [
+        ({"lower": [0, 0]}, "lower has 2 values"),
+        ({"lower": 5}, "lower is above upper"),
+        ({"upper": np.inf}, "finite"),
+        ({"unsafe": []}, "at least one"),
+        ({"unsafe": [([1, 2], 0)]}, "a column for each of 1 outputs"),
+        ({"unsafe": [1]}, "must be a pair"),
+        ({"timeout": float("nan")}, "timeout"),
+        ({"threads": 0}, "threads"),
+        ({"splitting": "both"}, "splitting"),
+        ({"device": "tpu"}, "device"),
+    ],
+)
+def test_bad_arguments_are_named(changes, cause):
+    with pytest.raises(rsb_env.InputError, match=cause):
+        rsb_env.verify_box(ABSOLUTE.model(), **{"lower": 0, "upper": 1, "unsafe": [([1], 0)]} | changes)

@@ -1,0 +1,134 @@
+"""Tiny networks, and their true minima by a method that shares nothing with the verifier."""
+
+import itertools
+from dataclasses import dataclass
+
+import numpy as np
+import onnx
+from scipy.optimize import linprog
+
+from onnx_graphs import Graph
+from rsb_env._deadline import Deadline
+from rsb_env.formats._onnx import read_network
+from rsb_env.formats._property import Goal, Property, Region
+from rsb_env.instances import Instance
+from rsb_env.verifier._cases import cases_of
+from rsb_env.verifier._run import Verification
+
+
+@dataclass
+class Tiny:
+    """Each layer reads the one before it; with `skip`, the outputs read the inputs too."""
+
+    layers: list
+    activation: str = "Relu"
+    skip: np.ndarray | None = None
+
+    @classmethod
+    def random(cls, seed, sizes=(3, 4, 4, 2), activation="Relu", skip=False):
+        random = np.random.default_rng(seed)
+
+        def draw(*shape):
+            return random.standard_normal(shape).astype(np.float32)
+
+        layers = [(draw(b, a) * np.float32(1.5 / a**0.5), draw(b) / 4) for a, b in itertools.pairwise(sizes)]
+        return cls(layers, activation, draw(sizes[-1], sizes[0]) / 4 if skip else None)
+
+    @classmethod
+    def of(cls, *layers):
+        return cls([(np.array(weight, np.float32), np.array(bias, np.float32)) for weight, bias in layers])
+
+    @property
+    def inputs(self):
+        return self.layers[0][0].shape[1]
+
+    def model(self):
+        graph, value = Graph((1, self.inputs)), "x"
+        for index, (weight, bias) in enumerate(self.layers):
+            value = graph.Gemm(getattr(graph, self.activation)(value) if index else value, weight, bias, transB=1)
+        if self.skip is not None:
+            graph.Add(value, graph.MatMul("x", self.skip.T.copy()))
+        return graph.model()
+
+    def save(self, path):
+        onnx.save(self.model(), path)
+        return path
+
+    def network(self):
+        return read_network(self.model())
+
+    def least(self, rows, lower=-1.0, upper=1.0):
+        """The minimum over the box of the largest of `rows @ outputs`, by one LP for each activation pattern."""
+        rows, least = np.atleast_2d(rows), np.inf
+        box = [*zip(np.resize(lower, self.inputs), np.resize(upper, self.inputs), strict=True), (None, None)]
+
+        def solve(signs, values):
+            matrix = np.vstack([signs, values])
+            t_column = np.append(np.zeros(len(signs)), -np.ones(len(values)))
+            cost = np.append(np.zeros(self.inputs), 1)
+            return linprog(cost, np.column_stack([matrix[:, :-1], t_column]), -matrix[:, -1], bounds=box)
+
+        start = np.eye(self.inputs, self.inputs + 1)
+        pieces = [(start, np.zeros((0, self.inputs + 1)))]
+        for index, (weight, bias) in enumerate(self.layers):
+            shift = np.column_stack([np.zeros((len(bias), self.inputs)), bias])
+            pieces = [(weight @ values + shift, signs) for values, signs in pieces]
+            for neuron in range(len(bias) if index < len(self.layers) - 1 else 0):
+                is_other = (np.arange(len(bias)) != neuron)[:, None]
+                halves = [
+                    (values if active else values * is_other, np.vstack([signs, values[neuron] * (1 - 2 * active)]))
+                    for values, signs in pieces
+                    for active in (0, 1)
+                ]
+                pieces = [half for half in halves if solve(half[1], np.zeros((1, self.inputs + 1))).success]
+        for values, signs in pieces:
+            least = min(least, solve(signs, rows @ (values if self.skip is None else values + self.skip @ start)).fun)
+        return least
+
+
+def box_property(network, rows, limits, lower=-1.0, upper=1.0, strict=False, integer=False):
+    """Unsafe where `rows @ outputs <= limits`."""
+    rows, size = np.atleast_2d(np.array(rows, float)), network.input_size
+    goal = Goal(rows, np.resize(np.array(limits, float), len(rows)), np.resize(strict, len(rows)))
+    region = Region(np.resize(np.array(lower, float), size), np.resize(np.array(upper, float), size), (goal,))
+    return Property(size, network.output_size, (region,), np.resize(integer, size))
+
+
+def case_of(network, *arguments, **keywords):
+    return cases_of(network, box_property(network, *arguments, **keywords))[0]
+
+
+def run(network, prop, rule, max_subproblems=100_000, **options):
+    """Verify, and check a witness against the property."""
+    result = Verification(network, prop, **options).run(rule, Deadline(), max_subproblems)
+    if result.witness:
+        inputs, region = result.witness.inputs, prop.regions[0]
+        assert (inputs == inputs.astype(np.float32)).all()
+        assert ((region.lower <= inputs) & (inputs <= region.upper)).all()
+        assert (inputs[prop.integer] % 1 == 0).all()
+        assert any(goal.is_met(inputs, network.replay(inputs)) for goal in region.goals)
+    return result
+
+
+@dataclass
+class TinyInstance(Instance):
+    """Its first output stays above `limit`, or does not, on the box [-1, 1]."""
+
+    tiny: Tiny
+    limit: float
+    name: str = "tiny"
+    timeout: float = 60.0
+
+    def load(self, deadline=None):
+        network = self.tiny.network()
+        return network, box_property(network, np.eye(network.output_size)[0], self.limit)
+
+
+def specification(inputs, outputs, *asserts, lower=-1, upper=1):
+    lines = [f"(declare-const X_{i} Real)" for i in range(inputs)]
+    lines += [f"(declare-const Y_{i} Real)" for i in range(outputs)]
+    lines += [f"(assert (>= X_{i} {lower})) (assert (<= X_{i} {upper}))" for i in range(inputs)]
+    return "\n".join(lines + [f"(assert {condition})" for condition in asserts]) + "\n"
+
+
+ABSOLUTE = Tiny.of(([[1], [-1]], [0, 0]), ([[1, 1]], [0]))  # |x|

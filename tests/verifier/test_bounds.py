@@ -1,0 +1,147 @@
+"""Sampled points lie within every bound that the verifier relies on."""
+
+import numpy as np
+import pytest
+import torch
+from scipy.special import expit
+
+from onnx_graphs import Graph
+from rsb_env.branching._heuristics import Random
+from rsb_env.formats._onnx import read_network
+from rsb_env.verifier._input_problem import InputProblem
+from rsb_env.verifier._kernel.confirm import certify
+from rsb_env.verifier._neuron_problem import NeuronProblem
+from rsb_env.verifier._relaxation import Effort, Relaxation
+from rsb_env.verifier._torch_bounds import TorchBounds
+from tiny import Tiny, case_of
+
+
+def convolutional():
+    graph = Graph((1, 1, 4, 4))
+    first = graph.Relu(graph.Conv("x", (2, 1, 3, 3), (2,), pads=[1] * 4))
+    joined = graph.Add(first, graph.Conv(first, (2, 2, 1, 1)))
+    graph.Gemm(graph.Flatten(graph.MaxPool(joined, kernel_shape=[2, 2], strides=[2, 2])), (8, 2))
+    return read_network(graph.model())
+
+
+NETWORKS = {
+    "relu": lambda: Tiny.random(0, (3, 20, 20, 20, 2)).network(),
+    "skip": lambda: Tiny.random(1, (4, 10, 10, 2), skip=True).network(),
+    "sigmoid": lambda: Tiny.random(2, (3, 10, 10, 2), "Sigmoid").network(),
+    "tanh": lambda: Tiny.random(3, (3, 8, 8, 2), "Tanh").network(),
+    "convolution": convolutional,
+}
+
+
+class Samples:
+    """Points of the box [-1, 1], with a goal that half of them meet."""
+
+    def __init__(self, network):
+        self.network = network
+        self.inputs = np.random.default_rng(0).uniform(-1.3, 1.3, (4000, network.input_size)).clip(-1, 1)
+        variables, self.z = self.inputs.T, np.zeros_like(self.inputs.T)
+        for layer in network.layers:
+            z = layer.weight @ variables + layer.bias[:, None]
+            variables = np.vstack([variables, z.clip(0) if layer.activation == "relu" else expit(z)])
+            self.z = np.vstack([self.z, z])
+        first = network.evaluate(self.inputs)[:, 0]
+        self.margins, self.case = first - np.median(first), case_of(network, [1, 0], np.median(first))
+        self.relaxation = Relaxation(network, self.case.region, Effort(5))
+
+    def within(self, lower, upper):
+        origin = self.relaxation.origin
+        z = self.z[origin].T
+        return (((lower <= z) & (z <= upper)) | (origin < 0)).all(axis=1)
+
+
+@pytest.fixture(scope="module", params=NETWORKS)
+def samples(request):
+    return Samples(NETWORKS[request.param]())
+
+
+def tree(root, depth):
+    yield root
+    if depth and not root.closed and root.problem.has_candidate(root):
+        for child in root.problem.split(root, Random()(root)):
+            yield from tree(child, depth - 1)
+
+
+@pytest.mark.parametrize("effort", [Effort(0), Effort(20), Effort(10, 16)])
+def test_root_intervals_hold_every_sample(samples, effort):
+    lower, upper = np.vstack(Relaxation(samples.network, samples.case.region, effort, threads=2).intervals).T
+    z = samples.z[samples.network.input_size :]
+    assert (lower <= z.min(axis=1)).all()
+    assert (z.max(axis=1) <= upper).all()
+
+
+def test_more_effort_tightens_a_deep_network():
+    case = case_of(NETWORKS["relu"](), [1, 0], 0)
+    efforts = Effort(0), Effort(20), Effort(10, 16)
+    widths = [np.diff(Relaxation(case.network, case.region, effort).intervals[-1]).sum() for effort in efforts]
+    assert widths[0] > widths[1] > widths[2]
+
+
+def test_a_subproblem_bounds_its_samples_and_children_cover_their_parent(samples):
+    problem = NeuronProblem(samples.case, samples.relaxation, samples.case.region.goals[0])
+    covered = np.zeros(len(samples.margins), bool)
+    for subproblem in tree(problem.root(), 6):
+        dual = problem.dual(subproblem)
+        inside = samples.within(dual.lower, dual.upper)
+        assert (samples.margins[inside] >= subproblem.bound - 1e-4).all()
+        if subproblem.closed or subproblem.depth == 6:
+            covered |= inside
+    assert covered.all()
+
+
+def test_any_multipliers_give_a_true_certificate(samples):
+    problem = NeuronProblem(samples.case, samples.relaxation, samples.case.region.goals[0])
+    root, folded, random = problem.root(), problem.folded, np.random.default_rng(0)
+    scratch, good = np.zeros(folded.inputs + folded.neurons), problem.dual(root).multiplier.astype(float)
+
+    def certified(multipliers, weight=1.0):
+        return certify(folded, problem.objective, root.state, multipliers, np.array([weight]), scratch)
+
+    assert certified(good) == pytest.approx(root.bound, abs=1e-3) or certified(good) > root.bound
+    for scale in 0.01, 0.1, 10:
+        assert certified(good + scale * random.standard_normal(len(good))) <= samples.margins.min()
+    assert certified(good, -1.0) == certified(good, np.nan) == certified(good * np.nan) == -np.inf
+
+
+def test_parts_of_the_box_keep_every_counterexample(samples):
+    problem = InputProblem(samples.case, samples.relaxation, samples.case.region.goals)
+    kept, free = np.zeros(len(samples.margins), bool), samples.relaxation.free_inputs
+    for part in tree(problem.root(), 6):
+        box, points = problem.box(part), samples.inputs[:, free]
+        inside = ((box.least[: len(free)] - 1e-12 <= points) & (points <= box.most[: len(free)] + 1e-12)).all(axis=1)
+        assert samples.within(box.lower, box.upper)[inside].all()
+        assert (samples.margins[inside] >= min(part.bound, 0)).all()
+        if not part.closed and (part.depth == 6 or not problem.has_candidate(part)):
+            kept |= inside
+    assert kept[samples.margins <= 0].all()
+
+
+def test_torch_gives_the_kernels_bounds(samples):
+    problem = NeuronProblem(samples.case, samples.relaxation, samples.case.region.goals[0])
+    subproblems = [subproblem for subproblem in tree(problem.root(), 4) if not subproblem.closed]
+    reference = TorchBounds(problem, "cpu")
+    expected = [subproblem.bound for subproblem in subproblems]
+    np.testing.assert_allclose(reference.bounds(reference.fields(subproblems)), expected, rtol=1e-3, atol=1e-4)
+
+
+@pytest.mark.parametrize("device", ["cpu", "cuda"])
+def test_torch_raises_bounds_about_as_far_as_the_kernel(samples, device):
+    if device == "cuda" and not torch.cuda.is_available():
+        pytest.skip("no GPU")
+    problem = NeuronProblem(samples.case, samples.relaxation, samples.case.region.goals[0])
+    splits = [(parent, problem.plain_choice(parent)) for parent in tree(problem.root(), 3) if not parent.closed]
+
+    def children(iterations):
+        return [child for parent, choice in splits for child in problem.split(parent, choice, iterations)]
+
+    def total(subproblems):
+        return sum(min(subproblem.bound, 0) for subproblem in subproblems)
+
+    improved = children(0)
+    before = total(improved)
+    TorchBounds(problem, device).improve(improved, 20)
+    assert total(improved) - before > 0.6 * (total(children(20)) - before) > 0

@@ -1,0 +1,167 @@
+"""The ways in which verifiers have failed their users."""
+
+from dataclasses import replace
+from fractions import Fraction
+
+import numpy as np
+import pytest
+
+from onnx_graphs import Graph
+from rsb_env import InputError, verify_box
+from rsb_env._deadline import NEVER, Deadline, OutOfTime
+from rsb_env.branching._heuristics import Fsb, Upb
+from rsb_env.formats._onnx import read_network
+from rsb_env.instances import load_suite
+from rsb_env.verifier._attack import attack
+from rsb_env.verifier._exact import contradictory
+from rsb_env.verifier._neuron_problem import NeuronProblem
+from rsb_env.verifier._relaxation import Effort, Relaxation
+from rsb_env.verifier._run import Verification
+from rsb_env.verifier._search import Search
+from tiny import ABSOLUTE, Tiny, box_property, case_of, run
+
+IDENTITY = Tiny.of(([[1]], [0]))
+
+
+@pytest.fixture(scope="module")
+def hard():
+    """A true property that needs some hundreds of subproblems."""
+    for instance in load_suite("validation"):
+        loaded = instance.load()
+        result = run(*loaded, Fsb(), 1000)
+        if result.verdict == "unsat" and result.subproblems > 200:
+            return loaded
+
+
+def open_root():
+    case = case_of(Tiny.random(0, (3, 12, 12, 1)).network(), [1], 10)
+    return NeuronProblem(case, Relaxation(case.network, case.region, Effort(0)), case.region.goals[0]).root()
+
+
+@pytest.mark.parametrize("value", [np.nan, np.inf, -np.inf, 1e30])
+@pytest.mark.parametrize("field", ["beta", "low_slope", "high_shift", "multiplier", "coefficient", "weight", "z"])
+def test_a_corrupt_float32_state_never_closes_a_false_subproblem(field, value):
+    root = open_root()
+    choice = root.problem.plain_choice(root)
+    getattr(root.problem.dual(root), field)[:] = value
+    children = root.problem.split(root, choice)
+    assert all(np.isfinite(child.bound) for child in children)
+    assert not all(child.closed for child in children)
+
+
+@pytest.mark.parametrize("splitting", ["neurons", "inputs"])
+@pytest.mark.parametrize("reach", [1e20, 1e38, 1e300])
+def test_overflow_is_never_unsat(reach, splitting, no_attacks):
+    network = Tiny.random(0, (2, 8, 8, 1)).network()
+    prop = box_property(network, [1], network.evaluate(np.zeros((1, 2)))[0, 0] + 1, -reach, reach)
+    assert run(network, prop, Fsb(), 200, splitting=splitting).verdict != "unsat"
+
+
+def test_weights_that_are_not_finite_are_refused():
+    with pytest.raises(InputError, match="finite"):
+        verify_box(Tiny.of(([[np.nan]], [0])).model(), 0, 1, [([1], 0)])
+
+
+@pytest.mark.parametrize("threads", [1, 2])
+def test_an_exception_in_a_rule_is_not_swallowed(hard, threads):
+    def broken(subproblem):
+        if subproblem.depth == 3:
+            raise ZeroDivisionError
+        return Upb()(subproblem)
+
+    with pytest.raises(ZeroDivisionError):
+        run(*hard, broken, threads=threads)
+
+
+@pytest.mark.parametrize("choice", [-1, 10**6, 15])
+def test_a_rule_cannot_split_what_is_no_candidate(choice):
+    with pytest.raises(ValueError, match="no candidate"):
+        Search([open_root()]).split(choice)
+
+
+def test_threads_build_the_same_tree(hard):
+    assert run(*hard, Fsb(), threads=3).subproblems == run(*hard, Fsb()).subproblems
+
+
+def test_the_cap_on_subproblems_is_exact(hard):
+    needed = run(*hard, Fsb()).subproblems
+    assert run(*hard, Fsb(), needed).verdict == "unsat"
+    short = run(*hard, Fsb(), needed - 1)
+    assert (short.verdict, short.subproblems) == ("timeout", needed - 2)
+
+
+def test_a_shared_root_is_charged_to_each_run(hard, monkeypatch):
+    verification = Verification(*hard, share_roots=True)
+    first = verification.run(Fsb(), Deadline())
+    ((case, (roots, _)),) = verification._roots.items()
+    verification._roots[case] = roots, 1000.0
+    monkeypatch.delattr("rsb_env.verifier._run.analyse_root")
+    second = verification.run(Fsb(), Deadline())
+    assert (second.verdict, second.subproblems, second.lookaheads) == ("unsat", first.subproblems, first.lookaheads)
+    assert second.seconds > 1000
+    assert verification.run(Fsb(), Deadline(999)).verdict == "timeout"
+
+
+def test_each_phase_heeds_a_deadline_that_has_passed():
+    root, passed = open_root(), Deadline(-1)
+    case = root.problem.case
+    for phase in (
+        lambda: read_network(ABSOLUTE.model(), passed),
+        lambda: attack(case, case.region.goals, 1, passed),
+        lambda: Relaxation(case.network, case.region, Effort(0), deadline=passed),
+        lambda: root.problem.decide(root, passed),
+    ):
+        with pytest.raises(OutOfTime):
+            phase()
+
+
+def test_a_full_queue_gives_unknown():
+    root = open_root()
+    search = Search([root], queue_bytes=4 * root.state.nbytes)
+    for _ in range(5):
+        search.split(Upb()(search.current))
+        assert search.waiting <= 3
+        search.witness = None
+    assert search.undecided
+    while search.waiting:
+        search.take()
+    assert search.verdict == "unknown"
+
+
+def test_a_witness_is_rounded_into_the_box():
+    network = IDENTITY.network()
+    assert float(np.float32(0.1)) > 0.1
+    assert run(network, box_property(network, [-1], -0.09999999, 0, 0.1), Fsb()).verdict == "sat"
+    # Only 0.1 itself would do, which float32 cannot hold.
+    assert run(network, box_property(network, [-1], -0.1, 0, 0.1), Fsb()).verdict == "unknown"
+
+
+def test_an_interval_with_no_float32_takes_the_nearest():
+    assert verify_box(IDENTITY.model(), 0.1, 0.1, [([1], 1)]).witness.inputs == np.float32(0.1)
+
+
+def test_a_point_that_does_not_replay_is_no_witness():
+    network = replace(IDENTITY.network(), replay=lambda inputs: inputs + 10)
+    assert run(network, box_property(network, [1], 0), Fsb()).verdict == "unknown"
+
+
+def test_a_softmax_head_is_not_compared_with_a_constant():
+    graph = Graph((1, 2))
+    graph.Softmax(graph.Gemm("x", np.eye(2, dtype=np.float32)))
+    assert verify_box(graph.model(), [0, 2], [1, 3], [([-1, 1], 0)]).verdict == "unsat"
+    with pytest.raises(InputError, match="Softmax"):
+        verify_box(graph.model(), 0, 1, [([1, 0], 0.5)])
+
+
+@pytest.mark.parametrize(
+    ("rows", "strict", "expected"),
+    [
+        ([[1, -1], [-1, 1]], [False, False], False),
+        ([[1, -1], [-1, 1]], [False, True], True),
+        ([[3, -1], [-3, 1 + Fraction(1, 10**40)]], [False, False], True),
+        ([[1, 1, 0], [-1, 0, 0], [0, -1, 0]], [True, False, False], True),
+        ([[1, 1, 0], [-1, 0, 0], [0, 1, 0]], [True, True, True], False),
+    ],
+)
+def test_exact_contradictions(rows, strict, expected):
+    assert contradictory(np.frompyfunc(Fraction, 1, 1)(rows), np.array(strict), NEVER) is expected
