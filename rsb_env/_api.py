@@ -56,7 +56,7 @@ def verify_box(
 ) -> Result:
     """Look between `lower` and `upper` for inputs whose outputs y have `A @ y <= b` for some pair (A, b) of `unsafe`.
 
-    `lower`, `upper` and `integer`, which marks inputs that take whole values only, hold one value or one for each input.
+    `lower`, `upper` and `integer`, which marks inputs that take whole values only, hold one value or one for each.
     """
     options = timeout, max_subproblems, branching, threads, splitting, device
     return _verify(network, lambda read, _: _box_property(read, lower, upper, unsafe, integer), *options)

@@ -98,7 +98,7 @@ def case_of(network, *arguments, **keywords):
     return cases_of(network, box_property(network, *arguments, **keywords))[0]
 
 
-def run(network, prop, rule, max_subproblems=100_000, **options):
+def run(network, prop, rule, max_subproblems=5000, **options):
     """Verify, and check a witness against the property."""
     result = Verification(network, prop, **options).run(rule, Deadline(), max_subproblems)
     if result.witness:

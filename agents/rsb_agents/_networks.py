@@ -45,7 +45,7 @@ class _SetNetwork(nn.Module):
         self.score = _Layers(members, width, 1, bias=False, gain=0)
 
     def forward(self, observations: Observations) -> tuple[Tensor, Tensor]:
-        """Scores [members, batch, actions] with a mean of zero over the candidates; summaries [members, batch, width]."""
+        """Scores [members, batch, actions] with a mean of zero, and summaries [members, batch, width]."""
         mask = observations["mask"]
         shares, shape = mask / mask.sum(-1, keepdim=True).clamp(min=1), (self._members, *mask.shape)
         rows = observations["features"].reshape(1, mask.numel(), -1).expand(self._members, -1, -1)

@@ -43,7 +43,7 @@ class DualSuccessorBuffer(BaseBuffer):
         self._masks = np.zeros((buffer_size, siblings, 2), bool)
 
     def add(self, obs: Any, next_obs: Any, action: Any, reward: Any, done: Any, infos: list[dict[str, Any]]) -> None:
-        """Store a state of each env. `info["siblings"]` holds the (action, probe) pairs that were tried but not played."""
+        """Store a state of each env. `info["siblings"]` holds the (action, probe) pairs that were only tried."""
         for env, info in enumerate(infos):
             for key, stored in self._observations.items():
                 stored[self.pos] = obs[key][env]

@@ -20,6 +20,7 @@ from ..verifier._kernel.jit import inlined, kernel, routine
 from ..verifier._kernel.lanes import WIDTH, Pointer, load, maximum, pointer, splat, store, total, where
 from ..verifier._kernel.layout import Dual, Folded, Objective, unpack
 from ..verifier._kernel.lines import activation, narrow, split_points, splittable
+from ..verifier._kernel.lines import intercepts as intercepts_of
 from ..verifier._kernel.scratch import Scratch
 from ..verifier._neuron_problem import NeuronProblem
 from ..verifier._problem import Subproblem
@@ -124,7 +125,7 @@ def _survey(
         lower, upper, z = load(dual.lower, j), load(dual.upper, j), load(dual.mean_z, j)
         a, beta = load(dual.coefficient, folded.inputs + j), abs(load(dual.beta, j))
         is_candidate = splittable(folded, dual, j)
-        intercept = where(is_candidate, maximum(scores.intercepts(folded, dual, j), 0), 0)
+        intercept = where(is_candidate, maximum(intercepts_of(folded, dual, j), 0), 0)
         error = where(is_candidate, maximum(abs(a * (activation(folded, j, z) - load(dual.mean_h, j))), 0), 0)
         store(intercepts, j, intercept)
         store(errors, j, where(is_candidate, error, -1))

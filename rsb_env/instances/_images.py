@@ -26,7 +26,7 @@ class Images:
     def check_fit(self, network: Network) -> None:
         if self.pixels[0].size != network.input_size:
             raise InputError(
-                f"{self.path}: an image has {self.pixels[0].size} values, but the network has {network.input_size} inputs"
+                f"{self.path}: an image has {self.pixels[0].size} values, the network {network.input_size} inputs"
             )
         if network.output_size < 2 or self.labels.max() >= network.output_size:
             raise InputError(

@@ -22,6 +22,7 @@ _NARROWEST = 1e-7  # in folded inputs, where the whole box has the width 2
 _FEW_NEURONS = 2  # with no more than this, splitting neurons ends sooner, and ends also where the margin is zero
 _NEAR = 1e-6  # a value this small may be met in the file's own arithmetic
 _SLOPE_WEIGHT = 0.1  # keeps a choice sensible where no neuron is relaxed
+_LEAST_SHARE = 0.05  # of the best score, for a candidate: so even the worst rule makes progress
 _MOST_SPLITS_IN_A_PART = 10_000
 
 
@@ -61,9 +62,7 @@ class InputProblem(Problem):
 
     def plain_choice(self, subproblem: Subproblem) -> int:
         """The input that the relaxations' cost to the bound owes most to."""
-        box = self.box(subproblem)
-        scores = box.blame + _SLOPE_WEIGHT * box.slope
-        return int(np.where(self.candidates(subproblem), np.fmax(scores, 0), -1).argmax())
+        return int(np.where(self.candidates(subproblem), self._scores(subproblem.state), -1).argmax())
 
     def split(self, subproblem: Subproblem, choice: int) -> tuple[Subproblem, Subproblem]:
         d = self.folded.inputs
@@ -111,7 +110,16 @@ class InputProblem(Problem):
             if (region.lower > region.upper).any():
                 return _Part(self, state, 1.0, depth)
             divisible[self._integers] = (region.lower < region.upper)[self.relaxation.free_inputs[self._integers]]
-        return _Part(self, state, bound, depth, divisible=divisible if divisible.any() else None)
+        if not divisible.any():
+            return _Part(self, state, bound, depth)
+        scores = self._scores(state)
+        return _Part(
+            self, state, bound, depth, divisible=divisible & (scores >= _LEAST_SHARE * scores[divisible].max())
+        )
+
+    def _scores(self, state: np.ndarray) -> np.ndarray:
+        box = view_box(self.folded, state)
+        return np.fmax(box.blame + _SLOPE_WEIGHT * box.slope, 0)
 
     def _region(self, state: np.ndarray) -> Region:
         whole, box = self.case.region, view_box(self.folded, state)

@@ -45,7 +45,11 @@ class TorchBounds:
     def fields(self, subproblems: Sequence[Subproblem]) -> Fields:
         duals = zip(*map(self.problem.dual, subproblems), strict=True)
         fields = {name: self._tensor(np.stack(parts)) for name, parts in zip(Dual._fields, duals, strict=True)}
-        return fields | {"weight": fields["weight"][:, : len(self._objective)]}
+        # A β of zero takes its gradient from the end that z comes nearest to passing.
+        resting_end = torch.where(
+            2 * fields["mean_z"] > fields["lower"] + fields["upper"], fields["upper"], fields["lower"]
+        )
+        return fields | {"weight": fields["weight"][:, : len(self._objective)], "resting_end": resting_end}
 
     def bounds(self, fields: Fields) -> Tensor:
         """[batch]: one backward pass."""
@@ -56,9 +60,7 @@ class TorchBounds:
             below, above = _sigmoid_lines(own) if is_sigmoid else _relu_lines(own)
             slope, shift = (torch.where(a >= 0, low, high) for low, high in zip(below, above, strict=True))
             multiplier = a * slope + beta
-            # A β of zero feels the end at which a split was made, which for a ReLU is zero.
-            at_rest = own["mean_z"].clamp(own["lower"], own["upper"]) if is_sigmoid else torch.zeros_like(beta)
-            end = torch.where(beta > 0, own["upper"], torch.where(beta < 0, own["lower"], at_rest))
+            end = torch.where(beta > 0, own["upper"], torch.where(beta < 0, own["lower"], own["resting_end"]))
             bound = bound + (a * shift + multiplier * self._bias[neurons] - beta * end).sum(1)
             coefficient = coefficient[:, : rows.shape[1]] + multiplier @ rows
         return bound - coefficient.abs().sum(1)
@@ -80,9 +82,8 @@ class TorchBounds:
         stakes = start["coefficient"][:, self._inputs :].abs() * self._width
         stake = stakes.sum(1, keepdim=True) / (stakes > 0).sum(1, keepdim=True).clamp(min=1)
         steps = _ALPHA_STEP, _TANGENT_STEP * (upper - lower), _BETA_STEP * stake / self._width, _WEIGHT_STEP
-        is_sigmoid = self._tensor(np.repeat(self.problem.folded.sigmoid, WIDTH)) > 0
-        least_beta = torch.where(is_sigmoid | (lower == 0), -torch.inf, 0)
-        most_beta = torch.where(is_sigmoid | (upper == 0), torch.inf, 0)
+        upwards = torch.where(start["beta"] == 0, start["resting_end"] == upper, start["beta"] > 0)
+        least_beta, most_beta = torch.where(upwards, 0, -torch.inf), torch.where(upwards, torch.inf, 0)
 
         # Adam moves every entry by about one unit, so each field is its start plus its own step times a move.
         moves = [torch.zeros_like(start[name], requires_grad=True) for name in _LEARNED]

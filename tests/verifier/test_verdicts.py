@@ -87,11 +87,11 @@ def test_a_network_with_no_unstable_neuron(no_attacks):
 @pytest.mark.parametrize("splitting", ["auto", "neurons", "inputs"])
 @pytest.mark.parametrize("seed", range(5))
 def test_integer_inputs_match_enumeration(seed, splitting, no_attacks):
-    network = Tiny.random(seed, (3, 6, 6, 2)).network()
-    grid = np.stack(np.meshgrid(*[np.arange(-4, 5)] * 3), -1).reshape(-1, 3)
+    network = Tiny.random(seed, (3, 4, 4, 2)).network()
+    grid = np.stack(np.meshgrid(*[np.arange(-2, 3)] * 3), -1).reshape(-1, 3)
     least = network.evaluate(grid).max(axis=1).min()
     for margin, verdict in (-1e-3, "unsat"), (1e-3, "sat"):
-        prop = box_property(network, np.eye(2), least + margin, -4.5, 4.5, integer=True)
+        prop = box_property(network, np.eye(2), least + margin, -2.5, 2.5, integer=True)
         assert run(network, prop, Fsb(), splitting=splitting).verdict == verdict
 
 

@@ -40,7 +40,7 @@ def open_folder(folder: Path, identity: dict[str, Any], overwrite: bool) -> list
         earlier = read_plan(folder) if plan_file.exists() else {}
         if differing := [key for key in identity if earlier.get(key, ...) != identity[key]]:
             raise InputError(
-                f"{folder}: holds results with other {' and '.join(differing)}; choose another --out, or pass --overwrite"
+                f"{folder}: holds results with other {' and '.join(differing)}; change --out or pass --overwrite"
             )
         rows = [row for row in read_rows(folder) if row.verdict != "error"]
     folder.mkdir(parents=True, exist_ok=True)

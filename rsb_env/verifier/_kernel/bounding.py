@@ -8,10 +8,12 @@ from .blocks import copy
 from .confirm import certified_state
 from .dual import backward, initialise, optimise, reweigh
 from .jit import kernel, routine
-from .lanes import WIDTH, Pointer, bits, pointer
-from .layout import Folded, Objective, unpack
-from .lines import enclose, narrow, splittable
+from .lanes import WIDTH, Pointer, bits, pointer, splat, total
+from .layout import Dual, Folded, Objective, unpack
+from .lines import enclose, intercepts, narrow, splittable
 from .scratch import Scratch
+
+_RESCUE_ITERATIONS = 60
 
 
 @kernel
@@ -27,6 +29,14 @@ def _settle(folded: Folded, objective: Objective, scratch: Scratch, iterations: 
     if not bound <= 0:
         bound = certified_state(folded, objective, state, scratch.exact)
     return bound if math.isfinite(bound) else -1e30
+
+
+@routine
+def _all_intercepts(folded: Folded, dual: Dual) -> float:
+    summed = splat(np.float32(0))
+    for j in range(0, folded.neurons, WIDTH):
+        summed += intercepts(folded, dual, j)
+    return total(summed)
 
 
 @kernel
@@ -59,6 +69,9 @@ def bound_children(
         copy(pointer(parent, 0), working, size)
         narrow(folded, unpack(folded, working), neuron, side)
         above, below = below, _settle(folded, objective, scratch, iterations, pace)
+        # A gap that the relaxations cannot account for is the optimiser's own, and no split would close it.
+        if iterations and _all_intercepts(folded, unpack(folded, working)) < -below:
+            below = _settle(folded, objective, scratch, _RESCUE_ITERATIONS, pace)
         copy(working, pointer(children, side * size), size)
     return above, below
 

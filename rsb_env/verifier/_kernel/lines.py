@@ -95,6 +95,16 @@ def splittable(folded: Folded, dual: Dual, first: int) -> Lanes:
     return inside & (upper - lower > NARROWEST_SIGMOID) if is_sigmoid(folded, first) else inside
 
 
+@inlined
+def intercepts(folded: Folded, dual: Dual, j: int) -> Lanes:
+    """What each neuron's line costs the bound: its distance from the activation, times the coefficient."""
+    a = load(dual.coefficient, folded.inputs + j)
+    at = split_points(folded, dual, j)
+    below = load(dual.low_slope, j) * at + load(dual.low_shift, j)
+    above = load(dual.high_slope, j) * at + load(dual.high_shift, j)
+    return abs(a * (activation(folded, j, at) - where(a >= 0, below, above)))
+
+
 @routine
 def narrow(folded: Folded, dual: Dual, neuron: int, side: int) -> None:
     """Keep the part of a neuron's interval above its split point (side 0) or below it (side 1)."""

@@ -6,21 +6,11 @@ from .bounding import estimate_child
 from .jit import inlined, kernel, routine
 from .lanes import WIDTH, Lanes, Pointer, bits, load, lowest_bit, maximum, minimum, pointer, store, where
 from .layout import Dual, Folded, Objective, unpack
-from .lines import activation, split_points, splittable
+from .lines import activation, intercepts, split_points, splittable
 from .scratch import Scratch
 
 INTERCEPT, POLARITY, BABSR_MAX, BABSR_MIN = range(4)
 MINIMUM, MEAN, MAXIMUM = range(3)
-
-
-@inlined
-def intercepts(folded: Folded, dual: Dual, j: int) -> Lanes:
-    """What each neuron's line costs the bound: its distance from the activation, times the coefficient."""
-    a = load(dual.coefficient, folded.inputs + j)
-    at = split_points(folded, dual, j)
-    below = load(dual.low_slope, j) * at + load(dual.low_shift, j)
-    above = load(dual.high_slope, j) * at + load(dual.high_shift, j)
-    return abs(a * (activation(folded, j, at) - where(a >= 0, below, above)))
 
 
 @inlined
