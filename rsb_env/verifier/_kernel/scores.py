@@ -11,6 +11,7 @@ from .scratch import Scratch
 
 INTERCEPT, POLARITY, BABSR_MAX, BABSR_MIN = range(4)
 MINIMUM, MEAN, MAXIMUM = range(3)
+_LEAST_SHARE = 0.1  # of the largest intercept, for a place on the shortlist
 
 
 @inlined
@@ -75,7 +76,11 @@ def shortlist(
 ) -> int:
     """The best candidates by intercept, followed by the best by another score that are not among them."""
     score(folded, dual, INTERCEPT, bias, scores)
-    first = count = take_best(scores, folded.neurons, by_intercept, chosen)
+    count = take_best(scores, folded.neurons, by_intercept, chosen)
+    # Lookahead can favour a sigmoid that is already all but linear, again and again.
+    while count > 1 and scores[chosen[count - 1]] < _LEAST_SHARE * scores[chosen[0]]:
+        count -= 1
+    first = count
     if by_other:
         score(folded, dual, other, bias, scores)
         for k in range(first, first + take_best(scores, folded.neurons, by_other, pointer(chosen, first))):
