@@ -1,5 +1,6 @@
 """A progress bar that stays quiet in a log file."""
 
+import sys
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -12,15 +13,15 @@ _SECONDS_BETWEEN_LOG_LINES = 30
 
 
 @contextmanager
-def progress_bar(description: str, total: int) -> Iterator[Callable[..., None]]:
+def progress_bar(description: str, total: int, quiet: bool = False) -> Iterator[Callable[..., None]]:
     """Yields `advance(steps=1)`. Standard error gets a live bar on a terminal, and otherwise a rare plain line."""
-    console = Console(stderr=True)
-    if not console.is_interactive:
+    console = Console(stderr=True, quiet=quiet)
+    if quiet or not console.is_interactive:
         yield _LogLines(console, description, total)
         return
     title = TextColumn("{task.description}", markup=False)
     columns = (title, BarColumn(), MofNCompleteColumn(), TimeElapsedColumn(), TimeRemainingColumn())
-    with Progress(*columns, console=console, refresh_per_second=2, redirect_stdout=False) as bar:
+    with Progress(*columns, console=console, refresh_per_second=2, redirect_stdout=sys.stdout.isatty()) as bar:
         task = bar.add_task(description, total=total)
         yield lambda steps=1: bar.advance(task, steps)
 

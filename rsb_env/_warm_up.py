@@ -6,9 +6,10 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from ._deadline import NEVER
-from .branching._features import FEATURE_NAMES, FeatureSettings
+from .branching._features import FEATURE_NAMES
+from .branching._graph_encoder import GraphEncoder, GraphSettings
 from .branching._heuristics import Fsb, Upb
-from .branching._policy import Policy
+from .branching._policy import ActorShape, Policy
 from .branching._set_network import weight_shapes
 from .formats._network import Affine, Layer, Network
 from .formats._property import Goal, Region
@@ -39,8 +40,9 @@ def load_kernels() -> None:
     root = bounds.open[0]
     problem = root.problem
     assert isinstance(problem, NeuronProblem)
-    shapes = weight_shapes(len(FEATURE_NAMES), 1)
-    policy = Policy({name: np.zeros(shape, np.float32) for name, shape in shapes.items()}, FeatureSettings())
+    weights, graph = _zeros(weight_shapes(len(FEATURE_NAMES), 1)), GraphSettings(width=1)
+    policy = Policy(weights, ActorShape(width=1))
+    GraphEncoder(graph, _zeros(graph.weight_shapes()))(problem, root, np.zeros(1, int))
     for rule in Fsb(), Upb(), policy:
         problem.split(root, rule(root))
     problem.candidates(root)
@@ -48,6 +50,10 @@ def load_kernels() -> None:
     problem.look_for_witness(root, 0)
     problem.decide(root, NEVER)
     bound_again(problem.folded, problem.objective, problem.scratch, root.state.copy(), np.ones(1, np.float32))
+
+
+def _zeros(shapes: dict[str, tuple[int, ...]]) -> dict[str, np.ndarray]:
+    return {name: np.zeros(shape, np.float32) for name, shape in shapes.items()}
 
 
 def _toy_case() -> Case:

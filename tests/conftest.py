@@ -22,12 +22,12 @@ def no_attacks(monkeypatch):
 
 @pytest.fixture(scope="session")
 def random_policy():
-    from rsb_env.branching._features import FEATURE_NAMES, FeatureSettings
-    from rsb_env.branching._policy import Policy
+    from rsb_env.branching._features import FEATURE_NAMES
+    from rsb_env.branching._policy import ActorShape, Policy
     from rsb_env.branching._set_network import weight_shapes
 
     random = np.random.default_rng(0)
     shapes = weight_shapes(len(FEATURE_NAMES), 8)
     return Policy(
-        {name: random.standard_normal(shape, np.float32) for name, shape in shapes.items()}, FeatureSettings()
+        {name: random.standard_normal(shape, np.float32) for name, shape in shapes.items()}, ActorShape(width=8)
     )

@@ -5,13 +5,21 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from ._algorithm import DualSuccessorSAC
-    from ._command import main
-    from ._settings import AgentSettings, EnvSettings, Settings, ValidationSettings
+    from ._settings import AgentSettings, EnvSettings, GraphSettings, PretrainingSettings, Settings, ValidationSettings
     from ._training import train
 
-__all__ = ["AgentSettings", "DualSuccessorSAC", "EnvSettings", "Settings", "ValidationSettings", "main", "train"]
+__all__ = [
+    "AgentSettings",
+    "DualSuccessorSAC",
+    "EnvSettings",
+    "GraphSettings",
+    "PretrainingSettings",
+    "Settings",
+    "ValidationSettings",
+    "train",
+]
 
-_MODULES = {"DualSuccessorSAC": "_algorithm", "main": "_command", "train": "_training"}
+_MODULES = {"DualSuccessorSAC": "_algorithm", "train": "_training"}
 
 
 def __getattr__(name: str) -> Any:

@@ -12,12 +12,16 @@ from stable_baselines3.common.type_aliases import GymEnv
 from stable_baselines3.common.utils import LinearSchedule, polyak_update
 from stable_baselines3.common.vec_env import VecEnv
 from torch import Tensor
+from torch.nn.functional import cross_entropy
 
 from rsb_env._errors import InputError
+from rsb_env.branching._heuristics import Strong
 from rsb_env.branching._policy import Policy
 from rsb_env.environment import Probe
+from rsb_env.environment._observations import Rows
 
-from ._networks import MASKED_LOGIT, ActorCritics
+from ._batch import MASKED_LOGIT, trimmed
+from ._networks import ActorCritics
 from ._replay import Batch, DualSuccessorBuffer
 from ._settings import AgentSettings
 from ._targets import target_for
@@ -36,73 +40,90 @@ class DualSuccessorSAC(OffPolicyAlgorithm):
             env,
             LinearSchedule(settings.learning_rate, settings.learning_rate * settings.final_rate_share, 1),
             buffer_size=settings.buffer_size,
-            learning_starts=settings.warm_up,
+            learning_starts=min(settings.warm_up, settings.buffer_size // 2),
             batch_size=settings.batch_size,
             replay_buffer_class=DualSuccessorBuffer,  # type: ignore[arg-type]  # SB3 needs only add and sample
             replay_buffer_kwargs={"siblings": settings.siblings},
-            policy_kwargs={"settings": settings},
             device="cpu",
             support_multi_env=True,
             seed=seed,
             sde_support=False,
         )
-        self.target = target_for(self.env.get_attr("reward", 0)[0], settings)
+        observer, self._reward = (self.env.get_attr(name, 0)[0] for name in ("_observer", "_reward"))
+        if not isinstance(observer, Rows):
+            raise InputError("the agent needs a row for each candidate; `train` turns the graph into such rows")
+        settings.check_reward(self._reward)
+        self.policy_kwargs = {"settings": settings, "describer": observer.describer}
         self.train_freq = max(1, round(settings.steps_per_update / self.n_envs))  # each steps every env once
         self.gradient_steps = max(1, round(self.n_envs / settings.steps_per_update))
-        self._random = np.random.default_rng(seed)
-        self._siblings: list[list[tuple[int, Probe]]] = []
+        self._target, self._random = target_for(settings), np.random.default_rng(seed)
+        self._teacher = Strong(max(observer.describer.features.by_intercept, 1))
+        self._extras: list[dict[str, Any]] = []  # for each env, what the buffer gets besides the step itself
         self._setup_model()
 
     def train(self, gradient_steps: int, batch_size: int) -> None:
         networks, settings = self.policy, self.settings
         self._update_learning_rate(networks.optimizer)
         for _ in range(gradient_steps):
-            batch: Batch = self.replay_buffer.sample(batch_size)  # type: ignore[assignment, union-attr]
-            mask = batch.observations["mask"]
-
-            # Critics. Unlike the paper, several actions are tried at a state, and the error in their differences
-            # weighs more than the error that they share, because only the differences decide a choice.
-            targets = self.bellman_targets(batch)
-            q = networks.critics(batch.observations)
-            errors = q.gather(-1, batch.actions.expand(len(q), -1, -1)) - targets
-            shared = errors.mean(-1, keepdim=True)
-            critic_loss = shared.square().mean() + settings.sibling_weight * (errors - shared).square().mean()
-
-            # Actor. The paper maximises Q. Matching a softmax of the standardised advantages gives every state a
-            # gradient of the same size, also where the actor is already sure of a wrong action.
-            logits = networks.actor(batch.observations)
-            q, shares = q.detach().mean(0), mask / mask.sum(-1, keepdim=True)
-            advantages = q - (q * shares).sum(-1, keepdim=True)
-            if settings.actor_loss == "match":
-                spread = (advantages.square() * shares).sum(-1, keepdim=True).sqrt() + 1e-6
-                wanted = (advantages / (settings.temperature * spread)).masked_fill(mask == 0, MASKED_LOGIT)
-                actor_loss = torch.nn.functional.cross_entropy(logits, wanted.softmax(-1))
-            else:
-                actor_loss = -(logits.softmax(-1) * advantages).sum(-1).mean()
-
+            self._n_updates += 1
             networks.optimizer.zero_grad()
-            (critic_loss + actor_loss).backward()  # they share no parameter
+            for part in np.array_split(np.arange(batch_size), settings.minibatches):
+                batch: Batch = self.replay_buffer.sample(len(part))  # type: ignore[assignment, union-attr]
+                loss = self._loss(batch, with_actor=self._n_updates % settings.critic_updates == 0)
+                (loss * len(part) / batch_size).backward()
             networks.optimizer.step()
             polyak_update(networks.critics.parameters(), networks.slow_critics.parameters(), settings.target_averaging)
 
-            self._n_updates += 1
-            agreement = (logits.argmax(-1) == batch.observations["omega"].argmax(-1)).float().mean()
-            self.logger.record_mean("train/critic_loss", critic_loss.item())
-            self.logger.record_mean("train/actor_loss", actor_loss.item())
-            self.logger.record_mean("train/target", targets.mean().item())
-            self.logger.record_mean("train/heuristic_agreement", agreement.item())
+    def _loss(self, batch: Batch, with_actor: bool) -> Tensor:
+        """The critics' and the actor's losses, summed: they share no parameter."""
+        networks, settings, mask = self.policy, self.settings, batch.observations["mask"]
+        if settings.actor_loss == "imitation":
+            logits = networks.logits(batch.observations)
+            return self._logged_actor_loss(cross_entropy(logits, batch.taught), logits, batch)
+
+        # Critics. Unlike the paper, several actions may be tried at a state, and the error in their differences
+        # weighs more than the error that they share, because only the differences decide a choice.
+        targets, q = self._bellman_targets(batch), networks.q(batch.observations)
+        errors = q.gather(-1, batch.actions.expand(len(q), -1, -1)) - targets
+        shared = errors.mean(-1, keepdim=True)
+        critic_loss = shared.square().mean() + settings.sibling_weight * (errors - shared).square().mean()
+        self.logger.record_mean("train/critic_loss", critic_loss.item())
+        self.logger.record_mean("train/target", targets.mean().item())
+        if not with_actor:
+            return critic_loss
+
+        # Actor. The paper maximises Q. Matching a softmax of the standardised advantages gives every state a
+        # gradient of the same size, also where the actor is already sure of a wrong action.
+        logits, q = networks.logits(batch.observations), q.detach()
+        if settings.actor_loss == "expected_q":
+            actor_loss = -(logits.softmax(-1) * q.amin(0)).sum(-1).mean()
+        else:
+            shares = mask / mask.sum(-1, keepdim=True)
+            advantages = q.mean(0) - (q.mean(0) * shares).sum(-1, keepdim=True)
+            spread = (advantages.square() * shares).sum(-1, keepdim=True).sqrt() + 1e-9
+            wanted = (advantages / (settings.temperature * spread)).masked_fill(mask == 0, MASKED_LOGIT)
+            actor_loss = cross_entropy(logits, wanted.softmax(-1))
+        return critic_loss + self._logged_actor_loss(actor_loss, logits, batch)
+
+    def _logged_actor_loss(self, loss: Tensor, logits: Tensor, batch: Batch) -> Tensor:
+        agreement = (logits.argmax(-1) == batch.observations["omega"].argmax(-1)).float().mean()
+        self.logger.record_mean("train/actor_loss", loss.item())
+        self.logger.record_mean("train/heuristic_agreement", agreement.item())
+        return loss
 
     @torch.no_grad()
-    def bellman_targets(self, batch: Batch) -> Tensor:
+    def _bellman_targets(self, batch: Batch) -> Tensor:
         """[batch, siblings], from the most pessimistic slow critic's value of each child that continues."""
-        values = torch.zeros(batch.successor_masks.shape, device=self.device)
-        if batch.successor_masks.any():
-            logits, q = self.policy.actor(batch.successors), self.policy.slow_critics(batch.successors).amin(0)
+        continues = batch.successor_masks
+        values = torch.zeros(continues.shape, device=self.device)  # a child that needs no split is worth nothing more
+        if continues.any():
+            logits, q = self.policy.logits(batch.successors), self.policy.q(batch.successors, slow=True).amin(0)
             if self.settings.backup == "greedy":
-                values[batch.successor_masks] = q.gather(-1, logits.argmax(-1, keepdim=True))[:, 0]
+                values[continues] = q.gather(-1, logits.argmax(-1, keepdim=True))[:, 0]
             else:
-                values[batch.successor_masks] = (q * logits.softmax(-1)).sum(-1)
-        return self.target.bellman(batch.rewards, values, batch.successor_masks)
+                values[continues] = (q * logits.softmax(-1)).sum(-1)
+        masks = continues if self.settings.successor_masks == "continuation" else ~continues
+        return self._target.bellman(batch.rewards, values, masks)
 
     def _sample_action(
         self, learning_starts: int, action_noise: Any = None, n_envs: int = 1
@@ -111,34 +132,48 @@ class DualSuccessorSAC(OffPolicyAlgorithm):
         assert isinstance(self._last_obs, dict)
         settings, observations = self.settings, self._last_obs
         with torch.no_grad():
-            tensors = {key: torch.as_tensor(entry, device=self.device).float() for key, entry in observations.items()}
-            logits = self.policy.actor(tensors).cpu().numpy()
+            logits = self.policy.logits(trimmed(observations, self.device)).cpu().numpy()
         noise = self._random.gumbel(size=(2, *logits.shape))
-        follows = (self._random.random(n_envs) < settings.heuristic_share) | (self.num_timesteps < learning_starts)
+        follows = (self._random.random(n_envs) < settings.heuristic_share) | (self.num_timesteps < settings.warm_up)
         actions = np.where(
             follows, observations["omega"].argmax(-1), (logits + settings.exploration * noise[0]).argmax(-1)
         )
 
-        self._siblings = []
+        self._extras = []
         for env, ranking in enumerate(np.argsort(-logits - settings.sibling_exploration * noise[1])):
             others = ranking[(ranking != actions[env]) & (observations["mask"][env, ranking] > 0)]
             siblings = np.resize(np.append(others, actions[env]), settings.siblings - 1).tolist()  # repeats if too few
-            self._siblings.append([(a, self.env.env_method("probe", a, indices=env)[0]) for a in siblings])
+            extras = {"tried": [(a, self.env.env_method("probe", a, indices=env)[0]) for a in siblings]}
+            if settings.actor_loss == "imitation":
+                extras["taught"] = self.env.env_method("action_of", self._teacher, indices=env)[0]
+            self._extras.append(extras)
         return actions, actions
 
     def _store_transition(
         self, replay_buffer: Any, buffer_action: Any, new_obs: Any, reward: Any, dones: Any, infos: list[dict[str, Any]]
     ) -> None:
-        infos = [info | {"siblings": siblings} for info, siblings in zip(infos, self._siblings, strict=True)]
-        super()._store_transition(replay_buffer, buffer_action, new_obs, reward, dones, infos)
+        for action, earned, info, extras in zip(buffer_action, reward, infos, self._extras, strict=True):
+            played = Probe(earned, info["successors"], info["successor_masks"], info["bounds"])
+            tried = [(action, played), *extras["tried"]]
+            self.settings.check_reward(self._reward, any(probe.reward > 0 for _, probe in tried))
+            extras["tried"] = [(action, self._kept_of(probe)) for action, probe in tried]
+        replay_buffer.add(self._last_obs, new_obs, buffer_action, reward, dones, self._extras)
+        self._last_obs = new_obs
+
+    def _kept_of(self, probe: Probe) -> Probe:
+        if self.settings.successors == "both":
+            return probe
+        above, below = probe.successor_masks
+        return probe._replace(successor_masks=(above, False) if self._random.integers(2) else (False, below))
 
     def freeze(self) -> Policy:
-        """The actor as it is now, as a branching rule that needs no torch."""
-        return Policy(self.policy.actor.frozen_weights(), self.env.get_attr("observer", 0)[0].features)
+        """The actor as it is now, as a branching rule that needs no torch. Its `save(path)` writes a policy file."""
+        return self.policy.freeze()
 
     def save_weights(self, path: str | Path) -> None:
         """Write the actor and all critics, from which an agent with the same settings can train on."""
-        save_file(self.policy.state_dict(), path)
+        save_file(self.policy.state_dict(), f"{path}.partial", {"format_version": "1"})
+        Path(f"{path}.partial").replace(path)
 
     def load_weights(self, path: str | Path) -> None:
         try:

@@ -2,42 +2,36 @@
 
 import sys
 from collections.abc import Sequence
+from functools import partial
 
-from jsonargparse import ArgumentError, ArgumentParser
+from jsonargparse import ArgumentError
 
-from rsb_env._errors import InputError
+from rsb_env._flags import describe, one_line
 
-from ._settings import Settings
+from ._config import layered_settings, read_yaml, settings_parser
 
 
-def main(arguments: Sequence[str] | None = None) -> int:
+def train_main(arguments: Sequence[str] | None = None) -> int:
+    parser = settings_parser(description="Train a branching policy.")
+    parser.add_argument("--config", metavar="FILE", help="A YAML file of settings; flags override it.")
+    parser.add_argument("--out", metavar="DIR", help="The run folder; by default runs/default.")
+    parser.add_argument("--overwrite", action="store_true", help="Replace a run that the folder already holds.")
     try:
-        settings, out, overwrite = _parse(arguments)
+        flags = parser.parse_args(arguments, defaults=False)
+        config, out, overwrite = (flags.pop(name) for name in ("config", "out", "overwrite"))
+        settings = layered_settings(
+            [*([(config, read_yaml(config))] if config else []), ("the flags", flags.as_dict())]
+        )
         from ._training import train  # torch takes seconds to load, which --help and a typo should not wait for
 
-        train(settings, out, overwrite)
-    except (ArgumentError, InputError, OSError, MemoryError) as error:
-        print(f"train.py: {' '.join(str(error).split())}", file=sys.stderr)
+        train(settings, out or "runs/default", bool(overwrite), partial(print, flush=True))
+    except Exception as error:
+        print(
+            f"{parser.prog}: {one_line(error) if isinstance(error, ArgumentError) else describe(error)}",
+            file=sys.stderr,
+        )
         return 2
     except KeyboardInterrupt:
-        print("train.py: interrupted; the run folder keeps the best policy validated so far, if any", file=sys.stderr)
+        print(f"{parser.prog}: interrupted; the run folder keeps the best policy so far, if any", file=sys.stderr)
         return 130
     return 0
-
-
-def _parse(arguments: Sequence[str] | None) -> tuple[Settings, str, bool]:
-    parser = ArgumentParser(prog="train.py", description="Train a branching policy.", exit_on_error=False)
-    parser.add_argument("--config", action="config", help="A YAML file of settings; later flags override it.")
-    parser.add_argument("--out", type=str, default="runs/default", help="The run folder.")
-    parser.add_argument("--overwrite", action="store_true", help="Replace a run that the folder already holds.")
-    parser.add_class_arguments(Settings)
-    parsed = parser.parse_args(arguments)
-    try:
-        parsed = parser.instantiate(parsed)
-    except ValueError as error:
-        raise InputError(str(error)) from None
-    return (
-        Settings(parsed.seed, parsed.steps, parsed.env, parsed.agent, parsed.validation),
-        parsed.out,
-        parsed.overwrite,
-    )

@@ -5,7 +5,11 @@ from dataclasses import dataclass, field
 from typing import Literal
 
 from rsb_env._errors import InputError
+from rsb_env.branching._graph_encoder import GraphSettings
 from rsb_env.environment import FeatureSettings
+from rsb_env.environment._rewards import Reward
+
+SETTINGS_FILE, WEIGHTS_FILE = "settings.yaml", "agent.safetensors"  # in a run folder; the second is written last
 
 
 def _require(settings: object, least: float, most: float, *names: str) -> None:
@@ -22,9 +26,10 @@ class EnvSettings:
 
     Args:
         suite: The name of a suite, or the path of a VNN-COMP instances.csv.
-        limit: Train on this many instances, spread evenly over the suite; null takes all.
-        observation: The name of the observation.
-        reward: The name of the reward.
+        limit: Train on a fixed random sample of this many instances; null takes all.
+        observation: Features of the shortlist or of all candidates, or the graph seen through a pretrained GCN.
+        reward: The name of a reward, or FILE.py:FUNCTION.
+        max_subproblems: What the normalised rewards are divided by.
         max_steps: Splits after which an episode is cut short.
         dive: Go on to a random child after each split, and not the worse one.
         copies: Environments that are stepped side by side, so that the actor scores them in one batch.
@@ -32,15 +37,17 @@ class EnvSettings:
 
     suite: str = "train"
     limit: int | None = None
-    observation: str = "shortlist"
+    observation: Literal["shortlist", "all", "graph"] = "shortlist"
     features: FeatureSettings = field(default_factory=FeatureSettings)
+    graph: GraphSettings = field(default_factory=GraphSettings)
     reward: str = "subproblems"
+    max_subproblems: int = 1000
     max_steps: int = 32
     dive: bool = True
     copies: int = 16
 
     def __post_init__(self) -> None:
-        _require(self, 1, math.inf, "limit", "max_steps", "copies")
+        _require(self, 1, math.inf, "limit", "max_subproblems", "max_steps", "copies")
 
 
 @dataclass(frozen=True)
@@ -48,35 +55,49 @@ class AgentSettings:
     """The dual-successor actor-critic.
 
     Args:
+        network: A set network, or the published pointer network, which needs the graph observation.
+        glimpses: Of a pointer network.
+        multiply: Multiply the actor's weights by the heuristic's score ω.
+        critic_output: A pointer critic gives one Q for each candidate, or a scalar for the action that it is shown.
+        successors: Learn from both children, or from twice the value of one that is drawn at random.
+        successor_masks: The target counts a child's value where the search continues, or where it has terminated.
         width: Units in each layer of the actor and the critics.
         critics: Number of critics; targets take the most pessimistic.
         target: Learn log(1 + cost), which needs a reward that is never positive, or the return itself.
         return_scale: The linear target is the return divided by this.
         discount: γ.
         backup: Value a successor by the actor's best action, or by the mean under its distribution.
-        actor_loss: Match a softmax of the critics' advantages, or maximise the expected Q.
+        actor_loss: Match a softmax of the critics' advantages, maximise the expected Q, or imitate strong branching.
         temperature: Of that softmax, in standard deviations of the advantages at the state.
         siblings: Actions tried at each state. The first is played and the others are probed.
         sibling_weight: Weight of the critics' error in the differences between those actions.
-        warm_up: Steps at the start that follow the heuristic, with no updates.
+        warm_up: Steps at the start that follow the heuristic. Updates wait for them, or for half a buffer.
         heuristic_share: Share of later steps that follow the heuristic.
         exploration: Temperature at which the played action is drawn from the actor.
         sibling_exploration: Temperature at which the probed actions are drawn.
         buffer_size: States in the replay buffer.
         batch_size: States in each update.
-        steps_per_update: Env steps for each update.
+        minibatches: Parts in which the gradient of a batch is accumulated.
+        steps_per_update: Env steps for each update of the critics.
+        critic_updates: Updates of the critics for each update of the actor.
         learning_rate: Of AdamW, at the start.
         final_rate_share: Share of that rate which is left at the end of a linear decay.
         target_averaging: Share by which the slow critics move towards the critics at each update.
     """
 
+    network: Literal["set", "pointer"] = "set"
+    glimpses: int = 1
+    multiply: bool = True
+    critic_output: Literal["per_candidate", "scalar"] = "per_candidate"
+    successors: Literal["both", "sampled"] = "both"
+    successor_masks: Literal["continuation", "termination"] = "continuation"
     width: int = 32
     critics: int = 2
     target: Literal["log_size", "linear"] = "log_size"
     return_scale: float = 100.0
     discount: float = 1.0
     backup: Literal["greedy", "expected"] = "greedy"
-    actor_loss: Literal["match", "expected_q"] = "match"
+    actor_loss: Literal["match", "expected_q", "imitation"] = "match"
     temperature: float = 0.3
     siblings: int = 4
     sibling_weight: float = 10.0
@@ -86,7 +107,9 @@ class AgentSettings:
     sibling_exploration: float = 2.0
     buffer_size: int = 40_000
     batch_size: int = 64
+    minibatches: int = 1
     steps_per_update: int = 8
+    critic_updates: int = 1
     learning_rate: float = 2e-3
     final_rate_share: float = 0.05
     target_averaging: float = 0.03
@@ -96,6 +119,38 @@ class AgentSettings:
         _require(self, 0, math.inf, "sibling_weight", "warm_up", "exploration", "sibling_exploration")
         _require(self, 1e-9, math.inf, "return_scale", "temperature", "learning_rate")
         _require(self, 0, 1, "discount", "heuristic_share", "final_rate_share", "target_averaging")
+        _require(self, 1, self.batch_size, "minibatches")
+        _require(self, 1, 1000, "critic_updates")
+        _require(self, 0, 16, "glimpses")
+        if self.critic_output == "scalar" and self.network != "pointer":
+            raise InputError("the critic_output 'scalar' needs the network 'pointer'")
+
+    def check_reward(self, reward: Reward, seen_positive: bool = False) -> None:
+        if self.target == "log_size" and (reward.can_be_positive or seen_positive):
+            raise InputError(
+                f"the target 'log_size' cannot take the reward '{reward.name}', which can be positive; use 'linear'"
+            )
+
+
+@dataclass(frozen=True)
+class PretrainingSettings:
+    """How the GCN of the graph observation is fitted to FSB's scores.
+
+    Args:
+        subproblems: Drawn from the training suite. An eighth as many from the validation suite are held out.
+        epochs: Passes over them.
+        batch_size: Subproblems in each update.
+        learning_rate: Of Adam.
+    """
+
+    subproblems: int = 50_000
+    epochs: int = 5
+    batch_size: int = 512
+    learning_rate: float = 3e-4
+
+    def __post_init__(self) -> None:
+        _require(self, 1, math.inf, "subproblems", "epochs", "batch_size")
+        _require(self, 1e-9, math.inf, "learning_rate")
 
 
 @dataclass(frozen=True)
@@ -104,7 +159,7 @@ class ValidationSettings:
 
     Args:
         suite: The name of a suite, or the path of a VNN-COMP instances.csv.
-        limit: Use this many instances, spread evenly over the suite; null takes all.
+        limit: Use a fixed random sample of this many instances; null takes all.
         max_subproblems: The cap that the policy and FSB share. An unsolved instance is charged all of it.
         rounds: Validations, evenly spaced; the last comes at the end.
     """
@@ -124,16 +179,23 @@ class Settings:
     """A training run.
 
     Args:
+        format: The version of this form of settings.
         seed: The same seed and settings give the same policy.
         steps: Env steps to train for.
+        episodes: Stop sooner, after this many episodes.
     """
 
+    format: Literal[1] = 1
     seed: int = 0
     steps: int = 50_000
+    episodes: int | None = None
     env: EnvSettings = field(default_factory=EnvSettings)
     agent: AgentSettings = field(default_factory=AgentSettings)
+    pretraining: PretrainingSettings = field(default_factory=PretrainingSettings)
     validation: ValidationSettings = field(default_factory=ValidationSettings)
 
     def __post_init__(self) -> None:
         _require(self, 0, 2**31, "seed")
-        _require(self, 1, math.inf, "steps")
+        _require(self, 1, math.inf, "steps", "episodes")
+        if self.agent.network == "pointer" and self.env.observation != "graph":
+            raise InputError("the network 'pointer' needs the observation 'graph'")

@@ -5,9 +5,6 @@ from abc import ABC, abstractmethod
 import torch
 from torch import Tensor
 
-from rsb_env._errors import InputError
-from rsb_env.environment import Reward
-
 from ._settings import AgentSettings
 
 _LARGEST_LOG_SIZE = 16.0  # keeps an early overestimate from feeding on itself
@@ -53,11 +50,6 @@ class Linear(Target):
         return values * self._scale
 
 
-def target_for(reward: Reward, settings: AgentSettings) -> Target:
-    if settings.target == "linear":
-        return Linear(settings.discount, settings.return_scale)
-    if not reward.never_positive:
-        raise InputError(
-            f"the target 'log_size' cannot take the reward '{reward.name}', which can be positive; use 'linear'"
-        )
-    return LogSize(settings.discount)
+def target_for(settings: AgentSettings) -> Target:
+    weight = settings.discount * (2 if settings.successors == "sampled" else 1)  # one child stands for both
+    return Linear(weight, settings.return_scale) if settings.target == "linear" else LogSize(weight)

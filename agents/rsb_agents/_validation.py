@@ -4,7 +4,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-from rsb_env._errors import InputError
 from rsb_env.branching._heuristics import Fsb
 from rsb_env.environment import RootCache
 from rsb_env.verifier._problem import Branching
@@ -23,8 +22,6 @@ class Validation:
     def __init__(self, cache: RootCache, max_subproblems: int) -> None:
         self._cache, self._cap = cache, max_subproblems
         self._indices = [index for index in range(len(cache)) if cache.roots(index)]
-        if not self._indices:
-            raise InputError(f"none of the {len(cache)} validation instances needs a split")
         self._fsb_sizes, self._fsb_solved = self._run(Fsb())
 
     def score(self, rule: Branching) -> Score:

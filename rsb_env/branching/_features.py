@@ -52,6 +52,8 @@ class FeatureSettings:
         by_error: Further candidates, with the largest relaxation errors at the mean primal point.
         reduce: How ω combines the estimates of the two children, as in FSB.
         half_step: Estimate each child a second time, with its multiplier moved only half as far.
+        omega: The heuristic whose score is ω.
+        lookahead: Estimate the children at all. Without it ω must be UPB's, and a decision costs far less.
     """
 
     by_intercept: int = _FSB.by_intercept
@@ -59,6 +61,8 @@ class FeatureSettings:
     by_error: int = 2
     reduce: Literal["min", "mean", "max"] = _FSB.reduce
     half_step: bool = True
+    omega: Literal["fsb", "upb"] = "fsb"
+    lookahead: bool = True
 
     def __post_init__(self) -> None:
         counts = self.by_intercept, self.by_babsr, self.by_error
@@ -68,6 +72,8 @@ class FeatureSettings:
             )
         if self.reduce not in _REDUCTIONS:
             raise InputError(f"reduce must be one of {', '.join(_REDUCTIONS)}, not '{self.reduce}'")
+        if self.omega != "upb" and not (self.omega == "fsb" and self.lookahead):
+            raise InputError("omega must be upb, or fsb with lookahead")
 
     @property
     def shortlist_size(self) -> int:
@@ -81,6 +87,7 @@ class Description(NamedTuple):
     neurons: np.ndarray  # int32 [rows]
     omega: np.ndarray  # float32 [rows]
     features: np.ndarray  # float32 [rows, len(FEATURE_NAMES)]
+    previous: np.ndarray | None = None  # the row of the neuron that was split last, zero at a root; for graphs only
 
 
 def describe(
@@ -93,8 +100,9 @@ def describe(
     count, subproblem.lookaheads = _describe_directly.call(
         problem.folded, problem.objective, problem.scratch, subproblem.state, subproblem.bound,
         relaxation.own_bias, relaxation.layer_position,
-        settings.by_intercept, settings.by_babsr, settings.by_error, _REDUCTIONS[settings.reduce], settings.half_step,
-        rows is not None, neurons, omega, features,
+        settings.by_intercept, settings.by_babsr, settings.by_error, _REDUCTIONS[settings.reduce],
+        bool(settings.half_step), bool(settings.lookahead), settings.omega == "upb", rows is not None,
+        neurons, omega, features,
     )  # fmt: skip
     return Description(count, neurons, omega, features)
 
@@ -177,7 +185,7 @@ def _describe(
     folded: Folded, objective: Objective, scratch: Scratch, state: np.ndarray, bound: float,
     bias: np.ndarray, layer_position: np.ndarray,
     by_intercept: int, by_babsr: int, by_error: int, reduction: int, half_step: bool,
-    fill: bool, neurons: np.ndarray, omega: np.ndarray, features: np.ndarray,
+    lookahead: bool, by_upb: bool, fill: bool, neurons: np.ndarray, omega: np.ndarray, features: np.ndarray,
 ) -> tuple[int, int]:  # fmt: skip
     """Return the number of rows written, and of the estimates of children that were made."""
     n, per_gap = folded.neurons, 1 / max(-bound, 1e-30)
@@ -203,7 +211,7 @@ def _describe(
         best_gains, near_gain, far_gain = 1.0, 0.0, 0.0
         for far in range(2):
             full, half, turn = bound, bound, 0.0
-            if k < shortlisted:
+            if lookahead and k < shortlisted:
                 full, half, turn = _look_ahead(folded, objective, working, parent, len(state), j, near ^ far, half_step)
                 lookaheads += 1 + (half_step and turn != 0)
             gain = _within((full - bound) * per_gap, -OMEGA_CEILING, OMEGA_CEILING)
@@ -218,6 +226,8 @@ def _describe(
         towards_near = (1 - 2 * near) / width
 
         row[0] = _magnitude(omega[k] - OMEGA_FLOOR)
+        if by_upb:
+            omega[k] = _within(intercepts[j] * per_gap + OMEGA_FLOOR, OMEGA_FLOOR, OMEGA_CEILING)
         row[1] = _magnitude(math.sqrt(best_gains))
         row[2] = _magnitude(intercepts[j] * per_gap)
         row[3] = _magnitude(errors[j] * per_gap)

@@ -2,9 +2,9 @@
 
 import json
 import zlib
-from dataclasses import asdict
+from dataclasses import asdict, dataclass, field, fields
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 from safetensors import SafetensorError, safe_open
@@ -13,45 +13,82 @@ from safetensors.numpy import save
 from .._errors import InputError
 from ..verifier._neuron_problem import NeuronProblem
 from ..verifier._problem import Subproblem
-from ._features import FEATURE_NAMES, FEATURE_VERSION, FeatureSettings, describe
+from ._describer import Describer
+from ._features import FEATURE_VERSION, Description, FeatureSettings
+from ._graph_encoder import GraphEncoder, GraphSettings
 from ._heuristics import NeuronRule
+from ._pointer_network import PointerNetwork, pointer_shapes
 from ._set_network import SetNetwork, weight_shapes
 
 POLICY_FILE = "policy.safetensors"  # its name in a run folder
 _FORMAT_VERSION = 1
 _METADATA_KEY = "rsb_policy"  # a single key, because safetensors writes several in no fixed order
-_NETWORK_KIND = "set"
+_GCN_PREFIX = "gcn."
+_MOST_ROWS, _MOST_GLIMPSES = 65536, 16
 
 
+@dataclass(frozen=True)
+class ActorShape:
+    network: Literal["set", "pointer"] = "set"
+    width: int = 32
+    glimpses: int = 1
+    multiply: bool = True  # by ω
+
+
+@dataclass(eq=False)
 class Policy(NeuronRule):
-    """Splits the shortlisted candidate with the largest ω·weight. It keeps no state, so threads may share it."""
+    """Splits the candidate with the largest ω·weight. It keeps no state, so threads may share it."""
 
-    def __init__(self, weights: dict[str, np.ndarray], features: FeatureSettings) -> None:
-        width = weights["embed.bias"].size if "embed.bias" in weights else 0
-        if not width or {name: array.shape for name, array in weights.items()} != weight_shapes(
-            len(FEATURE_NAMES), width
-        ):
-            raise InputError(f"the weights are not those of a set network on {len(FEATURE_NAMES)} features")
-        if not all(array.dtype == np.float32 and np.isfinite(array).all() for array in weights.values()):
+    weights: dict[str, np.ndarray]
+    shape: ActorShape
+    describer: Describer = field(default_factory=Describer)
+
+    def __post_init__(self) -> None:
+        shape, encoder, given = self.shape, self.describer.encoder, {name: a.shape for name, a in self.weights.items()}
+        if not all(array.dtype == np.float32 and np.isfinite(array).all() for array in self._all_weights().values()):
             raise InputError("the weights are not all finite float32 numbers")
-        self.weights, self.features, self._network = weights, features, SetNetwork(weights)
+        self._network: SetNetwork | PointerNetwork
+        if shape.network == "set" and given == weight_shapes(self.describer.width, shape.width):
+            self._network = SetNetwork(self.weights)
+        elif (
+            shape.network == "pointer"
+            and encoder
+            and given == pointer_shapes(encoder.settings, shape.width, shape.glimpses)
+        ):
+            self._network = PointerNetwork(self.weights, encoder.settings, shape.glimpses)
+        else:
+            raise InputError(
+                f"the weights are not those of a {shape.network} network on {self.describer.width} features"
+            )
 
     def choose(self, problem: NeuronProblem, subproblem: Subproblem) -> int:
-        count, neurons, omega, features = describe(problem, subproblem, self.features)
-        return int(neurons[self._network.best(count, omega, features)])
+        description = self.describer(problem, subproblem)
+        return int(description.neurons[self.best_row(description)])
+
+    def best_row(self, description: Description) -> int:
+        if not self.shape.multiply:
+            description = description._replace(omega=np.ones_like(description.omega))
+        return self._network.best(description)
 
     def save(self, path: str | Path) -> None:
         """Write the file in one move, so that an interrupted run leaves the earlier policy whole."""
+        weights, describer = self._all_weights(), self.describer
         metadata = {
             "format_version": _FORMAT_VERSION,
-            "network": _NETWORK_KIND,
             "feature_version": FEATURE_VERSION,
-            "features": asdict(self.features),
-            "checksum": _checksum(self.weights),
+            "actor": asdict(self.shape),
+            "features": asdict(describer.features),
+            "rows": describer.rows,
+            "graph": asdict(describer.encoder.settings) if describer.encoder else None,
+            "checksum": _checksum(weights),
         }
         partial = Path(f"{path}.partial")
-        partial.write_bytes(save(self.weights, {_METADATA_KEY: json.dumps(metadata)}))
+        partial.write_bytes(save(weights, {_METADATA_KEY: json.dumps(metadata)}))
         partial.replace(path)
+
+    def _all_weights(self) -> dict[str, np.ndarray]:
+        gcn = self.describer.encoder.weights if self.describer.encoder else {}
+        return self.weights | {_GCN_PREFIX + name: array for name, array in gcn.items()}
 
 
 def policy_file(file_or_run_folder: str | Path) -> Path:
@@ -66,28 +103,35 @@ def load_policy(file_or_run_folder: str | Path) -> Policy:
     try:
         with safe_open(path, "numpy") as file:
             metadata = json.loads((file.metadata() or {})[_METADATA_KEY])
-            _check_versions(metadata)
+            for key, known in ("format_version", _FORMAT_VERSION), ("feature_version", FEATURE_VERSION):
+                if metadata[key] != known:
+                    raise InputError(f"its {key} is {metadata[key]!r}, but this version of rsb runs only {known}")
             names = file.keys()
             weights = {name: file.get_tensor(name) for name in names}
         if _checksum(weights) != metadata["checksum"]:
             raise InputError("damaged: the weights do not match their checksum")
-        if metadata["features"].keys() != asdict(FeatureSettings()).keys():
-            raise InputError("made for other feature settings than this version of rsb has")
-        return Policy(weights, FeatureSettings(**metadata["features"]))
+        return _assemble(weights, metadata)
     except (InputError, OSError) as error:
         raise InputError(f"{path}: {error}") from None
     except (SafetensorError, AttributeError, KeyError, RecursionError, TypeError, ValueError):
         raise InputError(f"{path}: damaged, or not a policy file") from None
 
 
-def _check_versions(metadata: dict[str, Any]) -> None:
-    for key, known in (
-        ("format_version", _FORMAT_VERSION),
-        ("network", _NETWORK_KIND),
-        ("feature_version", FEATURE_VERSION),
-    ):
-        if metadata[key] != known:
-            raise InputError(f"its {key} is {metadata[key]!r}, but this version of rsb runs only {known!r}")
+def _assemble(weights: dict[str, np.ndarray], metadata: dict[str, Any]) -> Policy:
+    def settings(kind: Any, key: str) -> Any:
+        if metadata[key].keys() != {entry.name for entry in fields(kind)}:
+            raise InputError(f"made for other {key} settings than this version of rsb has")
+        return kind(**metadata[key])
+
+    shape, rows, encoder = settings(ActorShape, "actor"), metadata["rows"], None
+    if not (rows is None or (type(rows) is int and rows in range(_MOST_ROWS + 1))) or shape.glimpses > _MOST_GLIMPSES:
+        raise ValueError
+    if metadata["graph"]:
+        gcn = {
+            name.removeprefix(_GCN_PREFIX): weights.pop(name) for name in list(weights) if name.startswith(_GCN_PREFIX)
+        }
+        encoder = GraphEncoder(settings(GraphSettings, "graph"), gcn)
+    return Policy(weights, shape, Describer(settings(FeatureSettings, "features"), rows, encoder))
 
 
 def _checksum(weights: dict[str, np.ndarray]) -> int:

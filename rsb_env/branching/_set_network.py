@@ -6,6 +6,7 @@ import numpy as np
 
 from ..verifier._kernel.jit import kernel, routine
 from ..verifier._kernel.lanes import WIDTH, Pointer, aligned_zeros, load, maximum, padded, pointer, splat, store, total
+from ._features import Description
 
 LOGIT_LIMIT = 10.0
 _TOGETHER = 4  # rows that share each load of the weights
@@ -40,8 +41,9 @@ class SetNetwork:
         self._weights = aligned_zeros(sum(part.size for part in parts))
         self._weights[:] = np.concatenate([part.ravel() for part in parts])
 
-    def best(self, count: int, omega: np.ndarray, features: np.ndarray, logits: np.ndarray | None = None) -> int:
-        """The row with the largest logit among the first `count`. `logits`, if given, receives them all."""
+    def best(self, description: Description, logits: np.ndarray | None = None) -> int:
+        """The row with the largest logit. `logits`, if given, receives them all."""
+        count, omega, features = description.count, description.omega, description.features
         memory = np.empty(2 * (count + _TOGETHER) * self._width, np.float32)
         return _best(self._weights, self._width, count, omega, features, memory, memory if logits is None else logits)
 

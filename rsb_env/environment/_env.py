@@ -1,23 +1,23 @@
 """The verifier's search as a Gymnasium environment. docs/environment.md describes the task."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from pathlib import Path
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple, get_args
 
 import gymnasium
 import numpy as np
 from gymnasium.error import ResetNeeded
 
 from .._errors import InputError
+from ..branching._graph import NeuronGraph, NeuronMask, graph_of
 from ..branching._names import branching_named
 from ..instances._instance import Instance
+from ..verifier._neuron_problem import NeuronProblem
 from ..verifier._problem import Branching, Subproblem
 from ..verifier._search import Outcome, Search
 from ._observations import OBSERVERS, Observation, Observer, View
-from ._rewards import REWARDS, Reward
+from ._rewards import RewardFunction, Split, reward_named
 from ._roots import RootCache
-
-_Part = TypeVar("_Part")
 
 
 class Probe(NamedTuple):
@@ -42,21 +42,21 @@ class BranchingEnv(gymnasium.Env[Observation, int]):
         self,
         instances: str | Path | Sequence[Instance] | RootCache = "train",
         observation: str | Observer = "shortlist",
-        reward: str | Reward = "subproblems",
+        reward: str | RewardFunction = "subproblems",
         max_steps: int = 10_000,
         dive: bool = False,
     ) -> None:
         if max_steps < 1:
             raise InputError(f"max_steps must be at least 1, not {max_steps}")
-        self.observer = (
-            _named("observation", observation, OBSERVERS)(None) if isinstance(observation, str) else observation
-        )
-        self.reward = _named("reward", reward, REWARDS) if isinstance(reward, str) else reward
-        self.observation_space = self.observer.space
-        self.action_space = gymnasium.spaces.Discrete(self.observer.actions)
+        if isinstance(observation, str) and observation not in OBSERVERS:
+            raise InputError(f"no observation '{observation}'; choose one of {', '.join(OBSERVERS)}")
+        self._observer = OBSERVERS[observation](None) if isinstance(observation, str) else observation
+        self._reward = reward_named(reward)
+        self.observation_space = self._observer.space
+        self.action_space = gymnasium.spaces.Discrete(self._observer.actions)
         self._cache = instances if isinstance(instances, RootCache) else RootCache(instances)
         self._max_steps, self._dive = max_steps, dive
-        self._blank = {key: np.zeros(part.shape or (), part.dtype) for key, part in self.observer.space.items()}
+        self._blank = {key: np.zeros(part.shape or (), part.dtype) for key, part in self._observer.space.items()}
         self._search = Search([])
         self._views: dict[Subproblem, View] = {}  # of open subproblems, each made once
         self._trials: dict[int, _Trial] = {}  # of the current subproblem, by action
@@ -83,8 +83,10 @@ class BranchingEnv(gymnasium.Env[Observation, int]):
         info = {
             "successors": probe.successors,
             "successor_masks": probe.successor_masks,
+            "bounds": probe.bounds,
             "masked_action": bool(played != action),
             "subproblems": search.subproblems,
+            "lookaheads": search.lookaheads,
         }
         if search.finished:
             info["verdict"] = search.verdict
@@ -97,7 +99,7 @@ class BranchingEnv(gymnasium.Env[Observation, int]):
 
     def action_masks(self) -> np.ndarray:
         """bool [actions]: true for an action that names a candidate."""
-        return np.arange(self.observer.actions) < (0 if self._search.finished else len(self._view().choices))
+        return np.arange(self._observer.actions) < (0 if self._search.finished else len(self._view().choices))
 
     def action_of(self, rule: str | Path | Branching) -> int:
         """The action that a heuristic or a frozen policy takes here; the rule may be named as in `--branching`."""
@@ -108,6 +110,18 @@ class BranchingEnv(gymnasium.Env[Observation, int]):
         if choice not in choices:
             raise InputError(f"{rule} chose a candidate outside this observation; use observation='all'")
         return choices.index(choice)
+
+    def graph(self, mask: NeuronMask = "unstable") -> NeuronGraph:
+        """The current subproblem as a graph of all neurons, whatever the observation."""
+        if mask not in get_args(NeuronMask):
+            raise InputError(f"mask must be unstable or branched, not {mask!r}")
+        choices = self._view().choices
+        return graph_of(self._problem(), self._search.current, choices, mask)
+
+    def _problem(self) -> NeuronProblem:
+        problem = self._search.current.problem
+        assert isinstance(problem, NeuronProblem)
+        return problem
 
     def _order(self, options: dict[str, Any]) -> list[int]:
         count = len(self._cache)
@@ -130,7 +144,7 @@ class BranchingEnv(gymnasium.Env[Observation, int]):
         if self._search.finished:
             raise ResetNeeded("there is no subproblem to split; call reset()")
         if (current := self._search.current) not in self._views:
-            self._views[current] = self.observer(current)
+            self._views[current] = self._observer(current)
         return self._views[current]
 
     def _observation(self) -> Observation:
@@ -138,31 +152,31 @@ class BranchingEnv(gymnasium.Env[Observation, int]):
 
     def _admissible(self, action: int) -> int:
         """A masked action plays the first candidate: env checkers and unmasked agents take such actions."""
-        if not (np.ndim(action) == 0 and np.asarray(action).dtype.kind in "iu" and 0 <= action < self.observer.actions):
-            raise InputError(f"an action is a whole number from 0 to {self.observer.actions - 1}, not {action!r}")
+        if not (
+            np.ndim(action) == 0 and np.asarray(action).dtype.kind in "iu" and 0 <= action < self._observer.actions
+        ):
+            raise InputError(f"an action is a whole number from 0 to {self._observer.actions - 1}, not {action!r}")
         return int(action) if action < len(self._view().choices) else 0
 
     def _trial(self, action: int) -> _Trial:
         if action not in self._trials:
             outcome = self._search.probe(int(self._view().choices[action]))
             views = {
-                child: self.observer(child)
+                child: self._observer(child)
                 for child, continues in zip(outcome.children, outcome.continues, strict=True)
                 if continues
             }
-            self._trials[action] = _Trial(outcome, float(self.reward(self._search.current, outcome)), views)
+            parent, bounds = self._search.current, (outcome.children[0].bound, outcome.children[1].bound)
+            split = Split(
+                parent.bound, bounds, outcome.continues, parent.depth, parent.lookaheads, self._problem().root_bound
+            )
+            self._trials[action] = _Trial(outcome, self._reward(split), views)
         return self._trials[action]
 
     def _report(self, trial: _Trial) -> Probe:
         above, below = children = trial.outcome.children
         first, second = (_copied(trial.views[c].observation if c in trial.views else self._blank) for c in children)
         return Probe(trial.reward, (first, second), trial.outcome.continues, (above.bound, below.bound))
-
-
-def _named(kind: str, name: str, known: Mapping[str, _Part]) -> _Part:
-    if name not in known:
-        raise InputError(f"no {kind} '{name}'; choose one of {', '.join(known)}")
-    return known[name]
 
 
 def _copied(observation: Observation) -> Observation:

@@ -7,11 +7,14 @@ import numpy as np
 from gymnasium import spaces
 
 from .._errors import InputError
-from ..branching._features import FEATURE_LIMIT, FEATURE_NAMES, OMEGA_CEILING, FeatureSettings, describe
+from ..branching._describer import Describer
+from ..branching._features import FEATURE_LIMIT, OMEGA_CEILING, FeatureSettings, describe
+from ..branching._graph import RAW_FEATURES, RAW_LIMIT, NeuronMask, graph_of
 from ..verifier._neuron_problem import NeuronProblem
 from ..verifier._problem import Subproblem
 
 Observation = dict[str, np.ndarray]
+_LARGEST = float(np.finfo(np.float32).max) / 2
 
 
 class View(NamedTuple):
@@ -20,7 +23,7 @@ class View(NamedTuple):
 
 
 class Observer(Protocol):
-    """The space must hold the observation of all zeros, which stands for a subproblem that needs no split."""
+    """Entries are flat, as Stable-Baselines3 requires. All zeros stand for a subproblem that needs no split."""
 
     actions: int
     space: spaces.Dict
@@ -28,47 +31,95 @@ class Observer(Protocol):
     def __call__(self, subproblem: Subproblem) -> View: ...
 
 
-class Shortlist:
+class Rows:
+    """One action and one row of features for each candidate that a describer gives."""
+
+    def __init__(self, describer: Describer) -> None:
+        self.describer, self.actions = describer, describer.size
+        limit = _LARGEST if describer.encoder else FEATURE_LIMIT
+        self.space = _space(self.actions, features=spaces.Box(-limit, limit, (self.actions * describer.width,)))
+        if describer.encoder:
+            self.space["previous"] = spaces.Box(-limit, limit, (describer.width,))
+
+    def __call__(self, subproblem: Subproblem) -> View:
+        count, neurons, omega, features, previous = self.describer(_problem_of(subproblem), subproblem)
+        observation = {"features": features.ravel(), "mask": (omega > 0).view(np.int8), "omega": omega}
+        return View(observation if previous is None else observation | {"previous": previous}, neurons[:count])
+
+
+class Shortlist(Rows):
     """One action for each shortlisted candidate."""
 
     def __init__(self, features: FeatureSettings | None = None) -> None:
-        self.features = features or FeatureSettings()
-        self.actions = self.features.shortlist_size
-        self.space = _space(self.actions)
-
-    def __call__(self, subproblem: Subproblem) -> View:
-        return _view(subproblem, self.features, None)
+        super().__init__(Describer(features or FeatureSettings()))
 
 
-class AllCandidates:
+class AllCandidates(Rows):
     """One action for every candidate: the shortlist first, then the others with no lookahead and the floor of ω."""
 
     def __init__(self, features: FeatureSettings | None = None, actions: int = 1024) -> None:
-        self.features = features or FeatureSettings()
-        self.actions = max(actions, self.features.shortlist_size)
-        self.space = _space(self.actions)
+        super().__init__(Describer(features or FeatureSettings(), actions))
 
     def __call__(self, subproblem: Subproblem) -> View:
-        if (count := np.count_nonzero(subproblem.problem.candidates(subproblem))) > self.actions:
-            raise InputError(
-                f"{count} candidates do not fit {self.actions} actions; use AllCandidates(actions={count})"
-            )
-        return _view(subproblem, self.features, self.actions)
+        _check_room("actions", self.actions, np.count_nonzero(subproblem.problem.candidates(subproblem)))
+        return super().__call__(subproblem)
 
 
-OBSERVERS: dict[str, Callable[[FeatureSettings | None], Observer]] = {"shortlist": Shortlist, "all": AllCandidates}
+class Graph:
+    """The four raw features of every node, and one action for every candidate. `env.graph()` has the edges."""
+
+    def __init__(
+        self,
+        features: FeatureSettings | None = None,
+        actions: int = 1024,
+        nodes: int = 8192,
+        mask: NeuronMask = "unstable",
+    ) -> None:
+        self._features, self._nodes, self._mask = features or FeatureSettings(), nodes, mask
+        self.actions = max(actions, self._features.shortlist_size)
+        self.space = _space(
+            self.actions,
+            nodes=spaces.Box(-RAW_LIMIT, RAW_LIMIT, (nodes * len(RAW_FEATURES),)),
+            node_count=spaces.Box(0, nodes, (1,), np.int32),
+            candidates=spaces.Box(0, nodes, (self.actions,), np.int32),
+        )
+
+    def __call__(self, subproblem: Subproblem) -> View:
+        problem = _problem_of(subproblem)
+        _check_room("actions", self.actions, np.count_nonzero(problem.candidates(subproblem)))
+        count, neurons, omega, *_ = describe(problem, subproblem, self._features, self.actions)
+        graph = graph_of(problem, subproblem, neurons[:count], self._mask)
+        _check_room("nodes", self._nodes, len(graph.nodes))
+        observation = {
+            "candidates": np.pad(graph.candidates.astype(np.int32), (0, self.actions - count)),
+            "mask": (omega > 0).view(np.int8),
+            "node_count": np.array([len(graph.nodes)], np.int32),
+            "nodes": np.pad(graph.nodes, ((0, self._nodes - len(graph.nodes)), (0, 0))).ravel(),
+            "omega": omega,
+        }
+        return View(observation, neurons[:count])
 
 
-def _space(actions: int) -> spaces.Dict:
-    """Every entry is flat, as Stable-Baselines3 requires."""
+OBSERVERS: dict[str, Callable[[FeatureSettings | None], Observer]] = {
+    "shortlist": Shortlist,
+    "all": AllCandidates,
+    "graph": Graph,
+}
+
+
+def _space(actions: int, **entries: spaces.Space) -> spaces.Dict:
     return spaces.Dict(
-        features=spaces.Box(-FEATURE_LIMIT, FEATURE_LIMIT, (actions * len(FEATURE_NAMES),)),
-        mask=spaces.MultiBinary(actions),
-        omega=spaces.Box(0, OMEGA_CEILING, (actions,)),
+        {"mask": spaces.MultiBinary(actions), "omega": spaces.Box(0, OMEGA_CEILING, (actions,)), **entries}
     )
 
 
-def _view(subproblem: Subproblem, settings: FeatureSettings, rows: int | None) -> View:
+def _problem_of(subproblem: Subproblem) -> NeuronProblem:
     assert isinstance(subproblem.problem, NeuronProblem)
-    count, neurons, omega, features = describe(subproblem.problem, subproblem, settings, rows)
-    return View({"features": features.ravel(), "mask": (omega > 0).view(np.int8), "omega": omega}, neurons[:count])
+    return subproblem.problem
+
+
+def _check_room(name: str, room: int, needed: int) -> None:
+    if needed > room:
+        raise InputError(
+            f"this instance needs {needed} {name}, but the observation has {room}; give it {name}={needed}"
+        )

@@ -1,45 +1,72 @@
-"""What one split earns."""
+"""What one split earns. docs/rewards.md gives the return of each on a finished tree."""
 
-from typing import Protocol
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
 
-from ..verifier._problem import Subproblem
-from ..verifier._search import Outcome
+from .._errors import InputError
+from .._plugins import is_plugin, load_plugin
+
+LOOKAHEADS_FOR_A_SUBPROBLEM = 16  # bounding takes up to eight passes each way, and a lookahead takes one
 
 
-class Reward(Protocol):
+@dataclass(frozen=True, slots=True)
+class Split:
+    """One split, as a reward sees it. The first child has the upper part of the neuron's interval."""
+
+    parent_bound: float  # at most zero
+    bounds: tuple[float, float]
+    continues: tuple[bool, bool]  # true for a child that has to be split in turn
+    depth: int  # of the parent
+    lookaheads: int  # children that were estimated in order to describe the parent
+    root_bound: float  # of the tree that the parent belongs to
+
+
+RewardFunction = Callable[[Split], float]
+"""It must keep no state, as it is also asked about splits that are only probed."""
+
+
+@dataclass(frozen=True)
+class Reward:
     name: str
-    never_positive: bool  # if so, minus the return is a cost, whose logarithm an agent may learn
+    function: RewardFunction
+    can_be_positive: bool = False  # if not, minus the return is a cost, whose logarithm an agent may learn
 
-    def __call__(self, parent: Subproblem, outcome: Outcome) -> float:
-        """The reward of a split. It must keep no state, as it is also asked about splits that are only probed."""
-
-
-class Subproblems:
-    """Minus the two subproblems made. The return is minus the size of the tree."""
-
-    name, never_positive = "subproblems", True
-
-    def __call__(self, parent: Subproblem, outcome: Outcome) -> float:
-        return -2.0
+    def __call__(self, split: Split) -> float:
+        if not math.isfinite(value := float(self.function(split))):
+            raise InputError(f"the reward '{self.name}' gave {value}")
+        return value
 
 
-class Unresolved:
-    """Minus the children that must be split in turn. The return is the roots minus the splits."""
-
-    name, never_positive = "unresolved", True
-
-    def __call__(self, parent: Subproblem, outcome: Outcome) -> float:
-        return float(-sum(outcome.continues))
+def _gap_closed(split: Split) -> float:
+    left = sum(bound for bound, continues in zip(split.bounds, split.continues, strict=True) if continues)
+    return (left - split.parent_bound) / max(-split.root_bound, 1e-30)
 
 
-class Resolved:
-    """One for each child that needs no split. The return is the number of leaves, which grows with the tree."""
+def _built_in(max_subproblems: int) -> dict[str, Reward]:
+    rewards = (
+        Reward("subproblems", lambda split: -2),
+        Reward("unresolved", lambda split: -sum(split.continues)),
+        Reward("resolved", lambda split: 2 - sum(split.continues), can_be_positive=True),
+        Reward("unresolved_normalised", lambda split: -sum(split.continues) / max_subproblems),
+        Reward("resolved_normalised", lambda split: (2 - sum(split.continues)) / max_subproblems, can_be_positive=True),
+        Reward("bound_improvement", _gap_closed, can_be_positive=True),
+        Reward("work", lambda split: -2 - split.lookaheads / LOOKAHEADS_FOR_A_SUBPROBLEM),
+    )
+    return {reward.name: reward for reward in rewards}
 
-    name, never_positive = "resolved", False
 
-    def __call__(self, parent: Subproblem, outcome: Outcome) -> float:
-        return float(2 - sum(outcome.continues))
+REWARDS = tuple(_built_in(1))
 
 
-_BUILT_IN: tuple[Reward, ...] = Subproblems(), Unresolved(), Resolved()
-REWARDS = {reward.name: reward for reward in _BUILT_IN}
+def reward_named(reward: str | RewardFunction, max_subproblems: int = 1000) -> Reward:
+    """One of REWARDS, a function, or `FILE.py:FUNCTION`. The normalised rewards are divided by `max_subproblems`."""
+    if not isinstance(reward, str):
+        return reward if isinstance(reward, Reward) else Reward(getattr(reward, "__name__", repr(reward)), reward)
+    if is_plugin(reward):
+        if not callable(function := load_plugin(reward)):
+            raise InputError(f"{reward}: not a function")
+        return Reward(reward, function)
+    if reward.lower() not in REWARDS:
+        raise InputError(f"no reward '{reward}'; choose one of {', '.join(REWARDS)}, or FILE.py:FUNCTION")
+    return _built_in(max_subproblems)[reward.lower()]

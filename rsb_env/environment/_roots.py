@@ -1,7 +1,7 @@
 """The open roots of a suite's instances, kept because root analysis costs as much as hundreds of splits."""
 
 from collections import OrderedDict
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -26,6 +26,17 @@ class RootCache:
 
     def __len__(self) -> int:
         return len(self.instances)
+
+    def __deepcopy__(self, memo: object) -> "RootCache":
+        return self  # Gymnasium copies an env's arguments, and a cache is there to be shared
+
+    def fill(self, advance: Callable[[], None] = lambda: None) -> int:
+        """Analyse every instance now, calling `advance` after each. Returns how many need a split."""
+        needing = 0
+        for index in range(len(self)):
+            needing += bool(self.roots(index))
+            advance()
+        return needing
 
     def roots(self, index: int) -> list[Subproblem]:
         """The roots that a search of the instance starts from; none if it needs no split."""

@@ -41,7 +41,8 @@ class NeuronProblem(Problem):
     def root(self, iterations: int = ROOT_ITERATIONS) -> Subproblem:
         state = np.zeros(self.state_size, np.float32)
         state[: len(self.relaxation.prepared)] = self.relaxation.prepared
-        return Subproblem(self, state, bound_root(self.folded, self.objective, self.scratch, state, iterations), 0)
+        self.root_bound = bound_root(self.folded, self.objective, self.scratch, state, iterations)
+        return Subproblem(self, state, self.root_bound, 0)
 
     def dual(self, subproblem: Subproblem) -> Dual:
         """Views of a subproblem's intervals, multipliers and points."""
@@ -77,7 +78,7 @@ class NeuronProblem(Problem):
         above, below = _bound_children.call(
             self.folded, self.objective, self.scratch, subproblem.state, choice, iterations, pace, states
         )
-        return Subproblem(self, states[0], above, depth), Subproblem(self, states[1], below, depth)
+        return Subproblem(self, states[0], above, depth, choice), Subproblem(self, states[1], below, depth, choice)
 
     def look_for_witness(self, subproblem: Subproblem, splits: int) -> Witness | None:
         if splits % _SPLITS_BETWEEN_DESCENTS:

@@ -19,6 +19,7 @@ class Subproblem:
     state: np.ndarray  # whatever the problem keeps for it; never changed once bounded
     bound: float  # on the margin; finite, and positive only if proven in float64
     depth: int
+    choice: int = -1  # the split that made it
     lookaheads: int = 0  # children that the branching rule estimated or bounded in order to choose
 
     @property

@@ -77,6 +77,7 @@ class Relaxation:
 
         outputs = expressions.substitute(network.output, np.arange(network.output_size))
         self._output_rows, self._output_bias = blocks.densify(outputs.matrix, expressions.width), outputs.bias
+        self.outputs = outputs.intervals
         self._output_error, self._output_size = outputs.error, outputs.size
         self.own_bias = self._joined("own_bias", np.float32)  # each neuron's bias in the network
         self.origin = self._joined("origin", np.intp)  # its index among the network's variables; -1 for padding

@@ -1,0 +1,65 @@
+"""Settings from YAML files and flags."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import fields
+from pathlib import Path
+from typing import Any, get_type_hints
+
+import yaml
+from jsonargparse import ArgumentError, ArgumentParser, Namespace
+
+from rsb_env._errors import InputError
+
+from ._settings import Settings
+
+
+def settings_parser(**options: Any) -> ArgumentParser:
+    parser = ArgumentParser(exit_on_error=False, **options)
+    parser.add_class_arguments(Settings)
+    return parser
+
+
+def read_yaml(path: str | Path) -> dict[str, Any]:
+    try:
+        with open(path, "rb") as file:
+            content = yaml.safe_load(file)
+    except yaml.MarkedYAMLError as error:
+        line = error.problem_mark.line + 1 if error.problem_mark else 1
+        raise InputError(f"{path}, line {line}: {error.problem}") from None
+    except (yaml.YAMLError, RecursionError, ValueError):
+        raise InputError(f"{path}: not YAML in UTF-8") from None
+    if not isinstance(content, dict | None):
+        raise InputError(f"{path}: must hold `name: value` lines")
+    return content or {}
+
+
+def layered_settings(layers: Sequence[tuple[str, Mapping[str, Any]]]) -> Settings:
+    """Lay mappings over the defaults, each under the name that its errors carry. Keys are nested or dotted."""
+    parser = settings_parser()
+    parsed, known = parser.get_defaults(), set(parser.get_defaults().keys())
+    for source, layer in layers:
+        for key, value in _flattened(layer):
+            if key not in known:
+                raise InputError(f"{source}: no setting '{key}'")
+            try:
+                parsed[key] = parser.parse_object(Namespace({key: value}))[key]
+            except ArgumentError as error:
+                raise InputError(f"{source}: {key}: {' '.join(str(error).partition(':')[2].split())}") from None
+    try:
+        return _built(Settings, parsed)
+    except InputError as error:
+        raise InputError(f"{', '.join(source for source, layer in layers if layer)}: {error}") from None
+
+
+def _flattened(layer: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
+    for key, value in layer.items():
+        if isinstance(value, Mapping) and len(prefix) < 100:  # YAML's aliases can make a mapping hold itself
+            yield from _flattened(value, f"{prefix}{key}.")
+        else:
+            yield f"{prefix}{key}", value
+
+
+def _built(kind: Any, parsed: Namespace) -> Any:
+    kinds = get_type_hints(kind)
+    values = {entry.name: parsed[entry.name] for entry in fields(kind)}
+    return kind(**{name: _built(kinds[name], v) if isinstance(v, Namespace) else v for name, v in values.items()})

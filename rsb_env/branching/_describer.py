@@ -1,0 +1,37 @@
+"""From a subproblem to the rows that an actor reads. The environment and the frozen policy share this step."""
+
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from ..verifier._neuron_problem import NeuronProblem
+from ..verifier._problem import Subproblem
+from ._features import FEATURE_NAMES, Description, FeatureSettings, describe
+from ._graph_encoder import GraphEncoder
+
+
+@dataclass(frozen=True)
+class Describer:
+    features: FeatureSettings = field(default_factory=FeatureSettings)
+    rows: int | None = None  # with more than the shortlist needs, other candidates fill them
+    encoder: GraphEncoder | None = None  # its rows take the place of the features
+
+    @property
+    def size(self) -> int:
+        return max(self.features.shortlist_size, self.rows or 0)
+
+    @property
+    def width(self) -> int:
+        if self.encoder is None:
+            return len(FEATURE_NAMES)
+        return self.encoder.settings.raw_width + self.encoder.settings.embedding_width
+
+    def __call__(self, problem: NeuronProblem, subproblem: Subproblem) -> Description:
+        description = describe(problem, subproblem, self.features, self.rows)
+        if self.encoder is None:
+            return description
+        count, neurons = description.count, description.neurons
+        encoded = self.encoder(problem, subproblem, np.append(neurons[:count], max(subproblem.choice, 0)))
+        rows = np.zeros((self.size, self.width), np.float32)
+        rows[:count] = encoded[:count]
+        return description._replace(features=rows, previous=encoded[count] * np.float32(subproblem.choice >= 0))
