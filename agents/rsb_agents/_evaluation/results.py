@@ -33,11 +33,19 @@ def as_text(cell: object) -> object:
     return f"'{cell}" if isinstance(cell, str) and cell.startswith(_FORMULA_STARTS) else cell
 
 
-def open_folder(folder: Path, identity: dict[str, Any], overwrite: bool) -> list[Row]:
-    """Start a folder, or return the rows that an earlier run of the same plan left there, less its errors."""
+def open_folder(folder: Path, identity: dict[str, Any], overwrite: bool, extend: bool) -> list[Row]:
+    """Start a folder, or return the rows that an earlier run of the same plan left there, less its errors.
+
+    With `extend`, the plan may have other methods than the earlier one.
+    """
     plan_file, rows = folder / PLAN_FILE, []
     if (folder / RESULTS_FILE).exists() and not overwrite:
         earlier = read_plan(folder) if plan_file.exists() else {}
+        if extend and earlier:
+            earlier["methods"], identity["methods"] = (
+                identity["methods"] | earlier["methods"],
+                earlier["methods"] | identity["methods"],
+            )
         if differing := [key for key in identity if earlier.get(key, ...) != identity[key]]:
             raise InputError(
                 f"{folder}: holds results with other {' and '.join(differing)}; change --out or pass --overwrite"

@@ -36,9 +36,9 @@ class _Job:
         ]
 
 
-def evaluate(plan: Plan, out: Path, workers: int, overwrite: bool = False) -> list[Row]:
+def evaluate(plan: Plan, out: Path, workers: int, overwrite: bool = False, extend: bool = False) -> list[Row]:
     """Run what `out` does not hold yet, and return all rows in the plan's order."""
-    rows = {row[:3]: row for row in open_folder(out, plan.identity(), overwrite)}
+    rows = {row[:3]: row for row in open_folder(out, plan.identity(), overwrite, extend)}
     if rows:
         print(f"{out}: keeping {len(rows)} rows of an earlier run", file=sys.stderr)
     listed = [(suite, instance) for suite, instances in plan.suites.items() for instance in instances]
@@ -57,8 +57,8 @@ def evaluate(plan: Plan, out: Path, workers: int, overwrite: bool = False) -> li
             for error in dict.fromkeys(row.error for row in new if row.error):
                 print(f"{one_line(job.instance.name)}: {error}", file=sys.stderr)
             advance()
-    ordered = [rows[suite, instance.name, label] for suite, instance in listed for label in plan.methods]
-    write_rows(out, ordered)
+    ordered = [rows.pop((suite, instance.name, label)) for suite, instance in listed for label in plan.methods]
+    write_rows(out, [*ordered, *rows.values()])
     return ordered
 
 

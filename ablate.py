@@ -1,0 +1,8 @@
+"""Run ablation studies. See docs/ablations.md, or run with --help."""
+
+import sys
+
+from rsb_agents._ablation.command import ablate_main
+
+if __name__ == "__main__":
+    sys.exit(ablate_main())

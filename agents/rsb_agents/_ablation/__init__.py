@@ -1,0 +1,1 @@
+"""Training and evaluating variants of a config under one budget."""

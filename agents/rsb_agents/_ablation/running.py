@@ -1,0 +1,79 @@
+"""Training what a set of studies needs, evaluating it, and writing each study's table and plot."""
+
+from collections.abc import Sequence
+from contextlib import closing
+from pathlib import Path
+
+from rsb_env._errors import InputError
+from rsb_env._flags import describe
+from rsb_env._processes import run_jobs
+from rsb_env._progress import progress_bar
+from rsb_env._warm_up import compile_if_needed
+
+from .._evaluation.plan import Plan, named_suites
+from .._evaluation.results import Row, replace_file, write_rows
+from .._evaluation.running import evaluate
+from .._evaluation.summary import BASELINE, summarise
+from .._evaluation.table import as_markdown, as_plain_text, cells
+from .._settings import WEIGHTS_FILE, Settings
+from .plot import plot_ratios
+from .study import Study, run_name, short_digest
+
+
+def run_studies(studies: Sequence[Study], out: Path, workers: int) -> None:
+    """Finished runs and rows in `out` are kept, so the same call goes on where an earlier one stopped."""
+    suites = {study.budget: named_suites(study.budget.suites, study.budget.limit) for study in studies}
+    _train_all({out / "runs" / run_name(settings): settings for settings in _runs_of(studies)}, workers)
+    for budget in suites:
+        own = [study for study in studies if study.budget == budget]
+        methods = {name: str((out / "runs" / name).absolute()) for name in map(run_name, _runs_of(own))}
+        plan = Plan(suites[budget], {BASELINE: BASELINE} | methods, None, budget.max_subproblems)
+        rows = evaluate(plan, out / "runs" / f"evaluation-{short_digest(repr(budget).encode())}", workers, extend=True)
+        for study in own:
+            _report(study, rows, out / study.name)
+
+
+def _runs_of(studies: Sequence[Study]) -> list[Settings]:
+    return [settings for study in studies for seeds in study.variants.values() for settings in seeds]
+
+
+def _train_all(runs: dict[Path, Settings], workers: int) -> None:
+    waiting, failures = [run for run in runs.items() if not (run[0] / WEIGHTS_FILE).exists()], []
+    compile_if_needed()
+    with (
+        progress_bar("Training runs", len(waiting)) as advance,
+        closing(run_jobs(_train, waiting, workers)) as outcomes,
+    ):
+        for (folder, _), failure in outcomes:
+            if failure:
+                failures.append(f"{folder}: {describe(failure) if isinstance(failure, Exception) else failure}")
+            advance()
+    if failures:
+        raise InputError(f"{len(failures)} runs failed, and the others are kept. The first was {failures[0]}")
+
+
+def _train(run: tuple[Path, Settings]) -> str | None:
+    from .._training import train  # only the workers need torch
+
+    try:
+        train(run[1], run[0], overwrite=True)
+    except Exception as error:  # as text, because an error need not survive the way between processes
+        return describe(error)
+    return None
+
+
+def _report(study: Study, all_rows: list[Row], folder: Path) -> None:
+    groups = {
+        name: {f"{name}, seed {run.seed}": run_name(run) for run in runs} for name, runs in study.variants.items()
+    }
+    labels = {BASELINE: BASELINE} | {label: run for group in groups.values() for label, run in group.items()}
+    rows = [row._replace(method=label) for label, run in labels.items() for row in all_rows if row.method == run]
+    lines = summarise(rows, study.budget.max_subproblems, {name: list(group) for name, group in groups.items()})
+    table = cells(lines, BASELINE)
+    folder.mkdir(parents=True, exist_ok=True)
+    write_rows(folder, rows)
+    replace_file(folder / "table.md", as_markdown(table))
+    replace_file(folder / "runs.txt", "".join(f"runs/{run}  {label}\n" for label, run in list(labels.items())[1:]))
+    plot_ratios(study.name, lines, folder / "ratios.png")
+    errors = sum(row.verdict == "error" for row in rows)
+    print(f"{folder}{f', with {errors} rows of errors' if errors else ''}\n{as_plain_text(table)}\n")

@@ -1,0 +1,81 @@
+"""A study file: a base config, its variants, seeds and the budget of the evaluation."""
+
+import hashlib
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+from rsb_env._errors import InputError
+from rsb_env._plugins import is_plugin
+from rsb_env.environment._rewards import reward_named
+
+from .._config import layered_settings, read_yaml
+from .._settings import Settings
+
+_FORMAT = 1
+_DEFAULTS = {"format": _FORMAT, "base": None, "budget": {}, "variants": {}, "seeds": [0, 1, 2], "evaluation": {}}
+_EVALUATION = {"suites": ["fnn"], "limit": None, "max_subproblems": 2000}
+
+
+@dataclass(frozen=True)
+class Budget:
+    suites: tuple[str, ...]
+    limit: int | None
+    max_subproblems: int
+
+
+@dataclass(frozen=True)
+class Study:
+    name: str
+    variants: dict[str, list[Settings]]  # one for each seed
+    budget: Budget
+
+
+def run_name(settings: Settings) -> str:
+    """Equal settings are one run, whichever studies ask for it. A reward's own file counts among them."""
+    reward = settings.env.reward
+    source = Path(reward.rpartition(":")[0]).read_bytes() if is_plugin(reward) else b""
+    return f"{short_digest(repr(replace(settings, seed=0)).encode() + source)}-seed{settings.seed}"
+
+
+def short_digest(content: bytes) -> str:
+    return hashlib.sha256(content).hexdigest()[:10]
+
+
+def read_study(path: Path, seeds: list[int] | None = None) -> Study:
+    study = _filled(path, "", read_yaml(path), _DEFAULTS)
+    if study["format"] != _FORMAT:
+        raise InputError(f"{path}: its format is {study['format']!r}, not {_FORMAT}")
+    seeds, variants = seeds or study["seeds"], study["variants"]
+    if not (isinstance(seeds, list) and seeds and all(type(seed) is int for seed in seeds)):
+        raise InputError(f"{path}: seeds must be a list of whole numbers")
+    if not (isinstance(variants, dict) and variants and all(isinstance(v, dict | None) for v in variants.values())):
+        raise InputError(f"{path}: variants must give each name the settings that it changes")
+    if not isinstance(study["budget"], dict):
+        raise InputError(f"{path}: budget must hold settings")
+    base = path.parent / str(study["base"])
+    shared = [*([(str(base), read_yaml(base))] if study["base"] else []), (f"{path}, budget", study["budget"])]
+    runs = {}
+    for name, changes in variants.items():
+        settings = layered_settings([*shared, (f"{path}, variant {name}", changes or {})])
+        settings.agent.check_reward(reward_named(settings.env.reward))
+        runs[str(name)] = [replace(settings, seed=seed) for seed in dict.fromkeys(seeds)]
+    if len({(own[0].steps, own[0].episodes) for own in runs.values()}) > 1:
+        raise InputError(f"{path}: the variants differ in steps or episodes, so they have no one budget")
+    return Study(path.stem, runs, _budget(path, _filled(path, "evaluation.", study["evaluation"], _EVALUATION)))
+
+
+def _filled(path: Path, prefix: str, given: object, defaults: dict[str, Any]) -> dict[str, Any]:
+    if not isinstance(given, dict) or given.keys() - defaults.keys():
+        raise InputError(f"{path}: the keys must be among {', '.join(prefix + key for key in defaults)}")
+    return defaults | {key: value for key, value in given.items() if value is not None}
+
+
+def _budget(path: Path, evaluation: dict[str, Any]) -> Budget:
+    suites, limit, cap = (evaluation[key] for key in _EVALUATION)
+    suites = [suites] if isinstance(suites, str) else suites
+    if not (isinstance(suites, list) and suites and all(isinstance(suite, str) for suite in suites)):
+        raise InputError(f"{path}: evaluation.suites must be a list of names or paths")
+    if not all(type(count) is int and count > 0 for count in (1 if limit is None else limit, cap)):
+        raise InputError(f"{path}: evaluation.limit and evaluation.max_subproblems must be whole numbers above 0")
+    return Budget(tuple(suites), limit, cap)

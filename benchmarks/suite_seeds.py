@@ -1,0 +1,46 @@
+"""How much a comparison depends on the seed that made the suites."""
+
+import argparse
+from collections import defaultdict
+from dataclasses import replace
+from pathlib import Path
+from statistics import mean, stdev
+
+from rsb_agents._evaluation.plan import Plan, named_methods
+from rsb_agents._evaluation.running import evaluate
+from rsb_agents._evaluation.summary import Line, summarise
+from rsb_env._processes import usable_cores
+from rsb_env.instances import load_suite
+from rsb_env.instances._suites import RECIPES, make_suite
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--methods", nargs="+", default=["upb", "fsb"], help="as in evaluate.py")
+    parser.add_argument("--seeds", type=int, nargs="+", default=[1, 2, 3, 4, 5])
+    parser.add_argument("--size", type=int, default=20)
+    parser.add_argument("--max-subproblems", type=int, default=2000)
+    parser.add_argument("--workers", type=int, default=usable_cores())
+    parser.add_argument("--out", type=Path, default=Path("runs/suite-seeds"))
+    flags = parser.parse_args()
+    flags.out.mkdir(parents=True, exist_ok=True)
+    methods, lines = named_methods(flags.methods, None), defaultdict[tuple[str, str], list[Line]](list)
+    for seed in flags.seeds:
+        suites = {}
+        for suite in "fnn", "cnn", "sigmoid":
+            if not (path := flags.out / f"{suite}-{flags.size}-{seed}.json").exists():
+                make_suite(suite, replace(RECIPES[suite], size=flags.size), seed, path)
+            suites[suite] = load_suite(path)
+        plan = Plan(suites, methods, None, flags.max_subproblems)
+        for line in summarise(evaluate(plan, flags.out / str(seed), flags.workers), flags.max_subproblems):
+            lines[line.suite, line.method].append(line)
+    for (name, method), own in lines.items():
+        solved, ratios = [line.solved for line in own], [line.subproblem_ratio.mean for line in own]
+        print(
+            f"{name} {method}: solved {mean(solved):.1f} ± {stdev(solved):.1f} of {own[0].instances}, "
+            f"subproblems / fsb {mean(ratios):.2f} ± {stdev(ratios):.2f}"
+        )
+
+
+if __name__ == "__main__":
+    main()
