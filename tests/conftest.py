@@ -1,3 +1,4 @@
+import itertools
 from pathlib import Path
 
 import numpy as np
@@ -31,3 +32,18 @@ def random_policy():
     return Policy(
         {name: random.standard_normal(shape, np.float32) for name, shape in shapes.items()}, ActorShape(width=8)
     )
+
+
+@pytest.fixture(scope="session")
+def small_trees():
+    """The roots of some validation instances that FSB proves in 20 to 300 subproblems."""
+    from rsb_env.branching._heuristics import Fsb
+    from rsb_env.environment import RootCache
+    from rsb_env.instances import load_suite
+    from tiny import run
+
+    def is_small(instance):
+        result = run(*instance.load(), Fsb(), 300)
+        return result.verdict == "unsat" and result.subproblems >= 20
+
+    return RootCache(list(itertools.islice(filter(is_small, load_suite("validation")), 3)))

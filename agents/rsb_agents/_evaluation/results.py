@@ -54,7 +54,10 @@ def open_folder(folder: Path, identity: dict[str, Any], overwrite: bool, extend:
     folder.mkdir(parents=True, exist_ok=True)
     write_rows(folder, rows)
     versions = {name: version(name) for name in ("rsb", "numba", "numpy", "onnxruntime")}
-    about = {"versions": versions | {"python": platform.python_version()}, "machine": platform.platform()}
+    about = {
+        "versions": versions | {"python": platform.python_version()},
+        "machine": f"{platform.system()} {platform.machine()}",
+    }
     replace_file(plan_file, json.dumps({"format": _FORMAT, **identity, **about}, indent=1) + "\n")
     return rows
 

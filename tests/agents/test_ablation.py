@@ -1,0 +1,54 @@
+from pathlib import Path
+
+import pytest
+
+from rsb_agents._ablation.command import ablate_main
+from rsb_agents._ablation.study import read_study, run_name
+from rsb_agents._evaluation.results import read_rows
+
+STUDY = """
+budget: {steps: 64, env.limit: 2, agent.warm_up: 16, validation: {limit: 1, max_subproblems: 10, rounds: 1}}
+seeds: [0, 1]
+evaluation: {suites: validation, limit: 3, max_subproblems: 200}
+variants:
+  default:
+  =$one$: {agent.critics: 1}
+"""
+
+
+@pytest.mark.parametrize(
+    "path", sorted((Path(__file__).parents[2] / "configs/studies").iterdir()), ids=lambda p: p.stem
+)
+def test_a_shipped_study_has_distinct_variants_and_three_seeds(path):
+    variants = read_study(path).variants
+    assert len({run_name(run) for runs in variants.values() for run in runs}) == 3 * len(variants) > 3
+
+
+def test_a_study_runs_and_goes_on_where_it_stopped(tmp_path):
+    (tmp_path / "mine.yaml").write_text(STUDY)
+    flags, out = [str(tmp_path / "mine.yaml"), "--out", str(tmp_path), "--workers", "1"], tmp_path / "mine"
+    assert ablate_main([*flags, "--seeds", "0"]) == 0
+    before, trained = read_rows(out), {path: path.stat().st_mtime_ns for path in tmp_path.glob("runs/*/policy.*")}
+    assert ablate_main(flags) == 0
+    assert {path: path.stat().st_mtime_ns for path in trained} == trained
+    assert len(trained) == 2
+    assert set(before) < set(rows := read_rows(out))
+    assert len(rows) == 3 * (1 + 2 * 2)
+    assert "| validation | =\\$one\\$ |" in (out / "table.md").read_text()
+    assert (out / "ratios.png").read_bytes().startswith(b"\x89PNG")
+
+
+@pytest.mark.parametrize(
+    ("more", "cause"),
+    [
+        ("  longer: {steps: 65}", "no one budget"),
+        ("  typo: {agent.critic: 1}", "variant typo: no setting 'agent.critic'"),
+        ("  leaves: {env.reward: resolved}", "cannot take the reward"),
+        ("seed: 1", "keys must be among"),
+    ],
+)
+def test_a_bad_study_trains_nothing(tmp_path, capsys, more, cause):
+    (tmp_path / "mine.yaml").write_text(STUDY + more)
+    assert ablate_main([str(tmp_path / "mine.yaml"), "--out", str(tmp_path / "out")]) == 1
+    assert cause in capsys.readouterr().err
+    assert not (tmp_path / "out").exists()

@@ -1,0 +1,45 @@
+import json
+import pickle
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from rsb_env import InputError
+from rsb_env.branching._policy import load_policy
+from rsb_env.verifier._neuron_problem import NeuronProblem
+from rsb_env.verifier._relaxation import Effort, Relaxation
+from tiny import Tiny, case_of
+
+SAMPLES = Path(__file__).parents[1] / "samples"
+
+
+def choices_of(policy):
+    """On the roots of some fixed tiny instances."""
+    cases = [case_of(Tiny.random(seed, (5, 12, 12, 1)).network(), [1], 5) for seed in range(8)]
+    problems = [NeuronProblem(c, Relaxation(c.network, c.region, Effort(0)), c.region.goals[0]) for c in cases]
+    return [int(problem.relaxation.origin[policy(problem.root(iterations=1))]) for problem in problems]
+
+
+@pytest.mark.parametrize("network", ["set", "pointer"])
+def test_a_policy_of_format_1_still_makes_its_choices(network):
+    recorded = json.loads((SAMPLES / "policy-1-choices.json").read_text())
+    assert choices_of(load_policy(SAMPLES / f"policy-1-{network}.safetensors")) == recorded[network]
+
+
+@pytest.mark.parametrize(
+    ("damage", "cause"),
+    [
+        (lambda content: content[:-9], "damaged"),
+        (lambda content: content[:-2] + bytes([content[-2] ^ 1, content[-1]]), "checksum"),
+        (lambda content: content.replace(b'feature_version\\": 1', b'feature_version\\": 9'), "feature_version is 9"),
+        (lambda content: content.replace(b"by_error", b"by_other"), "other features settings"),
+        (lambda content: content.replace(b'width\\": 8', b'width\\": 9'), "not those of a set network"),
+        (lambda content: pickle.dumps(np.zeros(3)), "not a policy file"),
+    ],
+)
+def test_a_damaged_file_is_refused(tmp_path, random_policy, damage, cause):
+    random_policy.save(path := tmp_path / "policy.safetensors")
+    path.write_bytes(damage(path.read_bytes()))
+    with pytest.raises(InputError, match=cause):
+        load_policy(tmp_path)

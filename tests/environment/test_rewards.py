@@ -1,0 +1,49 @@
+"""What each reward's return equals on a finished tree."""
+
+import pytest
+
+from rsb_env import InputError
+from rsb_env.environment import REWARDS, BranchingEnv
+
+RETURNS = {
+    "subproblems": lambda roots, splits, lookaheads: -2 * splits,
+    "unresolved": lambda roots, splits, lookaheads: roots - splits,
+    "resolved": lambda roots, splits, lookaheads: roots + splits,
+    "unresolved_normalised": lambda roots, splits, lookaheads: (roots - splits) / 1000,
+    "resolved_normalised": lambda roots, splits, lookaheads: (roots + splits) / 1000,
+    "bound_improvement": lambda roots, splits, lookaheads: roots,
+    "work": lambda roots, splits, lookaheads: -2 * splits - lookaheads / 16,
+}
+
+
+def finish(cache, reward, instance=0):
+    env, rewards, terminated = BranchingEnv(cache, reward=reward), [], False
+    env.reset(options={"instance": instance})
+    while not terminated:
+        _, earned, terminated, _, info = env.step(env.action_of("fsb"))
+        rewards.append(earned)
+    return rewards, info
+
+
+@pytest.mark.parametrize("instance", range(2))
+@pytest.mark.parametrize("name", REWARDS)
+def test_the_return_on_a_finished_tree(small_trees, name, instance):
+    rewards, info = finish(small_trees, name, instance)
+    assert info["lookaheads"] > info["subproblems"] == 2 * len(rewards)
+    assert sum(rewards) == pytest.approx(
+        RETURNS[name](len(small_trees.roots(instance)), len(rewards), info["lookaheads"])
+    )
+
+
+def test_a_users_own_function(small_trees, tmp_path):
+    (tmp_path / "mine.py").write_text("def roots(split):\n    return -(split.depth == 0)\n")
+    assert sum(finish(small_trees, f"{tmp_path}/mine.py:roots")[0]) == -len(small_trees.roots(0))
+    assert set(finish(small_trees, lambda split: 3)[0]) == {3}
+    for reward, cause in (
+        (f"{tmp_path}/mine.py:other", "defines no 'other'"),
+        ("gone.py:roots", "no such file"),
+        ("fewest", "no reward 'fewest'"),
+        (lambda split: float("nan"), "gave nan"),
+    ):
+        with pytest.raises(InputError, match=cause):
+            finish(small_trees, reward)
