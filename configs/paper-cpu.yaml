@@ -1,5 +1,5 @@
 # Every part of paper.yaml, at a size for a laptop. The slow critics and the GCN learn faster, having fewer updates.
-steps: 100000
+steps: 60000
 env:
   observation: graph
   features: {by_error: 0, half_step: false}

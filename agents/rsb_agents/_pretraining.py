@@ -86,12 +86,13 @@ def _collect(cache: RootCache, graph: GraphSettings, count: int, random: np.rand
 
 
 def _sample(subproblem: Subproblem, settings: GraphSettings) -> _Sample:
-    """FSB's score, as a share of the gap, for every unstable neuron and not for the shortlist alone."""
+    """FSB's score of every unstable neuron, as a share of the best: the raw features say nothing of its scale."""
     problem = subproblem.problem
     assert isinstance(problem, NeuronProblem)
     neurons = np.flatnonzero(problem.candidates(subproblem))
     estimates = np.array([max(child.bound for child in problem.split(subproblem, j, iterations=0)) for j in neurons])
-    scores = (1 + estimates / max(-subproblem.bound, 1e-30)).clip(0, 1)
+    gains = (estimates - subproblem.bound).clip(0)
+    scores = gains / max(gains.max(), 1e-30)
     graph = graph_of(problem, subproblem, neurons, settings.neuron_mask)
     adjacency = adjacency_of(problem.case.network, settings.edge_weights)
     return _Sample(adjacency, torch.tensor(adjacency @ graph.nodes), graph.candidates, torch.tensor(scores).float())

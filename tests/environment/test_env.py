@@ -70,7 +70,7 @@ def test_each_step_gives_both_successors_as_the_probe_did(small_trees):
     env, terminated, kinds = BranchingEnv(small_trees), False, set()
     observation, _ = env.reset(seed=0)
     while not terminated:
-        probe = env.probe(action := observation["omega"].argmax())
+        probe = env.probe(action := np.flatnonzero(observation["mask"])[:4][-1])
         observation, reward, terminated, _, info = env.step(action)
         assert data_equivalence(tuple(probe), (reward, info["successors"], info["successor_masks"], info["bounds"]))
         for child, continues, bound in zip(info["successors"], info["successor_masks"], info["bounds"], strict=True):
