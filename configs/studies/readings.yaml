@@ -1,6 +1,6 @@
 # The other places where the source is ambiguous.
 base: ../paper-cpu.yaml
-budget: {steps: 16000, env.limit: 100, pretraining.subproblems: 600, validation: {limit: 3, rounds: 1}}
+budget: {steps: 12000, env.limit: 100, pretraining.subproblems: 600, validation: {limit: 3, rounds: 1}}
 evaluation: {limit: 100, max_subproblems: 1000}
 variants:
   as in paper-cpu:

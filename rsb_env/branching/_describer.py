@@ -30,7 +30,10 @@ class Describer:
         description = describe(problem, subproblem, self.features, self.rows)
         if self.encoder is None:
             return description
-        count, neurons = description.count, description.neurons
+        # The network's own order, as published. In the shortlist's, an LSTM learns to take the first: that is UPB.
+        count, neurons, omega = description.count, description.neurons, description.omega
+        order = np.argsort(problem.relaxation.origin[neurons[:count]])
+        neurons[:count], omega[:count] = neurons[order], omega[order]
         encoded = self.encoder(problem, subproblem, np.append(neurons[:count], max(subproblem.choice, 0)))
         rows = np.zeros((self.size, self.width), np.float32)
         rows[:count] = encoded[:count]
