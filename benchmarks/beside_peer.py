@@ -63,7 +63,8 @@ def compare_times(instances: list[Record], peers: list[str], timeout: float, pee
         ours = run(OURS, instance, timeout)
         if (ours["verdict"], instance["verdict"]) == ("unsat", "sat"):
             sys.exit(f"{instance['name']}: unsat, but the competition found a counterexample")
-        solved, peak, theirs = solved + ours["solved"], max(peak, ours["megabytes"]), []
+        solved, peak = solved + ours["solved"], max(peak, ours["megabytes"])
+        theirs: list[float] = []
         if index % peer_every == 0:
             recorded = [float(instance[column]) for column in RECORDED_PEERS if instance[column][:1].isdigit()]
             reports = [run(peer, instance, timeout) for peer in peers]

@@ -4,7 +4,7 @@ import multiprocessing
 import os
 import signal
 import threading
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Generator, Iterable
 from concurrent.futures import FIRST_COMPLETED, Future, ProcessPoolExecutor, wait
 from concurrent.futures.process import BrokenProcessPool
 from multiprocessing.connection import Connection
@@ -20,7 +20,7 @@ def usable_cores() -> int:
 
 def run_jobs(
     function: Callable[[Job], Outcome], jobs: Iterable[Job], workers: int
-) -> Iterator[tuple[Job, Outcome | Exception]]:
+) -> Generator[tuple[Job, Outcome | Exception], None, None]:
     """Each job with its outcome or error, as they finish. Closing the iterator ends the workers at once."""
     context, waiting = multiprocessing.get_context("spawn"), iter(jobs)
     lifeline, held_end = context.Pipe(duplex=False)

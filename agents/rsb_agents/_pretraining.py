@@ -90,7 +90,9 @@ def _sample(subproblem: Subproblem, settings: GraphSettings) -> _Sample:
     problem = subproblem.problem
     assert isinstance(problem, NeuronProblem)
     neurons = np.flatnonzero(problem.candidates(subproblem))
-    estimates = np.array([max(child.bound for child in problem.split(subproblem, j, iterations=0)) for j in neurons])
+    estimates = np.array(
+        [max(child.bound for child in problem.split(subproblem, j, iterations=0)) for j in neurons.tolist()]
+    )
     gains = (estimates - subproblem.bound).clip(0)
     scores = gains / max(gains.max(), 1e-30)
     graph = graph_of(problem, subproblem, neurons, settings.neuron_mask)

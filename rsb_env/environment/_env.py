@@ -35,7 +35,7 @@ class _Trial(NamedTuple):
     views: dict[Subproblem, View]  # of the children that continue
 
 
-class BranchingEnv(gymnasium.Env[Observation, int]):
+class BranchingEnv(gymnasium.Env[Any, Any]):
     """One step splits one neuron of the current subproblem and bounds both children."""
 
     def __init__(

@@ -61,7 +61,7 @@ class AllCandidates(Rows):
         super().__init__(Describer(features or FeatureSettings(), actions))
 
     def __call__(self, subproblem: Subproblem) -> View:
-        _check_room("actions", self.actions, np.count_nonzero(subproblem.problem.candidates(subproblem)))
+        _check_room("actions", self.actions, subproblem.problem.candidates(subproblem).sum())
         return super().__call__(subproblem)
 
 
@@ -86,11 +86,11 @@ class Graph:
 
     def __call__(self, subproblem: Subproblem) -> View:
         problem = _problem_of(subproblem)
-        _check_room("actions", self.actions, np.count_nonzero(problem.candidates(subproblem)))
+        _check_room("actions", self.actions, problem.candidates(subproblem).sum())
         count, neurons, omega, *_ = describe(problem, subproblem, self._features, self.actions)
         graph = graph_of(problem, subproblem, neurons[:count], self._mask)
         _check_room("nodes", self._nodes, len(graph.nodes))
-        observation = {
+        observation: Observation = {
             "candidates": np.pad(graph.candidates.astype(np.int32), (0, self.actions - count)),
             "mask": (omega > 0).view(np.int8),
             "node_count": np.array([len(graph.nodes)], np.int32),

@@ -1,6 +1,7 @@
 """A property, stored as its unsafe set: a union of boxes, each with a union of goals."""
 
 from dataclasses import dataclass
+from fractions import Fraction
 
 import numpy as np
 
@@ -18,8 +19,19 @@ class Goal:
     inputs: np.ndarray | None = None  # float64 [rows, input_size]; None where no row names an input
 
     def is_met(self, inputs: np.ndarray, outputs: np.ndarray) -> bool:
-        left = self.outputs @ outputs if self.inputs is None else self.outputs @ outputs + self.inputs @ inputs
-        return bool(np.where(self.strict, left < self.limits, left <= self.limits).all())
+        rows, values = self.outputs, outputs
+        if self.inputs is not None:
+            rows, values = np.hstack([rows, self.inputs]), np.append(values, inputs)
+        with np.errstate(over="ignore", invalid="ignore"):
+            excess = rows @ values - self.limits
+            clear = np.abs(excess) > 1e-9 * (np.abs(rows) @ np.abs(values)) + 1e-300
+        if (excess[clear] > 0).any():
+            return False
+        for row in np.flatnonzero(~clear):  # rounding must not decide
+            left = sum(Fraction(rows[row, i]) * Fraction(float(values[i])) for i in np.flatnonzero(rows[row]))
+            if left > Fraction(self.limits[row]) or (self.strict[row] and left == Fraction(self.limits[row])):
+                return False
+        return True
 
 
 @dataclass(frozen=True, eq=False)

@@ -17,7 +17,7 @@ def cached_network(path: Path, deadline: Deadline = NEVER) -> Network:
         key = (os.path.abspath(path), path.stat().st_mtime_ns)
     except OSError:
         return read_network(path, deadline)  # which says what is wrong with the file
-    _networks[key] = _networks.pop(key, None) or read_network(path, deadline)
+    _networks[key] = _networks.pop(key) if key in _networks else read_network(path, deadline)
     if len(_networks) > _CAPACITY:
         _networks.popitem(last=False)
     return _networks[key]

@@ -1,19 +1,21 @@
 """Proofs in rational arithmetic, for a fully split subproblem whose margin is zero or lost in rounding."""
 
+from collections.abc import Callable
 from fractions import Fraction
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from .._deadline import Deadline
-from ..formats._network import Affine
+from ..formats._network import Affine, Network
+from ..formats._property import Goal
 from ._problem import Subproblem
 
 if TYPE_CHECKING:
     from ._neuron_problem import NeuronProblem
 
-MAX_PRODUCTS = 300_000  # weights times free inputs; about a second of work
-_rational = np.frompyfunc(Fraction, 1, 1)
+MAX_FREE_INPUTS, MAX_PRODUCTS = 128, 300_000  # the second counts weights times free inputs
+_rational: Callable[[Any], np.ndarray] = np.frompyfunc(Fraction, 1, 1)
 
 
 def excludes_exactly(
@@ -21,23 +23,26 @@ def excludes_exactly(
 ) -> bool:
     """Whether no point of a part of the box meets the goal with every ReLU on the side that it was given."""
     network, region, goal = problem.case.network, problem.case.region, problem.goal
-    free = np.flatnonzero(lower < upper)
-    weights = sum(affine.weight.nnz for affine in (*network.layers, network.output))
-    if weights * (len(free) + 1) > MAX_PRODUCTS or any(layer.activation != "relu" for layer in network.layers):
+    affines, is_read = (*network.layers, network.output), np.zeros(network.output.weight.shape[1], bool)
+    for affine in affines:
+        is_read[affine.weight.indices] = True
+    is_free = (lower < upper) & (is_read[: len(lower)] | (goal.inputs is not None and goal.inputs.any(axis=0)))
+    free, numbers = np.flatnonzero(is_free), len(lower) + sum(affine.weight.nnz for affine in affines)
+    if len(free) > MAX_FREE_INPUTS or numbers * (len(free) + 1) > MAX_PRODUCTS:
+        return False
+    if any(layer.activation != "relu" for layer in network.layers):
         return False
 
     # A row holds the coefficient of each free input and then a constant. Each condition says that a row is at most 0.
-    inputs = np.zeros((len(lower), len(free) + 1))
-    inputs[:, -1] = np.where(lower < upper, 0, lower)
-    inputs[free, np.arange(len(free))] = 1
-    variables = inputs = _rational(inputs)
+    variables = inputs = _plus(np.full((len(lower), len(free) + 1), Fraction(0)), np.where(is_free, 0, lower))
+    inputs[free, np.arange(len(free))] = Fraction(1)
     conditions, strict = [], []
     for sign, ends, whole, is_open in (
         (-1, lower, region.lower, region.lower_open),
         (1, upper, region.upper, region.upper_open),
     ):
-        conditions.append(sign * _plus(inputs, -ends))
-        strict.append(np.zeros(len(ends), bool) if is_open is None else is_open & (ends == whole))
+        conditions.append(sign * _plus(inputs[free], -ends[free]))
+        strict.append(np.zeros(len(free), bool) if is_open is None else (is_open & (ends == whole))[free])
 
     origin = problem.relaxation.origin
     is_active = dict(zip(origin.tolist(), problem.dual(subproblem).upper > 0, strict=True))
@@ -47,11 +52,27 @@ def excludes_exactly(
         was_split = np.isin(names, origin)
         conditions.append(np.where(active[:, None], -z, z)[was_split])
         strict.append(np.zeros(was_split.sum(), bool))
-        variables = np.vstack([variables, np.where(active[:, None], z, Fraction(0))])
+        variables = np.vstack([variables, z * active[:, None]])
 
     rows = _rational(goal.outputs) @ _apply(network.output, variables, deadline)
     conditions.append(_plus(rows if goal.inputs is None else rows + _rational(goal.inputs) @ inputs, -goal.limits))
     return contradictory(np.vstack(conditions), np.concatenate([*strict, goal.strict]), deadline)
+
+
+def excluded_by_signs(network: Network, goal: Goal) -> bool:
+    """Whether a strict row asks for less than activations can give, as `y < 0` does of a final ReLU."""
+    weight, bias = network.output.weight, network.output.bias
+    for row in np.flatnonzero(goal.strict):
+        named = np.flatnonzero(goal.outputs[row])
+        terms = weight[named].tocoo()
+        if (
+            (goal.inputs is None or not goal.inputs[row].any())
+            and (terms.col >= network.input_size).all()
+            and (np.sign(terms.data) == np.sign(goal.outputs[row, named])[terms.row]).all()
+            and (_rational(goal.outputs[row, named]) * _rational(bias[named])).sum() >= Fraction(goal.limits[row])
+        ):
+            return True
+    return False
 
 
 def contradictory(rows: np.ndarray, strict: np.ndarray, deadline: Deadline) -> bool:
@@ -83,7 +104,8 @@ def _non_negative_solution(equations: np.ndarray, deadline: Deadline) -> np.ndar
         column = int(improving[0])
         _, _, row = min((table[r, -1] / table[r, column], basis[r], r) for r in np.flatnonzero(table[:, column] > 0))
         pivot = table[row] / table[row, column]
-        table -= np.outer(table[:, column], pivot)
+        moved = np.ix_(np.flatnonzero(table[:, column]), np.flatnonzero(pivot))
+        table[moved] -= np.outer(table[:, column][moved[0]], pivot[moved[1]])
         table[row], basis[row] = pivot, column
     solution = np.full(width + height, Fraction(0))
     solution[basis] = table[:, -1]

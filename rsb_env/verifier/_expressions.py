@@ -14,6 +14,7 @@ from ._kernel.lanes import WIDTH, padded
 
 MAX_BLOCKS = 1 << 22  # 512 MiB of float64
 ROUNDING = 2.0**-52  # twice the unit roundoff, which covers the second-order terms
+_UNDERFLOW = 1e-300  # more than all products of a row can lose by it
 _BLOCKS_BETWEEN_DEADLINE_CHECKS = 1 << 23
 
 
@@ -89,6 +90,7 @@ class Expressions:
         bias = (weight @ self._constant[known_variables] + affine.bias)[which]
         summed = magnitude @ self._size[known_variables] + np.abs(affine.bias)
         error = (magnitude @ self._error[known_variables] + ROUNDING * (np.diff(weight.indptr) + 2) * summed)[which]
+        error += _UNDERFLOW * (magnitude @ (self._size + self._error > 0)[known_variables] > 0)[which]
         size = extent[:, 2] + np.abs(bias)
         slack = error + ROUNDING * (self.width + 2) * size
         if not np.isfinite(slack).all():

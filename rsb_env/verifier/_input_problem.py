@@ -20,6 +20,7 @@ from ._witness import Case, Witness
 
 _NARROWEST = 1e-7  # in folded inputs, where the whole box has the width 2
 _FEW_NEURONS = 2  # with no more than this, splitting neurons ends sooner, and ends also where the margin is zero
+_FEW_HALVINGS = 8  # of integer inputs, which cost less than a linear programme
 _NEAR = 1e-6  # a value this small may be met in the file's own arithmetic
 _SLOPE_WEIGHT = 0.1  # keeps a choice sensible where no neuron is relaxed
 _LEAST_SHARE = 0.05  # of the best score, for a candidate: so even the worst rule makes progress
@@ -109,7 +110,10 @@ class InputProblem(Problem):
             region = self._region(state)
             if (region.lower > region.upper).any():
                 return _Part(self, state, 1.0, depth)
-            divisible[self._integers] = (region.lower < region.upper)[self.relaxation.free_inputs[self._integers]]
+            steps = (region.upper - region.lower)[self.relaxation.free_inputs[self._integers]]
+            divisible[self._integers] = (steps > 0) & (
+                relaxed > _FEW_NEURONS or np.log2(steps + 1).sum() <= _FEW_HALVINGS
+            )
         if not divisible.any():
             return _Part(self, state, bound, depth)
         scores = self._scores(state)

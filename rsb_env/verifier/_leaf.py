@@ -3,7 +3,7 @@
 HiGHS only suggests: a point counts once onnxruntime replays it, and multipliers once float64 confirms them.
 """
 
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, Literal, NamedTuple
 
 import numpy as np
 from scipy import sparse
@@ -40,13 +40,17 @@ def decide_leaf(problem: "NeuronProblem", subproblem: Subproblem, deadline: Dead
             return outcome
         if outcome is True:
             continue
-        if len(divisible := np.flatnonzero(integer & (lower < upper))):
-            index = divisible[np.argmax(np.abs(outcome - np.rint(outcome))[divisible])]
-            last = np.clip(np.floor(outcome[index]), lower[index], upper[index] - 1)
-            chosen = np.arange(len(lower)) == index
-            boxes += [(lower, np.where(chosen, last, upper)), (np.where(chosen, last + 1, lower), upper)]
-        else:
-            all_closed &= excludes_exactly(problem, subproblem, lower, upper, deadline)
+        divisible = np.flatnonzero(integer & (lower < upper))
+        is_whole = lower is region.lower and upper is region.upper
+        if (is_whole or not len(divisible)) and excludes_exactly(problem, subproblem, lower, upper, deadline):
+            continue
+        if not len(divisible):
+            all_closed = False
+            continue
+        index = divisible[np.argmax(np.abs(outcome - np.rint(outcome))[divisible])]
+        last = np.clip(np.floor(outcome[index]), lower[index], upper[index] - 1)
+        chosen = np.arange(len(lower)) == index
+        boxes += [(lower, np.where(chosen, last, upper)), (np.where(chosen, last + 1, lower), upper)]
     return all_closed
 
 
@@ -68,10 +72,11 @@ class _Leaf:
         self._line_range = centre - slack, centre + slack
         # The other end of a ReLU's interval follows from the signs of all of them.
         self._lower[~is_sigmoid & (upper <= 0)], self._upper[~is_sigmoid & (upper > 0)] = -np.inf, np.inf
+        self._units = np.append(np.ones(folded.inputs), np.where(is_sigmoid, 1, folded.width))
         padding = problem.relaxation.origin < 0
         self._lower[padding], self._upper[padding] = -np.inf, np.inf
 
-    def decide(self, lower: np.ndarray, upper: np.ndarray) -> Witness | bool | np.ndarray:
+    def decide(self, lower: np.ndarray, upper: np.ndarray) -> Witness | Literal[True] | np.ndarray:
         """On a part of the box: a witness, True for a proof, or else the inputs that came nearest."""
         problem = self._problem
         box, nearest = problem.relaxation.folded_box(lower, upper), lower / 2 + upper / 2
@@ -92,17 +97,22 @@ class _Leaf:
         self._deadline.check()
         folded, objective = self._problem.folded, self._problem.objective
         n, rows, bias = folded.neurons, len(objective.bias), folded.exact_bias
-        scale = 1 / max(np.abs(objective.exact_rows).max(initial=0), np.abs(objective.bias).max(), 1e-300)
-        body = sparse.vstack([sparse.csr_array(objective.exact_rows * scale), self._rows, -self._rows, self._lines])
+        # HiGHS's tolerances are absolute, so each variable and each row is brought to the size of one.
+        body = sparse.vstack([sparse.csr_array(objective.exact_rows), self._rows, -self._rows, self._lines])
+        body = body @ sparse.diags_array(self._units)
+        sizes = abs(body).max(axis=1).toarray().ravel() if body.nnz else np.zeros(body.shape[0])
+        sizes[:rows] = np.maximum(sizes[:rows], np.abs(objective.bias))
+        scale = 1 / np.where(sizes > 1e-300, sizes, 1)
+        body = sparse.diags_array(scale) @ body
         t_column = -np.concatenate([np.ones(rows), np.full(2 * n, elasticity), np.zeros(n)])
         matrix = sparse.hstack([body, sparse.csr_array(t_column[:, None])], format="csr")
         programme, free = highspy.HighsLp(), np.full(n + 1, np.inf)
         programme.num_row_, programme.num_col_ = matrix.shape
         programme.col_cost_ = np.append(np.zeros(matrix.shape[1] - 1), 1)
         programme.col_lower_, programme.col_upper_ = np.append(least, -free), np.append(most, free)
-        programme.row_lower_ = np.append(np.full(rows + 2 * n, -np.inf), self._line_range[0])
-        limits = -objective.bias * scale, self._upper - bias, bias - self._lower, self._line_range[1]
-        programme.row_upper_ = np.concatenate(limits)
+        programme.row_lower_ = np.append(np.full(rows + 2 * n, -np.inf), self._line_range[0]) * scale
+        limits = -objective.bias, self._upper - bias, bias - self._lower, self._line_range[1]
+        programme.row_upper_ = np.concatenate(limits) * scale
         stored = programme.a_matrix_
         stored.format_ = highspy.MatrixFormat.kRowwise
         stored.start_, stored.index_, stored.value_ = matrix.indptr, matrix.indices, matrix.data
@@ -123,9 +133,9 @@ class _Leaf:
             self._deadline.check()
             return None
         found = solver.getSolution()
-        weights, above, below, lines = np.split(-np.array(found.row_dual), [rows, rows + n, rows + 2 * n])
+        weights, above, below, lines = np.split(-scale * found.row_dual, [rows, rows + n, rows + 2 * n])
         multipliers = above - below - self._slope * lines
-        return _Solution(np.array(found.col_value[:-1]), multipliers, np.maximum(weights, 0) * scale)
+        return _Solution(self._units * found.col_value[:-1], multipliers, np.maximum(weights, 0))
 
     def _confirmed(self, solution: _Solution, least: np.ndarray, most: np.ndarray) -> float:
         folded, coefficient = self._problem.folded, np.zeros(len(solution.point))

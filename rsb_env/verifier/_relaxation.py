@@ -152,14 +152,8 @@ class Relaxation:
             return np.concatenate([values, np.full(count - len(kept), filler, values.dtype)])
 
         per_neuron = rows.bias[kept], rows.size[kept], rows.error[kept], lower, upper, layer.bias[alive[kept]]
-        self._kept.append(
-            _Kept(
-                blocks.select(rows.matrix, kept, count),
-                *map(pad, per_neuron),
-                origin=pad(variables[kept], -1),
-                sigmoid=np.full(count // WIDTH, not is_relu),
-            )
-        )
+        arrays = *map(pad, per_neuron), pad(variables[kept], -1), np.full(count // WIDTH, not is_relu)
+        self._kept.append(_Kept(blocks.select(rows.matrix, kept, count), *arrays))
         self._assemble()
 
     def _tighten(self, rows: Rows, intervals: np.ndarray, is_relu: bool, effort: Effort, deadline: Deadline) -> None:

@@ -8,6 +8,7 @@ import numpy as np
 from .._deadline import NEVER, Deadline
 from ..formats._property import Goal
 from ._attack import attack
+from ._exact import excluded_by_signs
 from ._input_problem import InputProblem
 from ._kernel.scores import write_intercepts
 from ._neuron_problem import NeuronProblem
@@ -70,7 +71,7 @@ class RootBounds:
 
     def __init__(self, case: Case, deadline: Deadline, threads: int) -> None:
         self._case, self._deadline, self._threads = case, deadline, threads
-        self.goals = list(case.region.goals)
+        self.goals = [goal for goal in case.region.goals if not excluded_by_signs(case.network, goal)]
         self._bound(Relaxation(case.network, case.region, Effort(0), None, deadline, threads))
 
     def tighten(self, effort: Effort) -> None:
@@ -89,7 +90,7 @@ class RootBounds:
         return depth
 
     def suits_input_splitting(self) -> bool:
-        free, unstable = self.relaxation.free_inputs, np.count_nonzero(self.relaxation.origin >= 0)
+        free, unstable = self.relaxation.free_inputs, int((self.relaxation.origin >= 0).sum())
         return 0 < len(free) <= FEW_INPUTS and (
             unstable > _NEURONS_FOR_EACH_INPUT * len(free) or bool(self._case.integer[free].any())
         )

@@ -5,6 +5,7 @@ It only proposes multipliers. The kernel bounds with them once more, and confirm
 
 from collections.abc import Sequence
 from itertools import pairwise
+from typing import Any
 
 import numpy as np
 import torch
@@ -81,7 +82,7 @@ class TorchBounds:
         lower, upper = start["lower"], start["upper"]
         stakes = start["coefficient"][:, self._inputs :].abs() * self._width
         stake = stakes.sum(1, keepdim=True) / (stakes > 0).sum(1, keepdim=True).clamp(min=1)
-        steps = _ALPHA_STEP, _TANGENT_STEP * (upper - lower), _BETA_STEP * stake / self._width, _WEIGHT_STEP
+        steps: Any = _ALPHA_STEP, _TANGENT_STEP * (upper - lower), _BETA_STEP * stake / self._width, _WEIGHT_STEP
         upwards = torch.where(start["beta"] == 0, start["resting_end"] == upper, start["beta"] > 0)
         least_beta, most_beta = torch.where(upwards, 0, -torch.inf), torch.where(upwards, torch.inf, 0)
 
@@ -102,7 +103,7 @@ class TorchBounds:
             bounds.sum().backward()
             optimiser.step()
             optimiser.param_groups[0]["lr"] *= _STEP_DECAY
-            limits = (0, 1), (lower, upper), (least_beta, most_beta), (0, 1)
+            limits: Any = (0, 1), (lower, upper), (least_beta, most_beta), (0, 1)
             with torch.no_grad():
                 for name, step, move, limit in zip(_LEARNED, steps, moves, limits, strict=True):
                     move.copy_((((start[name] + step * move).clamp(*limit) - start[name]) / step).nan_to_num(0, 0, 0))

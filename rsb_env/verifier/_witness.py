@@ -28,7 +28,8 @@ class Case:
             return None
         inputs = self.admissible(point)
         outputs = self.network.replay(inputs)
-        met = np.isfinite(outputs).all() and any(goal.is_met(inputs, outputs) for goal in self.region.goals)
+        finite = np.isfinite(inputs).all() and np.isfinite(outputs).all()
+        met = finite and any(goal.is_met(inputs, outputs) for goal in self.region.goals)
         return Witness(inputs, outputs) if met else None
 
     def admissible(self, point: np.ndarray) -> np.ndarray:

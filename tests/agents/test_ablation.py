@@ -52,3 +52,9 @@ def test_a_bad_study_trains_nothing(tmp_path, capsys, more, cause):
     assert ablate_main([str(tmp_path / "mine.yaml"), "--out", str(tmp_path / "out")]) == 1
     assert cause in capsys.readouterr().err
     assert not (tmp_path / "out").exists()
+
+
+def test_a_study_of_format_1_opens():
+    study = read_study(Path(__file__).parents[1] / "samples/study-1.yaml")
+    assert [(run.seed, run.steps, run.agent.width) for run in study.variants["wide"]] == [(4, 100, 64), (5, 100, 64)]
+    assert (study.budget.suites, study.budget.limit, study.budget.max_subproblems) == (("fnn", "cnn"), 5, 50)

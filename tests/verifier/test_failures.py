@@ -165,3 +165,20 @@ def test_a_softmax_head_is_not_compared_with_a_constant():
 )
 def test_exact_contradictions(rows, strict, expected):
     assert contradictory(np.frompyfunc(Fraction, 1, 1)(rows), np.array(strict), NEVER) is expected
+
+
+def test_rounding_does_not_make_a_witness():
+    assert verify_box(Tiny.of((np.eye(2), [0, 0])).model(), [1, 2.0**-70], [2, 1], [([1, 1], 1)]).verdict == "unsat"
+
+
+def test_a_witness_is_finite():
+    graph = Graph((1, 1))
+    graph.Sigmoid("x")
+    assert verify_box(graph.model(), 1e39, 2e39, [([-1], -0.5)]).verdict == "unknown"
+
+
+def test_underflow_does_not_make_a_neuron_dead():
+    graph = Graph((1, 1), dtype=np.float64)
+    graph.Relu(graph.Mul("x", [1e-200]))
+    network = read_network(graph.model())
+    assert run(network, box_property(network, [-1], 0, 0, 1e-200, strict=True), Fsb()).verdict != "unsat"

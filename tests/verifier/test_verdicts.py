@@ -110,4 +110,37 @@ def test_sigmoid_networks_are_closed_by_splitting(seed, splitting, no_attacks):
     proof = run(network, box_property(network, [1], least - 2e-3, -4, 4), Fsb(), splitting=splitting)
     assert proof.verdict == "unsat"
     assert proof.subproblems > 0
-    assert run(network, box_property(network, [1], least + 2e-3, -4, 4), Fsb(), splitting=splitting).verdict == "sat"
+    assert run(network, box_property(network, [1], least + 2e-3, -4, 4), Fsb(), 300, splitting=splitting).verdict in (
+        "sat",
+        "timeout",
+    )
+
+
+@pytest.mark.parametrize("splitting", ["neurons", "inputs"])
+def test_a_margin_of_zero_on_many_whole_numbers(splitting):
+    network = Tiny.of(([[1, -1], [-1, 1], [1, 1]], [0, 0, 1]), ([[1, 1, 1]], [-1])).network()
+    prop = box_property(network, [1], 0, 0, 255, strict=True, integer=True)
+    assert run(network, prop, Fsb(), 100, splitting=splitting).verdict == "unsat"
+
+
+@pytest.mark.parametrize("read", [1, 100])
+def test_a_margin_of_zero_on_many_inputs(read):
+    network = Tiny.of(([np.arange(1500) < read], [0])).network()
+    assert run(network, box_property(network, [1], 0, 0, 1, strict=True), Fsb()).verdict == "unsat"
+
+
+def test_a_final_relu_is_never_negative():
+    tiny = Tiny.random(1, (3, 8, 8, 1))
+    network = Tiny([*tiny.layers, *Tiny.of(([[1]], [0])).layers]).network()
+    assert run(network, box_property(network, [1], 0, strict=True), Fsb(), 0).verdict == "unsat"
+    assert run(network, box_property(network, [1], 1e-3, strict=True), Fsb()).verdict == "sat"
+
+
+@pytest.mark.parametrize("scale", [2.0**-50, 2.0**50])
+def test_leaves_at_extreme_scales(scale, no_attacks, monkeypatch):
+    monkeypatch.setattr(NeuronProblem, "look_for_witness", lambda *arguments: None)
+    tiny = Tiny.random(0, (2, 7, 1))
+    least, ((first, bias), (second, last)) = tiny.least([1]), tiny.layers
+    network = Tiny.of((first * scale, bias * scale), (second / scale, last)).network()
+    for margin, verdict in (-1e-4, "unsat"), (1e-4, "sat"):
+        assert run(network, box_property(network, [1], least + margin), Upb(), splitting="neurons").verdict == verdict

@@ -13,7 +13,14 @@ from .._config import layered_settings, read_yaml
 from .._settings import Settings
 
 _FORMAT = 1
-_DEFAULTS = {"format": _FORMAT, "base": None, "budget": {}, "variants": {}, "seeds": [0, 1, 2], "evaluation": {}}
+_DEFAULTS: dict[str, Any] = {
+    "format": _FORMAT,
+    "base": None,
+    "budget": {},
+    "variants": {},
+    "seeds": [0, 1, 2],
+    "evaluation": {},
+}
 _EVALUATION = {"suites": ["fnn"], "limit": None, "max_subproblems": 2000}
 
 

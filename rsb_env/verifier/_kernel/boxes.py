@@ -61,7 +61,7 @@ def view_box(folded: Folded, state: np.ndarray) -> Box:
     """The fields of a state as numpy views, for Python code."""
     first, n = _INPUT_FIELDS * folded.inputs, folded.neurons
     per_input, per_neuron = state[:first].reshape(_INPUT_FIELDS, -1), state[first : first + 2 * n].reshape(2, n)
-    return Box(*per_input, *per_neuron, state[first + 2 * n : -WIDTH], state[-WIDTH:])
+    return Box._make([*per_input, *per_neuron, state[first + 2 * n : -WIDTH], state[-WIDTH:]])
 
 
 @inlined

@@ -5,10 +5,11 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-from numba import njit
+import numba
 from numba.core.caching import FunctionCache
 from numba.core.registry import cpu_target
 
+njit: Any = numba.njit  # its annotations lack the options below
 _SOURCES = sorted(Path(__file__).parent.glob("*.py"))
 _DIGEST = hashlib.sha256(b"".join(path.read_bytes() for path in _SOURCES)).hexdigest()
 _KERNELS: list[Any] = []

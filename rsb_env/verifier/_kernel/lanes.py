@@ -10,14 +10,15 @@ from typing import Any
 
 import numpy as np
 from llvmlite import ir
-from numba import types
+from numba import extending, types
 from numba.core import cgutils
-from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
+from numba.extending import lower_builtin, models, register_model, type_callable
 
 WIDTH = 16
 Lanes = Any  # annotations for values that exist only in compiled code
 Pointer = Any
 
+intrinsic: Any = extending.intrinsic  # callers pass no typing context, which its annotations do not say
 _INT32 = ir.IntType(32)
 
 
@@ -42,7 +43,7 @@ def padded(count: int) -> int:
 
 def aligned_zeros(count: int, dtype: type = np.float32) -> np.ndarray:
     """Zeros that start on a cache line: a load across two lines costs double."""
-    spare = np.zeros(count + WIDTH, dtype)
+    spare: np.ndarray = np.zeros(count + WIDTH, dtype)
     skip = -spare.ctypes.data % 64 // spare.itemsize
     return spare[skip : skip + count]
 

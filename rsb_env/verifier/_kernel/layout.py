@@ -69,7 +69,8 @@ def view(folded: Folded, state: np.ndarray) -> Dual:
     split = NEURON_FIELDS * folded.neurons
     variables = folded.inputs + folded.neurons
     per_variable = state[split : split + 2 * variables].reshape(2, variables)
-    return Dual(*state[:split].reshape(NEURON_FIELDS, folded.neurons), *per_variable, state[split + 2 * variables :])
+    per_neuron = state[:split].reshape(NEURON_FIELDS, folded.neurons)
+    return Dual._make([*per_neuron, *per_variable, state[split + 2 * variables :]])
 
 
 @inlined
