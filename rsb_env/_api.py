@@ -12,7 +12,7 @@ from onnx import ModelProto
 
 from ._deadline import Deadline, OutOfTime
 from ._errors import InputError
-from ._warm_up import compile_if_needed
+from ._warm_up import compile_if_needed, load_kernels
 from .branching._names import branching_named
 from .formats._network import Network
 from .formats._onnx import read_network
@@ -82,6 +82,7 @@ def _verify(
         raise InputError(f"splitting must be one of {', '.join(get_args(Splitting))}, not {splitting!r}")
     rule, torch_device = branching_named(branching), checked_device(device)
     compile_if_needed()
+    load_kernels()
     deadline = Deadline(timeout)
     try:
         network = read_network(source, deadline)

@@ -1,6 +1,7 @@
 """Compiling every kernel, or loading it from the disk, so that no clock has to run while that happens."""
 
 import sys
+from functools import cache
 
 import numpy as np
 from scipy.sparse import csr_array
@@ -13,10 +14,12 @@ from .branching._policy import ActorShape, Policy
 from .branching._set_network import weight_shapes
 from .formats._network import Affine, Layer, Network
 from .formats._property import Goal, Region
-from .verifier._attack import attack
+from .verifier._attack.landscape import Gait, Landscape
 from .verifier._input_problem import InputProblem
 from .verifier._kernel.bounding import bound_again
+from .verifier._kernel.confirm import certify
 from .verifier._kernel.jit import all_cached
+from .verifier._kernel.lanes import WIDTH
 from .verifier._neuron_problem import NeuronProblem
 from .verifier._relaxation import Effort
 from .verifier._root import RootBounds
@@ -29,10 +32,14 @@ def compile_if_needed() -> None:
         load_kernels()
 
 
+@cache
 def load_kernels() -> None:
     """Call each kernel once, on a toy problem."""
     case = _toy_case()
-    attack(case, case.region.goals, 1)
+    landscape = Landscape(case, case.region.goals, NEVER)
+    landscape.losses(points := np.zeros((1, 2, WIDTH), np.float32))
+    landscape.scatter(points[0], Gait(1, 0, 0), 0, np.zeros((2, WIDTH), np.float32), 1)
+    landscape.descend(points[0], np.zeros(WIDTH, int), Gait(1, 0, 0), 1, 1)
     bounds = RootBounds(case, NEVER, 1)
     bounds.tighten(Effort(1, 2))
     bounds.depth()
@@ -48,7 +55,8 @@ def load_kernels() -> None:
     problem.candidates(root)
     problem.has_candidate(root)
     problem.look_for_witness(root, 0)
-    problem.decide(root, NEVER)
+    spare = np.zeros(problem.state_size)
+    certify(problem.folded, problem.objective, root.state, spare, spare, spare.copy())
     bound_again(problem.folded, problem.objective, problem.scratch, root.state.copy(), np.ones(1, np.float32))
 
 

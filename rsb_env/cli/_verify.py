@@ -41,11 +41,12 @@ def _run(flags: argparse.Namespace) -> None:
     if flags.result:
         _claim_result_file(flags)
     from .._api import Result, verify
-    from .._warm_up import compile_if_needed
+    from .._warm_up import compile_if_needed, load_kernels
 
     loaded = time.perf_counter()
     compile_if_needed()
     start += time.perf_counter() - loaded  # compiling is part of the installation, not of this run
+    load_kernels()
 
     def give_up() -> None:
         _report(Result("timeout", time.perf_counter() - start, 0.0, 0, 0), flags)

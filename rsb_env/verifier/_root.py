@@ -24,6 +24,7 @@ _OPTIMISED = Effort(20)
 _BRANCHED = (Effort(10, 4), Effort(10, 16), Effort(10, 64), Effort(10, 256))
 _NEURONS_FOR_EACH_LEAF = 10  # a small network is left to the search sooner
 _SHALLOW = 8  # splits, summed over the goals, that the search makes faster than another round of tightening
+_MANY_NEURONS, _DEEP = 400, 40  # with so many, and so many splits for each goal, only tightening can succeed
 _HOPELESS = 100  # splits for each goal, beyond which slopes alone do not help
 _USEFUL_CUT = 0.75  # of the gap that a round may leave and still earn the next
 
@@ -43,7 +44,7 @@ def analyse_root(
     if witness := attack(case, root.goals, 1, deadline):
         return witness
     for level, effort in enumerate(_BRANCHED, 1):
-        if root.depth() <= _SHALLOW or effort.leaves * _NEURONS_FOR_EACH_LEAF > root.relaxation.folded.neurons:
+        if not root.is_worth(effort):
             break
         if level > 1 and (witness := attack(case, root.goals, level, deadline)):
             return witness
@@ -88,6 +89,11 @@ class RootBounds:
             write_intercepts(self.relaxation.folded, root.state, intercepts)
             depth += 1 + int(np.searchsorted(np.sort(intercepts.clip(0))[::-1].cumsum(dtype=float), -root.bound))
         return depth
+
+    def is_worth(self, effort: Effort) -> bool:
+        neurons, depth = self.relaxation.folded.neurons, self.depth()
+        beyond_the_search = neurons >= _MANY_NEURONS and depth >= _DEEP * len(self.open)
+        return depth > _SHALLOW and (beyond_the_search or effort.leaves * _NEURONS_FOR_EACH_LEAF <= neurons)
 
     def suits_input_splitting(self) -> bool:
         free, unstable = self.relaxation.free_inputs, int((self.relaxation.origin >= 0).sum())

@@ -19,7 +19,7 @@ from rsb_env.verifier._run import Verification
 from .plan import Plan
 from .results import Row, append_rows, open_folder, write_rows
 
-_load_kernels_once, _rule_named = cache(load_kernels), cache(branching_named)
+_rule_named = cache(branching_named)
 
 
 @dataclass(frozen=True)
@@ -63,7 +63,7 @@ def evaluate(plan: Plan, out: Path, workers: int, overwrite: bool = False, exten
 
 
 def _run(job: _Job) -> list[Row]:
-    _load_kernels_once()
+    load_kernels()
     rules = {label: _rule_named(rule) for label, rule in job.methods.items()}
     loading = Deadline(job.timeout)
     try:
