@@ -1,6 +1,7 @@
 """`rsb verify`."""
 
 import argparse
+import gc
 import json
 import os
 import threading
@@ -40,13 +41,17 @@ def _run(flags: argparse.Namespace) -> None:
     start = time.perf_counter()
     if flags.result:
         _claim_result_file(flags)
+    gc.disable()  # what loading makes lives to the end, so collecting it is time lost, at exit too
     from .._api import Result, verify
     from .._warm_up import compile_if_needed, load_kernels
 
+    gc.freeze()
+    gc.enable()
     loaded = time.perf_counter()
     compile_if_needed()
     start += time.perf_counter() - loaded  # compiling is part of the installation, not of this run
     load_kernels()
+    gc.freeze()
 
     def give_up() -> None:
         _report(Result("timeout", time.perf_counter() - start, 0.0, 0, 0), flags)

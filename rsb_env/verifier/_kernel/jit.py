@@ -21,6 +21,11 @@ class _PackageCache(FunctionCache):
     def _index_key(self, signature: Any, codegen: Any) -> tuple[Any, ...]:
         return (*super()._index_key(signature, codegen), _DIGEST)
 
+    def load_overload(self, signature: Any, target_context: Any) -> Any:
+        # numba would first import all that it can compile, a third of a second that finished code has no use for.
+        with self._guard_against_spurious_io_errors():
+            return self._load_overload(signature, target_context)
+
 
 # Without the runtime a kernel cannot allocate, and pays for no reference counts.
 _OPTIONS = {"nogil": True, "error_model": "numpy", "_nrt": False, "no_cfunc_wrapper": True}
