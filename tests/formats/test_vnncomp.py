@@ -132,3 +132,17 @@ def test_public_lists_keep_every_row():
         instances = read_instance_list(path)
         assert len(instances) == len(path.read_text().split())
         assert all(instance.network.exists() and instance.specification.exists() for instance in instances)
+
+
+def test_a_damaged_list_gives_rows_or_one_line(tmp_path):
+    random, path, outcomes = np.random.default_rng(0), tmp_path / "instances.csv", set()
+    for _ in range(400):
+        content = bytearray(b'network,specification,timeout\na.onnx,p.vnnlib,30\n"b c.onnx",q.vnnlib,0.5\n')
+        for place in random.integers(len(content), size=random.integers(1, 4)):
+            content[place] = random.choice(list(b',;\t"\r\n\0\xff -e9/'))
+        path.write_bytes(content)
+        try:
+            outcomes.add(all(0 < row.timeout < np.inf for row in read_instance_list(path)))
+        except InputError as error:
+            outcomes.add((str(error).startswith(str(path)), "\n" in str(error)))
+    assert outcomes == {True, (True, False)}
