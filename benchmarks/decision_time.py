@@ -36,10 +36,10 @@ def measure(policy: Policy, cache: RootCache) -> dict[str, float]:
         while not search.finished and search.subproblems < 2 * SPLITS:
             subproblem, problem = search.current, search.current.problem
             assert isinstance(problem, NeuronProblem)
-            found = timed("ω and features", describe, problem, subproblem, describer.features, describer.rows)
+            found = timed("ω and features", describe, subproblem, describer.features, describer.rows)
             if describer.encoder:
                 timed("graph encoding", describer.encoder, problem, subproblem, found.neurons[: found.count])
-            row = timed("scoring", policy.best_row, describer(problem, subproblem))
+            row = timed("scoring", policy.logits, describer(subproblem)).argmax()
             timed("FSB's decision", Fsb(), subproblem)
             timed("bounding two children", search.split, int(found.neurons[row]))
     return {part: 1e6 * sum(times) / len(times) for part, times in seconds.items()}

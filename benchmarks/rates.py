@@ -31,12 +31,14 @@ def environment_rate(cache: RootCache) -> float:
 def compare_with_prototype(data: Path) -> None:
     environment = {name: value for name, value in os.environ.items() if not name.startswith("OPENBLAS_")}
     environment |= {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"}
+    leave_no_files = {"PYTHONDONTWRITEBYTECODE": "1", "NUMBA_CACHE_DIR": str(Path("runs/prototype-cache").absolute())}
     folder = data / "vnncomp/mnistfc"
     files = [folder / "onnx/mnist-net_256x2.onnx", folder / "vnnlib/prop_1_0.03.vnnlib.gz"]
     same_shortlist = "fsb:by_intercept=10,by_babsr=0,reduce=max"
     verify = [Path(sys.executable).with_name("rsb"), "verify", *files, "--branching", same_shortlist, "--json"]
     ours = json.loads(subprocess.check_output(list(map(str, verify)), env=environment))
-    theirs = float(subprocess.check_output([sys.executable, data / "prototype/rate.py"], env=environment).split()[0])
+    prototype = [sys.executable, str(data / "prototype/rate.py")]
+    theirs = float(subprocess.check_output(prototype, env=environment | leave_no_files).split()[0])
     rate = ours["subproblems"] / ours["branching_seconds"]
     print(f"rsb verify: {ours['verdict']} in {ours['subproblems']} subproblems, {rate:,.0f} a second")
     print(f"prototype: {theirs:,.0f} a second; ratio {rate / theirs:.1f}")

@@ -7,7 +7,7 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from ._deadline import NEVER
-from .branching._features import FEATURE_NAMES
+from .branching._features import FeatureSettings, describe
 from .branching._graph_encoder import GraphEncoder, GraphSettings
 from .branching._heuristics import Fsb, Upb
 from .branching._policy import ActorShape, Policy
@@ -47,11 +47,12 @@ def load_kernels() -> None:
     root = bounds.open[0]
     problem = root.problem
     assert isinstance(problem, NeuronProblem)
-    weights, graph = _zeros(weight_shapes(len(FEATURE_NAMES), 1)), GraphSettings(width=1)
+    weights, graph = _zeros(weight_shapes(len(FeatureSettings().names), 1)), GraphSettings(width=1)
     policy = Policy(weights, ActorShape(width=1))
     GraphEncoder(graph, _zeros(graph.weight_shapes()))(problem, root, np.zeros(1, int))
     for rule in Fsb(), Upb(), policy:
         problem.split(root, rule(root))
+    describe(root, FeatureSettings(family="linear"))
     problem.candidates(root)
     problem.has_candidate(root)
     problem.look_for_witness(root, 0)

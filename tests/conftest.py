@@ -23,7 +23,7 @@ def no_attacks(monkeypatch):
 
 @pytest.fixture(scope="session")
 def random_policy():
-    from rsb_env.branching._features import FEATURE_NAMES
+    from rsb_env.branching._lookahead_features import FEATURE_NAMES
     from rsb_env.branching._policy import ActorShape, Policy
     from rsb_env.branching._set_network import weight_shapes
 

@@ -11,7 +11,7 @@ from torch import Tensor
 
 from rsb_env._errors import InputError
 from rsb_env.branching._describer import Describer
-from rsb_env.branching._features import OMEGA_FLOOR
+from rsb_env.branching._feature_parts import OMEGA_FLOOR
 from rsb_env.branching._policy import ActorShape, Policy
 
 from ._batch import MASKED_LOGIT, Observations, trimmed

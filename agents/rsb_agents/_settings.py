@@ -12,6 +12,10 @@ from rsb_env.environment._rewards import Reward
 SETTINGS_FILE, WEIGHTS_FILE = "settings.yaml", "agent.safetensors"  # in a run folder; the second is written last
 
 
+def suite_names(suite: str | list[str]) -> tuple[str, ...]:
+    return (suite,) if isinstance(suite, str) else tuple(suite)
+
+
 def _require(settings: object, least: float, most: float, *names: str) -> None:
     for name in names:
         value = getattr(settings, name)
@@ -25,7 +29,7 @@ class EnvSettings:
     """The environment that the agent learns in.
 
     Args:
-        suite: The name of a suite, or the path of a VNN-COMP instances.csv.
+        suite: The name of a suite or the path of a VNN-COMP instances.csv, or a list of those.
         limit: Train on a fixed random sample of this many instances; null takes all.
         observation: Features of the shortlist or of all candidates, or the graph seen through a pretrained GCN.
         reward: The name of a reward, or FILE.py:FUNCTION.
@@ -35,7 +39,7 @@ class EnvSettings:
         copies: Environments that are stepped side by side, so that the actor scores them in one batch.
     """
 
-    suite: str = "train"
+    suite: str | list[str] = "train"
     limit: int | None = None
     observation: Literal["shortlist", "all", "graph"] = "shortlist"
     features: FeatureSettings = field(default_factory=FeatureSettings)
@@ -158,13 +162,13 @@ class ValidationSettings:
     """How the best policy of a run is chosen.
 
     Args:
-        suite: The name of a suite, or the path of a VNN-COMP instances.csv.
+        suite: The name of a suite or the path of a VNN-COMP instances.csv, or a list of those.
         limit: Use a fixed random sample of this many instances; null takes all.
         max_subproblems: The cap that the policy and FSB share. An unsolved instance is charged all of it.
         rounds: Validations, evenly spaced; the last comes at the end.
     """
 
-    suite: str = "validation"
+    suite: str | list[str] = "validation"
     limit: int | None = None
     max_subproblems: int = 2000
     rounds: int = 4

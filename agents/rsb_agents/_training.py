@@ -5,6 +5,7 @@ from collections.abc import Callable
 from dataclasses import asdict
 from functools import lru_cache, partial
 from pathlib import Path
+from typing import Literal
 
 import numpy as np
 import torch
@@ -25,7 +26,7 @@ from rsb_env.environment._rewards import reward_named
 from rsb_env.instances import load_suite
 
 from ._algorithm import DualSuccessorSAC
-from ._settings import SETTINGS_FILE, WEIGHTS_FILE, Settings
+from ._settings import SETTINGS_FILE, WEIGHTS_FILE, Settings, suite_names
 from ._supervisor import PROGRESS_STEPS, Supervisor
 from ._validation import Score, Validation
 
@@ -44,8 +45,10 @@ def train(
         raise InputError(f"{out}: already holds a run; choose another --out, or pass --overwrite")
     reward = reward_named(settings.env.reward, settings.env.max_subproblems)
     settings.agent.check_reward(reward)
-    training = _spread(settings.env.suite, settings.env.limit)
-    held_out = _spread(settings.validation.suite, settings.validation.limit)
+    training, held_out = (
+        _spread(suite_names(part.suite), part.limit, settings.env.features.splitting)
+        for part in (settings.env, settings.validation)
+    )
     compile_if_needed()
     torch.set_num_threads(1)  # the networks are too small to gain from more, and sums then keep their order
     with threadpool_limits(1):
@@ -67,7 +70,8 @@ def train(
         finally:
             logger.close()
     agent.save_weights(out / WEIGHTS_FILE)
-    say(f"{out / POLICY_FILE}: {supervisor.best.ratio:.3f} of FSB's subproblems on {settings.validation.suite}")
+    suites = ", ".join(suite_names(settings.validation.suite))
+    say(f"{out / POLICY_FILE}: {supervisor.best.ratio:.3f} of FSB's subproblems on {suites}")
     return supervisor.best
 
 
@@ -98,11 +102,11 @@ def _observer(
 
 
 @lru_cache(2)  # the runs of a study share their roots
-def _spread(suite: str, limit: int | None) -> RootCache:
+def _spread(suites: tuple[str, ...], limit: int | None, splitting: Literal["neurons", "inputs"]) -> RootCache:
     """A user's suite may list its networks one after another, so its first instances would not stand for it."""
-    instances = load_suite(suite)
+    instances = [instance for suite in suites for instance in load_suite(suite)]
     chosen = np.random.default_rng(0).permutation(len(instances))[:limit]
-    return RootCache([instances[index] for index in sorted(chosen.tolist())])
+    return RootCache([instances[index] for index in sorted(chosen.tolist())], splitting=splitting)
 
 
 def _start_run(out: Path, settings: Settings) -> None:

@@ -4,9 +4,10 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
+from .._errors import InputError
 from ..verifier._neuron_problem import NeuronProblem
 from ..verifier._problem import Subproblem
-from ._features import FEATURE_NAMES, Description, FeatureSettings, describe
+from ._features import Description, FeatureSettings, describe
 from ._graph_encoder import GraphEncoder
 
 
@@ -16,6 +17,10 @@ class Describer:
     rows: int | None = None  # with more than the shortlist needs, other candidates fill them
     encoder: GraphEncoder | None = None  # its rows take the place of the features
 
+    def __post_init__(self) -> None:
+        if self.encoder and self.features.splitting == "inputs":
+            raise InputError("the graph has no features for splitting inputs")
+
     @property
     def size(self) -> int:
         return max(self.features.shortlist_size, self.rows or 0)
@@ -23,13 +28,14 @@ class Describer:
     @property
     def width(self) -> int:
         if self.encoder is None:
-            return len(FEATURE_NAMES)
+            return len(self.features.names)
         return self.encoder.settings.raw_width + self.encoder.settings.embedding_width
 
-    def __call__(self, problem: NeuronProblem, subproblem: Subproblem) -> Description:
-        description = describe(problem, subproblem, self.features, self.rows)
+    def __call__(self, subproblem: Subproblem) -> Description:
+        description, problem = describe(subproblem, self.features, self.rows), subproblem.problem
         if self.encoder is None:
             return description
+        assert isinstance(problem, NeuronProblem)
         # The network's own order, as published. In the shortlist's, an LSTM learns to take the first: that is UPB.
         count, neurons, omega = description.count, description.neurons, description.omega
         order = np.argsort(problem.relaxation.origin[neurons[:count]])

@@ -45,9 +45,6 @@ class PointerNetwork:
             query = shares @ encoded / shares.sum()
         return np.log(description.omega[:count]) + LOGIT_LIMIT * np.tanh(self._attend("pointer", encoded, query))
 
-    def best(self, description: Description) -> int:
-        return int(self.logits(description).argmax())
-
     def _linear(self, name: str, inputs: np.ndarray) -> np.ndarray:
         return inputs @ self._weights[f"{name}.weight"].T + self._weights[f"{name}.bias"]
 

@@ -16,7 +16,6 @@ from ..verifier._problem import Subproblem
 from ._describer import Describer
 from ._features import FEATURE_VERSION, Description, FeatureSettings
 from ._graph_encoder import GraphEncoder, GraphSettings
-from ._heuristics import NeuronRule
 from ._pointer_network import PointerNetwork, pointer_shapes
 from ._set_network import SetNetwork, weight_shapes
 
@@ -36,7 +35,7 @@ class ActorShape:
 
 
 @dataclass(eq=False)
-class Policy(NeuronRule):
+class Policy:
     """Splits the candidate with the largest ω·weight. It keeps no state, so threads may share it."""
 
     weights: dict[str, np.ndarray]
@@ -61,14 +60,21 @@ class Policy(NeuronRule):
                 f"the weights are not those of a {shape.network} network on {self.describer.width} features"
             )
 
-    def choose(self, problem: NeuronProblem, subproblem: Subproblem) -> int:
-        description = self.describer(problem, subproblem)
-        return int(description.neurons[self.best_row(description)])
+    def __call__(self, subproblem: Subproblem) -> int:
+        if not self.knows(subproblem):
+            return subproblem.problem.plain_choice(subproblem)
+        description = self.describer(subproblem)
+        return int(description.neurons[self.logits(description).argmax()])
 
-    def best_row(self, description: Description) -> int:
+    def knows(self, subproblem: Subproblem) -> bool:
+        """Whether the policy was made for this kind of split."""
+        return isinstance(subproblem.problem, NeuronProblem) == (self.describer.features.splitting == "neurons")
+
+    def logits(self, description: Description) -> np.ndarray:
+        """float32 [description.count]."""
         if not self.shape.multiply:
             description = description._replace(omega=np.ones_like(description.omega))
-        return self._network.best(description)
+        return self._network.logits(description)
 
     def save(self, path: str | Path) -> None:
         """Write the file in one move, so that an interrupted run leaves the earlier policy whole."""
@@ -119,7 +125,7 @@ def load_policy(file_or_run_folder: str | Path) -> Policy:
 
 def _assemble(weights: dict[str, np.ndarray], metadata: dict[str, Any]) -> Policy:
     def settings(kind: Any, key: str) -> Any:
-        if metadata[key].keys() != {entry.name for entry in fields(kind)}:
+        if metadata[key].keys() - {entry.name for entry in fields(kind)}:  # one that is missing takes its default
             raise InputError(f"made for other {key} settings than this version of rsb has")
         return kind(**metadata[key])
 

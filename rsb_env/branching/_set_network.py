@@ -4,6 +4,7 @@ import math
 
 import numpy as np
 
+from ..verifier._direct import Direct
 from ..verifier._kernel.jit import kernel, routine
 from ..verifier._kernel.lanes import WIDTH, Pointer, aligned_zeros, load, maximum, padded, pointer, splat, store, total
 from ._features import Description
@@ -41,11 +42,11 @@ class SetNetwork:
         self._weights = aligned_zeros(sum(part.size for part in parts))
         self._weights[:] = np.concatenate([part.ravel() for part in parts])
 
-    def best(self, description: Description, logits: np.ndarray | None = None) -> int:
-        """The row with the largest logit. `logits`, if given, receives them all."""
+    def logits(self, description: Description) -> np.ndarray:
         count, omega, features = description.count, description.omega, description.features
         memory = np.empty(2 * (count + _TOGETHER) * self._width, np.float32)
-        return _best(self._weights, self._width, count, omega, features, memory, memory if logits is None else logits)
+        _write_logits_directly.call(self._weights, self._width, count, omega, features, memory)
+        return memory[:count]
 
 
 @routine
@@ -69,10 +70,10 @@ def _layer(
 
 
 @kernel
-def _best(
-    weights: np.ndarray, width: int, count: int, omega: np.ndarray, features: np.ndarray, memory: np.ndarray,
-    logits: np.ndarray,
-) -> int:  # fmt: skip
+def _write_logits(
+    weights: np.ndarray, width: int, count: int, omega: np.ndarray, features: np.ndarray, memory: np.ndarray
+) -> None:
+    """They end up at the start of `memory`."""
     inputs, square = features.shape[1], width * width
     embed = pointer(weights, 0)
     encode = pointer(embed, (inputs + 1) * width)
@@ -101,9 +102,8 @@ def _best(
             terms += load(hidden, k * width + column) * load(score, column)
         encoded[k] = total(terms)
         mean += encoded[k] / count
-    best = 0
     for k in range(count):
-        logits[k] = math.log(omega[k]) + LOGIT_LIMIT * math.tanh((encoded[k] - mean) / LOGIT_LIMIT)
-        if logits[k] > logits[best]:
-            best = k
-    return best
+        memory[k] = math.log(omega[k]) + LOGIT_LIMIT * math.tanh(np.float32((encoded[k] - mean) / LOGIT_LIMIT))
+
+
+_write_logits_directly = Direct(_write_logits)

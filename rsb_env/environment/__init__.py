@@ -1,7 +1,8 @@
 """The Gymnasium environment over the verifier's search, with its observations and rewards."""
 
-from ..branching._features import FEATURE_NAMES, FeatureSettings
+from ..branching._features import FeatureSettings
 from ..branching._graph import NeuronGraph
+from ..branching._lookahead_features import FEATURE_NAMES
 from ._env import BranchingEnv, Probe
 from ._observations import AllCandidates, Graph, Shortlist
 from ._rewards import REWARDS, Split

@@ -15,7 +15,7 @@ from ..instances._instance import Instance
 from ..verifier._neuron_problem import NeuronProblem
 from ..verifier._problem import Branching, Subproblem
 from ..verifier._search import Outcome, Search
-from ._observations import OBSERVERS, Observation, Observer, View
+from ._observations import OBSERVERS, Observation, Observer, Rows, View
 from ._rewards import RewardFunction, Split, reward_named
 from ._roots import RootCache
 
@@ -54,7 +54,10 @@ class BranchingEnv(gymnasium.Env[Any, Any]):
         self._reward = reward_named(reward)
         self.observation_space = self._observer.space
         self.action_space = gymnasium.spaces.Discrete(self._observer.actions)
-        self._cache = instances if isinstance(instances, RootCache) else RootCache(instances)
+        splitting = self._observer.describer.features.splitting if isinstance(self._observer, Rows) else "neurons"
+        self._cache = instances if isinstance(instances, RootCache) else RootCache(instances, splitting=splitting)
+        if self._cache.splitting != splitting:
+            raise InputError(f"this observation needs a RootCache with splitting='{splitting}'")
         self._max_steps, self._dive = max_steps, dive
         self._blank = {key: np.zeros(part.shape or (), part.dtype) for key, part in self._observer.space.items()}
         self._search = Search([])
@@ -115,13 +118,10 @@ class BranchingEnv(gymnasium.Env[Any, Any]):
         """The current subproblem as a graph of all neurons, whatever the observation."""
         if mask not in get_args(NeuronMask):
             raise InputError(f"mask must be unstable or branched, not {mask!r}")
-        choices = self._view().choices
-        return graph_of(self._problem(), self._search.current, choices, mask)
-
-    def _problem(self) -> NeuronProblem:
-        problem = self._search.current.problem
-        assert isinstance(problem, NeuronProblem)
-        return problem
+        choices, current = self._view().choices, self._search.current
+        if not isinstance(current.problem, NeuronProblem):
+            raise InputError("there is no graph where inputs are split")
+        return graph_of(current.problem, current, choices, mask)
 
     def _order(self, options: dict[str, Any]) -> list[int]:
         count = len(self._cache)
@@ -168,7 +168,7 @@ class BranchingEnv(gymnasium.Env[Any, Any]):
             }
             parent, bounds = self._search.current, (outcome.children[0].bound, outcome.children[1].bound)
             split = Split(
-                parent.bound, bounds, outcome.continues, parent.depth, parent.lookaheads, self._problem().root_bound
+                parent.bound, bounds, outcome.continues, parent.depth, parent.lookaheads, parent.problem.root_bound
             )
             self._trials[action] = _Trial(outcome, self._reward(split), views)
         return self._trials[action]

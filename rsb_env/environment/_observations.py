@@ -8,7 +8,8 @@ from gymnasium import spaces
 
 from .._errors import InputError
 from ..branching._describer import Describer
-from ..branching._features import FEATURE_LIMIT, OMEGA_CEILING, FeatureSettings, describe
+from ..branching._feature_parts import FEATURE_LIMIT, OMEGA_CEILING
+from ..branching._features import FeatureSettings, describe
 from ..branching._graph import RAW_FEATURES, RAW_LIMIT, NeuronMask, graph_of
 from ..verifier._neuron_problem import NeuronProblem
 from ..verifier._problem import Subproblem
@@ -42,7 +43,7 @@ class Rows:
             self.space["previous"] = spaces.Box(-limit, limit, (describer.width,))
 
     def __call__(self, subproblem: Subproblem) -> View:
-        count, neurons, omega, features, previous = self.describer(_problem_of(subproblem), subproblem)
+        count, neurons, omega, features, previous = self.describer(subproblem)
         observation = {"features": features.ravel(), "mask": (omega > 0).view(np.int8), "omega": omega}
         return View(observation if previous is None else observation | {"previous": previous}, neurons[:count])
 
@@ -76,6 +77,8 @@ class Graph:
         mask: NeuronMask = "unstable",
     ) -> None:
         self._features, self._nodes, self._mask = features or FeatureSettings(), nodes, mask
+        if self._features.splitting == "inputs":
+            raise InputError("the graph has no features for splitting inputs")
         self.actions = max(actions, self._features.shortlist_size)
         self.space = _space(
             self.actions,
@@ -85,9 +88,10 @@ class Graph:
         )
 
     def __call__(self, subproblem: Subproblem) -> View:
-        problem = _problem_of(subproblem)
+        problem = subproblem.problem
+        assert isinstance(problem, NeuronProblem)
         _check_room("actions", self.actions, problem.candidates(subproblem).sum())
-        count, neurons, omega, *_ = describe(problem, subproblem, self._features, self.actions)
+        count, neurons, omega, *_ = describe(subproblem, self._features, self.actions)
         graph = graph_of(problem, subproblem, neurons[:count], self._mask)
         _check_room("nodes", self._nodes, len(graph.nodes))
         observation: Observation = {
@@ -111,11 +115,6 @@ def _space(actions: int, **entries: spaces.Space) -> spaces.Dict:
     return spaces.Dict(
         {"mask": spaces.MultiBinary(actions), "omega": spaces.Box(0, OMEGA_CEILING, (actions,)), **entries}
     )
-
-
-def _problem_of(subproblem: Subproblem) -> NeuronProblem:
-    assert isinstance(subproblem.problem, NeuronProblem)
-    return subproblem.problem
 
 
 def _check_room(name: str, room: int, needed: int) -> None:

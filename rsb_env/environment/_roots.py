@@ -4,13 +4,15 @@ from collections import OrderedDict
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from pathlib import Path
+from typing import Literal
 
 from .. import instances as suites
 from ..instances._instance import Instance
 from ..verifier._cases import cases_of
+from ..verifier._input_problem import InputProblem
 from ..verifier._neuron_problem import NeuronProblem
 from ..verifier._problem import Subproblem
-from ..verifier._root import analyse_root
+from ..verifier._root import Splitting, analyse_root
 from ..verifier._search import Search
 from ..verifier._witness import Witness
 
@@ -18,7 +20,13 @@ from ..verifier._witness import Witness
 class RootCache:
     """Drops the roots that were used longest ago once they pass `max_bytes`. Envs in one thread may share it."""
 
-    def __init__(self, instances: str | Path | Sequence[Instance], max_bytes: int = 2 << 30) -> None:
+    def __init__(
+        self,
+        instances: str | Path | Sequence[Instance],
+        max_bytes: int = 2 << 30,
+        splitting: Literal["neurons", "inputs"] = "neurons",
+    ) -> None:
+        self.splitting = splitting
         self.instances = suites.load_suite(instances) if isinstance(instances, str | Path) else instances
         self._max_bytes, self._bytes = max_bytes, 0
         self._kept: OrderedDict[int, list[Subproblem]] = OrderedDict()
@@ -41,7 +49,7 @@ class RootCache:
     def roots(self, index: int) -> list[Subproblem]:
         """The roots that a search of the instance starts from; none if it needs no split."""
         if index not in self._kept:
-            self._kept[index] = _analyse(self.instances[index])
+            self._kept[index] = _analyse(self.instances[index], self.splitting)
             self._bytes += self._account(self._kept[index], +1)
         self._kept.move_to_end(index)
         roots = [replace(root) for root in self._kept[index]]  # a branching rule writes its lookahead on them
@@ -51,7 +59,7 @@ class RootCache:
 
     def _account(self, roots: list[Subproblem], change: int) -> int:
         """The bytes that keeping or dropping these roots moves. A network that instances share counts once."""
-        problems = [root.problem for root in roots if isinstance(root.problem, NeuronProblem)]
+        problems = [root.problem for root in roots if isinstance(root.problem, NeuronProblem | InputProblem)]
         if not problems:
             return 0
         size = sum(root.state.nbytes for root in roots)
@@ -66,11 +74,11 @@ class RootCache:
         return size
 
 
-def _analyse(instance: Instance) -> list[Subproblem]:
+def _analyse(instance: Instance, splitting: Splitting) -> list[Subproblem]:
     roots: list[Subproblem] = []
     for case in cases_of(*instance.load()):
         try:
-            found = analyse_root(case, splitting="neurons")
+            found = analyse_root(case, splitting=splitting)
         except OverflowError:  # the verifier answers `unknown` without a split
             return []
         if isinstance(found, Witness):

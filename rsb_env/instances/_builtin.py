@@ -36,7 +36,7 @@ class BuiltinInstance(Instance):
 
 def pool_of(network: BuiltinNetwork) -> Pool:
     """The pool follows from the network, so no suite file can mix training, validation and test images."""
-    if network.role == "train":
+    if network.role.startswith("train"):
         return "train"
     return "validation" if network.role.startswith("validation") else "test"
 

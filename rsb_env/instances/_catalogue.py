@@ -7,7 +7,9 @@ from typing import Literal
 import numpy as np
 from numpy.typing import NDArray
 
-Role = Literal["train", "validation", "fnn", "cnn", "validation-cnn", "sigmoid", "validation-sigmoid"]
+Role = Literal[
+    "train", "validation", "fnn", "cnn", "train-cnn", "validation-cnn", "sigmoid", "train-sigmoid", "validation-sigmoid"
+]
 Method = Literal["plain", "decay", "l1", "noise", "fgsm", "pgd"]
 Activation = Literal["relu", "sigmoid"]
 Pool = Literal["train", "validation", "test"]
@@ -86,9 +88,16 @@ NETWORKS: tuple[BuiltinNetwork, ...] = (
     _dense("fnn", 5, 64, "plain"),
     _convolutional("cnn", (Convolution(4, 4, 2), Convolution(8, 4, 2)), 64, "plain"),
     _convolutional("cnn", (Convolution(8, 4, 2), Convolution(16, 4, 2)), 64, "pgd"),
+    _convolutional("train-cnn", (Convolution(6, 4, 2), Convolution(6, 4, 2)), 32, "decay"),
+    _convolutional("train-cnn", (Convolution(10, 5, 3),), 40, "noise"),
+    _convolutional("train-cnn", (Convolution(5, 4, 2), Convolution(10, 3, 2), Convolution(12, 3, 2)), 32, "pgd"),
     _convolutional("validation-cnn", (Convolution(6, 5, 2), Convolution(12, 3, 2)), 48, "fgsm"),
     _dense("sigmoid", 2, 32, "plain", activation="sigmoid"),
     _dense("sigmoid", 3, 24, "fgsm", activation="sigmoid"),
+    _dense("train-sigmoid", 2, 20, "pgd", activation="sigmoid"),
+    _dense("train-sigmoid", 2, 48, "decay", activation="sigmoid"),
+    _dense("train-sigmoid", 3, 36, "plain", activation="sigmoid"),
+    _dense("train-sigmoid", 4, 28, "noise", activation="sigmoid"),
     _dense("validation-sigmoid", 2, 40, "noise", activation="sigmoid"),
 )
 

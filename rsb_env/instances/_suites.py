@@ -32,6 +32,8 @@ RECIPES: dict[Role, Recipe] = {
     "fnn": Recipe(200, 1.0),
     "cnn": Recipe(200, 0.3),
     "sigmoid": Recipe(200, 1.0),
+    "train-cnn": Recipe(75, 1.0),
+    "train-sigmoid": Recipe(80, 1.0),
     "validation-cnn": Recipe(30, 0.3),
     "validation-sigmoid": Recipe(30, 1.0),
 }

@@ -38,9 +38,9 @@ class InputProblem(Problem):
     def __init__(self, case: Case, relaxation: Relaxation, goals: Sequence[Goal]) -> None:
         self.case, self.relaxation, self.goals, self.folded = case, relaxation, tuple(goals), relaxation.folded
         objectives = [relaxation.objective(goal) for goal in goals]
-        self._objective = Objective(*(np.concatenate(parts) for parts in zip(*objectives, strict=True)))
+        self.objective = Objective(*(np.concatenate(parts) for parts in zip(*objectives, strict=True)))
         self._goal_start = np.cumsum([0] + [len(objective.bias) for objective in objectives])
-        self._work_size = work_size(self.folded, len(self._objective.bias))
+        self._work_size = work_size(self.folded, len(self.objective.bias))
         self._integers = np.flatnonzero(case.integer[relaxation.free_inputs])
 
     def root(self) -> Subproblem:
@@ -48,7 +48,9 @@ class InputProblem(Problem):
         box, dual = view_box(self.folded, state), view(self.folded, self.relaxation.prepared)
         box.least[:], box.most[:] = self.relaxation.folded_box(self.case.region.lower, self.case.region.upper)
         box.lower[:], box.upper[:] = dual.lower, dual.upper
-        return self._bounded(state, 0)
+        root = self._bounded(state, 0)
+        self.root_bound = root.bound
+        return root
 
     def box(self, subproblem: Subproblem) -> Box:
         """Views of a subproblem's box, scores and intervals."""
@@ -63,7 +65,7 @@ class InputProblem(Problem):
 
     def plain_choice(self, subproblem: Subproblem) -> int:
         """The input that the relaxations' cost to the bound owes most to."""
-        return int(np.where(self.candidates(subproblem), self._scores(subproblem.state), -1).argmax())
+        return int(np.where(self.candidates(subproblem), self.scores(subproblem.state), -1).argmax())
 
     def split(self, subproblem: Subproblem, choice: int) -> tuple[Subproblem, Subproblem]:
         d = self.folded.inputs
@@ -102,7 +104,7 @@ class InputProblem(Problem):
 
     def _bounded(self, state: np.ndarray, depth: int) -> Subproblem:
         memory, d = scratch_for(self._work_size).exact, self.folded.inputs
-        bound, relaxed = bound_box(self.folded, self._objective, self._goal_start, memory, state)
+        bound, relaxed = bound_box(self.folded, self.objective, self._goal_start, memory, state)
         if bound > 0:
             return _Part(self, state, bound, depth)
         divisible = state[d : 2 * d] - state[:d] > (_NARROWEST if relaxed > _FEW_NEURONS else np.inf)
@@ -116,12 +118,12 @@ class InputProblem(Problem):
             )
         if not divisible.any():
             return _Part(self, state, bound, depth)
-        scores = self._scores(state)
+        scores = self.scores(state)
         return _Part(
             self, state, bound, depth, divisible=divisible & (scores >= _LEAST_SHARE * scores[divisible].max())
         )
 
-    def _scores(self, state: np.ndarray) -> np.ndarray:
+    def scores(self, state: np.ndarray) -> np.ndarray:
         box = view_box(self.folded, state)
         return np.fmax(box.blame + _SLOPE_WEIGHT * box.slope, 0)
 

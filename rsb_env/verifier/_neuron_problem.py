@@ -42,6 +42,7 @@ class NeuronProblem(Problem):
         state = np.zeros(self.state_size, np.float32)
         state[: len(self.relaxation.prepared)] = self.relaxation.prepared
         self.root_bound = bound_root(self.folded, self.objective, self.scratch, state, iterations)
+        self.root_state = state
         return Subproblem(self, state, self.root_bound, 0)
 
     def dual(self, subproblem: Subproblem) -> Dual:

@@ -31,6 +31,7 @@ class Problem(ABC):
     """One question, that some box holds no counterexample, with a way to split it."""
 
     goals: tuple[Goal, ...]
+    root_bound: float
 
     @abstractmethod
     def candidates(self, subproblem: Subproblem) -> np.ndarray:

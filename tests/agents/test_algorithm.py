@@ -105,9 +105,8 @@ def test_the_frozen_policy_chooses_as_the_actor_does(small_trees, tmp_path, grap
     policy = load_policy(tmp_path)
     states = random_states(np.random.default_rng(0), list(range(1, 13)) * 3, policy.describer.width)
     expected = agent.policy.logits(collate(states, "cpu")).argmax(-1).tolist()
-    assert [
-        policy.best_row(Description(len(s.omega), None, s.omega, s.features, s.previous)) for s in states
-    ] == expected
+    described = [Description(len(s.omega), None, s.omega, s.features, s.previous) for s in states]
+    assert [policy.logits(description).argmax() for description in described] == expected
     assert expected != [state.omega.argmax() for state in states]
     env = agent.env.envs[0]
     assert agent.predict(env.reset(seed=0)[0], deterministic=True)[0] == env.unwrapped.action_of(policy)

@@ -2,6 +2,7 @@
 
 import hashlib
 from collections.abc import Callable
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -10,16 +11,25 @@ from numba.core.caching import FunctionCache
 from numba.core.registry import cpu_target
 
 njit: Any = numba.njit  # its annotations lack the options below
-_SOURCES = sorted(Path(__file__).parent.glob("*.py"))
-_DIGEST = hashlib.sha256(b"".join(path.read_bytes() for path in _SOURCES)).hexdigest()
 _KERNELS: list[Any] = []
+
+
+@cache
+def _digest(folder: Path) -> str:
+    """Of the sources that a kernel in this folder can call: its own folder's, and this one's."""
+    sources = sorted({*Path(__file__).parent.glob("*.py"), *folder.glob("*.py")})
+    return hashlib.sha256(b"".join(path.read_bytes() for path in sources)).hexdigest()
 
 
 class _PackageCache(FunctionCache):
     """numba watches only a function's own file, so an edit to a callee would leave stale code in use."""
 
+    def __init__(self, function: Callable[..., Any]) -> None:
+        super().__init__(function)
+        self.digest = _digest(Path(function.__code__.co_filename).parent)
+
     def _index_key(self, signature: Any, codegen: Any) -> tuple[Any, ...]:
-        return (*super()._index_key(signature, codegen), _DIGEST)
+        return (*super()._index_key(signature, codegen), self.digest)
 
     def load_overload(self, signature: Any, target_context: Any) -> Any:
         # numba would first import all that it can compile, a third of a second that finished code has no use for.
@@ -43,8 +53,8 @@ def all_cached() -> bool:
     """Whether the disk holds this processor's code for each kernel imported so far."""
     processor = cpu_target.target_context.codegen().magic_tuple()
     return all(
-        any(key[1] == processor and key[-1] == _DIGEST for key in compiled._cache._cache_file._load_index())
-        for compiled in _KERNELS
+        any((key[1], key[-1]) == (processor, kept.digest) for key in kept._cache_file._load_index())
+        for kept in (compiled._cache for compiled in _KERNELS)
     )
 
 
