@@ -1,8 +1,8 @@
 # shipped.yaml under the paper's protocol: training and selection see fully connected ReLU networks alone.
-steps: 120000
+steps: 60000
 env:
   features: {family: linear, by_intercept: 20, by_error: 4}
 agent:
   buffer_size: 60000
 validation:
-  rounds: 3
+  rounds: 6

@@ -1,5 +1,5 @@
 # The policy inside the package. It trains on convolutional and sigmoid networks too, and needs no lookahead.
-steps: 120000
+steps: 60000
 env:
   suite: [train, train-cnn, train-sigmoid]
   features: {family: linear, by_intercept: 20, by_error: 4}
@@ -7,4 +7,4 @@ agent:
   buffer_size: 60000
 validation:
   suite: [validation, validation-cnn, validation-sigmoid]
-  rounds: 3
+  rounds: 6

@@ -47,6 +47,11 @@ class _Model(NamedTuple):
 _models: WeakKeyDictionary[Relaxation, _Model] = WeakKeyDictionary()
 
 
+def forget_models() -> None:
+    """For timing: a rule must not find the rows that an earlier one paid for."""
+    _models.clear()
+
+
 def describe_linearly(
     problem: NeuronProblem, subproblem: Subproblem, by_intercept: int, by_babsr: int, by_error: int, fill: bool,
     neurons: np.ndarray, omega: np.ndarray, features: np.ndarray,

@@ -28,7 +28,11 @@ def declare(parser: argparse.ArgumentParser) -> None:
     add("specification", type=Path, metavar="SPECIFICATION", help="a .vnnlib or .vnnlib.gz file")
     add("--timeout", type=positive_number, metavar="S", help="seconds; default: no limit")
     add("--max-subproblems", type=whole_number(0), metavar="N", help="default: no limit")
-    add("--branching", metavar="NAME_OR_POLICY", help="polarity, upb, babsr, fsb, strong, random, or a policy's path")
+    add(
+        "--branching",
+        metavar="NAME_OR_POLICY",
+        help="rsb (default), polarity, upb, babsr, fsb, strong, random, or a path",
+    )
     add("--threads", type=whole_number(1, 256), default=1, metavar="N", help="default: 1")
     add("--splitting", choices=("auto", "neurons", "inputs"), default="auto", help="auto: inputs where they are few")
     add("--device", choices=("cpu", "cuda"), default="cpu", help="cuda bounds the subproblems in torch")

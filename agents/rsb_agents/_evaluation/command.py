@@ -9,15 +9,16 @@ from pathlib import Path
 from rsb_env._flags import Parser, describe, one_line, positive_number, whole_number
 from rsb_env._processes import usable_cores
 
-_HEURISTICS = ["polarity", "upb", "fsb"]
+_METHODS = ["polarity", "upb", "fsb", "rsb"]
 
 
 def evaluate_main(arguments: Sequence[str] | None = None) -> int:
     parser = Parser(description="Compare branching rules inside the verifier, on the same instances and budget.")
     add = parser.add_argument
-    add("--policy", type=Path, metavar="DIR", help="a run folder or policy file, which is the method rsb")
+    add("--policy", type=Path, metavar="DIR", help="a run folder or policy file, which is then the method rsb")
     add("--suites", nargs="+", default=["fnn", "cnn", "sigmoid"], help="names, or paths of instances.csv files")
-    add("--methods", nargs="+", help="heuristics, rsb, or LABEL=POLICY; default: polarity upb fsb, and rsb if given")
+    add("--methods", nargs="+", default=_METHODS, help="heuristics, rsb, or LABEL=POLICY; seeds as LABEL#1, LABEL#2")
+    add("--baseline", metavar="LABEL", help="the method that ratios are taken to; default: fsb, or else the first")
     add("--limit", type=whole_number(1), metavar="N", help="the first N instances of each suite")
     add("--timeout", type=positive_number, metavar="S", help="default: the suite's own, or none under a cap")
     add("--max-subproblems", type=whole_number(1), metavar="N", help="a cap that all methods share")
@@ -39,12 +40,12 @@ def evaluate_main(arguments: Sequence[str] | None = None) -> int:
 def _run(flags: argparse.Namespace) -> int:
     from . import plan, results, running, summary, table  # --help and a typo should not wait for the verifier
 
-    names = flags.methods or _HEURISTICS + [plan.POLICY_METHOD] * (flags.policy is not None)
-    methods, suites = plan.named_methods(names, flags.policy), plan.named_suites(flags.suites, flags.limit)
+    methods, suites = plan.named_methods(flags.methods, flags.policy), plan.named_suites(flags.suites, flags.limit)
+    baseline = summary.baseline_among(list(methods), flags.baseline)
     rows = running.evaluate(
         plan.Plan(suites, methods, flags.timeout, flags.max_subproblems), flags.out, flags.workers, flags.overwrite
     )
-    cells = table.cells(summary.summarise(rows, flags.max_subproblems), summary.baseline_of(rows))
+    cells = table.cells(summary.summarise(rows, flags.max_subproblems, baseline=baseline), baseline)
     results.replace_file(flags.out / "table.md", table.as_markdown(cells))
     print(table.as_plain_text(cells), table.legend(flags.max_subproblems), sep="\n\n")
     errors = sum(row.verdict == "error" for row in rows)

@@ -9,12 +9,10 @@ from typing import Any
 
 from rsb_env._errors import InputError
 from rsb_env.branching._heuristics import HEURISTICS
-from rsb_env.branching._names import branching_named
-from rsb_env.branching._policy import policy_file
+from rsb_env.branching._names import SHIPPED, branching_named, policy_named
 from rsb_env.instances import SUITES, Instance, load_suite
 from rsb_env.instances._loading import unique_names
 
-POLICY_METHOD = "rsb"
 _LABELLED = re.compile(r"([^:=/\\]+)=(.+)")
 
 
@@ -49,16 +47,14 @@ def named_suites(names: Sequence[str], limit: int | None) -> dict[str, Sequence[
 
 
 def named_methods(names: Sequence[str], policy: Path | None) -> dict[str, str]:
-    """Each name is a heuristic, `rsb` for `policy`, a policy's path, or any of these after `label=`."""
+    """Each name is as in `--branching`, with any `label=` before it. Given a `policy`, `rsb` stands for that."""
     methods: dict[str, str] = {}
     for name in names:
         labelled = _LABELLED.fullmatch(name)
         label, rule = labelled.groups() if labelled and not Path(name).exists() else (name, name)
-        if rule.lower() == POLICY_METHOD:
-            if policy is None:
-                raise InputError(f"the method {POLICY_METHOD} needs --policy")
-            rule = str(policy.absolute())
-        label = label.lower() if label.lower() in (*HEURISTICS, POLICY_METHOD) else label
+        if policy and rule.partition(":")[0].lower() == SHIPPED:
+            rule = f"{policy.absolute()}{rule[len(SHIPPED) :]}"
+        label = label.lower() if label.lower() in (*HEURISTICS, SHIPPED) else label
         if methods.setdefault(label, rule).lower() != rule.lower():
             raise InputError(f"two methods have the label {label}")
         branching_named(rule)  # refuses a bad one before any work is done
@@ -75,7 +71,8 @@ def _suite_label(name: str) -> str:
 def _identity_of(rule: str) -> str:
     if rule.partition(":")[0].lower() in HEURISTICS:
         return repr(branching_named(rule))
-    return f"policy {_digest(policy_file(rule).read_bytes())}"
+    file, rate = policy_named(rule)
+    return f"policy {_digest(file.read_bytes())}" + (f", adapting at {rate}" if rate else "")
 
 
 def _digest(content: bytes) -> str:

@@ -1,5 +1,6 @@
 """Running a plan. All methods of an instance run in one process, on roots that are made once and charged to each."""
 
+import random
 import sys
 from collections.abc import Sequence
 from contextlib import closing
@@ -12,6 +13,7 @@ from rsb_env._flags import describe, one_line
 from rsb_env._processes import run_jobs
 from rsb_env._progress import progress_bar
 from rsb_env._warm_up import compile_if_needed, load_kernels
+from rsb_env.branching._linear_features import forget_models
 from rsb_env.branching._names import branching_named
 from rsb_env.instances import Instance
 from rsb_env.verifier._run import Verification
@@ -73,7 +75,9 @@ def _run(job: _Job) -> list[Row]:
     except Exception as error:  # as a row, because an error need not survive the way between processes
         return job.failed(error)
     loading_seconds, rows = loading.elapsed(), []
-    for label, rule in rules.items():
+    # The first search after the root finds the processor's caches cold, so each instance has an order of its own.
+    for label, rule in random.Random(job.instance.name).sample(list(rules.items()), len(rules)):
+        forget_models()
         deadline = Deadline(job.timeout)
         deadline.charge(loading_seconds)
         try:

@@ -1,10 +1,13 @@
 """From rows to the table that compares methods."""
 
+import re
 from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
+
+from rsb_env._errors import InputError
 
 from .ratios import Ratio, paired_ratio
 from .results import Row
@@ -24,6 +27,7 @@ class Line(NamedTuple):
     lookaheads: float
     subproblem_ratio: Ratio  # to the baseline
     time_ratio: Ratio
+    search_ratio: Ratio  # of the time after the root
 
 
 class Costs:
@@ -34,8 +38,9 @@ class Costs:
         self._capped = max_subproblems is not None
         self.solved = table["verdict"].isin(["sat", "unsat"])
         failed = table["verdict"] == "error"  # a method must not gain by failing early
-        self.seconds, self.subproblems, self.lookaheads = (
-            table[name].mask(failed, table[name].max(), axis=1) for name in ("seconds", "subproblems", "lookaheads")
+        self.seconds, self.search_seconds, self.subproblems, self.lookaheads = (
+            table[name].mask(failed, table[name].max(), axis=1)
+            for name in ("seconds", "branching_seconds", "subproblems", "lookaheads")
         )
         if max_subproblems is not None:
             self.subproblems = self.subproblems.where(self.solved, max_subproblems)
@@ -45,7 +50,7 @@ class Costs:
         counted = self.solved.any().to_numpy()
         # With no cap, the count of an unsolved run says only how fast its method is.
         comparable = counted if self._capped else self.solved.loc[[*seeds, baseline]].all().to_numpy()
-        comparable = comparable & (self.subproblems.max() > 0).to_numpy()
+        searched = (self.subproblems.max() > 0).to_numpy()
 
         def total(costs: pd.DataFrame) -> float:
             return float(costs.loc[seeds].to_numpy()[:, counted].sum() / len(seeds))
@@ -55,19 +60,39 @@ class Costs:
             return paired_ratio(values[:-1], values[-1])
 
         sums = map(total, (self.seconds, self.subproblems, self.lookaheads))
-        ratios = ratio(self.subproblems, comparable, 1), ratio(self.seconds, counted, _SHORTEST_TIME)
+        ratios = (
+            ratio(self.subproblems, comparable & searched, 1),
+            ratio(self.seconds, counted, _SHORTEST_TIME),
+            ratio(self.search_seconds, counted & searched, _SHORTEST_TIME),
+        )
         return Line(suite, name, total(self.solved), len(counted), *sums, *ratios)  # type: ignore[call-arg, arg-type]
 
 
-def baseline_of(rows: Sequence[Row]) -> str:
-    return BASELINE if any(row.method == BASELINE for row in rows) else rows[0].method
+def baseline_among(methods: Sequence[str], wanted: str | None = None) -> str:
+    if wanted is None:
+        return BASELINE if BASELINE in methods else methods[0]
+    for name in wanted, wanted.lower():
+        if name in methods:
+            return name
+    raise InputError(f"the baseline {wanted} is none of the methods {', '.join(methods)}")
+
+
+def seed_groups(rows: Sequence[Row]) -> dict[str, list[str]]:
+    """Methods labelled `NAME#1`, `NAME#2` and so on are the seeds of one."""
+    groups: dict[str, list[str]] = {}
+    for method in dict.fromkeys(row.method for row in rows):
+        groups.setdefault(re.sub(r"(?<=.)#\d+$", "", method), []).append(method)
+    return groups
 
 
 def summarise(
-    rows: Sequence[Row], max_subproblems: int | None, groups: dict[str, list[str]] | None = None
+    rows: Sequence[Row],
+    max_subproblems: int | None,
+    groups: dict[str, list[str]] | None = None,
+    baseline: str | None = None,
 ) -> list[Line]:
     """A line for each suite and method. `groups` names sets of methods that differ only in their seed."""
-    groups, baseline = groups or {row.method: [row.method] for row in rows}, baseline_of(rows)
+    groups, baseline = groups or seed_groups(rows), baseline or baseline_among([row.method for row in rows])
     suites = [
         (suite, [row for row in rows if row.suite == suite]) for suite in dict.fromkeys(row.suite for row in rows)
     ]

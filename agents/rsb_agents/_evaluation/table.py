@@ -15,7 +15,7 @@ def cells(lines: Sequence[Line], baseline: str) -> list[list[str]]:
     """The header, then a row for each line."""
     baseline = one_line(baseline)
     header = ["suite", "method", "solved", "seconds", "subproblems", "lookaheads"]
-    return [[*header, f"subproblems / {baseline}", f"time / {baseline}"]] + [
+    return [[*header, *(f"{cost} / {baseline}" for cost in ("subproblems", "time", "search time"))]] + [
         [
             one_line(line.suite),
             one_line(line.method),
@@ -25,6 +25,7 @@ def cells(lines: Sequence[Line], baseline: str) -> list[list[str]]:
             f"{line.lookaheads:,.0f}",
             str(line.subproblem_ratio),
             str(line.time_ratio),
+            str(line.search_ratio),
         ]
         for line in lines
     ]
