@@ -9,7 +9,7 @@ from statistics import mean, stdev
 from rsb_agents._evaluation.plan import Plan, named_methods
 from rsb_agents._evaluation.running import evaluate
 from rsb_agents._evaluation.summary import Line, summarise
-from rsb_env._processes import usable_cores
+from rsb_env._workers import declare_workers, open_workers
 from rsb_env.instances import load_suite
 from rsb_env.instances._suites import RECIPES, make_suite
 
@@ -20,7 +20,7 @@ def main() -> None:
     parser.add_argument("--seeds", type=int, nargs="+", default=[1, 2, 3, 4, 5])
     parser.add_argument("--size", type=int, default=20)
     parser.add_argument("--max-subproblems", type=int, default=2000)
-    parser.add_argument("--workers", type=int, default=usable_cores())
+    declare_workers(parser)
     parser.add_argument("--out", type=Path, default=Path("runs/suite-seeds"))
     flags = parser.parse_args()
     flags.out.mkdir(parents=True, exist_ok=True)
@@ -32,7 +32,9 @@ def main() -> None:
                 make_suite(suite, replace(RECIPES[suite], size=flags.size), seed, path)
             suites[suite] = load_suite(path)
         plan = Plan(suites, methods, None, flags.max_subproblems)
-        for line in summarise(evaluate(plan, flags.out / str(seed), flags.workers), flags.max_subproblems):
+        with open_workers(flags.workers, flags.ray) as workers:
+            rows = evaluate(plan, flags.out / str(seed), workers)
+        for line in summarise(rows, flags.max_subproblems):
             lines[line.suite, line.method].append(line)
     for (name, method), own in lines.items():
         solved, ratios = [line.solved for line in own], [line.subproblem_ratio.mean for line in own]

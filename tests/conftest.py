@@ -1,4 +1,6 @@
 import itertools
+import os
+import shutil
 from pathlib import Path
 
 import numpy as np
@@ -47,3 +49,23 @@ def small_trees():
         return result.verdict == "unsat" and result.subproblems >= 20
 
     return RootCache(list(itertools.islice(filter(is_small, load_suite("validation")), 3)))
+
+
+@pytest.fixture(scope="session")
+def browser():
+    from selenium import webdriver
+
+    program, driver = shutil.which("chromium"), shutil.which("chromedriver")
+    if not (program and driver):
+        pytest.skip("needs chromium and chromedriver")
+    options = webdriver.ChromeOptions()
+    options.binary_location = program
+    for flag in (
+        *("--headless", "--disable-gpu", "--disable-quic", "--no-first-run", "--window-size=1400,1000"),
+        *("--disable-background-networking", "--disable-component-update", "--disable-sync", "--disable-dev-shm-usage"),
+        "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",
+        *(["--no-sandbox"] if hasattr(os, "geteuid") and os.geteuid() == 0 else []),
+    ):
+        options.add_argument(flag)
+    with webdriver.Chrome(options, webdriver.ChromeService(driver)) as chrome:
+        yield chrome

@@ -6,7 +6,8 @@ from typing import Any, NoReturn
 import numpy as np
 import torch
 from safetensors import SafetensorError
-from safetensors.torch import load_file, save_file
+from safetensors.torch import load_file
+from safetensors.torch import save as serialised
 from stable_baselines3.common.off_policy_algorithm import OffPolicyAlgorithm
 from stable_baselines3.common.type_aliases import GymEnv
 from stable_baselines3.common.utils import LinearSchedule, polyak_update
@@ -15,6 +16,7 @@ from torch import Tensor
 from torch.nn.functional import cross_entropy
 
 from rsb_env._errors import InputError
+from rsb_env._files import replace_file
 from rsb_env.branching._heuristics import Strong
 from rsb_env.branching._policy import Policy
 from rsb_env.environment import Probe
@@ -32,6 +34,7 @@ class DualSuccessorSAC(OffPolicyAlgorithm):
 
     env: VecEnv
     policy: ActorCritics
+    replay_buffer: DualSuccessorBuffer  # type: ignore[assignment]
 
     def __init__(self, env: GymEnv, settings: AgentSettings | None = None, seed: int | None = None) -> None:
         self.settings = settings = settings or AgentSettings()
@@ -63,13 +66,15 @@ class DualSuccessorSAC(OffPolicyAlgorithm):
 
     def train(self, gradient_steps: int, batch_size: int) -> None:
         networks, settings = self.policy, self.settings
+        networks.set_training_mode(True)
         self._update_learning_rate(networks.optimizer)
         for _ in range(gradient_steps):
             self._n_updates += 1
+            with_actor = self._n_updates % settings.critic_updates == 0 and self.num_timesteps >= settings.actor_delay
             networks.optimizer.zero_grad()
             for part in np.array_split(np.arange(batch_size), settings.minibatches):
-                batch: Batch = self.replay_buffer.sample(len(part))  # type: ignore[assignment, union-attr]
-                loss = self._loss(batch, with_actor=self._n_updates % settings.critic_updates == 0)
+                batch: Batch = self.replay_buffer.sample(len(part))  # type: ignore[assignment]
+                loss = self._loss(batch, with_actor)
                 (loss * len(part) / batch_size).backward()
             networks.optimizer.step()
             polyak_update(networks.critics.parameters(), networks.slow_critics.parameters(), settings.target_averaging)
@@ -172,8 +177,7 @@ class DualSuccessorSAC(OffPolicyAlgorithm):
 
     def save_weights(self, path: str | Path) -> None:
         """Write the actor and all critics, from which an agent with the same settings can train on."""
-        save_file(self.policy.state_dict(), f"{path}.partial", {"format_version": "1"})
-        Path(f"{path}.partial").replace(path)
+        replace_file(path, serialised(self.policy.state_dict(), {"format_version": "1"}))
 
     def load_weights(self, path: str | Path) -> None:
         try:

@@ -6,32 +6,43 @@ from functools import partial
 
 from jsonargparse import ArgumentError
 
+from rsb_env._errors import InputError
 from rsb_env._flags import describe, one_line
 
-from ._config import layered_settings, read_yaml, settings_parser
+from ._config import config_file, layered_settings, read_yaml, settings_parser
+from ._run_folder import RunFolder
+from ._settings import CHECKPOINT_SECONDS
 
 
 def train_main(arguments: Sequence[str] | None = None) -> int:
     parser = settings_parser(description="Train a branching policy.")
-    parser.add_argument("--config", metavar="FILE", help="A YAML file of settings; flags override it.")
-    parser.add_argument("--out", metavar="DIR", help="The run folder; by default runs/default.")
-    parser.add_argument("--overwrite", action="store_true", help="Replace a run that the folder already holds.")
+    add = parser.add_argument
+    add("--config", metavar="FILE", help="A YAML file of settings, or a preset's name; flags override it.")
+    add("--out", metavar="DIR", help="The run folder; by default runs/default.")
+    add("--resume", action="store_true", help="Go on with the run in the folder, under its own settings.")
+    add("--overwrite", action="store_true", help="Replace a run that the folder already holds.")
+    add("--checkpoint-seconds", type=float, metavar="S", help=f"Between checkpoints; by default {CHECKPOINT_SECONDS}.")
     try:
         flags = parser.parse_args(arguments, defaults=False)
-        config, out, overwrite = (flags.pop(name) for name in ("config", "out", "overwrite"))
-        settings = layered_settings(
-            [*([(config, read_yaml(config))] if config else []), ("the flags", flags.as_dict())]
+        config, out, resume, overwrite, seconds = map(
+            flags.pop, ("config", "out", "resume", "overwrite", "checkpoint_seconds")
         )
+        folder = RunFolder(out or "runs/default")
+        files = [config_file(config)] if config else []
+        if resume and folder.holds_run:
+            files.insert(0, folder.settings)
+        elif resume and not (files or flags.as_dict()):
+            raise InputError(f"{folder.path}: holds no run to resume")
+        settings = layered_settings([*((str(file), read_yaml(file)) for file in files), ("the flags", flags.as_dict())])
         from ._training import train  # torch takes seconds to load, which --help and a typo should not wait for
 
-        train(settings, out or "runs/default", bool(overwrite), partial(print, flush=True))
+        seconds, say = CHECKPOINT_SECONDS if seconds is None else seconds, partial(print, flush=True)
+        train(settings, folder.path, bool(overwrite), say, resume=bool(resume), checkpoint_seconds=seconds)
     except Exception as error:
-        print(
-            f"{parser.prog}: {one_line(error) if isinstance(error, ArgumentError) else describe(error)}",
-            file=sys.stderr,
-        )
+        message = one_line(error) if isinstance(error, ArgumentError) else describe(error)
+        print(f"{parser.prog}: {message}", file=sys.stderr)
         return 2
     except KeyboardInterrupt:
-        print(f"{parser.prog}: interrupted; the run folder keeps the best policy so far, if any", file=sys.stderr)
+        print(f"{parser.prog}: interrupted; the same command with --resume goes on", file=sys.stderr)
         return 130
     return 0

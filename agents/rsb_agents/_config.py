@@ -1,7 +1,7 @@
 """Settings from YAML files and flags."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import fields
+from dataclasses import asdict, fields
 from pathlib import Path
 from typing import Any, get_type_hints
 
@@ -11,6 +11,24 @@ from jsonargparse import ArgumentError, ArgumentParser, Namespace
 from rsb_env._errors import InputError
 
 from ._settings import Settings
+
+_PACKAGE = Path(__file__).parent
+_PRESETS = _PACKAGE / "configs" if (_PACKAGE / "configs").is_dir() else _PACKAGE.parents[1] / "configs"  # in a checkout
+
+
+def config_file(name: str | Path, kind: str = "") -> Path:
+    """The file of that name, or else a preset: `paper` and `configs/paper.yaml` work outside a checkout too."""
+    if Path(name).exists() and not Path(name).is_dir():
+        return Path(name)
+    presets = {path.stem: path for path in sorted((_PRESETS / kind).glob("*.yaml"))}
+    for stem, path in presets.items():
+        if Path(name) in (Path(stem), Path("configs", kind, path.name)):
+            return path
+    raise InputError(f"{name}: neither a file nor one of the presets {', '.join(presets)}")
+
+
+def flat_settings(settings: Settings) -> dict[str, Any]:
+    return dict(_flattened(asdict(settings)))
 
 
 def settings_parser(**options: Any) -> ArgumentParser:

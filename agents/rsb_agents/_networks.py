@@ -10,18 +10,21 @@ from stable_baselines3.common.type_aliases import Schedule
 from torch import Tensor
 
 from rsb_env._errors import InputError
+from rsb_env._plugins import is_plugin
 from rsb_env.branching._describer import Describer
 from rsb_env.branching._feature_parts import OMEGA_FLOOR
+from rsb_env.branching._onnx_network import ONNX_ENTRY
 from rsb_env.branching._policy import ActorShape, Policy
 
 from ._batch import MASKED_LOGIT, Observations, trimmed
+from ._own_actor import OwnScores
 from ._pointer import PointerCritics, PointerScores
 from ._set import SetCritics, SetScores
 from ._settings import AgentSettings
 
 
 class ActorCritics(BasePolicy):
-    actor: SetScores | PointerScores
+    actor: SetScores | PointerScores | OwnScores
     critics: SetCritics | PointerCritics
 
     def __init__(
@@ -33,10 +36,12 @@ class ActorCritics(BasePolicy):
         describer: Describer,
     ) -> None:
         super().__init__(observation_space, action_space)
-        self._shape = ActorShape(settings.network, settings.width, settings.glimpses, settings.multiply)
-        self._describer = describer
-        if settings.network == "set":
-            self.actor = SetScores(describer.width, settings.width)
+        kind: Any = "onnx" if is_plugin(settings.network) else settings.network
+        self._shape = ActorShape(kind, settings.width, settings.glimpses, settings.multiply)
+        self.describer = describer
+        if kind != "pointer":
+            widths = describer.width, settings.width
+            self.actor = SetScores(*widths) if kind == "set" else OwnScores(settings.network, *widths)
             self.critics = SetCritics(settings.critics, describer.width, settings.width)
         elif describer.encoder:
             sizes = describer.encoder.settings, settings.width, settings.glimpses
@@ -63,10 +68,12 @@ class ActorCritics(BasePolicy):
 
     def freeze(self) -> Policy:
         """The actor as it is now, as a branching rule that needs no torch."""
+        if isinstance(self.actor, OwnScores):
+            return Policy({ONNX_ENTRY: self.actor.as_onnx(self.describer.size)}, self._shape, self.describer)
         weights = {name: weight.cpu().numpy().copy() for name, weight in self.actor.state_dict().items()}
         if isinstance(self.actor, SetScores):
             weights = {name: weight[0] for name, weight in weights.items()}
-        return Policy(weights, self._shape, self._describer)
+        return Policy(weights, self._shape, self.describer)
 
     def _predict(self, observation: Any, deterministic: bool = False) -> Tensor:
         logits = self.logits(trimmed(observation, self.device))

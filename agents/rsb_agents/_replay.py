@@ -1,5 +1,6 @@
 """A replay buffer that keeps both successors of every action tried at a state."""
 
+from itertools import islice, repeat
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -34,6 +35,7 @@ class DualSuccessorBuffer(BaseBuffer):
         siblings: int = 1,
     ) -> None:
         super().__init__(buffer_size, observation_space, action_space, device, n_envs)
+        self.added = 0  # states, overwritten ones included
         self._states: dict[int, Packed] = {}
         self._successors: dict[int, list[Packed]] = {}
         self._actions, self._taught = np.zeros((buffer_size, siblings), np.int64), np.zeros(buffer_size, np.int64)
@@ -50,14 +52,39 @@ class DualSuccessorBuffer(BaseBuffer):
                 self._actions[at, place], self._rewards[at, place] = tried, probe.reward
                 self._masks[at, place] = probe.successor_masks
                 self._successors[at] += [pack(probe.successors[side]) for side in (0, 1) if probe.successor_masks[side]]
-            self.pos = (self.pos + 1) % self.buffer_size
-            self.full |= self.pos == 0
+            self._count_up_to(self.added + 1)
+
+    def export(self, first: int) -> dict[str, np.ndarray]:
+        """The states that were added from the `first` on, each followed by its successors."""
+        places = np.arange(first, self.added) % self.buffer_size
+        features, omega, previous = zip(
+            *(state for at in places.tolist() for state in (self._states[at], *self._successors[at])), strict=True
+        )
+        arrays = {"features": np.concatenate(features), "omega": np.concatenate(omega)}
+        arrays |= {"counts": np.array(list(map(len, omega)))} | {name: a[places] for name, a in self._columns().items()}
+        return arrays if previous[0] is None else arrays | {"previous": np.stack(previous)}
+
+    def restore(self, first: int, arrays: dict[str, np.ndarray]) -> None:
+        """The reverse of `export`. Later states must be restored later."""
+        places, ends = (first + np.arange(len(arrays["actions"]))) % self.buffer_size, arrays["counts"].cumsum()[:-1]
+        for name, column in self._columns().items():
+            column[places] = arrays[name]
+        parts = np.split(arrays["features"], ends), np.split(arrays["omega"], ends)
+        states = map(Packed, *parts, arrays.get("previous", repeat(None)))
+        for at in places.tolist():
+            self._states[at], self._successors[at] = next(states), list(islice(states, int(self._masks[at].sum())))
+        self._count_up_to(first + len(places))
+
+    def _columns(self) -> dict[str, np.ndarray]:
+        return {"actions": self._actions, "rewards": self._rewards, "masks": self._masks, "taught": self._taught}
+
+    def _count_up_to(self, added: int) -> None:
+        self.added, self.pos, self.full = added, added % self.buffer_size, added >= self.buffer_size
 
     def _get_samples(self, batch_inds: np.ndarray, env: Any = None) -> Any:
         places = batch_inds.tolist()
         actions, rewards, masks, taught = (
-            torch.as_tensor(stored[batch_inds], device=self.device)
-            for stored in (self._actions, self._rewards, self._masks, self._taught)
+            torch.as_tensor(column[batch_inds], device=self.device) for column in self._columns().values()
         )
         states = collate([self._states[at] for at in places], self.device)
         successors = collate([child for at in places for child in self._successors[at]], self.device)

@@ -5,11 +5,12 @@ from dataclasses import dataclass, field
 from typing import Literal
 
 from rsb_env._errors import InputError
+from rsb_env._plugins import is_plugin
 from rsb_env.branching._graph_encoder import GraphSettings
 from rsb_env.environment import FeatureSettings
 from rsb_env.environment._rewards import Reward
 
-SETTINGS_FILE, WEIGHTS_FILE = "settings.yaml", "agent.safetensors"  # in a run folder; the second is written last
+CHECKPOINT_SECONDS = 20
 
 
 def suite_names(suite: str | list[str]) -> tuple[str, ...]:
@@ -29,9 +30,11 @@ class EnvSettings:
     """The environment that the agent learns in.
 
     Args:
-        suite: The name of a suite or the path of a VNN-COMP instances.csv, or a list of those.
+        suite: A suite's name, the path of a VNN-COMP instances.csv or FILE.py:FUNCTION, or a list of those.
         limit: Train on a fixed random sample of this many instances; null takes all.
         observation: Features of the shortlist or of all candidates, or the graph seen through a pretrained GCN.
+        own_features: FILE.py:NAME of a function, or a list of them, each of which adds a feature.
+        heuristic: FILE.py:FUNCTION whose scores are ω: the actor reweights them, and the warm-up follows them.
         reward: The name of a reward, or FILE.py:FUNCTION.
         max_subproblems: What the normalised rewards are divided by.
         max_steps: Splits after which an episode is cut short.
@@ -44,6 +47,8 @@ class EnvSettings:
     observation: Literal["shortlist", "all", "graph"] = "shortlist"
     features: FeatureSettings = field(default_factory=FeatureSettings)
     graph: GraphSettings = field(default_factory=GraphSettings)
+    own_features: str | None = None
+    heuristic: str | None = None
     reward: str = "subproblems"
     max_subproblems: int = 1000
     max_steps: int = 32
@@ -59,7 +64,7 @@ class AgentSettings:
     """The dual-successor actor-critic.
 
     Args:
-        network: A set network, or the published pointer network, which needs the graph observation.
+        network: set; pointer, as published, which needs the graph observation; or FILE.py:CLASS for your own actor.
         glimpses: Of a pointer network.
         multiply: Multiply the actor's weights by the heuristic's score ω.
         critic_output: A pointer critic gives one Q for each candidate, or a scalar for the action that it is shown.
@@ -76,6 +81,7 @@ class AgentSettings:
         siblings: Actions tried at each state. The first is played and the others are probed.
         sibling_weight: Weight of the critics' error in the differences between those actions.
         warm_up: Steps at the start that follow the heuristic. Updates wait for them, or for half a buffer.
+        actor_delay: Steps at the start in which only the critics learn.
         heuristic_share: Share of later steps that follow the heuristic.
         exploration: Temperature at which the played action is drawn from the actor.
         sibling_exploration: Temperature at which the probed actions are drawn.
@@ -89,7 +95,7 @@ class AgentSettings:
         target_averaging: Share by which the slow critics move towards the critics at each update.
     """
 
-    network: Literal["set", "pointer"] = "set"
+    network: str = "set"
     glimpses: int = 1
     multiply: bool = True
     critic_output: Literal["per_candidate", "scalar"] = "per_candidate"
@@ -106,6 +112,7 @@ class AgentSettings:
     siblings: int = 4
     sibling_weight: float = 10.0
     warm_up: int = 1000
+    actor_delay: int = 0
     heuristic_share: float = 0.05
     exploration: float = 0.5
     sibling_exploration: float = 2.0
@@ -120,12 +127,14 @@ class AgentSettings:
 
     def __post_init__(self) -> None:
         _require(self, 1, math.inf, "width", "critics", "siblings", "buffer_size", "batch_size", "steps_per_update")
-        _require(self, 0, math.inf, "sibling_weight", "warm_up", "exploration", "sibling_exploration")
+        _require(self, 0, math.inf, "sibling_weight", "warm_up", "actor_delay", "exploration", "sibling_exploration")
         _require(self, 1e-9, math.inf, "return_scale", "temperature", "learning_rate")
         _require(self, 0, 1, "discount", "heuristic_share", "final_rate_share", "target_averaging")
         _require(self, 1, self.batch_size, "minibatches")
         _require(self, 1, 1000, "critic_updates")
         _require(self, 0, 16, "glimpses")
+        if self.network not in ("set", "pointer") and not is_plugin(self.network):
+            raise InputError(f"network must be set, pointer or FILE.py:CLASS, not '{self.network}'")
         if self.critic_output == "scalar" and self.network != "pointer":
             raise InputError("the critic_output 'scalar' needs the network 'pointer'")
 
@@ -162,7 +171,7 @@ class ValidationSettings:
     """How the best policy of a run is chosen.
 
     Args:
-        suite: The name of a suite or the path of a VNN-COMP instances.csv, or a list of those.
+        suite: A suite's name, the path of a VNN-COMP instances.csv or FILE.py:FUNCTION, or a list of those.
         limit: Use a fixed random sample of this many instances; null takes all.
         max_subproblems: The cap that the policy and FSB share. An unsolved instance is charged all of it.
         rounds: Validations, evenly spaced; the last comes at the end.
@@ -187,12 +196,14 @@ class Settings:
         seed: The same seed and settings give the same policy.
         steps: Env steps to train for.
         episodes: Stop sooner, after this many episodes.
+        start_from: A policy whose actor training goes on from: rsb, a file or a run folder.
     """
 
     format: Literal[1] = 1
     seed: int = 0
     steps: int = 50_000
     episodes: int | None = None
+    start_from: str | None = None
     env: EnvSettings = field(default_factory=EnvSettings)
     agent: AgentSettings = field(default_factory=AgentSettings)
     pretraining: PretrainingSettings = field(default_factory=PretrainingSettings)

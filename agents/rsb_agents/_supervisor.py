@@ -1,73 +1,121 @@
-"""What happens between training steps: progress, logs, validation and keeping the best policy."""
+"""What happens between training steps: progress, logs, validation, checkpoints and keeping the best policy."""
 
 import math
 import time
 from collections.abc import Callable
+from dataclasses import asdict, dataclass
 from pathlib import Path
+from typing import Any
 
 from stable_baselines3.common.callbacks import BaseCallback
+from stable_baselines3.common.logger import Figure
 
 from rsb_env.branching._policy import Policy
+from rsb_env.environment import BranchingEnv
+from rsb_env.environment._observations import Rows
 
+from ._algorithm import DualSuccessorSAC
+from ._checkpoint import Checkpoint
+from ._insight import SMALL_TREE, calibration, trees_side_by_side
+from ._logs import VALIDATION
+from ._run_folder import Score
 from ._settings import Settings
-from ._validation import Score, Validation
+from ._validation import Validation
 
 PROGRESS_STEPS = 1000
 _STEPS_BETWEEN_LOGS = 1000
+_CALIBRATION_TREES = 8
 
 
+@dataclass
+class _Counts:
+    episodes: int = 0
+    rounds: int = 0
+    logged_steps: int = 0
+
+
+@dataclass(eq=False)
 class Supervisor(BaseCallback):
-    def __init__(
-        self,
-        settings: Settings,
-        freeze: Callable[[], Policy],
-        validation: Validation,
-        file: Path,
-        advance: Callable[[int], None],
-        say: Callable[[str], None],
-    ) -> None:
+    settings: Settings
+    agent: DualSuccessorSAC
+    validation: Validation
+    policy_file: Path
+    checkpoint: Checkpoint
+    checkpoint_seconds: float
+    advance: Callable[[int], None]
+    say: Callable[[str], None]
+
+    def __post_init__(self) -> None:
         super().__init__()
-        self.best = Score(math.inf, 0, 0)
-        self._settings, self._freeze, self._validation, self._file = settings, freeze, validation, file
-        self._advance, self._say = advance, say
-        self._episodes = self._shown = self._rounds = self._logged_steps = 0
-        self._logged_time = time.perf_counter()
+        self.best, self._counts, self._shown = Score(math.inf, 0, 0), _Counts(), 0
+        if self.checkpoint.steps:
+            state = self.checkpoint.restore(self.agent)
+            self.best, self._counts = Score(*state["best"]), _Counts(**state["counts"])
+            self.say(f"resuming at step {self.checkpoint.steps}")
+        self._saved_time = time.perf_counter()
+        self._restart_speed()
+
+    def _on_training_start(self) -> None:
+        if not self.agent.num_timesteps:
+            # An untrained actor is only the heuristic, so it starts the curve but is never the run's result.
+            self._validate(may_keep=self.settings.start_from is not None)
+            self.logger.dump(0)
+            self._restart_speed()
+
+    def _on_rollout_start(self) -> None:
+        if self.agent.num_timesteps and time.perf_counter() >= self._saved_time + self.checkpoint_seconds:
+            state: dict[str, Any] = {"best": list(self.best), "counts": asdict(self._counts)}
+            self.checkpoint.save(self.agent, state)
+            self._saved_time = time.perf_counter()
 
     def _on_step(self) -> bool:
-        settings = self._settings
-        self._episodes += int(self.locals["dones"].sum())
-        by_episodes = self._episodes / (settings.episodes or math.inf)
+        settings, counts = self.settings, self._counts
+        counts.episodes += int(self.locals["dones"].sum())
+        by_episodes = counts.episodes / (settings.episodes or math.inf)
         done = min(max(self.num_timesteps / settings.steps, by_episodes), 1)
-        self._advance(int(done * PROGRESS_STEPS) - self._shown)
+        self.advance(int(done * PROGRESS_STEPS) - self._shown)
         self._shown = int(done * PROGRESS_STEPS)
-        if self._rounds < (due := int(done * settings.validation.rounds)) and done < 1:
-            self._rounds = due
+        if counts.rounds < (due := int(done * settings.validation.rounds)) and done < 1:
+            counts.rounds = due
             self._log(validate=True)
-        elif self.num_timesteps >= self._logged_steps + _STEPS_BETWEEN_LOGS:
+        elif self.num_timesteps >= counts.logged_steps + _STEPS_BETWEEN_LOGS and done < 1:
             self._log(validate=False)
         return by_episodes < 1
 
     def _on_training_end(self) -> None:
         self._log(validate=True)
 
-    def _log(self, validate: bool) -> None:
-        if steps := self.num_timesteps - self._logged_steps:
-            self.logger.record("time/steps_per_second", steps / (time.perf_counter() - self._logged_time))
-        self.logger.record("time/episodes", self._episodes)
-        if validate:
-            self._validate()
-        self.logger.dump(self.num_timesteps)
-        self._logged_steps, self._logged_time = self.num_timesteps, time.perf_counter()
+    def _restart_speed(self) -> None:
+        self._speed_from = self.agent.num_timesteps, time.perf_counter()
 
-    def _validate(self) -> None:
-        policy = self._freeze()
-        score = self._validation.score(policy)
-        for name, value in score._asdict().items():
-            self.logger.record(f"validation/{name}", value)
-        if is_best := score.ratio <= self.best.ratio:
+    def _log(self, validate: bool) -> None:
+        if steps := self.num_timesteps - self._speed_from[0]:
+            self.logger.record("time/steps_per_second", steps / (time.perf_counter() - self._speed_from[1]))
+        self.logger.record("time/episodes", self._counts.episodes)
+        if validate:
+            self._validate(may_keep=True)
+        self.logger.dump(self.num_timesteps)
+        self._counts.logged_steps = self.num_timesteps
+        self._restart_speed()
+
+    def _validate(self, may_keep: bool) -> None:
+        policy = self.agent.freeze()
+        score = self.validation.score(policy)
+        for name, value in zip(("ratio", "solved", "solved_by_fsb"), score, strict=True):
+            self.logger.record(f"{VALIDATION}/{name}", value)
+        self._look_inside(policy)
+        if is_best := may_keep and score.ratio <= self.best.ratio:
             self.best = score
-            policy.save(self._file)
-        self._say(
-            f"step {self.num_timesteps}: {score.ratio:.3f} of FSB's subproblems, "
+            policy.save(self.policy_file)
+        self.say(
+            f"step {self.agent.num_timesteps}: {score.ratio:.3f} of FSB's subproblems, "
             f"{score.solved:.0%} solved (FSB {score.fsb_solved:.0%}){', saved' if is_best else ''}"
         )
+
+    def _look_inside(self, policy: Policy) -> None:
+        cache, small = self.validation.cache, self.validation.nearest_below(SMALL_TREE)[:_CALIBRATION_TREES]
+        self.logger.record("trees/policy_beside_fsb", Figure(trees_side_by_side(policy, cache, small[0]), close=False))
+        if self.settings.agent.actor_loss != "imitation":
+            env = BranchingEnv(cache, Rows(policy.describer), self.agent._reward, SMALL_TREE)
+            for name, value in calibration(self.agent, policy, env, small).items():
+                self.logger.record(f"calibration/{name}", value)

@@ -1,7 +1,5 @@
 """Measuring a policy against FSB during training, on roots that are analysed only once."""
 
-from typing import NamedTuple
-
 import numpy as np
 
 from rsb_env.branching._heuristics import Fsb
@@ -9,18 +7,14 @@ from rsb_env.environment import RootCache
 from rsb_env.verifier._problem import Branching
 from rsb_env.verifier._search import Search
 
-
-class Score(NamedTuple):
-    ratio: float  # geometric mean of the subproblems, against FSB's
-    solved: float  # share of the instances that were decided within the cap
-    fsb_solved: float
+from ._run_folder import Score
 
 
 class Validation:
     """Every instance that needs a split counts, and one that is not solved is charged the cap."""
 
     def __init__(self, cache: RootCache, max_subproblems: int) -> None:
-        self._cache, self._cap = cache, max_subproblems
+        self.cache, self._cap = cache, max_subproblems
         self._indices = [index for index in range(len(cache)) if cache.roots(index)]
         self._fsb_sizes, self._fsb_solved = self._run(Fsb())
 
@@ -28,10 +22,16 @@ class Validation:
         sizes, solved = self._run(rule)
         return Score(float(np.exp(np.log(sizes / self._fsb_sizes).mean())), solved, self._fsb_solved)
 
+    def nearest_below(self, subproblems: int) -> list[int]:
+        """The instances, starting with FSB's largest trees that are below this size and the cap."""
+        sizes = self._fsb_sizes
+        order = np.argsort(np.where(sizes < min(subproblems, self._cap), -sizes, sizes), kind="stable")
+        return [self._indices[place] for place in order]
+
     def _run(self, rule: Branching) -> tuple[np.ndarray, float]:
         sizes, solved = [], 0
         for index in self._indices:
-            search = Search(self._cache.roots(index))
+            search = Search(self.cache.roots(index))
             while not search.finished and search.subproblems + 2 <= self._cap:
                 search.split(rule(search.current))
             solved += search.verdict != "unknown"

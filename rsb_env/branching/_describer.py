@@ -9,6 +9,7 @@ from ..verifier._neuron_problem import NeuronProblem
 from ..verifier._problem import Subproblem
 from ._features import Description, FeatureSettings, describe
 from ._graph_encoder import GraphEncoder
+from ._own import OwnCode
 
 
 @dataclass(frozen=True)
@@ -16,10 +17,15 @@ class Describer:
     features: FeatureSettings = field(default_factory=FeatureSettings)
     rows: int | None = None  # with more than the shortlist needs, other candidates fill them
     encoder: GraphEncoder | None = None  # its rows take the place of the features
+    own: OwnCode = field(default_factory=OwnCode)
 
     def __post_init__(self) -> None:
         if self.encoder and self.features.splitting == "inputs":
             raise InputError("the graph has no features for splitting inputs")
+        if self.own.features and self.encoder:
+            raise InputError("the graph observation takes no features of your own")
+        if self.own.names and self.features.splitting == "inputs":
+            raise InputError("features and heuristics of your own describe neurons, so they cannot split inputs")
 
     @property
     def size(self) -> int:
@@ -28,11 +34,13 @@ class Describer:
     @property
     def width(self) -> int:
         if self.encoder is None:
-            return len(self.features.names)
+            return len(self.features.names) + self.own.width
         return self.encoder.settings.raw_width + self.encoder.settings.embedding_width
 
     def __call__(self, subproblem: Subproblem) -> Description:
         description, problem = describe(subproblem, self.features, self.rows), subproblem.problem
+        if self.own.names:
+            description = self.own.applied(subproblem, description)
         if self.encoder is None:
             return description
         assert isinstance(problem, NeuronProblem)

@@ -1,45 +1,59 @@
 """From the text of `--branching` to a rule."""
 
-import math
+import re
 from dataclasses import fields
 from pathlib import Path
-from typing import get_args
+from typing import NamedTuple, get_args
 
 from .._errors import InputError
+from .._plugins import is_plugin
 from ..verifier._problem import Branching
 from ._adaptation import Adaptive
 from ._heuristics import HEURISTICS
+from ._own import OwnCode, OwnHeuristic
 from ._policy import load_policy, policy_file
 
 SHIPPED = "rsb"
 SHIPPED_FILE = Path(__file__).with_name("shipped.safetensors")
-_ADAPT = ":adapt="
+_POLICY_OPTION = re.compile(r":(adapt|features|heuristic)=")
 _LONGEST_SHORTLIST = 4096
 
 
-def branching_named(text: str | Path | None) -> Branching:
-    """A heuristic such as `fsb:by_intercept=5`, or a policy: `rsb`, a file or a run folder, with any `:adapt=RATE`."""
-    text = SHIPPED if text is None else text
+class PolicyName(NamedTuple):
+    file: Path
+    adapt: float
+    features: str | None
+    heuristic: str | None
+
+
+def branching_named(text: str | Path) -> Branching:
+    """A heuristic such as `fsb:by_intercept=5` or `FILE.py:FUNCTION`, or a policy as `policy_named` takes it."""
     name, _, settings = str(text).partition(":")
     if isinstance(text, str) and name.lower() in HEURISTICS:
         return _heuristic(name.lower(), settings)
-    file, rate = policy_named(text)
-    return Adaptive(load_policy(file), rate) if rate else load_policy(file)
+    if is_own_heuristic(text):
+        return OwnHeuristic(str(text))
+    named = policy_named(text)
+    policy = load_policy(named.file, OwnCode(named.features, named.heuristic))
+    return Adaptive(policy, named.adapt) if named.adapt else policy
 
 
-def policy_named(text: str | Path) -> tuple[Path, float]:
-    """A policy's file, and the rate at which it adapts."""
-    name, rate = text, 0.0
-    if isinstance(text, str) and _ADAPT in text:
-        name, _, number = text.rpartition(_ADAPT)
-        rate = float(number) if number.replace(".", "", 1).isdecimal() else math.inf
-        if rate > 100:
-            raise InputError(f"{name}: adapt must be a number from 0 to 100, not '{number}'")
-    if isinstance(name, str) and name.lower() == SHIPPED:
-        return SHIPPED_FILE, rate
-    if not Path(name).exists():
+def is_own_heuristic(text: str | Path) -> bool:
+    return is_plugin(text) and not _POLICY_OPTION.search(str(text))
+
+
+def policy_named(text: str | Path) -> PolicyName:
+    """`rsb`, a file or a run folder, then any of `:adapt=RATE`, `:features=FILE.py:NAME`, `:heuristic=FILE.py:NAME`."""
+    name, *rest = _POLICY_OPTION.split(text) if isinstance(text, str) else [str(text)]
+    options = dict(zip(rest[::2], rest[1::2], strict=True))
+    rate = options.get("adapt", "0")
+    if not (rate.replace(".", "", 1).isdecimal() and float(rate) <= 100):
+        raise InputError(f"{name}: adapt must be a number from 0 to 100, not '{rate}'")
+    is_shipped = isinstance(text, str) and name.lower() == SHIPPED
+    if not is_shipped and not Path(name).exists():
         raise InputError(f"{name}: neither a policy nor one of {', '.join([SHIPPED, *HEURISTICS])}")
-    return policy_file(name), rate
+    file = SHIPPED_FILE if is_shipped else policy_file(name)
+    return PolicyName(file, float(rate), options.get("features"), options.get("heuristic"))
 
 
 def _heuristic(name: str, settings: str) -> Branching:

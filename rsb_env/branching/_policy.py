@@ -11,11 +11,14 @@ from safetensors import SafetensorError, safe_open
 from safetensors.numpy import save
 
 from .._errors import InputError
+from .._files import replace_file
 from ..verifier._neuron_problem import NeuronProblem
 from ..verifier._problem import Subproblem
 from ._describer import Describer
 from ._features import FEATURE_VERSION, Description, FeatureSettings
 from ._graph_encoder import GraphEncoder, GraphSettings
+from ._onnx_network import ONNX_ENTRY, OnnxNetwork
+from ._own import OwnCode
 from ._pointer_network import PointerNetwork, pointer_shapes
 from ._set_network import SetNetwork, weight_shapes
 
@@ -28,7 +31,7 @@ _MOST_ROWS, _MOST_GLIMPSES = 65536, 16
 
 @dataclass(frozen=True)
 class ActorShape:
-    network: Literal["set", "pointer"] = "set"
+    network: Literal["set", "pointer", "onnx"] = "set"
     width: int = 32
     glimpses: int = 1
     multiply: bool = True  # by ω
@@ -44,10 +47,13 @@ class Policy:
 
     def __post_init__(self) -> None:
         shape, encoder, given = self.shape, self.describer.encoder, {name: a.shape for name, a in self.weights.items()}
-        if not all(array.dtype == np.float32 and np.isfinite(array).all() for array in self._all_weights().values()):
+        numbers = [array for name, array in self._all_weights().items() if name != ONNX_ENTRY]
+        if not all(array.dtype == np.float32 and np.isfinite(array).all() for array in numbers):
             raise InputError("the weights are not all finite float32 numbers")
-        self._network: SetNetwork | PointerNetwork
-        if shape.network == "set" and given == weight_shapes(self.describer.width, shape.width):
+        self._network: SetNetwork | PointerNetwork | OnnxNetwork
+        if shape.network == "onnx" and given.keys() == {ONNX_ENTRY}:
+            self._network = OnnxNetwork(self.weights[ONNX_ENTRY], self.describer.size, self.describer.width)
+        elif shape.network == "set" and given == weight_shapes(self.describer.width, shape.width):
             self._network = SetNetwork(self.weights)
         elif (
             shape.network == "pointer"
@@ -77,7 +83,6 @@ class Policy:
         return self._network.logits(description)
 
     def save(self, path: str | Path) -> None:
-        """Write the file in one move, so that an interrupted run leaves the earlier policy whole."""
         weights, describer = self._all_weights(), self.describer
         metadata = {
             "format_version": _FORMAT_VERSION,
@@ -86,11 +91,11 @@ class Policy:
             "features": asdict(describer.features),
             "rows": describer.rows,
             "graph": asdict(describer.encoder.settings) if describer.encoder else None,
-            "checksum": _checksum(weights),
+            "checksum": checksum(weights),
         }
-        partial = Path(f"{path}.partial")
-        partial.write_bytes(save(weights, {_METADATA_KEY: json.dumps(metadata)}))
-        partial.replace(path)
+        if describer.own.names:
+            metadata["own"] = describer.own.names
+        replace_file(path, save(weights, {_METADATA_KEY: json.dumps(metadata)}))
 
     def _all_weights(self) -> dict[str, np.ndarray]:
         gcn = self.describer.encoder.weights if self.describer.encoder else {}
@@ -102,7 +107,8 @@ def policy_file(file_or_run_folder: str | Path) -> Path:
     return path / POLICY_FILE if path.is_dir() else path
 
 
-def load_policy(file_or_run_folder: str | Path) -> Policy:
+def load_policy(file_or_run_folder: str | Path, own: OwnCode | None = None) -> Policy:
+    """A policy that was trained with a user's code needs that code as `own`: a file cannot have any run."""
     path = policy_file(file_or_run_folder)
     if not path.is_file():
         raise InputError(f"{path}: no such policy file")
@@ -114,16 +120,18 @@ def load_policy(file_or_run_folder: str | Path) -> Policy:
                     raise InputError(f"its {key} is {metadata[key]!r}, but this version of rsb runs only {known}")
             names = file.keys()
             weights = {name: file.get_tensor(name) for name in names}
-        if _checksum(weights) != metadata["checksum"]:
+        if checksum(weights) != metadata["checksum"]:
             raise InputError("damaged: the weights do not match their checksum")
-        return _assemble(weights, metadata)
+        own = own or OwnCode()
+        own.check_against(metadata.get("own", {}))
+        return _assemble(weights, metadata, own)
     except (InputError, OSError) as error:
         raise InputError(f"{path}: {error}") from None
     except (SafetensorError, AttributeError, KeyError, RecursionError, TypeError, ValueError):
         raise InputError(f"{path}: damaged, or not a policy file") from None
 
 
-def _assemble(weights: dict[str, np.ndarray], metadata: dict[str, Any]) -> Policy:
+def _assemble(weights: dict[str, np.ndarray], metadata: dict[str, Any], own: OwnCode) -> Policy:
     def settings(kind: Any, key: str) -> Any:
         if metadata[key].keys() - {entry.name for entry in fields(kind)}:  # one that is missing takes its default
             raise InputError(f"made for other {key} settings than this version of rsb has")
@@ -137,8 +145,8 @@ def _assemble(weights: dict[str, np.ndarray], metadata: dict[str, Any]) -> Polic
             name.removeprefix(_GCN_PREFIX): weights.pop(name) for name in list(weights) if name.startswith(_GCN_PREFIX)
         }
         encoder = GraphEncoder(settings(GraphSettings, "graph"), gcn)
-    return Policy(weights, shape, Describer(settings(FeatureSettings, "features"), rows, encoder))
+    return Policy(weights, shape, Describer(settings(FeatureSettings, "features"), rows, encoder, own))
 
 
-def _checksum(weights: dict[str, np.ndarray]) -> int:
+def checksum(weights: dict[str, np.ndarray]) -> int:
     return zlib.crc32(b"".join(weights[name].tobytes() for name in sorted(weights)))

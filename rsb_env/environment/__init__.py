@@ -3,16 +3,19 @@
 from ..branching._features import FeatureSettings
 from ..branching._graph import NeuronGraph
 from ..branching._lookahead_features import FEATURE_NAMES
+from ..branching._own import Candidates
 from ._env import BranchingEnv, Probe
 from ._observations import AllCandidates, Graph, Shortlist
 from ._rewards import REWARDS, Split
 from ._roots import RootCache
+from ._weighted import WeightedActions
 
 __all__ = [
     "FEATURE_NAMES",
     "REWARDS",
     "AllCandidates",
     "BranchingEnv",
+    "Candidates",
     "FeatureSettings",
     "Graph",
     "NeuronGraph",
@@ -20,4 +23,5 @@ __all__ = [
     "RootCache",
     "Shortlist",
     "Split",
+    "WeightedActions",
 ]

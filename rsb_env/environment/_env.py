@@ -1,6 +1,8 @@
 """The verifier's search as a Gymnasium environment. docs/environment.md describes the task."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from copy import copy, deepcopy
+from dataclasses import asdict
 from pathlib import Path
 from typing import Any, NamedTuple, get_args
 
@@ -16,8 +18,13 @@ from ..verifier._neuron_problem import NeuronProblem
 from ..verifier._problem import Branching, Subproblem
 from ..verifier._search import Outcome, Search
 from ._observations import OBSERVERS, Observation, Observer, Rows, View
+from ._recording import Recording
+from ._rendering import as_pixels, as_text
 from ._rewards import RewardFunction, Split, reward_named
 from ._roots import RootCache
+from ._tree import Tree
+
+Step = tuple[Observation, float, bool, bool, dict[str, Any]]
 
 
 class Probe(NamedTuple):
@@ -38,6 +45,8 @@ class _Trial(NamedTuple):
 class BranchingEnv(gymnasium.Env[Any, Any]):
     """One step splits one neuron of the current subproblem and bounds both children."""
 
+    metadata = {"render_modes": ["ansi", "rgb_array"], "render_fps": 4}  # noqa: RUF012  # as Gymnasium declares it
+
     def __init__(
         self,
         instances: str | Path | Sequence[Instance] | RootCache = "train",
@@ -45,7 +54,11 @@ class BranchingEnv(gymnasium.Env[Any, Any]):
         reward: str | RewardFunction = "subproblems",
         max_steps: int = 10_000,
         dive: bool = False,
+        render_mode: str | None = None,
     ) -> None:
+        if render_mode not in (None, *self.metadata["render_modes"]):
+            raise InputError(f"render_mode must be ansi or rgb_array, not {render_mode!r}")
+        self.render_mode = render_mode
         if max_steps < 1:
             raise InputError(f"max_steps must be at least 1, not {max_steps}")
         if isinstance(observation, str) and observation not in OBSERVERS:
@@ -63,6 +76,7 @@ class BranchingEnv(gymnasium.Env[Any, Any]):
         self._search = Search([])
         self._views: dict[Subproblem, View] = {}  # of open subproblems, each made once
         self._trials: dict[int, _Trial] = {}  # of the current subproblem, by action
+        self._tree, self._recording = Tree([]), Recording()
 
     def reset(
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
@@ -71,13 +85,16 @@ class BranchingEnv(gymnasium.Env[Any, Any]):
         super().reset(seed=seed)
         for passed_over, index in enumerate(self._order(options or {})):
             if roots := self._cache.roots(index):
-                self._start(roots)
+                self._start(index, roots)
                 return self._observation(), {"instance": self._cache.instances[index].name, "passed_over": passed_over}
         raise InputError(f"none of the {len(self._cache)} instances needs a split")
 
-    def step(self, action: int) -> tuple[Observation, float, bool, bool, dict[str, Any]]:
+    def step(self, action: int) -> Step:
         played, search = self._admissible(action), self._search
         trial = self._trial(played)
+        self._recording.actions.append(int(action))
+        self._recording.choices.append(trial.outcome.children[0].choice)
+        self._tree.grow(search.current, trial.outcome)
         del self._views[search.current]
         search.commit(trial.outcome, int(self.np_random.integers(2)) if self._dive else None)
         self._views.update(trial.views)
@@ -123,6 +140,42 @@ class BranchingEnv(gymnasium.Env[Any, Any]):
             raise InputError("there is no graph where inputs are split")
         return graph_of(current.problem, current, choices, mask)
 
+    def render(self) -> Any:
+        """The tree so far, as text or as uint8 [height, width, 3]."""
+        if self.render_mode is None:
+            return None
+        return as_text(self._tree) if self.render_mode == "ansi" else as_pixels(self._tree)
+
+    def clone(self) -> "BranchingEnv":
+        """An env in the same state, random generator included, whose steps leave this one alone. It bounds nothing."""
+        twin = copy(self)
+        twin._search, twin._tree, twin._recording = self._search.copy(), self._tree.copy(), self._recording.copy()
+        twin._views, twin._trials, twin._np_random = dict(self._views), dict(self._trials), deepcopy(self._np_random)
+        return twin
+
+    def __deepcopy__(self, memo: object) -> "BranchingEnv":
+        return self.clone()
+
+    def recording(self) -> dict[str, Any]:
+        """The episode so far, as plain data that JSON can hold."""
+        if not self._tree.nodes:
+            raise ResetNeeded("there is no episode to record; call reset()")
+        return asdict(self._recording)
+
+    def replay(self, recording: Mapping[str, Any]) -> list[Step]:
+        """Play a recorded episode again, and return what each step gave. The env can then go on from its end."""
+        episode, random = Recording.read(recording)
+        instances, steps = self._cache.instances, list[Step]()
+        if episode.index not in range(len(instances)) or instances[episode.index].name != episode.instance:
+            raise InputError(f"the recording is of the instance {episode.instance}, which this env lacks at its place")
+        self._np_random = random
+        self._start(episode.index, self._cache.roots(episode.index))
+        for action, choice in zip(episode.actions, episode.choices, strict=True):
+            if self._search.finished or self._view().choices[self._admissible(action)] != choice:
+                raise InputError(f"step {len(steps) + 1} differs from the recording, which had other env arguments")
+            steps.append(self.step(action))
+        return steps
+
     def _order(self, options: dict[str, Any]) -> list[int]:
         count = len(self._cache)
         if unknown := options.keys() - {"instance"}:
@@ -133,12 +186,13 @@ class BranchingEnv(gymnasium.Env[Any, Any]):
             raise InputError(f"instance must be an index from 0 to {count - 1}, not {options['instance']!r}")
         return np.roll(np.arange(count), -options["instance"]).tolist()
 
-    def _start(self, roots: list[Subproblem]) -> None:
-        self._views, self._trials = {}, {}
+    def _start(self, index: int, roots: list[Subproblem]) -> None:
+        self._views, self._trials, self._tree = {}, {}, Tree(roots)
+        self._recording = Recording(self._cache.instances[index].name, index, dict(self.np_random.bit_generator.state))
         self._search = Search([] if self._dive else roots)
         if self._dive:
-            for index in self.np_random.permutation(len(roots)):
-                self._search.adopt(roots[index])
+            for place in self.np_random.permutation(len(roots)):
+                self._search.adopt(roots[place])
 
     def _view(self) -> View:
         if self._search.finished:

@@ -11,6 +11,7 @@ from ..branching._describer import Describer
 from ..branching._feature_parts import FEATURE_LIMIT, OMEGA_CEILING
 from ..branching._features import FeatureSettings, describe
 from ..branching._graph import RAW_FEATURES, RAW_LIMIT, NeuronMask, graph_of
+from ..branching._own import OwnCode
 from ..verifier._neuron_problem import NeuronProblem
 from ..verifier._problem import Subproblem
 
@@ -37,7 +38,7 @@ class Rows:
 
     def __init__(self, describer: Describer) -> None:
         self.describer, self.actions = describer, describer.size
-        limit = _LARGEST if describer.encoder else FEATURE_LIMIT
+        limit = _LARGEST if describer.encoder or describer.own.features else FEATURE_LIMIT
         self.space = _space(self.actions, features=spaces.Box(-limit, limit, (self.actions * describer.width,)))
         if describer.encoder:
             self.space["previous"] = spaces.Box(-limit, limit, (describer.width,))
@@ -51,15 +52,24 @@ class Rows:
 class Shortlist(Rows):
     """One action for each shortlisted candidate."""
 
-    def __init__(self, features: FeatureSettings | None = None) -> None:
-        super().__init__(Describer(features or FeatureSettings()))
+    def __init__(
+        self, features: FeatureSettings | None = None, *, own_features: str | None = None, heuristic: str | None = None
+    ) -> None:
+        super().__init__(Describer(features or FeatureSettings(), own=OwnCode(own_features, heuristic)))
 
 
 class AllCandidates(Rows):
     """One action for every candidate: the shortlist first, then the others with no lookahead and the floor of ω."""
 
-    def __init__(self, features: FeatureSettings | None = None, actions: int = 1024) -> None:
-        super().__init__(Describer(features or FeatureSettings(), actions))
+    def __init__(
+        self,
+        features: FeatureSettings | None = None,
+        actions: int = 1024,
+        *,
+        own_features: str | None = None,
+        heuristic: str | None = None,
+    ) -> None:
+        super().__init__(Describer(features or FeatureSettings(), actions, own=OwnCode(own_features, heuristic)))
 
     def __call__(self, subproblem: Subproblem) -> View:
         _check_room("actions", self.actions, subproblem.problem.candidates(subproblem).sum())

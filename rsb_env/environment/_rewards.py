@@ -5,7 +5,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 from .._errors import InputError
-from .._plugins import is_plugin, load_plugin
+from .._plugins import blamed_on, is_plugin, load_function
 
 LOOKAHEADS_FOR_A_SUBPROBLEM = 16  # bounding takes up to eight passes each way, and a lookahead takes one
 
@@ -43,6 +43,16 @@ def _gap_closed(split: Split) -> float:
     return (left - split.parent_bound) / max(-split.root_bound, 1e-30)
 
 
+def _own(name: str) -> RewardFunction:
+    function = load_function(name)
+
+    def reward(split: Split) -> float:
+        with blamed_on(name):
+            return float(function(split))
+
+    return reward
+
+
 def _built_in(max_subproblems: int) -> dict[str, Reward]:
     rewards = (
         Reward("subproblems", lambda split: -2),
@@ -64,9 +74,7 @@ def reward_named(reward: str | RewardFunction, max_subproblems: int = 1000) -> R
     if not isinstance(reward, str):
         return reward if isinstance(reward, Reward) else Reward(getattr(reward, "__name__", repr(reward)), reward)
     if is_plugin(reward):
-        if not callable(function := load_plugin(reward)):
-            raise InputError(f"{reward}: not a function")
-        return Reward(reward, function)
+        return Reward(reward, _own(reward))
     if reward.lower() not in REWARDS:
         raise InputError(f"no reward '{reward}'; choose one of {', '.join(REWARDS)}, or FILE.py:FUNCTION")
     return _built_in(max_subproblems)[reward.lower()]

@@ -38,6 +38,9 @@ class RootCache:
     def __deepcopy__(self, memo: object) -> "RootCache":
         return self  # Gymnasium copies an env's arguments, and a cache is there to be shared
 
+    def __reduce__(self) -> tuple[type, tuple[Sequence[Instance], int, str]]:
+        return RootCache, (self.instances, self._max_bytes, self.splitting)  # another process makes its own roots
+
     def fill(self, advance: Callable[[], None] = lambda: None) -> int:
         """Analyse every instance now, calling `advance` after each. Returns how many need a split."""
         needing = 0

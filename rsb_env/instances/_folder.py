@@ -1,6 +1,7 @@
 """Writing hard instances for a user's network as a VNN-COMP folder."""
 
 import gzip
+from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
@@ -9,18 +10,32 @@ from threadpoolctl import threadpool_limits
 from .._deadline import NEVER
 from .._errors import InputError
 from .._progress import progress_bar
+from .._workers.base import Workers
 from ..formats._onnx import read_network
 from ..formats._onnx._file import read_model
 from ..formats._vnncomp import ListedInstance, write_instance_list
 from ..formats._vnnlib import write_property
+from ._cache import cached_network
 from ._images import Images
+from ._robustness import Robustness
 from ._selection import Draw, draws, hard_instances, hard_radius
 
 
 def make_folder(
-    network_file: Path, images: Images, out: Path, count: int, seed: int, fraction: float, timeout: float
+    network_file: Path,
+    images: Images,
+    out: Path,
+    count: int,
+    seed: int,
+    fraction: float,
+    timeout: float,
+    workers: Workers,
+    among: np.ndarray | None = None,
 ) -> Path:
-    """Returns the path of the list. It is written after each instance, so an interrupted run leaves a sound folder."""
+    """Returns the path of the list. It is written after each instance, so an interrupted run leaves a sound folder.
+
+    `among` holds the indices of the images that may be used; by default all may.
+    """
     network, listing = read_network(network_file), out / "instances.csv"
     images.check_fit(network)
     copy = out / "onnx" / network_file.name
@@ -29,14 +44,16 @@ def make_folder(
     if copy.exists() and not copy.samefile(network_file):
         raise InputError(f"{copy}: already exists; choose another --out")
 
-    def radius_of(draw: Draw) -> float | None:
-        return hard_radius(network, images.robustness(draw.image, network), draw.position)
+    def radii_of(batch: list[Draw]) -> Iterator[float | None]:
+        jobs = ((network_file, images.robustness(draw.image, network), draw.position) for draw in batch)
+        return workers.map(_radius_of, jobs)
 
     listed: list[ListedInstance] = []
-    tries = draws(len(images.labels), fraction, np.random.default_rng(seed))
+    usable = list(range(len(images.labels))) if among is None else among.tolist()
+    tries = (Draw(usable[d.image], d.position) for d in draws(len(usable), fraction, np.random.default_rng(seed)))
     out.mkdir(parents=True, exist_ok=True)
-    with threadpool_limits(1), progress_bar("instances", count) as advance:
-        for image, radius in hard_instances(radius_of, tries, count, len(images.labels)):
+    with progress_bar("instances", count) as advance:
+        for image, radius in hard_instances(radii_of, tries, count, len(usable)):
             specification = out / "vnnlib" / f"image_{image}_radius_{radius}.vnnlib"
             specification.parent.mkdir(exist_ok=True)
             if not copy.exists():
@@ -51,6 +68,11 @@ def make_folder(
             "(check --mean and --deviation) or need no branching at any radius"
         )
     return listing
+
+
+def _radius_of(job: tuple[Path, Robustness, float]) -> float | None:
+    with threadpool_limits(1):  # the order of sums would vary with the number of threads
+        return hard_radius(cached_network(job[0]), *job[1:])
 
 
 def _copy_network(source: Path, target: Path) -> None:

@@ -3,12 +3,14 @@
 import os
 from collections import Counter
 from collections.abc import Sequence
+from copy import copy
 from dataclasses import dataclass
 from pathlib import Path
 from typing import get_args
 
 from .._deadline import NEVER, Deadline
 from .._errors import InputError
+from .._plugins import blamed_on, is_plugin, load_function
 from ..formats._network import Network
 from ..formats._property import Property
 from ..formats._vnncomp import read_instance_list
@@ -33,10 +35,12 @@ class FileInstance(Instance):
 
 
 def load_suite(name_or_path: str | Path) -> Sequence[Instance]:
-    """A built-in suite by its name; or a VNN-COMP `instances.csv`, its folder or a `.json` suite file by its path."""
+    """A built-in suite's name; the path of an `instances.csv`, its folder or a suite file; or `FILE.py:FUNCTION`."""
     path = Path(name_or_path)
     if name_or_path in SUITES:
         instances = read_suite_file(SUITE_DIRECTORY / f"{name_or_path}.json")
+    elif is_plugin(name_or_path):
+        instances = _own_instances(str(name_or_path))
     elif not os.path.exists(path):
         raise InputError(f"{name_or_path}: neither a file or folder nor one of the suites {', '.join(SUITES)}")
     elif path.is_dir():
@@ -57,6 +61,15 @@ def unique_names(names: Sequence[str]) -> list[str]:
             uses[name] += 1
         unique.append(name if uses[name] == 1 else f"{name}#{uses[name]}")
     return unique
+
+
+def _own_instances(name: str) -> list[Instance]:
+    function = load_function(name)
+    with blamed_on(name):
+        instances = list(function())
+    if not instances or not all(isinstance(instance, Instance) for instance in instances):
+        raise InputError(f"{name}: must give one or more instances, made by BoxInstance or load_suite")
+    return [copy(instance) for instance in instances]  # repeated names are about to change
 
 
 def _listed_instances(path: Path) -> list[Instance]:

@@ -37,17 +37,13 @@ def draws(images: int, fraction: float, rng: np.random.Generator) -> Iterator[Dr
 
 
 def hard_instances(
-    radius_of: Callable[[Draw], float | None],
-    tries: Iterator[Draw],
-    count: int,
-    images: int,
-    map_in_order: Callable[..., Iterator[float | None]] = map,
+    radii_of: Callable[[list[Draw]], Iterator[float | None]], tries: Iterator[Draw], count: int, images: int
 ) -> Iterator[tuple[int, float]]:
     """The image and radius of the first `count` distinct tries that succeed, or fewer if the images yield no more."""
     found: set[tuple[int, float]] = set()
     failures = 0
     while batch := list(islice(tries, count - len(found))):
-        for draw, radius in zip(batch, map_in_order(radius_of, batch), strict=True):
+        for draw, radius in zip(batch, radii_of(batch), strict=True):
             if radius is not None and (draw.image, radius) not in found:
                 found.add((draw.image, radius))
                 failures = 0

@@ -1,9 +1,7 @@
 """Remake the named suites: `python -m rsb_env.instances._suites`."""
 
-import multiprocessing
 import zlib
 from collections.abc import Callable, Iterator
-from concurrent.futures import ProcessPoolExecutor
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
@@ -13,6 +11,7 @@ from threadpoolctl import threadpool_limits
 
 from .._flags import Parser, fraction, whole_number
 from .._progress import progress_bar
+from .._workers import declare_workers, open_workers
 from ._builtin import SUITE_DIRECTORY, pool_of, robustness_of, write_suite_file
 from ._cache import cached_network
 from ._catalogue import POOL_SIZES, BuiltinNetwork, Role, networks_with_role
@@ -49,7 +48,7 @@ def make_suite(
         for turn, network in enumerate(networks):
             places, images = range(turn, recipe.size, len(networks)), POOL_SIZES[pool_of(network)]
             tries = draws(images, recipe.fraction, np.random.default_rng([seed, zlib.crc32(network.name.encode())]))
-            found = hard_instances(partial(_radius_of, network), tries, len(places), images, map_in_order)
+            found = hard_instances(partial(map_in_order, partial(_radius_of, network)), tries, len(places), images)
             for place, (image, radius) in zip(places, found, strict=True):
                 rows[place] = (network.name, image, radius)
                 advance()
@@ -69,14 +68,14 @@ def main(arguments: list[str] | None = None) -> None:
     parser.add_argument("--size", type=whole_number(1), help="instances in each suite; default: the suite's own")
     parser.add_argument("--fraction", type=fraction, help="of the interval of radii; default: the suite's own")
     parser.add_argument("--out", type=Path, default=SUITE_DIRECTORY, help="default: replace the package's suites")
-    parser.add_argument("--workers", type=whole_number(1), default=1, help="processes; the result is the same for any")
+    declare_workers(parser)
     flags = parser.parse_args(arguments)
     flags.out.mkdir(parents=True, exist_ok=True)
-    with ProcessPoolExecutor(flags.workers, multiprocessing.get_context("spawn")) as pool:
+    with open_workers(flags.workers, flags.ray) as workers:
         for suite in flags.suites:
             recipe, path = RECIPES[suite], flags.out / f"{suite}.json"
             recipe = replace(recipe, size=flags.size or recipe.size, fraction=flags.fraction or recipe.fraction)
-            make_suite(suite, recipe, flags.seed, path, pool.map if flags.workers > 1 else map)
+            make_suite(suite, recipe, flags.seed, path, workers.map)
             print(path, flush=True)
 
 

@@ -2,6 +2,7 @@
 
 from collections import deque
 from collections.abc import Iterable
+from copy import copy
 from typing import NamedTuple
 
 from .._deadline import NEVER, Deadline
@@ -51,6 +52,12 @@ class Search:
         if self.witness is not None:
             return "sat"
         return "unknown" if self._open or self.undecided else "unsat"
+
+    def copy(self) -> "Search":
+        """Subproblems never change, so the two searches share them."""
+        twin = copy(self)
+        twin._open = self._open.copy()
+        return twin
 
     def probe(self, choice: int) -> Outcome:
         """Bound both children of a candidate without making the split."""

@@ -2,11 +2,18 @@ import numpy as np
 import pytest
 
 from rsb_env import InputError
+from rsb_env.branching._adaptation import _Record
+from rsb_env.branching._describer import Describer
+from rsb_env.branching._features import FeatureSettings, describe
 from rsb_env.branching._heuristics import HEURISTICS, Babsr, Fsb, Polarity, Strong, Upb
 from rsb_env.branching._names import branching_named
+from rsb_env.branching._policy import ActorShape, Policy
+from rsb_env.branching._set_network import weight_shapes
 from rsb_env.verifier._neuron_problem import NeuronProblem
+from rsb_env.verifier._problem import Subproblem
 from rsb_env.verifier._relaxation import Effort, Relaxation
-from tiny import Tiny, case_of
+from rsb_env.verifier._search import Search
+from tiny import Tiny, box_property, case_of, run
 
 
 @pytest.fixture(params=range(4))
@@ -68,3 +75,49 @@ def test_settings_in_a_name():
     for text, cause in ("fbs", "neither a policy"), ("fsb:k=3", "no setting 'k'"), ("fsb:by_intercept=0", "from 1 to"):
         with pytest.raises(InputError, match=cause):
             branching_named(text)
+
+
+def test_adapting_shuns_a_candidate_whose_subtree_grew_large(small_trees):
+    def choices(name):
+        search, rule, made = Search(small_trees.roots(0)), branching_named(name), []
+        while not search.finished:
+            made.append(rule(search.current))
+            search.split(made[-1])
+        assert search.verdict == "unsat"
+        return made
+
+    assert choices("rsb") == choices("RSB:adapt=0")
+    record = _Record(None)
+    for choice, later_splits in (1, 0), (2, 6), (1, 0):
+        record.open(Subproblem(None, None, -1.0, 1), choice)
+        record.splits += later_splits
+        record.close_down_to(1)
+    assert record.mean_excess(np.array([1, 2, 3])) == pytest.approx([-np.log(7) / 18, np.log(7) / 9, 0])
+    assert choices("rsb:adapt=100")[0] == choices("rsb")[0]
+    with pytest.raises(InputError, match="from 0 to 100"):
+        branching_named("rsb:adapt=-1")
+
+
+def test_linear_features_do_not_depend_on_the_networks_scale_or_on_kept_rows():
+    def described(scale):
+        tiny = Tiny.random(1, (5, 12, 12, 1))
+        tiny.layers[-1] = tuple(part * np.float32(scale) for part in tiny.layers[-1])
+        case = case_of(tiny.network(), [1], 5 * scale)
+        root = NeuronProblem(case, Relaxation(case.network, case.region, Effort(0)), case.region.goals[0]).root(1)
+        made, kept = (describe(root, FeatureSettings(family="linear")).features for _ in range(2))
+        np.testing.assert_array_equal(made, kept)
+        return made
+
+    assert described(1)[:2].std(0).any()
+    np.testing.assert_allclose(described(64), described(1), atol=1e-3)
+
+
+def test_a_policy_for_inputs_splits_inputs_and_leaves_neurons_to_upb(root):
+    settings, random = FeatureSettings(family="inputs"), np.random.default_rng(0)
+    weights = {name: random.standard_normal(s, np.float32) for name, s in weight_shapes(len(settings.names), 4).items()}
+    policy = Policy(weights, ActorShape(width=4, multiply=False), Describer(settings))
+    assert policy(root) == Upb()(root)
+    tiny = Tiny.random(3, (3, 6, 6, 1))
+    network, least = tiny.network(), tiny.least([1])
+    for margin, verdict in (-1e-3, "unsat"), (1e-3, "sat"):
+        assert run(network, box_property(network, [1], least + margin), policy, splitting="inputs").verdict == verdict

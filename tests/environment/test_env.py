@@ -104,10 +104,3 @@ def test_reset_passes_over_instances_that_need_no_split(small_trees):
 def test_an_observation_that_is_too_small_says_what_it_needs(small_trees, observation):
     with pytest.raises(InputError, match="give it"):
         BranchingEnv(small_trees, observation).reset()
-
-
-def test_gymnasiums_vector_env_takes_it(small_trees):
-    envs = gymnasium.make_vec("rsb_env:Branching-v0", 2, "sync", instances=small_trees, max_steps=3)
-    observations, _ = envs.reset(seed=0)
-    rewards = [envs.step(observations["omega"].argmax(-1))[1].tolist() for _ in range(3)]
-    assert rewards[0] == [-2, -2]

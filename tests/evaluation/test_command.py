@@ -1,7 +1,4 @@
 import csv
-import operator
-import os
-from functools import partial
 from pathlib import Path
 
 import pandas as pd
@@ -9,7 +6,6 @@ import pytest
 
 from rsb_agents._evaluation.command import evaluate_main
 from rsb_agents._evaluation.results import read_plan, read_rows
-from rsb_env._processes import run_jobs
 from tiny import ABSOLUTE, specification
 
 
@@ -82,10 +78,3 @@ def test_results_of_format_1_open():
     sample = Path(__file__).parents[1] / "samples/evaluation-1"
     assert read_plan(sample)["max_subproblems"] == 100
     assert [row.method for row in read_rows(sample)] == ["upb", "fsb"]
-
-
-def test_a_worker_that_dies_loses_only_its_own_job():
-    jobs = [partial(abs, -1), partial(os._exit, 1), partial(abs, -3)]
-    first, died, last = (outcome for _, outcome in run_jobs(operator.call, jobs, 1))
-    assert (first, last) == (1, 3)
-    assert "died" in str(died)

@@ -49,3 +49,11 @@ def test_intervals_are_paired_and_widen_with_the_spread_of_seeds():
     spread = paired_ratio(np.outer([0.25, 0.5, 1], baseline), baseline)
     assert spread.low < 0.35 < spread.mean == pytest.approx(0.5)
     assert spread.high > 0.7
+
+
+def test_seeds_are_pooled_against_a_named_baseline():
+    rows = rows_of(
+        **{"fsb": [("unsat", 1, 80)], "upb": [("unsat", 1, 40)], "a#1": [("unsat", 1, 10)], "a#2": [("timeout", 1, 9)]}
+    )
+    *_, pooled = summarise(rows, 40, baseline="upb")
+    assert (pooled.method, pooled.solved, pooled.subproblem_ratio.mean) == ("a", 0.5, pytest.approx(0.5))

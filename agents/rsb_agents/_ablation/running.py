@@ -1,26 +1,27 @@
 """Training what a set of studies needs, evaluating it, and writing each study's table and plot."""
 
 from collections.abc import Sequence
-from contextlib import closing
 from pathlib import Path
 
 from rsb_env._errors import InputError
+from rsb_env._files import replace_file
 from rsb_env._flags import describe
-from rsb_env._processes import run_jobs
 from rsb_env._progress import progress_bar
 from rsb_env._warm_up import compile_if_needed
+from rsb_env._workers.base import Workers
 
 from .._evaluation.plan import Plan, named_suites
-from .._evaluation.results import Row, replace_file, write_rows
+from .._evaluation.results import Row, write_rows
 from .._evaluation.running import evaluate
 from .._evaluation.summary import BASELINE, summarise
 from .._evaluation.table import as_markdown, as_plain_text, cells
-from .._settings import WEIGHTS_FILE, Settings
+from .._run_folder import RunFolder
+from .._settings import Settings
 from .plot import plot_ratios
 from .study import Study, run_name, short_digest
 
 
-def run_studies(studies: Sequence[Study], out: Path, workers: int) -> None:
+def run_studies(studies: Sequence[Study], out: Path, workers: Workers) -> None:
     """Finished runs and rows in `out` are kept, so the same call goes on where an earlier one stopped."""
     suites = {study.budget: named_suites(study.budget.suites, study.budget.limit) for study in studies}
     _train_all({out / "runs" / run_name(settings): settings for settings in _runs_of(studies)}, workers)
@@ -37,14 +38,11 @@ def _runs_of(studies: Sequence[Study]) -> list[Settings]:
     return [settings for study in studies for seeds in study.variants.values() for settings in seeds]
 
 
-def _train_all(runs: dict[Path, Settings], workers: int) -> None:
-    waiting, failures = [run for run in runs.items() if not (run[0] / WEIGHTS_FILE).exists()], []
+def _train_all(runs: dict[Path, Settings], workers: Workers) -> None:
+    waiting, failures = [run for run in runs.items() if not RunFolder(run[0]).finished], []
     compile_if_needed()
-    with (
-        progress_bar("Training runs", len(waiting)) as advance,
-        closing(run_jobs(_train, waiting, workers)) as outcomes,
-    ):
-        for (folder, _), failure in outcomes:
+    with progress_bar("Training runs", len(waiting)) as advance:
+        for (folder, _), failure in workers.run(_train, waiting):
             if failure:
                 failures.append(f"{folder}: {describe(failure) if isinstance(failure, Exception) else failure}")
             advance()
@@ -56,7 +54,7 @@ def _train(run: tuple[Path, Settings]) -> str | None:
     from .._training import train  # only the workers need torch
 
     try:
-        train(run[1], run[0], overwrite=True)
+        train(run[1], run[0], resume=True)
     except Exception as error:  # as text, because an error need not survive the way between processes
         return describe(error)
     return None

@@ -6,10 +6,10 @@ from pathlib import Path
 from typing import Any
 
 from rsb_env._errors import InputError
-from rsb_env._plugins import is_plugin
+from rsb_env._plugins import is_plugin, source_of
 from rsb_env.environment._rewards import reward_named
 
-from .._config import layered_settings, read_yaml
+from .._config import config_file, flat_settings, layered_settings, read_yaml
 from .._settings import Settings
 
 _FORMAT = 1
@@ -39,10 +39,15 @@ class Study:
 
 
 def run_name(settings: Settings) -> str:
-    """Equal settings are one run, whichever studies ask for it. A reward's own file counts among them."""
-    reward = settings.env.reward
-    source = Path(reward.rpartition(":")[0]).read_bytes() if is_plugin(reward) else b""
-    return f"{short_digest(repr(replace(settings, seed=0)).encode() + source)}-seed{settings.seed}"
+    """Equal settings are one run, whichever studies ask for it. A user's own files count among them.
+
+    Only settings that differ from the defaults count, so a release that adds a setting keeps the names.
+    """
+    defaults = flat_settings(Settings())
+    changed = {name: v for name, v in flat_settings(replace(settings, seed=0)).items() if v != defaults[name]}
+    named = [one for value in changed.values() for one in (value if isinstance(value, list) else [value])]
+    code = b"".join(source_of(name) for name in named if is_plugin(name))
+    return f"{short_digest(repr(sorted(changed.items())).encode() + code)}-seed{settings.seed}"
 
 
 def short_digest(content: bytes) -> str:
@@ -61,6 +66,7 @@ def read_study(path: Path, seeds: list[int] | None = None) -> Study:
     if not isinstance(study["budget"], dict):
         raise InputError(f"{path}: budget must hold settings")
     base = path.parent / str(study["base"])
+    base = config_file(study["base"]) if isinstance(study["base"], str) and not base.exists() else base
     shared = [*([(str(base), read_yaml(base))] if study["base"] else []), (f"{path}, budget", study["budget"])]
     runs = {}
     for name, changes in variants.items():

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from rsb_env._flags import Parser, describe, one_line, positive_number, whole_number
-from rsb_env._processes import usable_cores
+from rsb_env._workers import declare_workers, open_workers
 
 _METHODS = ["polarity", "upb", "fsb", "rsb"]
 
@@ -22,7 +22,7 @@ def evaluate_main(arguments: Sequence[str] | None = None) -> int:
     add("--limit", type=whole_number(1), metavar="N", help="the first N instances of each suite")
     add("--timeout", type=positive_number, metavar="S", help="default: the suite's own, or none under a cap")
     add("--max-subproblems", type=whole_number(1), metavar="N", help="a cap that all methods share")
-    add("--workers", type=whole_number(1, 1024), default=usable_cores(), metavar="N", help="default: one for each core")
+    declare_workers(parser)
     add("--out", type=Path, metavar="DIR", help="default: a new folder in runs/. The same command resumes there")
     add("--overwrite", action="store_true", help="discard the results that --out holds")
     flags = parser.parse_args(arguments)
@@ -38,18 +38,19 @@ def evaluate_main(arguments: Sequence[str] | None = None) -> int:
 
 
 def _run(flags: argparse.Namespace) -> int:
-    from . import plan, results, running, summary, table  # --help and a typo should not wait for the verifier
+    from . import plan, report, results, running, summary, table  # --help and a typo should not wait for the verifier
 
     methods, suites = plan.named_methods(flags.methods, flags.policy), plan.named_suites(flags.suites, flags.limit)
     baseline = summary.baseline_among(list(methods), flags.baseline)
-    rows = running.evaluate(
-        plan.Plan(suites, methods, flags.timeout, flags.max_subproblems), flags.out, flags.workers, flags.overwrite
-    )
+    with open_workers(flags.workers, flags.ray) as workers:
+        wanted = plan.Plan(suites, methods, flags.timeout, flags.max_subproblems)
+        rows = running.evaluate(wanted, flags.out, workers, flags.overwrite)
     cells = table.cells(summary.summarise(rows, flags.max_subproblems, baseline=baseline), baseline)
-    results.replace_file(flags.out / "table.md", table.as_markdown(cells))
+    report.write_report(flags.out, rows, cells, baseline)
     print(table.as_plain_text(cells), table.legend(flags.max_subproblems), sep="\n\n")
     errors = sum(row.verdict == "error" for row in rows)
     print(f"Results: {flags.out / results.RESULTS_FILE}" + (f", with {errors} rows of errors" if errors else ""))
+    print(f"Report: {flags.out / report.REPORT_FILE}")
     if contradictions := summary.contradictions(rows):
         print(f"both sat and unsat: {one_line(', '.join(contradictions))}", file=sys.stderr)
     return int(bool(contradictions) or errors == len(rows))

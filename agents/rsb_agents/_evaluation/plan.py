@@ -8,8 +8,9 @@ from pathlib import Path
 from typing import Any
 
 from rsb_env._errors import InputError
+from rsb_env._plugins import is_plugin, source_of
 from rsb_env.branching._heuristics import HEURISTICS
-from rsb_env.branching._names import SHIPPED, branching_named, policy_named
+from rsb_env.branching._names import SHIPPED, branching_named, is_own_heuristic, policy_named
 from rsb_env.instances import SUITES, Instance, load_suite
 from rsb_env.instances._loading import unique_names
 
@@ -62,8 +63,8 @@ def named_methods(names: Sequence[str], policy: Path | None) -> dict[str, str]:
 
 
 def _suite_label(name: str) -> str:
-    if name in SUITES:
-        return name
+    if name in SUITES or is_plugin(name):
+        return name.rpartition(":")[2]
     path = Path(name).resolve()
     return path.name if path.is_dir() else path.parent.name if path.name.lower() == "instances.csv" else path.stem
 
@@ -71,8 +72,11 @@ def _suite_label(name: str) -> str:
 def _identity_of(rule: str) -> str:
     if rule.partition(":")[0].lower() in HEURISTICS:
         return repr(branching_named(rule))
-    file, rate = policy_named(rule)
-    return f"policy {_digest(file.read_bytes())}" + (f", adapting at {rate}" if rate else "")
+    if is_own_heuristic(rule):
+        return f"{rule.rpartition(':')[2]} in code {_digest(source_of(rule))}"
+    named = policy_named(rule)
+    code = b"".join(source_of(name) for name in (named.features, named.heuristic) if name)
+    return f"policy {_digest(named.file.read_bytes() + code)}" + (f", adapting at {named.adapt}" if named.adapt else "")
 
 
 def _digest(content: bytes) -> str:

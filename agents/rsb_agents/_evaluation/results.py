@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from rsb_env._errors import InputError
+from rsb_env._files import replace_file
 
 RESULTS_FILE, PLAN_FILE = "results.csv", "evaluation.json"
 _FORMAT = 1
@@ -93,12 +94,6 @@ def write_rows(folder: Path, rows: Iterable[Row]) -> None:
 def append_rows(folder: Path, rows: Iterable[Row]) -> None:
     with open(folder / RESULTS_FILE, "a", encoding="utf-8", newline="") as file:
         file.write(_lines(rows))
-
-
-def replace_file(path: Path, text: str) -> None:
-    partial = path.with_name(f"{path.name}.partial")
-    partial.write_text(text, encoding="utf-8", newline="")
-    partial.replace(path)
 
 
 def _lines(rows: Iterable[Iterable[object]]) -> str:

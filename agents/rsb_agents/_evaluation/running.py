@@ -3,16 +3,15 @@
 import random
 import sys
 from collections.abc import Sequence
-from contextlib import closing
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 
 from rsb_env._deadline import Deadline, OutOfTime
 from rsb_env._flags import describe, one_line
-from rsb_env._processes import run_jobs
 from rsb_env._progress import progress_bar
 from rsb_env._warm_up import compile_if_needed, load_kernels
+from rsb_env._workers.base import Workers
 from rsb_env.branching._linear_features import forget_models
 from rsb_env.branching._names import branching_named
 from rsb_env.instances import Instance
@@ -38,7 +37,7 @@ class _Job:
         ]
 
 
-def evaluate(plan: Plan, out: Path, workers: int, overwrite: bool = False, extend: bool = False) -> list[Row]:
+def evaluate(plan: Plan, out: Path, workers: Workers, overwrite: bool = False, extend: bool = False) -> list[Row]:
     """Run what `out` does not hold yet, and return all rows in the plan's order."""
     rows = {row[:3]: row for row in open_folder(out, plan.identity(), overwrite, extend)}
     if rows:
@@ -51,8 +50,8 @@ def evaluate(plan: Plan, out: Path, workers: int, overwrite: bool = False, exten
         }:
             jobs.append(_Job(suite, instance, methods, plan.timeout_of(instance), plan.max_subproblems))
     compile_if_needed()
-    with progress_bar("Evaluating", len(jobs)) as advance, closing(run_jobs(_run, jobs, workers)) as outcomes:
-        for job, outcome in outcomes:
+    with progress_bar("Evaluating", len(jobs)) as advance:
+        for job, outcome in workers.run(_run, jobs):
             new = job.failed(outcome) if isinstance(outcome, Exception) else outcome
             append_rows(out, new)
             rows.update((row[:3], row) for row in new)

@@ -9,6 +9,11 @@ from .summary import Line
 
 _NAME_COLUMNS = 2
 _MARKDOWN_SIGNS = re.compile(r"[\\`*_\[\]<>|&~$!]")
+_LATEX_SIGNS = str.maketrans(
+    {sign: f"\\{sign}" for sign in "#$%&_{}"}
+    | {"\\": r"\textbackslash{}", "^": r"\textasciicircum{}", "~": r"\textasciitilde{}", "|": r"\textbar{}"}
+    | {"<": r"\textless{}", ">": r"\textgreater{}", "[": "{[}", "*": "{*}"}  # a line break would read the last two
+)
 
 
 def cells(lines: Sequence[Line], baseline: str) -> list[list[str]]:
@@ -46,6 +51,14 @@ def as_markdown(table: list[list[str]]) -> str:
     header, *rows = ([_MARKDOWN_SIGNS.sub(r"\\\g<0>", cell) for cell in row] for row in table)
     rule = ["---" if place < _NAME_COLUMNS else "---:" for place in range(len(header))]
     return "".join(f"| {' | '.join(row)} |\n" for row in (header, rule, *rows))
+
+
+def as_latex(table: list[list[str]]) -> str:
+    """A bare `tabular`, which needs no package."""
+    header, *rows = (" & ".join(cell.translate(_LATEX_SIGNS) for cell in row) + r" \\" for row in table)
+    columns = "l" * _NAME_COLUMNS + "r" * (len(table[0]) - _NAME_COLUMNS)
+    lines = [rf"\begin{{tabular}}{{{columns}}}", r"\hline", header, r"\hline", *rows, r"\hline", r"\end{tabular}"]
+    return "\n".join(lines) + "\n"
 
 
 def legend(max_subproblems: int | None) -> str:

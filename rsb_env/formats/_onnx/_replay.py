@@ -35,7 +35,7 @@ class Replay:
 
 def _start_runtime(model: ModelProto, source: Input) -> Any:
     try:
-        return _start_session(model)
+        return start_session(model)
     except Exception as error:
         if read_opset(model) < _OLDEST_ONNXRUNTIME_OPSET:
             lifted = version_converter.convert_version(model, _OLDEST_ONNXRUNTIME_OPSET)
@@ -51,7 +51,7 @@ def _start_runtime(model: ModelProto, source: Input) -> Any:
     return ReferenceEvaluator(model)
 
 
-def _start_session(model: ModelProto) -> onnxruntime.InferenceSession:
+def start_session(model: ModelProto) -> onnxruntime.InferenceSession:
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = options.inter_op_num_threads = 1
     options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL

@@ -1,0 +1,74 @@
+"""What a training run keeps on the disk."""
+
+import json
+import shutil
+from dataclasses import asdict
+from pathlib import Path
+from typing import NamedTuple
+
+import yaml
+
+from rsb_env._errors import InputError
+from rsb_env._files import replace_file
+from rsb_env.branching._policy import POLICY_FILE
+
+from ._config import flat_settings, layered_settings, read_yaml
+from ._settings import Settings
+
+_SCORE_FORMAT = 1
+
+
+class Score(NamedTuple):
+    ratio: float  # geometric mean of the subproblems, against FSB's
+    solved: float  # share of the instances that were decided within the cap
+    fsb_solved: float
+
+
+class RunFolder:
+    def __init__(self, path: str | Path) -> None:
+        self.path = path = Path(path)
+        self.settings, self.policy, self.weights = (
+            path / "settings.yaml",
+            path / POLICY_FILE,
+            path / "agent.safetensors",
+        )
+        self.logs, self.checkpoint = path / "tensorboard", path / "checkpoint"
+        self._score = path / "score.json"  # written last
+
+    @property
+    def holds_run(self) -> bool:
+        return any(part.exists() for part in (self.settings, self.policy, self.weights, self.logs, self.checkpoint))
+
+    @property
+    def finished(self) -> bool:
+        return self._score.exists()
+
+    def check_same(self, settings: Settings) -> None:
+        saved = flat_settings(layered_settings([(str(self.settings), read_yaml(self.settings))]))
+        for name, value in flat_settings(settings).items():
+            if value != saved[name]:
+                raise InputError(f"{self.path}: its run has {name} {saved[name]}, so it cannot resume with {value}")
+
+    def start(self, settings: Settings) -> None:
+        """Remove only what an earlier run wrote."""
+        self.path.mkdir(parents=True, exist_ok=True)
+        self._score.unlink(missing_ok=True)
+        for folder in self.checkpoint, self.logs:
+            if folder.exists():
+                shutil.rmtree(folder)
+        for file in self.weights, self.policy:
+            file.unlink(missing_ok=True)
+        replace_file(self.settings, yaml.safe_dump(asdict(settings), sort_keys=False))
+
+    def finish(self, score: Score) -> None:
+        replace_file(self._score, json.dumps({"format": _SCORE_FORMAT, **score._asdict()}) + "\n")
+        shutil.rmtree(self.checkpoint, ignore_errors=True)
+
+    def score(self) -> Score:
+        try:
+            stored = json.loads(self._score.read_bytes())
+            if stored["format"] == _SCORE_FORMAT:
+                return Score(*(float(stored[name]) for name in Score._fields))
+        except (ValueError, KeyError, TypeError):
+            pass
+        raise InputError(f"{self._score}: damaged, or not of format {_SCORE_FORMAT}")

@@ -1,0 +1,36 @@
+"""An instance that a program makes, with no specification file."""
+
+from collections.abc import Sequence
+from dataclasses import KW_ONLY, dataclass
+from pathlib import Path
+
+from numpy.typing import ArrayLike
+from onnx import ModelProto
+
+from .._deadline import NEVER, Deadline
+from ..formats._box import box_property
+from ..formats._network import Network
+from ..formats._onnx import read_network
+from ..formats._property import Property
+from ._cache import cached_network
+from ._instance import Instance
+
+
+@dataclass(eq=False)
+class BoxInstance(Instance):
+    """The network, box and unsafe set are as `rsb_env.verify_box` takes them."""
+
+    network: str | Path | ModelProto
+    lower: ArrayLike
+    upper: ArrayLike
+    unsafe: Sequence[tuple[ArrayLike, ArrayLike]]
+    _: KW_ONLY
+    name: str = "box"
+    timeout: float = 30.0
+
+    def load(self, deadline: Deadline = NEVER) -> tuple[Network, Property]:
+        source = self.network
+        network = (
+            read_network(source, deadline) if isinstance(source, ModelProto) else cached_network(Path(source), deadline)
+        )
+        return network, box_property(network, self.lower, self.upper, self.unsafe, False)

@@ -1,0 +1,106 @@
+import copy
+import json
+from pathlib import Path
+
+import gymnasium
+import numpy as np
+import pytest
+from gymnasium.utils.env_checker import data_equivalence
+from stable_baselines3.common.env_util import make_vec_env
+from stable_baselines3.common.vec_env import DummyVecEnv, SubprocVecEnv
+
+from rsb_env import InputError
+from rsb_env.environment import BranchingEnv, WeightedActions
+
+
+def play(env, steps, action=1):
+    return [env.step(action) for _ in range(steps)]
+
+
+def test_a_recording_replays_through_json_and_goes_on(small_trees):
+    env, other = (BranchingEnv(small_trees, dive=True) for _ in range(2))
+    env.reset(seed=1)
+    env.reset()
+    steps, recording = play(env, 6), json.loads(json.dumps(env.recording()))
+    assert data_equivalence(other.replay(recording), steps, exact=True)
+    assert data_equivalence(play(other, 3), play(env, 3), exact=True)
+    assert data_equivalence(other.reset(), env.reset(), exact=True)
+    for change, cause in (
+        ({"actions": [2] * 6}, "step 1 differs"),
+        ({"instance": "another"}, "which this env lacks"),
+        ({"format": 2}, "not the recording"),
+        ({"random": 3}, "not the recording"),
+    ):
+        with pytest.raises(InputError, match=cause):
+            other.replay(recording | change)
+
+
+def test_a_recording_of_format_1_replays():
+    recording = json.loads((Path(__file__).parents[1] / "samples/recording-1.json").read_text())
+    assert BranchingEnv().replay(recording)[-1][-1]["subproblems"] == 4
+
+
+@pytest.mark.parametrize("clone", [lambda env: env.unwrapped.clone(), copy.deepcopy])
+def test_a_clone_has_the_same_future_and_leaves_the_env_alone(small_trees, clone):
+    env = gymnasium.make("rsb_env:Branching-v0", instances=small_trees, dive=True, render_mode="ansi")
+    env.reset(seed=0)
+    play(env, 2)
+    before, recording = env.render(), env.unwrapped.recording()
+    play(clone(env), 5, action=3)
+    future = play(clone(env), 5)
+    assert (env.render(), env.unwrapped.recording()) == (before, recording)
+    assert data_equivalence(play(env, 5), future, exact=True)
+
+
+def test_the_text_is_the_tree(small_trees):
+    env, terminated = BranchingEnv(small_trees, render_mode="ansi"), False
+    env.reset(seed=0)
+    roots = len(env.render().splitlines())
+    assert env.render().count("open") == roots
+    while not terminated:
+        _, _, terminated, _, info = env.step(0)
+    lines = env.render().splitlines()
+    depths = [(len(line) - len(line.lstrip())) // 2 for line in lines]
+    assert len(lines) == roots + info["subproblems"]
+    for line, depth, following in zip(lines, depths, [*depths[1:], 0], strict=True):
+        assert line.endswith("split" if following == depth + 1 else "closed")
+
+
+def test_the_picture_grows(small_trees):
+    env = BranchingEnv(small_trees, render_mode="rgb_array")
+    env.reset(seed=0)
+    first, _, later = env.render(), play(env, 5), env.render()
+    assert (first.shape, first.dtype) == (later.shape, np.uint8) == ((400, 640, 3), np.uint8)
+    assert (later < 255).sum() > (first < 255).sum()
+
+
+def test_weights_multiply_omega(small_trees):
+    env = WeightedActions(BranchingEnv(small_trees))
+    observation, _ = env.reset(seed=0)
+    for weights, action in (np.ones(12), observation["omega"].argmax()), (np.eye(12)[2], 2), (np.zeros(12), 0):
+        env.reset(seed=0)
+        assert env.unwrapped.probe(action).bounds == env.step(weights)[-1]["bounds"]
+
+
+def test_gymnasiums_vector_envs_agree(small_trees):
+    def bounds(mode, **options):
+        envs = gymnasium.make_vec("rsb_env:Branching-v0", 2, mode, options, instances=small_trees, max_steps=3)
+        envs.reset(seed=0)
+        seen = [envs.step(np.array([0, 1]))[-1].get("bounds", np.zeros(0)).tolist() for _ in range(6)]
+        envs.close()
+        return seen
+
+    assert bounds("sync") == bounds("async", context="spawn")
+
+
+def test_stable_baselines3s_vector_envs_agree(small_trees):
+    def bounds(kind):
+        envs = make_vec_env(
+            "rsb_env:Branching-v0", 2, 0, 0, env_kwargs={"instances": small_trees, "max_steps": 3}, vec_env_cls=kind
+        )
+        envs.reset()
+        seen = [info["bounds"] for _ in range(6) for info in envs.step(np.array([0, 1]))[-1]]
+        envs.close()
+        return seen
+
+    assert bounds(DummyVecEnv) == bounds(SubprocVecEnv)

@@ -1,0 +1,72 @@
+format: 1
+seed: 0
+steps: 16
+episodes: null
+start_from: null
+env:
+  suite: train
+  limit: 1
+  observation: shortlist
+  features:
+    by_intercept: 10
+    by_babsr: 0
+    by_error: 2
+    reduce: max
+    half_step: true
+    omega: fsb
+    lookahead: true
+    family: lookahead
+  graph:
+    neuron_mask: unstable
+    edge_weights: magnitude
+    raw: true
+    gcn: true
+    width: 128
+    candidates: 1024
+  own_features: null
+  heuristic: null
+  reward: subproblems
+  max_subproblems: 1000
+  max_steps: 1
+  dive: true
+  copies: 2
+agent:
+  network: set
+  glimpses: 1
+  multiply: true
+  critic_output: per_candidate
+  successors: both
+  successor_masks: continuation
+  width: 2
+  critics: 2
+  target: log_size
+  return_scale: 100.0
+  discount: 1.0
+  backup: greedy
+  actor_loss: match
+  temperature: 0.3
+  siblings: 1
+  sibling_weight: 10.0
+  warm_up: 2
+  actor_delay: 0
+  heuristic_share: 0.05
+  exploration: 0.5
+  sibling_exploration: 2.0
+  buffer_size: 40000
+  batch_size: 2
+  minibatches: 1
+  steps_per_update: 8
+  critic_updates: 1
+  learning_rate: 0.002
+  final_rate_share: 0.05
+  target_averaging: 0.03
+pretraining:
+  subproblems: 50000
+  epochs: 5
+  batch_size: 512
+  learning_rate: 0.0003
+validation:
+  suite: validation
+  limit: 1
+  max_subproblems: 10
+  rounds: 1
