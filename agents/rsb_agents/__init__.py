@@ -7,6 +7,7 @@ if TYPE_CHECKING:
     from ._algorithm import DualSuccessorSAC
     from ._settings import AgentSettings, EnvSettings, GraphSettings, PretrainingSettings, Settings, ValidationSettings
     from ._training import train
+    from ._worker_envs import WorkerEnvs
 
 __all__ = [
     "AgentSettings",
@@ -16,10 +17,11 @@ __all__ = [
     "PretrainingSettings",
     "Settings",
     "ValidationSettings",
+    "WorkerEnvs",
     "train",
 ]
 
-_MODULES = {"DualSuccessorSAC": "_algorithm", "train": "_training"}
+_MODULES = {"DualSuccessorSAC": "_algorithm", "WorkerEnvs": "_worker_envs", "train": "_training"}
 
 
 def __getattr__(name: str) -> Any:

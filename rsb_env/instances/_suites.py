@@ -29,7 +29,7 @@ RECIPES: dict[Role, Recipe] = {
     "train": Recipe(250, 1.0),
     "validation": Recipe(90, 1.0),
     "fnn": Recipe(200, 1.0),
-    "cnn": Recipe(200, 0.3),
+    "cnn": Recipe(200, 1.0),
     "sigmoid": Recipe(200, 1.0),
     "train-cnn": Recipe(75, 1.0),
     "train-sigmoid": Recipe(80, 1.0),

@@ -1,5 +1,6 @@
 import copy
 import json
+from functools import partial
 from pathlib import Path
 
 import gymnasium
@@ -9,6 +10,7 @@ from gymnasium.utils.env_checker import data_equivalence
 from stable_baselines3.common.env_util import make_vec_env
 from stable_baselines3.common.vec_env import DummyVecEnv, SubprocVecEnv
 
+from rsb_agents import WorkerEnvs
 from rsb_env import InputError
 from rsb_env.environment import BranchingEnv, WeightedActions
 
@@ -104,3 +106,17 @@ def test_stable_baselines3s_vector_envs_agree(small_trees):
         return seen
 
     assert bounds(DummyVecEnv) == bounds(SubprocVecEnv)
+
+
+def test_many_envs_in_each_worker_step_as_they_would_here(small_trees):
+    def seen(envs):
+        envs.seed(3)
+        record = [envs.reset()]
+        for _ in range(4):
+            record += [*envs.step(np.array([0, 1, 2])), list(envs.reset_infos)]
+        record += [envs.env_method("probe", 1, indices=[2, 0]), envs.has_attr("action_masks"), envs.has_attr("nothing")]
+        envs.close()
+        return record
+
+    make = partial(BranchingEnv, small_trees, max_steps=3, dive=True)
+    assert data_equivalence(seen(WorkerEnvs(make, 3, 2)), seen(DummyVecEnv([make] * 3)), exact=True)
