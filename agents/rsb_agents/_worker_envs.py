@@ -66,7 +66,9 @@ class WorkerEnvs(VecEnv):
     def set_attr(self, attr_name: str, value: Any, indices: VecEnvIndices = None) -> None:
         self._ask("set_attr", indices, attr_name, value)
 
-    def env_method(self, method_name: str, *arguments: Any, indices: VecEnvIndices = None, **keywords: Any) -> list[Any]:
+    def env_method(
+        self, method_name: str, *arguments: Any, indices: VecEnvIndices = None, **keywords: Any
+    ) -> list[Any]:
         return self._ask("env_method", indices, method_name, *arguments, **keywords)
 
     def env_is_wrapped(self, wrapper_class: type[gymnasium.Wrapper], indices: VecEnvIndices = None) -> list[bool]:

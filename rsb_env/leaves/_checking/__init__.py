@@ -1,0 +1,1 @@
+"""Deciding the specifications of a model."""

@@ -1,0 +1,1 @@
+"""A model as a Python program and as SMV."""

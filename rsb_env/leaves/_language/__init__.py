@@ -1,0 +1,1 @@
+"""From the text of a .tree file to a checked model."""

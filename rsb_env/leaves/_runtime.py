@@ -1,0 +1,232 @@
+"""A behaviour tree on py_trees. It needs py_trees and, if it has networks, numpy and onnxruntime."""
+
+import argparse
+import functools
+import gzip
+import json
+import math
+import operator
+import random
+import sys
+from collections.abc import Callable, Iterator, Sequence
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import py_trees
+from py_trees.common import Status
+
+TRACE_FORMAT = 1
+
+
+class Fault(Exception):
+    """The model did something that has no meaning, or a trace does not fit it."""
+
+
+def idiv(a: int, b: int) -> int:
+    return (a - mod(a, b)) // b
+
+
+def mod(a: int, b: int) -> int:
+    """With the sign of `a`, so that `idiv` truncates."""
+    return abs(a) % abs(b) * (1 if a >= 0 else -1)
+
+
+def add(*values: float) -> float:
+    return functools.reduce(operator.add, values)
+
+
+def mult(*values: float) -> float:
+    return functools.reduce(operator.mul, values)
+
+
+def element(place: int, elements: Sequence[Any]) -> Any:
+    if not 0 <= place < len(elements):
+        raise Fault(f"the index {place} is outside an array of {len(elements)}")
+    return elements[place]
+
+
+class Network:
+    """onnxruntime is imported, and the file is read, on first use."""
+
+    def __init__(self, path: Path) -> None:
+        self.path = path
+
+    @functools.cached_property
+    def session(self) -> Any:
+        import onnxruntime
+
+        options = onnxruntime.SessionOptions()
+        options.intra_op_num_threads, options.log_severity_level = 1, 4
+        options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL  # as it was verified
+        source = gzip.decompress(self.path.read_bytes()) if self.path.suffix.lower() == ".gz" else str(self.path)
+        return onnxruntime.InferenceSession(source, options, ["CPUExecutionProvider"], enable_fallback=0)
+
+    @functools.cached_property
+    def feed(self) -> tuple[str, list[int], str]:
+        """The input's name, shape and type."""
+        (source,) = self.session.get_inputs()
+        shape = [length if isinstance(length, int) and length > 0 else 1 for length in source.shape]
+        return source.name, shape, "float64" if source.type == "tensor(double)" else "float32"
+
+    def outputs(self, *inputs: float) -> list[float]:
+        import numpy
+
+        name, shape, dtype = self.feed
+        with numpy.errstate(over="ignore"):
+            values = numpy.array(inputs, numpy.float64).astype(numpy.float32).astype(dtype).reshape(shape)
+        found = [float(value) for output in self.session.run(None, {name: values}) for value in output.flat]
+        if not all(map(math.isfinite, found)):
+            raise Fault(f"{self.path.name} gives {found} on {list(inputs)}")
+        return found
+
+    def argmax(self, *inputs: float) -> int:
+        found = self.outputs(*inputs)
+        return found.index(max(found))
+
+
+class State(dict[str, Any]):
+    """The variables. Choices are drawn at random, or taken from `script`, and are noted in `chosen`."""
+
+    def __init__(self, domains: dict[str, Any], seed: int) -> None:
+        self.domains, self.random, self.line = domains, random.Random(seed), 0
+        self.script: Iterator[Any] | None = None
+        self.chosen: list[Any] = []
+        self.deferred: list[Callable[[State], None]] = []
+
+    def store(self, values: dict[str, Any]) -> None:
+        for name, value in values.items():
+            domain = self.domains[name]
+            if not (value in domain if isinstance(domain, list) else domain[0] <= value <= domain[1]):
+                raise Fault(f"{name} would be {value!r}, which is outside its domain")
+        self.update(values)
+
+    def choose(self, *options: Any) -> Any:
+        value = self.random.choice(options) if self.script is None else next(self.script, None)
+        if value not in options:
+            raise Fault(f"the trace chooses {value!r}, which is not on offer")
+        self.chosen.append(options[options.index(value)])
+        return self.chosen[-1]
+
+    def between(self, low: Any, high: Any) -> Any:
+        draw: Any = self.random.randint if isinstance(low, int) else self.random.uniform
+        value = draw(low, high) if self.script is None else next(self.script, None)
+        if not (isinstance(value, int | type(low)) and low <= value <= high):
+            raise Fault(f"the trace chooses {value!r}, which is not from {low} to {high}")
+        self.chosen.append(type(low)(value))
+        return self.chosen[-1]
+
+
+class Leaf(py_trees.behaviour.Behaviour):
+    def __init__(self, name: str, state: State, act: Callable[[State], Status]) -> None:
+        super().__init__(name)
+        self.state, self.act = state, act
+
+    def update(self) -> Status:
+        return self.act(self.state)
+
+
+class Remap(py_trees.decorators.Decorator):
+    def __init__(self, name: str, child: py_trees.behaviour.Behaviour, old: Status, new: Status) -> None:
+        super().__init__(name, child)
+        self.old, self.new = old, new
+
+    def update(self) -> Status:
+        return self.new if self.decorated.status == self.old else self.decorated.status
+
+
+def with_true_memory(composite: Any) -> Any:
+    """Make a composite with memory go on where it was running, even if it has been interrupted since."""
+    plain_tick, kept = composite.tick, []
+
+    def tick() -> Iterator[py_trees.behaviour.Behaviour]:
+        if kept:
+            composite.status, (composite.current_child, *succeeded) = Status.RUNNING, kept
+            for child in succeeded:
+                child.status = Status.SUCCESS
+        for node in plain_tick():
+            if node is composite:
+                succeeded = [child for child in node.children if child.status == Status.SUCCESS]
+                kept[:] = [node.current_child, *succeeded] if node.status == Status.RUNNING else []
+            yield node
+
+    composite.tick = tick
+    return composite
+
+
+class Program(NamedTuple):
+    domains: dict[str, Any]
+    start: Callable[[State], None]
+    prerequisite: Callable[[State], bool]
+    before: Callable[[State], None]
+    build: Callable[[State], py_trees.behaviour.Behaviour]
+    after: Callable[[State], None]
+
+
+def play(program: Program, ticks: int, seed: int, script: list[list[Any]] | None = None) -> Iterator[dict[str, Any]]:
+    """A record of the start and of each tick. A `script` holds the choices of each, and then sets their number."""
+    state = State(program.domains, seed)
+    root = program.build(state)
+    for tick in range(ticks + 1 if script is None else len(script)):
+        state.script, state.chosen, statuses = None if script is None else iter(script[tick]), [], {}
+        try:
+            if tick == 0:
+                program.start(state)
+            elif program.prerequisite(state):
+                program.before(state)
+                statuses = {node.name: node.status.value.lower() for node in root.tick()}
+                while state.deferred:
+                    state.deferred.pop(0)(state)
+                program.after(state)
+            if script is not None and len(script[tick]) > len(state.chosen):
+                raise Fault("the trace has more choices than the model")
+        except (Fault, ArithmeticError, ValueError) as error:
+            raise Fault(f"line {state.line}, {f'in tick {tick}' if tick else 'at the start'}: {error}") from None
+        yield {"tick": tick, "nodes": statuses, "variables": dict(state), "choices": state.chosen}
+
+
+def as_line(record: dict[str, Any]) -> str:
+    nodes = " ".join(f"{name}:{status}" for name, status in record["nodes"].items()) or "not ticked"
+    variables = " ".join(f"{name}={value!r}" for name, value in record["variables"].items())
+    return f"tick {record['tick']}: {nodes} | {variables}" if record["tick"] else f"start: {variables}"
+
+
+def read_script(path: Path, specification: int | None) -> list[list[Any]]:
+    """From a trace, or from the JSON of `rsb tree verify`."""
+    try:
+        trace = json.loads(path.read_bytes())
+        if isinstance(trace, list):
+            traces = [
+                entry["trace"] for n, entry in enumerate(trace, 1) if "trace" in entry and specification in (None, n)
+            ]
+            if not traces:
+                raise Fault(f"{path}: holds no trace{f' for specification {specification}' if specification else ''}")
+            trace = traces[0]
+        script = [tick["choices"] for tick in trace["ticks"]]
+        if trace["format"] == TRACE_FORMAT and all(isinstance(choices, list) for choices in script):
+            return script
+    except (ValueError, KeyError, TypeError, RecursionError):
+        pass
+    raise Fault(f"{path}: not a trace of format {TRACE_FORMAT}")
+
+
+def main(program: Program) -> None:
+    parser = argparse.ArgumentParser(description="Tick the tree and print its trace.")
+    parser.add_argument("--ticks", type=int, default=10)
+    parser.add_argument("--seed", type=int, default=0)
+    parser.add_argument("--replay", type=Path, metavar="FILE", help="take the choices from a trace")
+    parser.add_argument("--specification", type=int, metavar="N", help="whose trace; default: the first")
+    parser.add_argument("--json", action="store_true")
+    flags = parser.parse_args()
+    try:
+        script = read_script(flags.replay, flags.specification) if flags.replay else None
+        show(play(program, flags.ticks, flags.seed, script), flags.json)
+    except Exception as error:  # onnxruntime's errors share no narrower base
+        sys.exit(f"{parser.prog}: {error}")
+
+
+def show(records: Iterator[dict[str, Any]], as_json: bool) -> None:
+    if as_json:
+        print(json.dumps({"format": TRACE_FORMAT, "ticks": list(records)}))
+    else:
+        for record in records:
+            print(as_line(record))
