@@ -16,7 +16,7 @@ SYMBOLS = ("state", "choice", "net")
 
 @dataclass(frozen=True, eq=False, slots=True, repr=False)
 class Gate:
-    """A choice's argument, and a net's last, says whether its value is used. An enumeration is its place in the list."""
+    """A choice's argument, and a net's last, says whether it is used. An enumeration is its place in the list."""
 
     place: int  # after those of its arguments
     operator: str

@@ -42,9 +42,8 @@ def verify(flags: argparse.Namespace) -> None:
             if key in verdict
         )
         remark = one_line(verdict.get("reason") or ", ".join(counts))
-        print(
-            f"{number}. {verdict['logic']} in line {verdict['line']}: {verdict['verdict']}{f' ({remark})' if remark else ''}"
-        )
+        head = f"{number}. {verdict['logic']} in line {verdict['line']}: {verdict['verdict']}"
+        print(f"{head} ({remark})" if remark else head)
         trace = verdict.get("trace", {})
         for record in trace.get("ticks", []):
             print(f"     {as_line(record)}" if "nodes" in record else f"     tick {record['tick']} fails")

@@ -12,8 +12,12 @@ from ._runtime import idiv, mod
 Interval = tuple[float, float]
 EVERYTHING, EITHER = (-math.inf, math.inf), (0.0, 1.0)
 FUNCTIONS: dict[str, Callable[[float], float]] = {
-    "sin": math.sin, "cos": math.cos, "tan": math.tan, "ln": math.log, "exp": lambda x: math.exp(x) if x < 709.78 else math.inf,
-}  # fmt: skip
+    "sin": math.sin,
+    "cos": math.cos,
+    "tan": math.tan,
+    "ln": math.log,
+    "exp": lambda x: math.exp(x) if x < 709.78 else math.inf,
+}
 
 
 def is_point(interval: Interval) -> bool:

@@ -162,7 +162,7 @@ def _verdict(machine: Machine, question: _Question, sightings: dict[Gate, Sighti
         verdict = _replayed(machine.model, seen.script)
         return verdict | {"verdict": "unknown", "reason": verdict.get("reason", "a tick can fail")}
     if seen := sightings.get(question.fault):
-        reason = "the specification itself can divide by zero, take the logarithm of no positive number or pass an array's end"
+        reason = "the specification itself can divide by zero, or give ln or an array a value outside its range"
         return _replayed(machine.model, seen.script) | {"verdict": "unknown", "reason": reason}
     return {"verdict": "unknown", "reason": obstacle} if obstacle else {"verdict": "holds"}
 

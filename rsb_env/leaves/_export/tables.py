@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Iterator, Sequence
+from itertools import pairwise
 
 import numpy as np
 
@@ -59,7 +60,5 @@ def _cases(
     gate: Gate, row: np.ndarray, texts: list[str], test: Callable[[Gate, int, int], str], define: Callable[[str], str]
 ) -> str:
     starts, low = [0, *(np.flatnonzero(np.diff(row)) + 1).tolist()], int(gate.ends[0])
-    lines = [
-        f"{test(gate, low + a, low + b - 1)} : {texts[row[a]]}; " for a, b in zip(starts, starts[1:], strict=False)
-    ]
+    lines = [f"{test(gate, low + a, low + b - 1)} : {texts[row[a]]}; " for a, b in pairwise(starts)]
     return define(f"case {''.join(lines)}TRUE : {texts[row[-1]]}; esac") if lines else texts[row[0]]
