@@ -34,9 +34,9 @@ def rate(envs: VecEnv) -> float:
 def main() -> None:
     for suite in "train", "train-cnn":
         maker = partial(make, RootCache(load_suite(suite)[:INSTANCES]))
-        for name, one, two in (
-            ("SubprocVecEnv", *(rate(SubprocVecEnv([maker] * workers)) for workers in (1, 2))),
-            ("WorkerEnvs, 64 envs", *(rate(WorkerEnvs(maker, 64, workers)) for workers in (1, 2))),
+        for name, (one, two) in (
+            ("SubprocVecEnv", [rate(SubprocVecEnv([maker] * workers)) for workers in (1, 2)]),
+            ("WorkerEnvs, 64 envs", [rate(WorkerEnvs(maker, 64, workers)) for workers in (1, 2)]),
         ):
             print(f"{suite}, {name}: {one:,.0f} with one worker, {two:,.0f} with two: {two / one:.2f} times")
 

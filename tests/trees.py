@@ -53,13 +53,18 @@ def variable(name, domain, first, kind="VAR"):
     return f"variable {{ bl {name} {kind} {domain} {assign(first)} }}\n"
 
 
+def network(name, declaration, path="n.onnx"):
+    return f'variable {{ bl {name} NEURAL {declaration} config {{table}} source {{"{path}"}} }}\n'
+
+
 def statement(name, result):
     return f"variable_statement {{ {name} {assign(result)} }}\n"
 
 
 def action(name, body="", writes="", returns="result {success}", after="", local="", initial=""):
     lists = f"arguments {{}} local_variables {{{local}}} read_variables {{}} write_variables {{{writes}}}"
-    return f"action {{ {name} {lists} initial_values {{{initial}}} update {{ {body} return_statement {{ {returns} }} {after} }} }}\n"
+    update = f"update {{ {body} return_statement {{ {returns} }} {after} }}"
+    return f"action {{ {name} {lists} initial_values {{{initial}}} {update} }}\n"
 
 
 def tree_text(variables="", specifications="", updates="", actions=None, root="idle {}", **sections):
@@ -132,7 +137,8 @@ class RandomTree:
             return f"(mod, {self.number()}, 3)" if name in ("x", "y") else f"(mod, (abs, {self.number()}), 2)"
 
         first, last = (", ".join(value() for _ in range(choice([1, 1, 2]))) for _ in range(2))
-        return f"variable_statement {{ {instant} {name} assign {{ case {{{self.truth()}}} result {{{first}}} result {{{last}}} }} }}"
+        cases = f"case {{{self.truth()}}} result {{{first}}} result {{{last}}}"
+        return f"variable_statement {{ {instant} {name} assign {{ {cases} }} }}"
 
     def step(self):
         return self.pick(
@@ -140,7 +146,8 @@ class RandomTree:
             lambda: "",
             lambda: f"write_environment {{ w {self.write()} {self.write('instant')} }}",
             lambda: (
-                f"read_environment {{ r condition_variable {{flag}} condition {{non_determinism, {self.truth(0)}}} {self.write()} }}"
+                f"read_environment {{ r condition_variable {{flag}} "
+                f"condition {{non_determinism, {self.truth(0)}}} {self.write()} }}"
             ),
         )
 
@@ -162,7 +169,8 @@ class RandomTree:
             ["sequence", "selector"] * 2 + ["parallel policy success_on_all"] * 2 + ["parallel policy success_on_one"]
         )
         children = " ".join(self.node(depth - 1) for _ in range(choice([2, 2, 3]) if depth == 1 else 2))
-        return f"composite {{ {name} {kind} {choice(['', 'with_partial_memory', 'with_true_memory'])} children {{ {children} }} }}"
+        memory = choice(["", "with_partial_memory", "with_true_memory"])
+        return f"composite {{ {name} {kind} {memory} children {{ {children} }} }}"
 
     def atom(self):
         choice = self.random.choice

@@ -121,5 +121,5 @@ def _answers(pipes: Iterable[Connection]) -> list[Any]:
 
 def _joined(parts: tuple[Any, ...]) -> Any:
     if isinstance(parts[0], dict):
-        return {key: np.concatenate([part[key] for part in parts]) for key in parts[0]}
+        return type(parts[0])((key, np.concatenate([part[key] for part in parts])) for key in parts[0])
     return np.concatenate(parts)

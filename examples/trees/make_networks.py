@@ -20,15 +20,16 @@ ROBOT_WALLS = [(1, 1, 1, 3), (3, 3, 1, 1), (3, 4, 3, 3)]  # from x, to x, from y
 A_STAR_WALLS = [(10, 17, 8, 30), (28, 40, 34, 40), (30, 36, 10, 20)]
 ROUNDS, STEPS, BATCH = 60, 500, 512
 
+Measure = Callable[[Tensor, Tensor], Tensor]  # of the outputs and their rows
+
 
 def fitted(
-    inputs: Tensor, widths: list[int], loss: Callable[[Tensor, Tensor], Tensor], is_wrong: Callable[[Tensor, Tensor], Tensor],
-    checked: Tensor, least_rounds: int = 1,
-) -> nn.Sequential:  # fmt: skip
-    """Both functions take the outputs and their rows. Only the rows `checked` can be wrong."""
+    inputs: Tensor, widths: list[int], loss: Measure, is_wrong: Measure, checked: Tensor, least_rounds: int = 1
+) -> nn.Sequential:
+    """Only the rows `checked` can be wrong."""
     torch.manual_seed(0)
     linears = [nn.Linear(a, b) for a, b in pairwise([inputs.shape[1], *widths])]
-    model = nn.Sequential(*(layer for linear in linears for layer in (nn.ReLU(), linear)))[1:]
+    model = nn.Sequential(*[layer for linear in linears for layer in (nn.ReLU(), linear)][1:])
     mean, deviation = inputs.mean(0), inputs.std(0)
     optimiser, hard = torch.optim.Adam(model.parameters(), fused=True), checked
     for done in range(1, ROUNDS + 1):
@@ -46,8 +47,8 @@ def fitted(
         with torch.no_grad():
             wrong = checked[is_wrong(model((inputs[checked] - mean) / deviation), checked)]
             if not len(wrong) and done >= least_rounds:
-                linears[0].weight /= deviation  # so that the network takes the tree's plain integers
-                linears[0].bias -= linears[0].weight @ mean
+                linears[0].weight.div_(deviation)  # so that the network takes the tree's plain integers
+                linears[0].bias.sub_(linears[0].weight @ mean)
                 return model
         hard = torch.cat([hard[torch.randint(len(hard), (len(wrong) + 1,))], wrong])
     sys.exit(f"{len(wrong)} inputs are still wrong")

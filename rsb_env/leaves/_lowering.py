@@ -75,7 +75,8 @@ class Lowering:
             return self._short_circuit(operator, parts)
         values, fault = [part.value for part in parts], circuit.any(*(part.fault for part in parts))
         if operator == "net":
-            return Lowered(circuit.net(*value, kind, values, active if self.lazy_networks else circuit.true), fault)
+            (network, output), used = value, active if self.lazy_networks else circuit.true
+            return Lowered(circuit.net(network, output, kind, values, used), fault)
         result, own_fault = self._operation(operator, kind, values)
         return Lowered(result, circuit.any(fault, own_fault))
 
@@ -119,7 +120,10 @@ class Lowering:
             fault = circuit.any(fault, circuit.all(reached, holds.fault), circuit.all(taken, result.fault))
             reached = circuit.all(reached, circuit.negated(holds.value))
             cases.append((holds.value, result.value))
-        return Lowered(reduce(lambda later, case: circuit.ite(*case, later), cases[-2::-1], cases[-1][1]), fault)
+        _, value = cases.pop()
+        for test, then in reversed(cases):
+            value = circuit.ite(test, then, value)
+        return Lowered(value, fault)
 
     def _offered(self, options: tuple[Expression, ...], active: Gate, taken: Gate, at: int | None) -> Lowered:
         circuit, first = self.circuit, options[0]

@@ -136,7 +136,7 @@ class Remap(py_trees.decorators.Decorator):
 
 def with_true_memory(composite: Any) -> Any:
     """Make a composite with memory go on where it was running, even if it has been interrupted since."""
-    plain_tick, kept = composite.tick, []
+    plain_tick, kept = composite.tick, list[Any]()
 
     def tick() -> Iterator[py_trees.behaviour.Behaviour]:
         if kept:

@@ -7,7 +7,7 @@ from rsb_env.leaves._checking.verdicts import verify_model
 from rsb_env.leaves._intervals import interval_of
 from rsb_env.leaves._networks import Encoding, LeafNetwork
 from tiny import ABSOLUTE, Tiny
-from trees import model_of, statement, tree_text, variable, verdicts_of
+from trees import model_of, network, statement, tree_text, variable, verdicts_of
 
 
 def invariants(*claims):
@@ -15,7 +15,7 @@ def invariants(*claims):
 
 
 def regression(kind, inputs):
-    return f"variable {{ bl n NEURAL regression {kind} inputs {{{inputs}}} num_outputs {{1}} config {{table}} source {{'n.onnx'}} }}"
+    return network("n", f"regression {kind} inputs {{{inputs}}} num_outputs {{1}}")
 
 
 @pytest.mark.parametrize("method", ["states", "contracts"])
@@ -77,7 +77,7 @@ def test_a_network_that_only_onnxruntime_runs(tmp_path):
     graph = Graph((1, 1))
     graph.Sin("x")
     graph.save(tmp_path).rename(tmp_path / "n.onnx")
-    for end, verdicts in ("3", ["holds", "violated"]), ("3.0", ["unknown"] * 2):
+    for end, verdicts in ("3", ["holds", "violated"]), ("3.0", ["unknown", "violated"]):
         variables = variable("x", f"[0, {end}]", f"(between, 0, {end})") + regression("REAL", "x")
         claims = invariants("(gte, (index, n, 0), 0)", "(lt, (index, n, 0), 0.9)")
         assert verdicts_of(tmp_path, tree_text(variables, claims)) == verdicts

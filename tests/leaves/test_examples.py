@@ -9,7 +9,7 @@ import pytest
 from rsb_env.cli import main
 from rsb_env.leaves._checking.verdicts import verify_model
 from rsb_env.leaves._language.reader import read_tree
-from trees import EXAMPLES, model_of, statement, tree_text, variable
+from trees import EXAMPLES, model_of, network, statement, tree_text, variable
 
 MOVES = {"We": (-1, 0), "Ea": (1, 0), "No": (0, 1), "So": (0, -1)}
 GRID_NETWORKS = {  # unsafe states, and violated contracts with whole and with real goals
@@ -30,7 +30,7 @@ def test_the_small_examples(name, expected):
 
 def test_the_planner_keeps_out_of_the_walls_on_part_of_its_grid():
     assert verify_model(read_tree(EXAMPLES / "a_star.tree", constants={"edge": "19"})) == [
-        {"line": 38, "logic": "INVARSPEC", "verdict": "holds", "states": 20**4}
+        {"line": 40, "logic": "INVARSPEC", "verdict": "holds", "states": 20**4}
     ]
 
 
@@ -77,7 +77,7 @@ def test_the_published_grid_networks(shared, tmp_path, name):
         if (x + dx, y + dy) in walls
     ]
     classes = "'We', 'Ea', 'No', 'So', 'XX'"
-    net = f"variable {{ bl net NEURAL classification {{{classes}}} inputs {{x, y, gx, gy}} config {{table}} source {{'n.onnx'}} }}"
+    net = network("net", f"classification {{{classes}}} inputs {{x, y, gx, gy}}")
 
     def checked(variables, claims, updates="", method="auto"):
         specifications = "".join(f"INVARSPEC {{(not, {claim})}}" for claim in claims)

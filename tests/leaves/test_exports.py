@@ -13,7 +13,7 @@ from rsb_env.leaves._checking.verdicts import verify_model
 from rsb_env.leaves._export.smv import smv_text
 from rsb_env.leaves._language.reader import read_tree
 from tiny import Tiny
-from trees import EXAMPLES, action, by_logic, model_of, nusmv, statement, tree_text, variable
+from trees import EXAMPLES, action, by_logic, model_of, network, nusmv, statement, tree_text, variable
 
 ENCODINGS = ["table", "fixed", "fixed_direct", "float"]
 CLASSES = "classification {'a', 'b', 'c'}"
@@ -21,7 +21,7 @@ CLASSES = "classification {'a', 'b', 'c'}"
 
 def with_network(folder, mode, claims, widths="total 24 float_part 6", inputs="x, y", after=""):
     variables = "".join(variable(name, "[-3, 3]", "(between, -3, 3)", "FROZENVAR") for name in "xy")
-    variables += f"variable {{ bl n NEURAL {mode} inputs {{{inputs}}} {after} config {{table}} source {{'n.onnx'}} }}"
+    variables += network("n", f"{mode} inputs {{{inputs}}} {after}")
     specifications = "".join(f"INVARSPEC {{{claim}}}" for claim in claims)
     return model_of(folder, tree_text(variables, specifications, configuration=f"neural {{ fixed {widths} }}"))
 
@@ -122,7 +122,7 @@ def test_names_inject_nothing(tmp_path, capsys):
     Tiny.of(([[1], [2]], [1, 0])).save(tmp_path / path)
     classes = f"'{word}', '{other}'"
     variables = variable("__import__", "[0, 1]", "0") + variable("MODULE", f"{{{classes}}}", f"'{other}'")
-    variables += f'variable {{ bl s NEURAL classification {{{classes}}} inputs {{__import__}} config {{table}} source {{"{path}"}} }}'
+    variables += network("s", f"classification {{{classes}}} inputs {{__import__}}", path)
     text = tree_text(
         variables,
         f"INVARSPEC {{(eq, MODULE, '{word}')}}",

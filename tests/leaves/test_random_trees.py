@@ -49,7 +49,8 @@ def test_the_model_the_runner_and_the_export_give_one_trace(seed, tmp_path, caps
     assert list(play(program_of(model), 0, 0, [record["choices"] for record in expected])) == expected
 
     assert main(["tree", "export", str(model.path), "--to", "python", "--out", str(tmp_path / "out/p.py")]) == 0
-    assert main(["tree", "run", str(model.path), *(flags := ["--seed", str(seed), "--json"])]) == 0
+    flags = ["--seed", str(seed), "--json"]
+    assert main(["tree", "run", str(model.path), *flags]) == 0
     monkeypatch.setattr(sys, "argv", ["p.py", *flags])
     runpy.run_path(str(tmp_path / "out/p.py"), run_name="__main__")
     ran, exported = map(json.loads, capsys.readouterr().out.splitlines())

@@ -112,7 +112,8 @@ class Exploration:
             if len(rows := np.flatnonzero(values[gate])):
                 if gate not in self._first_seen:
                     self._first_seen[gate] = int(sources[rows[0]]), choices_in(self._machine, tick, values, rows[0])
-                self._counts[gate] = count + np.count_nonzero(np.diff(sources[rows], prepend=last)), sources[rows[-1]]
+                new = int(np.count_nonzero(np.diff(sources[rows], prepend=last)))
+                self._counts[gate] = count + new, int(sources[rows[-1]])
         works = ~values[tick.fault]
         targets = self.states.add(self._keys(tick, values, len(sources))[works], sources[works])
         self.tick_count += len(targets)

@@ -30,6 +30,7 @@ _TEMPORAL = {
     "triggered": "{} T {}",
 }  # fmt: skip
 _LARGEST = 2**31 - 1  # of NuSMV's integers
+_MOST_DIVISORS = 100_000
 
 
 def smv_text(model: Model, encoding: str | None = None) -> tuple[str, list[str]]:
@@ -172,7 +173,17 @@ class _Writer:
         if gate.operator == "select":
             lines = "".join(f"{first} <= {place} : {name}; " for place, name in enumerate(rest[:-1]))
             return self.define(f"case {lines}TRUE : {rest[-1]}; esac")
+        if gate.operator in ("idiv", "mod"):
+            names[1] = self._divisor(gate.arguments[1])
         return self.define(_FORMS[gate.operator].format(*names))
+
+    def _divisor(self, gate: Gate) -> str:
+        """NuSMV stops at a zero anywhere in a divisor's range, even where it cannot occur, so the rest is listed."""
+        lower, upper = gate.ends
+        if not lower <= 0 <= upper or upper - lower > _MOST_DIVISORS:
+            return self._names[gate]
+        values = (self._literal(value, INT) for value in range(int(lower), int(upper) + 1) if value)
+        return self.define(f"case {''.join(f'{self._names[gate]} = {one} : {one}; ' for one in values)}TRUE : 1; esac")
 
     def _atoms(self, specification: Specification, formula: Expression) -> list[Gate]:
         if not formula.temporal:

@@ -165,7 +165,7 @@ class Scope:
         return [replace(one, at=stage) for one in meaning] if isinstance(meaning, list) else replace(meaning, at=stage)
 
     def _call(self, syntax: Syntax) -> Expression:
-        name, bounds, *rest = str(syntax.children[0]), *syntax.children[1:]
+        name, bounds, rest = str(syntax.children[0]), syntax.children[1], syntax.children[2:]
         if name in ("active", *STATUSES) and self.logic:
             node = str(rest[0].children[0])
             if len(rest) > 1 or self.nodes.get(node) != 1:
