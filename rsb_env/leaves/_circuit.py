@@ -31,7 +31,8 @@ class Gate:
 
 
 class Circuit:
-    def __init__(self, enumerations: list[str]) -> None:
+    def __init__(self, enumerations: list[str], as_run: bool = False) -> None:
+        self._as_run = as_run  # a network's range must hold for onnxruntime, and not only in exact arithmetic
         self.enumerations, self._codes = enumerations, {name: code for code, name in enumerate(enumerations)}
         self._gates: dict[object, Gate] = {}
         self.true, self.false = self.number(1, BOOLEAN), self.number(0, BOOLEAN)
@@ -51,6 +52,8 @@ class Circuit:
 
     def net(self, network: LeafNetwork, output: int | None, kind: str, inputs: list[Gate], used: Gate) -> Gate:
         ends = net_ends(network, output, kind, [gate.ends for gate in inputs])
+        if self._as_run and output is not None and not network.is_predictable:
+            ends = EVERYTHING
         return self._gate("net", kind, (*inputs, used), (network, output), ends)
 
     def apply(self, operator: str, kind: str, *arguments: Gate) -> Gate:
@@ -69,7 +72,9 @@ class Circuit:
                 return condition if branches[0] is last else self.negated(condition)
         on_reals = any(argument.kind == REAL for argument in arguments)
         ends = interval_of(operator, kind, [argument.ends for argument in arguments], on_reals)
-        return self.number(ends[0], kind) if is_point(ends) else self._gate(operator, kind, arguments, None, ends)
+        if is_point(ends) and np.isfinite(ends[0]):
+            return self.number(ends[0], kind)
+        return self._gate(operator, kind, arguments, None, ends)
 
     def negated(self, gate: Gate) -> Gate:
         return gate.arguments[0] if gate.operator == "not" else self.apply("not", BOOLEAN, gate)

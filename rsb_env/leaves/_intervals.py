@@ -4,6 +4,7 @@ Rounding keeps order, so the same float64 operation on the ends encloses what th
 """
 
 import math
+import sys
 from collections.abc import Callable, Sequence
 
 from ._model import BOOLEAN, INT, LARGEST_INTEGER
@@ -11,12 +12,13 @@ from ._runtime import idiv, mod
 
 Interval = tuple[float, float]
 EVERYTHING, EITHER = (-math.inf, math.inf), (0.0, 1.0)
+LARGEST_REAL, LARGEST_EXPONENT = sys.float_info.max, math.log(sys.float_info.max)
 FUNCTIONS: dict[str, Callable[[float], float]] = {
     "sin": math.sin,
     "cos": math.cos,
     "tan": math.tan,
     "ln": math.log,
-    "exp": lambda x: math.exp(x) if x < 709.78 else math.inf,
+    "exp": lambda x: math.exp(x) if x <= LARGEST_EXPONENT else math.inf,
 }
 
 

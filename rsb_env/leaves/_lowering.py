@@ -1,12 +1,14 @@
 """Expressions and statements as gates. Each value comes with a gate that says whether the runner would fail on it."""
 
+import math
 from dataclasses import dataclass, field
 from functools import reduce
 from typing import NamedTuple
 
 from ._circuit import Circuit, Gate
+from ._intervals import LARGEST_EXPONENT, LARGEST_REAL
 from ._language.syntax import Mistake
-from ._model import BOOLEAN, INT, STATUSES, Assign, Attempt, Expression, Slot, Write
+from ._model import BOOLEAN, INT, REAL, STATUSES, Assign, Attempt, Expression, Slot, Write
 
 _MIRRORED = {"gt": "lt", "gte": "lte"}
 
@@ -99,6 +101,11 @@ class Lowering:
             case "idiv" | "mod" | "rdiv" | "ln":
                 fault = circuit.apply("lte" if operator == "ln" else "eq", BOOLEAN, last, circuit.number(0, last.kind))
                 values[-1] = circuit.ite(fault, circuit.number(1, last.kind), last)
+            case "exp":
+                fault = circuit.negated(circuit.within(last, -math.inf, LARGEST_EXPONENT))
+                values[-1] = circuit.ite(fault, circuit.number(0, last.kind), last)
+            case "sin" | "cos" | "tan" | "floor" if last.kind == REAL:
+                fault = circuit.negated(circuit.within(last, -LARGEST_REAL, LARGEST_REAL))
             case "neq" | "xor":
                 return Lowered(circuit.negated(circuit.apply("eq", BOOLEAN, *values)), fault)
             case "xnor" | "equivalent":

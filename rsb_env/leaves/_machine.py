@@ -21,7 +21,7 @@ class Machine:
     """Its states are the model's slots, and then what composites and decorators remember."""
 
     def __init__(self, model: Model, lazy_networks: bool = False) -> None:
-        self.model, self.circuit = model, Circuit(model.enumerations)
+        self.model, self.circuit = model, Circuit(model.enumerations, as_run=lazy_networks)
         circuit, self.slots = self.circuit, model.slots
         start = Lowering(circuit, {}, lazy_networks)
         for write in model.start:

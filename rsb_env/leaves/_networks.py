@@ -7,10 +7,13 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import expit
 
+from .._deadline import NEVER
 from .._errors import InputError
 from ..formats._network import Affine, Layer, Network
 from ..formats._onnx import read_network
+from ..formats._onnx._file import read_model
 from . import _runtime
+from ._rounding import rounds_as_imported
 
 _ROUNDING = 2.0**-24
 _SIGMOID_ERROR = 1e-5  # onnxruntime approximates it
@@ -56,6 +59,11 @@ class LeafNetwork:
         except InputError as refusal:
             return refusal
 
+    @cached_property
+    def is_predictable(self) -> bool:
+        """Whether the imported layers bound onnxruntime's rounding."""
+        return not isinstance(self.imported, InputError) and rounds_as_imported(read_model(self.path, NEVER).graph)
+
     def evaluate(self, inputs: np.ndarray, output: int | None, whole: bool) -> np.ndarray:
         """For each row, the class or one output, exactly as the runner gets it. NaN where that is not finite.
 
@@ -98,7 +106,7 @@ class LeafNetwork:
 
     @cached_property
     def _blocks(self) -> list[_Block]:
-        if isinstance(network := self.imported, InputError):
+        if isinstance(network := self.imported, InputError) or not self.is_predictable:
             return []
         blocks = []
         for layer in *network.layers, network.output:

@@ -1,4 +1,5 @@
 import numpy as np
+import onnx
 import pytest
 
 from onnx_graphs import Graph
@@ -45,6 +46,35 @@ def test_a_counter_with_no_end(tmp_path):
     claims = invariants("(gte, n, 0)", "(lt, n, 500)", "(lt, n, 1000000)")
     text = tree_text(variable("n", "INT", "0"), claims, statement("n", "(add, n, 1)"))
     assert verdicts_of(tmp_path, text) == ["holds", "violated", "unknown"]
+
+
+@pytest.mark.parametrize("method", ["states", "contracts"])
+@pytest.mark.parametrize("term", ["(exp, (mult, x, 800))", "(sin, (mult, x, 1e308, 10))"])
+def test_an_overflow_is_a_failure(tmp_path, method, term):
+    variables = variable("x", "[0, 1]", "1") + variable("f", "BOOLEAN", "False")
+    text = tree_text(variables, invariants("(gte, x, 0)"), statement("f", f"(gt, {term}, 0)"))
+    assert verdicts_of(tmp_path, text, method) == ["unknown"]
+
+
+def test_linear_layers_that_cancel_round_as_in_the_runner(tmp_path):
+    graph = Graph((1, 1))
+    graph.MatMul(graph.MatMul("x", np.float32([[100.1, 100]])), np.float32([[1], [-1]]))
+    onnx.save(graph.model(), tmp_path / "n.onnx")
+    leaf, inputs = LeafNetwork(tmp_path / "n.onnx", Encoding("table")), np.arange(101.0)[:, None]
+    assert leaf.evaluate(inputs, 0, True).tolist() == [int(leaf.runtime.outputs(*row)[0]) for row in inputs]
+    assert not leaf.is_predictable
+    assert LeafNetwork(ABSOLUTE.save(tmp_path / "plain.onnx"), Encoding("table")).is_predictable
+
+
+def test_a_violation_far_down_a_real_valued_run(tmp_path):
+    x = variable("x", "[0.0, 10.0]", "(between, 0, 1)")
+    text = tree_text(x, invariants("(lt, x, 9)"), statement("x", "(min, (add, x, 0.1), 10)"))
+    assert verdicts_of(tmp_path, text) == ["violated"]
+
+
+def test_listing_ends_once_all_is_violated(tmp_path):
+    text = tree_text(variable("n", "[0, 9999999]", "0"), invariants("(lt, n, 3)"), statement("n", "(add, n, 1)"))
+    assert verdicts_of(tmp_path, text, "states") == ["violated"]
 
 
 def test_the_time_runs_out(tmp_path):

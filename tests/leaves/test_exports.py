@@ -137,3 +137,27 @@ def test_names_inject_nothing(tmp_path, capsys):
     assert not names & {"open", "chr", "__import__", "MODULE", "esac"}
     assert subprocess.check_output([sys.executable, "p.py"], cwd=tmp_path, text=True).endswith(f"MODULE={word!r}\n")
     assert nusmv(smv_text(model)[0], tmp_path) == [("INVARSPEC", "holds")]
+
+
+def test_nusmv_reads_negative_sets_and_variables_with_one_value(tmp_path):
+    variables = variable("x", "{-1, 0, 1}", "-1") + variable("one", "[3, 3]", "3") + variable("e", "{'a'}", "'a'")
+    claims = "INVARSPEC {(lt, x, one)} INVARSPEC {(lt, x, 1)} INVARSPEC {(eq, e, 'a')}"
+    root = "decorator { once repeat 1 child { idle {} } }"
+    model = model_of(tmp_path, tree_text(variables, claims, statement("x", "(neg, x)"), root=root))
+    assert [verdict for _, verdict in nusmv(smv_text(model)[0], tmp_path)] == ["holds", "violated", "holds"]
+
+
+def test_a_specification_that_fails_does_not_hold_in_smv(tmp_path):
+    text, notes = smv_text(
+        model_of(tmp_path, tree_text(variable("x", "[0, 3]", "0"), "INVARSPEC {(eq, (idiv, 4, x), 4)}"))
+    )
+    assert "would fail" in notes[0]
+    assert nusmv(text, tmp_path) == [("INVARSPEC", "violated")]
+
+
+@pytest.mark.parametrize(
+    ("x", "cause"), [(variable("x", "[0, 3]", "5"), "first values"), (variable("x", "{1, 100000000}", "1"), "32 bits")]
+)
+def test_what_nusmv_would_get_wrong_is_refused(tmp_path, x, cause):
+    with pytest.raises(InputError, match=cause):
+        smv_text(model_of(tmp_path, tree_text(x, "INVARSPEC {(gt, (mult, x, x), 9)}")))

@@ -14,7 +14,7 @@ from .state_set import StateSet
 
 STATE_WORDS = 20_000_000  # a state takes one word for every 62 bits
 KEPT_TICKS = 30_000_000
-_BATCHES_IF_UNBOUNDED = 3000  # a counter with no end would otherwise take all of the time
+_LONG_RUN = 3000  # batches; a counter with no end would otherwise take all of the time
 
 Script = list[list[Value]]  # the choices of the start and of each tick
 START_FAILS = "giving the variables their first values can fail"
@@ -50,7 +50,8 @@ class Exploration:
         self._ticks: list[list[np.ndarray]] = []
         self.tick_count = 0
 
-    def run(self, deadline: Deadline) -> None:
+    def run(self, deadline: Deadline, enough: Sequence[Gate] = ()) -> None:
+        """A long run ends once all gates in `enough` are sighted, as only their counts are then left to find."""
         machine, states = self._machine, self.states
         for origin, values in self._start.run({}, 1):
             if values[machine.start.fault].any():
@@ -63,7 +64,9 @@ class Exploration:
             for origin, values in self._tick.run(states.values(first, done), done - first):
                 self._take(first + origin, values)
                 self._check_limits(deadline)
-            if batches > _BATCHES_IF_UNBOUNDED and not states.is_finite:
+            if batches > _LONG_RUN and enough and all(gate in self._first_seen for gate in enough):
+                return
+            if batches > _LONG_RUN and not states.is_finite:
                 raise Undecidable("the reachable states seem to have no end")
         self.finished = True
 

@@ -5,7 +5,8 @@ sighting counts only once a run with real values repeats it. Where none does, th
 """
 
 from collections import deque
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 
 import numpy as np
@@ -17,11 +18,11 @@ from .._machine import Machine, Step
 from .._model import BOOLEAN, INT, REAL
 from .boxes import FEW_VALUES, Box, Part, evaluated, free_symbols, halves, last_where, middle, parts
 from .contracts import Contracts
-from .exploration import START_FAILS, Script, Sighting, choices_in, outputs_of
+from .exploration import Script, Sighting, choices_in, outputs_of
 
 _BOXES, _STARTS = 50_000, 512
 _BOXES_BEFORE_WIDENING = 64  # with the same values of the small variables
-_RUNS_FOR_A_SIGHTING, _SIGHTINGS_TRIED = 64, 8
+_RUNS_FOR_A_SIGHTING, _SIGHTINGS_TRIED, _TICKS_OF_A_RANDOM_RUN = 64, 8, 300
 
 
 @dataclass(frozen=True)
@@ -46,12 +47,15 @@ class Regions:
     def run(self) -> None:
         start, unsettled, tried = self._machine.start, set[Gate](), 0
         if next(parts({}, [start.fault], [], self._contracts), None):
-            raise Undecidable(START_FAILS)
+            raise Undecidable("boxes cannot rule out a failure in giving the variables their first values")
         whole = {choice.gate: choice.gate.ends for choice in start.choices}
         waiting = deque([(whole, list(self._watched))])
         while waiting:
             (box, watched), tried = waiting.popleft(), tried + 1
-            if doubted := self._doubted(box, [gate for gate in watched if gate not in self.sightings]):
+            doubted = self._doubted(box, [gate for gate in watched if gate not in self.sightings])
+            if tried == 1:  # a widened box forgets how long the way to it is, and a long random run may get there
+                self.sightings |= {gate: Sighting(script) for gate in doubted if (script := self._wandered(gate))}
+            if doubted := [gate for gate in doubted if gate not in self.sightings]:
                 shares = {gate: (high - low) / (whole[gate][1] - whole[gate][0]) for gate, (low, high) in box.items()}
                 if any(shares.values()) and tried + len(waiting) < _STARTS:
                     cut = max(shares, key=shares.__getitem__)
@@ -105,7 +109,7 @@ class Regions:
 
     def _repeated(self, last: _Reached, gate: Gate) -> Script | None:
         """Run with choices from the path's boxes: first the verifier's examples, then some at random."""
-        machine, runs = self._machine, _RUNS_FOR_A_SIGHTING
+        machine = self._machine
         path: list[tuple[Step, dict[Gate, np.ndarray]]] = []
         wanted: dict[Gate, np.ndarray] = {}
         reached: _Reached | None = last
@@ -117,10 +121,20 @@ class Regions:
                     drawn[source] = wanted[state].clip(*reached.part.values[source])
             path.append((reached.step, {symbol: drawn[symbol] for symbol in free}))
             wanted, reached = {s: drawn[s] for s in machine.states if s in reached.part.values}, reached.before
+        return self._played(reversed(path), gate)
 
-        states: dict[Gate, np.ndarray] = {}
+    def _wandered(self, gate: Gate) -> Script | None:
+        steps, anywhere = [self._machine.start, *[self._machine.tick] * _TICKS_OF_A_RANDOM_RUN], Part({}, {})
+        with suppress(Undecidable):  # numbers that overflow late in a run
+            return self._played(((s, self._drawn(anywhere, [c.gate for c in s.choices])) for s in steps), gate)
+        return None
+
+    def _played(self, path: Iterable[tuple[Step, dict[Gate, np.ndarray]]], gate: Gate) -> Script | None:
+        """The first of the runs that makes the gate true."""
+        machine, runs, states = self._machine, _RUNS_FOR_A_SIGHTING, dict[Gate, np.ndarray]()
         works, scripts = np.ones(runs, bool), [Script() for _ in range(runs)]
-        for step, choices in reversed(path):
+        for step, choices in path:
+            self._contracts.deadline.check()
             given = states | choices
             ((_, values),) = Plan([*outputs_of(step), *([gate] if step is machine.tick else [])], [*given]).run(
                 given, runs

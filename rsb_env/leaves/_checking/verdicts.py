@@ -22,6 +22,7 @@ from .regions import Regions
 Method = Literal["auto", "states", "contracts"]
 Verdict = dict[str, Any]
 
+_FOR_STATES = 0.8  # of the time; contracts may decide at once what takes long to list
 _OUT_OF_TIME = "the time ran out"
 _NO_RUN = "the contracts leave a violation open, but no run was found that shows one"
 
@@ -43,7 +44,9 @@ def verify_model(model: Model, method: Method = "auto", timeout: float | None = 
     with threadpool_limits(1):
         reason = _too_large(machine) if method == "auto" else None
         if method != "contracts" and not reason:
-            verdicts = _by_states(machine, deadline)
+            verdicts = _by_states(
+                machine, Deadline(timeout * _FOR_STATES) if timeout and method == "auto" else deadline
+            )
         if method != "states":
             verdicts = _by_contracts(Machine(model), deadline, verdicts, reason or "contracts were asked for")
     return [
@@ -94,7 +97,7 @@ def _by_states(machine: Machine, deadline: Deadline) -> list[Verdict]:
     exploration, obstacle = Exploration(machine, watched := _watched(machine, questions), labels), None
     try:
         if any(question.broken or question.formula for question in questions):
-            exploration.run(deadline)
+            exploration.run(deadline, [] if labels else [question.broken for question in questions if question.broken])
     except (Undecidable, OutOfTime) as error:
         obstacle = str(error) or _OUT_OF_TIME
     sightings = {gate: seen for gate in watched if (seen := exploration.sighting(gate))}
@@ -154,7 +157,8 @@ def _by_contracts(machine: Machine, deadline: Deadline, earlier: list[Verdict], 
 
 def _verdict(machine: Machine, question: _Question, sightings: dict[Gate, Sighting], obstacle: str | None) -> Verdict:
     if not (question.broken or question.formula):
-        return {"verdict": "skipped", "reason": "this LTL formula has no plain equal in CTL; export the tree to SMV"}
+        reason = "this LTL formula has no plain equal in CTL; unless it is bounded, export the tree to SMV"
+        return {"verdict": "skipped", "reason": reason}
     if question.broken and (seen := sightings.get(question.broken)):
         counted = {} if seen.states is None else {"violating_states": int(seen.states)}
         return _replayed(machine.model, seen.script) | counted
@@ -162,7 +166,7 @@ def _verdict(machine: Machine, question: _Question, sightings: dict[Gate, Sighti
         verdict = _replayed(machine.model, seen.script)
         return verdict | {"verdict": "unknown", "reason": verdict.get("reason", "a tick can fail")}
     if seen := sightings.get(question.fault):
-        reason = "the specification itself can divide by zero, or give ln or an array a value outside its range"
+        reason = "the specification itself can divide by zero, or give a function or an array a value outside its range"
         return _replayed(machine.model, seen.script) | {"verdict": "unknown", "reason": reason}
     return {"verdict": "unknown", "reason": obstacle} if obstacle else {"verdict": "holds"}
 

@@ -7,8 +7,10 @@ from collections.abc import Callable
 import numpy as np
 
 from ..._errors import InputError
-from .._batches import Undecidable
+from .._batches import Plan, Undecidable
+from .._checking.exploration import START_FAILS
 from .._circuit import Gate, needed_for
+from .._intervals import is_point
 from .._machine import Machine
 from .._model import BOOLEAN, ENUM, INT, REAL, Expression, Model, Specification
 from .._networks import Encoding
@@ -51,6 +53,8 @@ class _Writer:
     def text(self) -> str:
         machine, start, tick = self._machine, self._machine.start, self._machine.tick
         sections = self._variables()
+        if any(values[start.fault].any() for _, values in Plan([start.fault], []).run({}, 1)):
+            raise Undecidable(START_FAILS)  # such a start would be left out, and all could then hold
         atoms = [gate for one in machine.model.specifications for gate in self._atoms(one, one.formula)]
         statuses = [gate for pair in machine.nodes.values() for gate in pair]
         self._gates([*start.following, start.fault, *tick.following, tick.fault, *atoms, *statuses])
@@ -65,6 +69,7 @@ class _Writer:
         moves = [
             f"  next({names[state]}) := case {fault} : {names[state]}; TRUE : {names[value]}; esac;"
             for state, value in zip(machine.states, tick.following, strict=True)
+            if state.kind == BOOLEAN or not is_point(state.ends)  # NuSMV takes such a variable for a constant
         ]
         return "\n".join(
             [
@@ -108,7 +113,7 @@ class _Writer:
             listed = (
                 slot
                 and isinstance(slot.domain, list)
-                and [self._literal(machine.circuit.code(v), slot.kind) for v in slot.domain]
+                and [self._literal(machine.circuit.code(v), slot.kind).strip("()") for v in slot.domain]
             )
             domain = "boolean" if state.kind == BOOLEAN else f"{{{', '.join(listed)}}}" if listed else self._span(state)
             lines.append(f"VAR {self._names[state]} : {domain};")
@@ -169,6 +174,8 @@ class _Writer:
             return self.table(grid, grid.values(gate), lambda code: self._literal(code, gate.kind))
         if gate.kind == INT and math.isfinite(most := max(-gate.ends[0], gate.ends[1])):
             self._literal(most, INT)
+        elif gate.operator in ("add", "sub", "mult"):
+            raise Undecidable("an integer can pass 32 bits")
         first, *rest = names = [self._names[argument] for argument in gate.arguments]
         if gate.operator == "select":
             lines = "".join(f"{first} <= {place} : {name}; " for place, name in enumerate(rest[:-1]))
@@ -178,22 +185,29 @@ class _Writer:
         return self.define(_FORMS[gate.operator].format(*names))
 
     def _divisor(self, gate: Gate) -> str:
-        """NuSMV stops at a zero anywhere in a divisor's range, even where it cannot occur, so the rest is listed."""
+        """NuSMV stops at a zero in any branch of a divisor, even one that cannot be taken, so its values are listed."""
         lower, upper = gate.ends
-        if not lower <= 0 <= upper or upper - lower > _MOST_DIVISORS:
+        if gate.operator == "const" or upper - lower > _MOST_DIVISORS:
             return self._names[gate]
         values = (self._literal(value, INT) for value in range(int(lower), int(upper) + 1) if value)
         return self.define(f"case {''.join(f'{self._names[gate]} = {one} : {one}; ' for one in values)}TRUE : 1; esac")
 
     def _atoms(self, specification: Specification, formula: Expression) -> list[Gate]:
         if not formula.temporal:
-            return [self._machine.claim(specification, formula).value]
+            return [self._atom(specification, formula)]
         return [gate for part in formula.arguments for gate in self._atoms(specification, part)]
+
+    def _atom(self, specification: Specification, formula: Expression) -> Gate:
+        circuit, (value, fault) = self._machine.circuit, self._machine.claim(specification, formula)
+        note = f"line {specification.line}: a term counts as false wherever working it out would fail"
+        if fault is not circuit.false and note not in self.notes:
+            self.notes.append(note)
+        return circuit.all(value, circuit.negated(fault))
 
     def _specification(self, specification: Specification) -> str:
         def written(formula: Expression) -> str:
             if not formula.temporal:
-                return self._names[self._machine.claim(specification, formula).value]
+                return self._names[self._atom(specification, formula)]
             parts = list(map(written, formula.arguments))
             if formula.operator in ("and", "or"):
                 return f"({(' & ' if formula.operator == 'and' else ' | ').join(parts)})"

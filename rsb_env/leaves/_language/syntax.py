@@ -34,8 +34,11 @@ def parse(text: str, start: str = "start") -> Syntax:
     try:
         tree = _parser().parse(text, start)
     except UnexpectedCharacters as error:
-        raise Mistake(error.line, f"unexpected {error.char!r}") from None
+        is_comment = text.startswith("#{", error.pos_in_stream)
+        raise Mistake(error.line, "this comment never ends" if is_comment else f"unexpected {error.char!r}") from None
     except UnexpectedToken as error:
+        if error.token == "monitor":
+            raise Mistake(error.token, "monitors are not supported") from None
         found = "the end of the file" if error.token.type == "$END" else f"{str(error.token)!r:.60}"
         wanted = sorted(
             shown for name in error.accepts or error.expected if not (shown := _shown(name)).startswith("'end_")
