@@ -13,7 +13,7 @@ setup: .venv/installed
 	touch $@
 
 demo: setup
-	$(BIN)/python train.py --out runs/demo --overwrite
+	$(BIN)/python train.py --config demo --out runs/demo --overwrite
 	$(BIN)/python evaluate.py --policy runs/demo --limit 20 --max-subproblems 4000 --out runs/demo/evaluation --overwrite
 
 test: setup
