@@ -1,6 +1,7 @@
 """Objects from a user's own Python files, named in a config or a flag. A policy or data file can name none."""
 
 import runpy
+import sys
 import traceback
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -53,4 +54,5 @@ def blamed_on(name: str) -> Iterator[None]:
 
 @cache
 def _run(path: Path) -> dict[str, Any]:
+    sys.path.append(str(path.parent))  # it may import its neighbours, but they hide no installed module
     return runpy.run_path(str(path))

@@ -5,6 +5,8 @@ from typing import Any, NoReturn
 
 import numpy as np
 import torch
+from gymnasium import ActionWrapper, ObservationWrapper, RewardWrapper
+from gymnasium.wrappers import NormalizeReward
 from safetensors import SafetensorError
 from safetensors.torch import load_file
 from safetensors.torch import save as serialised
@@ -27,6 +29,8 @@ from ._networks import ActorCritics
 from ._replay import Batch, DualSuccessorBuffer
 from ._settings import AgentSettings
 from ._targets import target_for
+
+_CHANGING_WRAPPERS = (ActionWrapper, ObservationWrapper, RewardWrapper, NormalizeReward)
 
 
 class DualSuccessorSAC(OffPolicyAlgorithm):
@@ -56,6 +60,8 @@ class DualSuccessorSAC(OffPolicyAlgorithm):
         if not isinstance(observer, Rows):
             raise InputError("the agent needs a row for each candidate; `train` turns the graph into such rows")
         settings.check_reward(self._reward)
+        if self._vec_normalize_env or any(any(self.env.env_is_wrapped(kind)) for kind in _CHANGING_WRAPPERS):
+            raise InputError("probes and successors bypass wrappers; pass reward= or observation= to the env itself")
         self.policy_kwargs = {"settings": settings, "describer": observer.describer}
         self.train_freq = max(1, round(settings.steps_per_update / self.n_envs))  # each steps every env once
         self.gradient_steps = max(1, round(self.n_envs / settings.steps_per_update))
@@ -63,6 +69,8 @@ class DualSuccessorSAC(OffPolicyAlgorithm):
         self._teacher = Strong(max(observer.describer.features.by_intercept, 1))
         self._extras: list[dict[str, Any]] = []  # for each env, what the buffer gets besides the step itself
         self._setup_model()
+        if seed is not None:
+            self.env.seed(seed * self.n_envs)  # env i gets this plus i, so neighbouring seeds would share episodes
 
     def train(self, gradient_steps: int, batch_size: int) -> None:
         networks, settings = self.policy, self.settings

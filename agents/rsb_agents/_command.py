@@ -15,7 +15,7 @@ from ._settings import CHECKPOINT_SECONDS
 
 
 def train_main(arguments: Sequence[str] | None = None) -> int:
-    parser = settings_parser(description="Train a branching policy.")
+    parser = settings_parser(description="Train a branching policy.", allow_abbrev=False)
     add = parser.add_argument
     add("--config", metavar="FILE", help="A YAML file of settings, or a preset's name; flags override it.")
     add("--out", metavar="DIR", help="The run folder; by default runs/default.")
@@ -27,6 +27,8 @@ def train_main(arguments: Sequence[str] | None = None) -> int:
         config, out, resume, overwrite, seconds = map(
             flags.pop, ("config", "out", "resume", "overwrite", "checkpoint_seconds")
         )
+        if resume and overwrite:
+            raise InputError("--resume keeps a run and --overwrite replaces it; pass only one")
         folder = RunFolder(out or "runs/default")
         files = [config_file(config)] if config else []
         if resume and folder.holds_run:
@@ -37,7 +39,9 @@ def train_main(arguments: Sequence[str] | None = None) -> int:
         from ._training import train  # torch takes seconds to load, which --help and a typo should not wait for
 
         seconds, say = CHECKPOINT_SECONDS if seconds is None else seconds, partial(print, flush=True)
-        train(settings, folder.path, bool(overwrite), say, resume=bool(resume), checkpoint_seconds=seconds)
+        train(
+            settings, folder.path, overwrite=bool(overwrite), say=say, resume=bool(resume), checkpoint_seconds=seconds
+        )
     except Exception as error:
         message = one_line(error) if isinstance(error, ArgumentError) else describe(error)
         print(f"{parser.prog}: {message}", file=sys.stderr)

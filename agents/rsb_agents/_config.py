@@ -16,6 +16,18 @@ _PACKAGE = Path(__file__).parent
 _PRESETS = _PACKAGE / "configs" if (_PACKAGE / "configs").is_dir() else _PACKAGE.parents[1] / "configs"  # in a checkout
 
 
+class _Loader(yaml.SafeLoader):
+    """PyYAML itself keeps the last of two equal keys, and says nothing."""
+
+    def compose_mapping_node(self, anchor: Any) -> yaml.MappingNode:
+        node, seen = super().compose_mapping_node(anchor), set[str]()
+        for key in (key for key, _ in node.value if isinstance(key, yaml.ScalarNode)):
+            if key.value in seen:
+                raise yaml.MarkedYAMLError(problem=f"'{key.value}' is given twice", problem_mark=key.start_mark)
+            seen.add(key.value)
+        return node
+
+
 def config_file(name: str | Path, kind: str = "") -> Path:
     """The file of that name, or else a preset: `paper` and `configs/paper.yaml` work outside a checkout too."""
     if Path(name).exists() and not Path(name).is_dir():
@@ -40,7 +52,7 @@ def settings_parser(**options: Any) -> ArgumentParser:
 def read_yaml(path: str | Path) -> dict[str, Any]:
     try:
         with open(path, "rb") as file:
-            content = yaml.safe_load(file)
+            content = yaml.load(file, _Loader)
     except yaml.MarkedYAMLError as error:
         line = error.problem_mark.line + 1 if error.problem_mark else 1
         raise InputError(f"{path}, line {line}: {error.problem}") from None
@@ -54,11 +66,15 @@ def read_yaml(path: str | Path) -> dict[str, Any]:
 def layered_settings(layers: Sequence[tuple[str, Mapping[str, Any]]]) -> Settings:
     """Lay mappings over the defaults, each under the name that its errors carry. Keys are nested or dotted."""
     parser = settings_parser()
-    parsed, known = parser.get_defaults(), set(parser.get_defaults().keys())
+    parsed, defaults = parser.get_defaults(), dict(parser.get_defaults().items())
     for source, layer in layers:
         for key, value in _flattened(layer):
-            if key not in known:
+            if value is None and any(name.startswith(f"{key}.") for name in defaults):
+                continue  # a section whose lines are all comments
+            if key not in defaults:
                 raise InputError(f"{source}: no setting '{key}'")
+            if value is None and defaults[key] is not None:
+                raise InputError(f"{source}: {key} has no value")
             try:
                 parsed[key] = parser.parse_object(Namespace({key: value}))[key]
             except ArgumentError as error:

@@ -1,7 +1,7 @@
 """What a training run keeps on the disk."""
 
 import json
-import shutil
+from contextlib import suppress
 from dataclasses import asdict
 from pathlib import Path
 from typing import NamedTuple
@@ -43,26 +43,44 @@ class RunFolder:
     def finished(self) -> bool:
         return self._score.exists()
 
-    def check_same(self, settings: Settings) -> None:
+    def check_resumable(self, settings: Settings) -> None:
+        if self.policy.exists() and not (self.finished or self._checkpoint_files()):
+            raise InputError(f"{self.path}: holds a policy but no checkpoint; only --overwrite starts it again")
         saved = flat_settings(layered_settings([(str(self.settings), read_yaml(self.settings))]))
         for name, value in flat_settings(settings).items():
             if value != saved[name]:
                 raise InputError(f"{self.path}: its run has {name} {saved[name]}, so it cannot resume with {value}")
 
     def start(self, settings: Settings) -> None:
-        """Remove only what an earlier run wrote."""
         self.path.mkdir(parents=True, exist_ok=True)
-        self._score.unlink(missing_ok=True)
-        for folder in self.checkpoint, self.logs:
-            if folder.exists():
-                shutil.rmtree(folder)
-        for file in self.weights, self.policy:
-            file.unlink(missing_ok=True)
+        self._clear_results()
         replace_file(self.settings, yaml.safe_dump(asdict(settings), sort_keys=False))
+        self.checkpoint.mkdir(exist_ok=True)
+        (self.checkpoint / "state.started").touch()  # a policy may be saved before the first checkpoint
+
+    def clear(self) -> None:
+        self._clear_results()
+        self.settings.unlink()
 
     def finish(self, score: Score) -> None:
         replace_file(self._score, json.dumps({"format": _SCORE_FORMAT, **score._asdict()}) + "\n")
-        shutil.rmtree(self.checkpoint, ignore_errors=True)
+        self._remove(self._checkpoint_files())
+
+    def _checkpoint_files(self) -> list[Path]:
+        patterns = "state.safetensors*", "state.started", "replay-*.safetensors*"
+        return [file for pattern in patterns for file in self.checkpoint.glob(pattern)]
+
+    def _clear_results(self) -> None:
+        logs = self.logs.glob("events.out.tfevents.*")
+        self._remove([self._score, self.weights, self.policy, *self._checkpoint_files(), *logs])
+
+    def _remove(self, files: list[Path]) -> None:
+        """By name, because a user may keep files of their own in these folders."""
+        for file in files:
+            file.unlink(missing_ok=True)
+        for folder in self.checkpoint, self.logs:
+            with suppress(OSError):
+                folder.rmdir()
 
     def score(self) -> Score:
         try:

@@ -36,7 +36,7 @@ class EnvSettings:
         own_features: FILE.py:NAME of a function, or a list of them, each of which adds a feature.
         heuristic: FILE.py:FUNCTION whose scores are ω: the actor reweights them, and the warm-up follows them.
         reward: The name of a reward, or FILE.py:FUNCTION.
-        max_subproblems: What the normalised rewards are divided by.
+        reward_divisor: What the normalised rewards are divided by.
         max_steps: Splits after which an episode is cut short.
         dive: Go on to a random child after each split, and not the worse one.
         copies: Environments that are stepped side by side, so that the actor scores them in one batch.
@@ -50,13 +50,13 @@ class EnvSettings:
     own_features: str | None = None
     heuristic: str | None = None
     reward: str = "subproblems"
-    max_subproblems: int = 1000
+    reward_divisor: int = 1000
     max_steps: int = 32
     dive: bool = True
     copies: int = 16
 
     def __post_init__(self) -> None:
-        _require(self, 1, math.inf, "limit", "max_subproblems", "max_steps", "copies")
+        _require(self, 1, math.inf, "limit", "reward_divisor", "max_steps", "copies")
 
 
 @dataclass(frozen=True)

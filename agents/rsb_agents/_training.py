@@ -41,9 +41,9 @@ Say = Callable[[str], None]
 def train(
     settings: Settings,
     out: str | Path,
+    *,
     overwrite: bool = False,
     say: Say | None = None,
-    *,
     resume: bool = False,
     checkpoint_seconds: float = CHECKPOINT_SECONDS,
 ) -> Score:
@@ -54,7 +54,7 @@ def train(
     """
     folder, quiet, say = RunFolder(out), say is None, say or (lambda line: None)
     if resume := resume and folder.holds_run:
-        folder.check_same(settings)
+        folder.check_resumable(settings)
     elif folder.holds_run and not overwrite:
         raise InputError(f"{out}: already holds a run; pass --resume or --overwrite, or choose another --out")
     if not (resume and folder.finished):
@@ -71,7 +71,7 @@ def train(
 
 def _run(settings: Settings, folder: RunFolder, resume: bool, seconds: float, say: Say, quiet: bool) -> None:
     env = settings.env
-    reward, describer = reward_named(env.reward, env.max_subproblems), _describer(settings)
+    reward, describer = reward_named(env.reward, env.reward_divisor), _describer(settings)
     settings.agent.check_reward(reward)
     if is_plugin(settings.agent.network):  # a network that cannot be frozen should fail now
         OwnScores(settings.agent.network, describer.width, settings.agent.width).as_onnx(describer.size)
@@ -146,7 +146,7 @@ def _analysed_suites(settings: Settings, folder: RunFolder, quiet: bool) -> tupl
                     raise InputError(f"none of the {len(cache)} {name} instances needs a split")
     except InputError:
         if is_new:
-            folder.settings.unlink()
+            folder.clear()
         raise
     return training, held_out
 

@@ -53,13 +53,13 @@ def _own(name: str) -> RewardFunction:
     return reward
 
 
-def _built_in(max_subproblems: int) -> dict[str, Reward]:
+def _built_in(divisor: int) -> dict[str, Reward]:
     rewards = (
         Reward("subproblems", lambda split: -2),
         Reward("unresolved", lambda split: -sum(split.continues)),
         Reward("resolved", lambda split: 2 - sum(split.continues), can_be_positive=True),
-        Reward("unresolved_normalised", lambda split: -sum(split.continues) / max_subproblems),
-        Reward("resolved_normalised", lambda split: (2 - sum(split.continues)) / max_subproblems, can_be_positive=True),
+        Reward("unresolved_normalised", lambda split: -sum(split.continues) / divisor),
+        Reward("resolved_normalised", lambda split: (2 - sum(split.continues)) / divisor, can_be_positive=True),
         Reward("bound_improvement", _gap_closed, can_be_positive=True),
         Reward("work", lambda split: -2 - split.lookaheads / LOOKAHEADS_FOR_A_SUBPROBLEM),
     )
@@ -69,12 +69,12 @@ def _built_in(max_subproblems: int) -> dict[str, Reward]:
 REWARDS = tuple(_built_in(1))
 
 
-def reward_named(reward: str | RewardFunction, max_subproblems: int = 1000) -> Reward:
-    """One of REWARDS, a function, or `FILE.py:FUNCTION`. The normalised rewards are divided by `max_subproblems`."""
+def reward_named(reward: str | RewardFunction, divisor: int = 1000) -> Reward:
+    """One of REWARDS, a function, or `FILE.py:FUNCTION`. The normalised rewards are divided by `divisor`."""
     if not isinstance(reward, str):
         return reward if isinstance(reward, Reward) else Reward(getattr(reward, "__name__", repr(reward)), reward)
     if is_plugin(reward):
         return Reward(reward, _own(reward))
     if reward.lower() not in REWARDS:
         raise InputError(f"no reward '{reward}'; choose one of {', '.join(REWARDS)}, or FILE.py:FUNCTION")
-    return _built_in(max_subproblems)[reward.lower()]
+    return _built_in(divisor)[reward.lower()]

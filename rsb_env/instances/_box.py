@@ -1,9 +1,11 @@
 """An instance that a program makes, with no specification file."""
 
+import sys
 from collections.abc import Sequence
 from dataclasses import KW_ONLY, dataclass
 from pathlib import Path
 
+import numpy as np
 from numpy.typing import ArrayLike
 from onnx import ModelProto
 
@@ -34,3 +36,8 @@ class BoxInstance(Instance):
             read_network(source, deadline) if isinstance(source, ModelProto) else cached_network(Path(source), deadline)
         )
         return network, box_property(network, self.lower, self.upper, self.unsafe, False)
+
+    def _sources(self) -> Sequence[Path | bytes]:
+        with np.printoptions(threshold=sys.maxsize, floatmode="unique"):
+            numbers = repr((self.lower, self.upper, self.unsafe)).encode()
+        return self.network.SerializeToString() if isinstance(self.network, ModelProto) else Path(self.network), numbers

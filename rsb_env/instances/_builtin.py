@@ -33,6 +33,9 @@ class BuiltinInstance(Instance):
     def load(self, deadline: Deadline = NEVER) -> tuple[Network, Property]:
         return cached_network(self.network.path, deadline), robustness_of(self.network, self.image).within(self.radius)
 
+    def _sources(self) -> Sequence[Path | bytes]:
+        return self.network.path, f"{self.image} {self.radius}".encode()
+
 
 def pool_of(network: BuiltinNetwork) -> Pool:
     """The pool follows from the network, so no suite file can mix training, validation and test images."""

@@ -1,6 +1,8 @@
 """An instance: a network with a property."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from pathlib import Path
 
 from .._deadline import NEVER, Deadline
 from ..formats._network import Network
@@ -15,3 +17,7 @@ class Instance(ABC):
 
     @abstractmethod
     def load(self, deadline: Deadline = NEVER) -> tuple[Network, Property]: ...
+
+    def _sources(self) -> Sequence[Path | bytes]:
+        """All that the verdict depends on, so that an evaluation notices a change."""
+        return ()

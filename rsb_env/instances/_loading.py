@@ -33,6 +33,9 @@ class FileInstance(Instance):
     def load(self, deadline: Deadline = NEVER) -> tuple[Network, Property]:
         return cached_network(self.network, deadline), read_property(self.specification, deadline)
 
+    def _sources(self) -> Sequence[Path | bytes]:
+        return self.network, self.specification
+
 
 def load_suite(name_or_path: str | Path) -> Sequence[Instance]:
     """A built-in suite's name; the path of an `instances.csv`, its folder or a suite file; or `FILE.py:FUNCTION`."""

@@ -3,6 +3,8 @@ import math
 import numpy as np
 import pytest
 import torch
+from gymnasium.wrappers import TransformReward
+from stable_baselines3.common.vec_env import DummyVecEnv
 
 from rsb_agents import AgentSettings, DualSuccessorSAC, GraphSettings
 from rsb_agents._batch import Packed, collate
@@ -177,3 +179,17 @@ def test_weights_reload_and_pickles_are_refused(small_trees, tmp_path):
     torch.testing.assert_close(other.policy.state_dict(), agent.policy.state_dict())
     with pytest.raises(InputError, match="pickles"):
         DualSuccessorSAC.load(tmp_path / "agent.zip")
+
+
+def test_a_wrapper_that_probes_would_bypass_is_refused(small_trees):
+    with pytest.raises(InputError, match="bypass wrappers"):
+        DualSuccessorSAC(TransformReward(BranchingEnv(small_trees), lambda reward: reward / 10))
+
+
+def test_neighbouring_seeds_share_no_episodes(small_trees):
+    def random_states(seed):
+        agent = DualSuccessorSAC(DummyVecEnv([lambda: BranchingEnv(small_trees)] * 3), seed=seed)
+        agent.env.reset()
+        return {random.random() for random in agent.env.get_attr("np_random")}
+
+    assert random_states(0).isdisjoint(random_states(1))

@@ -77,6 +77,9 @@ def test_a_config_as_people_save_it(tmp_path, saved):
     [
         ("agent: {widht: 3}", "c.yaml: no setting 'agent.widht'"),
         ("steps: many", "c.yaml: steps"),
+        ("steps:", "c.yaml: steps has no value"),
+        ("agent:\nsteps: 0", "steps must be at least 1"),
+        ("seed: 1\nseed: 2", "c.yaml, line 2: 'seed' is given twice"),
         ("steps: 0", "steps must be at least 1"),
         ("agent:\n\twidth: 3", "c.yaml, line 2"),
         ("- 1", "name: value"),

@@ -60,12 +60,33 @@ def test_a_run_that_was_cut_short_goes_on_and_another_plan_is_refused(folder, ca
     assert read_rows(Path("out")) == after
 
 
+def test_an_instance_whose_file_changed_is_run_again(folder):
+    evaluate_main(folder)
+    Path("mine/p.vnnlib").write_text(specification(1, 1, "(>= Y_0 1.5)"))
+    evaluate_main(folder)
+    assert {row.verdict for row in read_rows(Path("out"))} == {"unsat", "error"}
+
+
+def test_a_users_own_table_is_kept(folder, capsys):
+    Path("out").mkdir()
+    Path("out/table.tex").write_text("mine")
+    assert evaluate_main(folder) == 1
+    assert "already holds table.tex" in capsys.readouterr().err
+    assert Path("out/table.tex").read_text() == "mine"
+
+
+def test_a_baseline_with_seeds(folder, capsys):
+    assert evaluate_main([*folder, "--methods", "a#1=upb", "a#2=fsb", "b#1=random", "--baseline", "a"]) == 0
+    assert "subproblems / a" in capsys.readouterr().out
+
+
 @pytest.mark.parametrize(
     ("flags", "cause"),
     [
         (["--suites", "fn"], "nor one of the suites"),
         (["--methods", "fbs"], "neither a policy"),
         (["--policy", "."], "no such policy"),
+        (["--policy", ".", "--methods", "fsb"], "which --methods leaves out"),
     ],
 )
 def test_bad_flags_start_nothing(tmp_path, capsys, flags, cause):

@@ -57,3 +57,12 @@ def test_seeds_are_pooled_against_a_named_baseline():
     )
     *_, pooled = summarise(rows, 40, baseline="upb")
     assert (pooled.method, pooled.solved, pooled.subproblem_ratio.mean) == ("a", 0.5, pytest.approx(0.5))
+
+
+def test_under_a_cap_a_time_that_was_cut_short_is_not_compared():
+    rows = rows_of(fsb=[("unsat", 1, 40), ("unsat", 8, 50)], hasty=[("unsat", 2, 40), ("timeout", 1, 100)])
+    assert summarise(rows, 100)[1].time_ratio.mean == pytest.approx(2)
+
+
+def test_the_seeds_of_a_baseline_widen_the_interval():
+    assert paired_ratio(np.full(9, 2), np.repeat([[1], [4]], 9, axis=1)) == pytest.approx((1, 0.5, 2))

@@ -22,7 +22,7 @@ env:
     width: 4
     candidates: 16
   reward: unresolved
-  max_subproblems: 1000
+  reward_divisor: 1000
   max_steps: 100
   dive: false
   copies: 16

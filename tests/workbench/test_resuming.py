@@ -108,3 +108,14 @@ def test_a_checkpoint_of_format_1_resumes(tmp_path, capsys):
     assert Checkpoint(run / "checkpoint").steps == 8
     assert train_main(["--resume", "--out", str(run)]) == 0
     assert "resuming at step 8" in capsys.readouterr().out
+
+
+def test_a_shared_policy_and_a_users_own_files_are_kept(unbroken, tmp_path, capsys):
+    for name in "settings.yaml", "policy.safetensors":
+        shutil.copy(unbroken / name, tmp_path)
+    (tmp_path / "checkpoint").mkdir()
+    (tmp_path / "checkpoint/model.pt").write_text("mine")
+    assert train_main(["--resume", "--out", str(tmp_path)]) == 2
+    assert "a policy but no checkpoint" in capsys.readouterr().err
+    assert train_main([*FLAGS, "--steps", "20", "--overwrite", "--out", str(tmp_path)]) == 0
+    assert [file.name for file in tmp_path.glob("checkpoint/*")] == ["model.pt"]

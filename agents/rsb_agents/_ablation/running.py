@@ -5,7 +5,7 @@ from pathlib import Path
 
 from rsb_env._errors import InputError
 from rsb_env._files import replace_file
-from rsb_env._flags import describe
+from rsb_env._flags import describe, one_line
 from rsb_env._progress import progress_bar
 from rsb_env._warm_up import compile_if_needed
 from rsb_env._workers.base import Workers
@@ -66,8 +66,10 @@ def _report(study: Study, all_rows: list[Row], folder: Path) -> None:
     }
     labels = {BASELINE: BASELINE} | {label: run for group in groups.values() for label, run in group.items()}
     rows = [row._replace(method=label) for label, run in labels.items() for row in all_rows if row.method == run]
-    lines = summarise(rows, study.budget.max_subproblems, {name: list(group) for name, group in groups.items()})
-    table = cells(lines, BASELINE)
+    seeds, first = {name: list(group) for name, group in groups.items()}, next(iter(groups))
+    lines, paired = (summarise(rows, study.budget.max_subproblems, seeds, base) for base in (BASELINE, first))
+    against_first = [f"subproblems / {one_line(first)}", *(str(line.subproblem_ratio) for line in paired)]
+    table = [[*row, cell] for row, cell in zip(cells(lines, BASELINE), against_first, strict=True)]
     folder.mkdir(parents=True, exist_ok=True)
     write_rows(folder, rows)
     replace_file(folder / "table.md", as_markdown(table))

@@ -70,6 +70,10 @@ def read_study(path: Path, seeds: list[int] | None = None) -> Study:
     shared = [*([(str(base), read_yaml(base))] if study["base"] else []), (f"{path}, budget", study["budget"])]
     runs = {}
     for name, changes in variants.items():
+        if not isinstance(name, str | int | float) or isinstance(name, bool):
+            raise InputError(f"{path}: YAML reads a variant's name as {name}; put it in quotes")
+        if "seed" in (changes or {}):
+            raise InputError(f"{path}, variant {name}: sets a seed, but all variants share the study's seeds")
         settings = layered_settings([*shared, (f"{path}, variant {name}", changes or {})])
         settings.agent.check_reward(reward_named(settings.env.reward))
         runs[str(name)] = [replace(settings, seed=seed) for seed in dict.fromkeys(seeds)]

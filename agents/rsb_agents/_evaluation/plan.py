@@ -3,7 +3,9 @@
 import hashlib
 import re
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -40,6 +42,20 @@ class Plan:
             "max_subproblems": self.max_subproblems,
         }
 
+    def contents(self) -> dict[str, dict[str, str]]:
+        """A digest of each instance. A missing file is left to its own row of errors."""
+
+        @cache
+        def of_file(path: Path) -> bytes:
+            with suppress(OSError), open(path, "rb") as file:
+                return hashlib.file_digest(file, "sha256").digest()
+            return b""
+
+        def of_instance(instance: Instance) -> str:
+            return _digest(b"".join(of_file(one) if isinstance(one, Path) else one for one in instance._sources()))
+
+        return {name: {one.name: of_instance(one) for one in instances} for name, instances in self.suites.items()}
+
 
 def named_suites(names: Sequence[str], limit: int | None) -> dict[str, Sequence[Instance]]:
     names = list(dict.fromkeys(name.lower() if name.lower() in SUITES else name for name in names))
@@ -50,15 +66,18 @@ def named_suites(names: Sequence[str], limit: int | None) -> dict[str, Sequence[
 def named_methods(names: Sequence[str], policy: Path | None) -> dict[str, str]:
     """Each name is as in `--branching`, with any `label=` before it. Given a `policy`, `rsb` stands for that."""
     methods: dict[str, str] = {}
+    policy_is_used = False
     for name in names:
         labelled = _LABELLED.fullmatch(name)
         label, rule = labelled.groups() if labelled and not Path(name).exists() else (name, name)
         if policy and rule.partition(":")[0].lower() == SHIPPED:
-            rule = f"{policy.absolute()}{rule[len(SHIPPED) :]}"
+            rule, policy_is_used = f"{policy.absolute()}{rule[len(SHIPPED) :]}", True
         label = label.lower() if label.lower() in (*HEURISTICS, SHIPPED) else label
         if methods.setdefault(label, rule).lower() != rule.lower():
             raise InputError(f"two methods have the label {label}")
         branching_named(rule)  # refuses a bad one before any work is done
+    if policy and not policy_is_used:
+        raise InputError(f"{policy}: a policy runs as the method {SHIPPED}, which --methods leaves out")
     return methods
 
 

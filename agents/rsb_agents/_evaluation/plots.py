@@ -38,19 +38,22 @@ def cactus(rows: Sequence[Row]) -> Figure:
 def scatter(rows: Sequence[Row], baseline: str, max_subproblems: int | None) -> Figure:
     """Each method against the baseline, on the instances that either solved. Below the diagonal is better."""
     groups = seed_groups(rows)
-    others = {name: seeds for name, seeds in groups.items() if seeds != [baseline]} or groups
+    base = groups.get(baseline, [baseline])
+    others = {name: seeds for name, seeds in groups.items() if seeds != base} or groups
     costs, handles = Costs(rows, max_subproblems), {}
     suites = costs.solved.columns.get_level_values("suite")
     figure = Figure((8.5, 0.6 + 3.2 * len(others)), layout="constrained")
     for (name, seeds), panels in zip(others.items(), figure.subplots(len(others), 2, squeeze=False), strict=True):
-        shown = costs.solved.loc[[*seeds, baseline]].any().to_numpy()
+        shown = costs.solved.loc[[*seeds, *base]].any().to_numpy()
         for axes, (cost, least) in zip(panels, _LEAST.items(), strict=True):
-            values = getattr(costs, cost).loc[[*seeds, baseline]].to_numpy(float).clip(least)
+            values = getattr(costs, cost).loc[[*seeds, *base]].to_numpy(float).clip(least)
             for place, suite in enumerate(dict.fromkeys(row.suite for row in rows)):
                 own = values[:, shown & (suites == suite)]
+                across = np.exp(np.log(own[len(seeds) :]).mean(0))
                 handles[suite] = axes.scatter(
-                    np.tile(own[-1], len(seeds)), own[:-1].ravel(), s=9, alpha=0.6, linewidths=0, color=f"C{place % 10}"
-                )
+                    np.tile(across, len(seeds)), own[: len(seeds)].ravel(),
+                    s=9, alpha=0.6, linewidths=0, color=f"C{place % 10}",
+                )  # fmt: skip
             ends = values.min() / 1.5, values.max() * 1.5
             axes.plot(ends, ends, color="grey", linewidth=0.8)
             axes.set(xscale="log", yscale="log", xlim=ends, ylim=ends)

@@ -18,13 +18,15 @@ class Ratio(NamedTuple):
 
 
 def paired_ratio(costs: np.ndarray, baseline: np.ndarray) -> Ratio:
-    """`costs` is [instances] or [seeds, instances], `baseline` [instances]. Seeds and instances are both resampled."""
-    logs = np.log(np.atleast_2d(costs) / baseline)
-    if not logs.size:
+    """Each is [instances] or [seeds, instances]. Instances are resampled in pairs, and each side's seeds apart."""
+    own, other = np.log(np.atleast_2d(costs)), np.log(np.atleast_2d(baseline))
+    if not own.size:
         return Ratio(math.nan, math.nan, math.nan)
+    if np.array_equal(own, other):
+        return Ratio(1.0, 1.0, 1.0)
     random = np.random.default_rng(0)
-    seeds, instances = (
-        random.multinomial(count, np.full(count, 1 / count), _RESAMPLES) / count for count in logs.shape
+    seeds, instances, other_seeds = (
+        random.multinomial(count, np.full(count, 1 / count), _RESAMPLES) / count for count in (*own.shape, len(other))
     )
-    means = ((seeds @ logs) * instances).sum(axis=1)
-    return Ratio(*np.exp([logs.mean(), *np.quantile(means, [0.025, 0.975])]).tolist())
+    means = ((seeds @ own - other_seeds @ other) * instances).sum(axis=1)
+    return Ratio(*np.exp([own.mean() - other.mean(), *np.quantile(means, [0.025, 0.975])]).tolist())

@@ -13,8 +13,11 @@ from rsb_env._errors import InputError
 from rsb_env._files import replace_file
 
 RESULTS_FILE, PLAN_FILE = "results.csv", "evaluation.json"
+_REPORTS = ("report.html", "table.md", "table.tex", "cactus.pdf", "scatter.pdf")
 _FORMAT = 1
 _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r", "'")
+
+Contents = dict[str, dict[str, str]]  # a digest for each suite and instance
 
 
 class Row(NamedTuple):
@@ -34,12 +37,17 @@ def as_text(cell: object) -> object:
     return f"'{cell}" if isinstance(cell, str) and cell.startswith(_FORMULA_STARTS) else cell
 
 
-def open_folder(folder: Path, identity: dict[str, Any], overwrite: bool, extend: bool) -> list[Row]:
-    """Start a folder, or return the rows that an earlier run of the same plan left there, less its errors.
+def open_folder(
+    folder: Path, identity: dict[str, Any], overwrite: bool, extend: bool, contents: Contents | None = None
+) -> list[Row]:
+    """Start a folder, or return the rows that an earlier run of the same plan left there.
 
-    With `extend`, the plan may have other methods than the earlier one.
+    Errors and instances whose `contents` have changed are left out. With `extend`, the plan may have other methods
+    than the earlier one.
     """
-    plan_file, rows = folder / PLAN_FILE, []
+    plan_file, rows, contents = folder / PLAN_FILE, [], contents or {}
+    if not (overwrite or plan_file.exists()) and (taken := [name for name in _REPORTS if (folder / name).exists()]):
+        raise InputError(f"{folder}: already holds {', '.join(taken)}; change --out or pass --overwrite")
     if (folder / RESULTS_FILE).exists() and not overwrite:
         earlier = read_plan(folder) if plan_file.exists() else {}
         if extend and earlier:
@@ -51,13 +59,20 @@ def open_folder(folder: Path, identity: dict[str, Any], overwrite: bool, extend:
             raise InputError(
                 f"{folder}: holds results with other {' and '.join(differing)}; change --out or pass --overwrite"
             )
-        rows = [row for row in read_rows(folder) if row.verdict != "error"]
+        changed = {
+            (suite, instance)
+            for suite, digests in earlier.get("contents", {}).items()
+            for instance, digest in digests.items()
+            if contents.get(suite, {}).get(instance) != digest
+        }
+        rows = [row for row in read_rows(folder) if row.verdict != "error" and row[:2] not in changed]
     folder.mkdir(parents=True, exist_ok=True)
     write_rows(folder, rows)
     versions = {name: version(name) for name in ("rsb", "numba", "numpy", "onnxruntime")}
     about = {
         "versions": versions | {"python": platform.python_version()},
         "machine": f"{platform.system()} {platform.machine()}",
+        "contents": contents,
     }
     replace_file(plan_file, json.dumps({"format": _FORMAT, **identity, **about}, indent=1) + "\n")
     return rows

@@ -39,7 +39,7 @@ class _Job:
 
 def evaluate(plan: Plan, out: Path, workers: Workers, overwrite: bool = False, extend: bool = False) -> list[Row]:
     """Run what `out` does not hold yet, and return all rows in the plan's order."""
-    rows = {row[:3]: row for row in open_folder(out, plan.identity(), overwrite, extend)}
+    rows = {row[:3]: row for row in open_folder(out, plan.identity(), overwrite, extend, plan.contents())}
     if rows:
         print(f"{out}: keeping {len(rows)} rows of an earlier run", file=sys.stderr)
     listed = [(suite, instance) for suite, instances in plan.suites.items() for instance in instances]

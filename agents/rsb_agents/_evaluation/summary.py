@@ -45,30 +45,32 @@ class Costs:
         if max_subproblems is not None:
             self.subproblems = self.subproblems.where(self.solved, max_subproblems)
 
-    def line(self, suite: str, name: str, seeds: list[str], baseline: str) -> Line:
+    def line(self, suite: str, name: str, seeds: list[str], baseline: list[str]) -> Line:
         """Sum up the methods `seeds` under one name."""
         counted = self.solved.any().to_numpy()
-        # With no cap, the count of an unsolved run says only how fast its method is.
-        comparable = counted if self._capped else self.solved.loc[[*seeds, baseline]].all().to_numpy()
+        # Where one budget cut a run short, its other cost says only how fast its method is.
+        by_both = self.solved.loc[[*seeds, *baseline]].all().to_numpy()
+        comparable, timed = (counted, by_both) if self._capped else (by_both, counted)
         searched = (self.subproblems.max() > 0).to_numpy()
 
         def total(costs: pd.DataFrame) -> float:
             return float(costs.loc[seeds].to_numpy()[:, counted].sum() / len(seeds))
 
         def ratio(costs: pd.DataFrame, chosen: np.ndarray, least: float) -> Ratio:
-            values = costs.loc[[*seeds, baseline]].to_numpy(float)[:, chosen].clip(least)
-            return paired_ratio(values[:-1], values[-1])
+            return paired_ratio(*(costs.loc[side].to_numpy(float)[:, chosen].clip(least) for side in (seeds, baseline)))
 
         sums = map(total, (self.seconds, self.subproblems, self.lookaheads))
         ratios = (
             ratio(self.subproblems, comparable & searched, 1),
-            ratio(self.seconds, counted, _SHORTEST_TIME),
-            ratio(self.search_seconds, counted & searched, _SHORTEST_TIME),
+            ratio(self.seconds, timed, _SHORTEST_TIME),
+            ratio(self.search_seconds, timed & searched, _SHORTEST_TIME),
         )
         return Line(suite, name, total(self.solved), len(counted), *sums, *ratios)  # type: ignore[call-arg, arg-type]
 
 
 def baseline_among(methods: Sequence[str], wanted: str | None = None) -> str:
+    """A method's label, or the name that several seeds share."""
+    methods = list(dict.fromkeys([*map(_group_of, methods), *methods]))
     if wanted is None:
         return BASELINE if BASELINE in methods else methods[0]
     for name in wanted, wanted.lower():
@@ -77,11 +79,15 @@ def baseline_among(methods: Sequence[str], wanted: str | None = None) -> str:
     raise InputError(f"the baseline {wanted} is none of the methods {', '.join(methods)}")
 
 
+def _group_of(method: str) -> str:
+    return re.sub(r"(?<=.)#\d+$", "", method)
+
+
 def seed_groups(rows: Sequence[Row]) -> dict[str, list[str]]:
     """Methods labelled `NAME#1`, `NAME#2` and so on are the seeds of one."""
     groups: dict[str, list[str]] = {}
     for method in dict.fromkeys(row.method for row in rows):
-        groups.setdefault(re.sub(r"(?<=.)#\d+$", "", method), []).append(method)
+        groups.setdefault(_group_of(method), []).append(method)
     return groups
 
 
@@ -99,7 +105,7 @@ def summarise(
     lines = []
     for suite, own in [*suites, (ALL_SUITES, list(rows))] if len(suites) > 1 else suites:
         costs = Costs(own, max_subproblems)
-        lines += [costs.line(suite, name, seeds, baseline) for name, seeds in groups.items()]
+        lines += [costs.line(suite, name, seeds, groups.get(baseline, [baseline])) for name, seeds in groups.items()]
     return lines
 
 

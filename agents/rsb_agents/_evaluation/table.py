@@ -65,6 +65,7 @@ def legend(max_subproblems: int | None) -> str:
     counts = (
         "Subproblem ratios cover only what both methods solved; --max-subproblems compares them fairly."
         if max_subproblems is None
-        else f"An unsolved run is charged the cap of {max_subproblems:,} subproblems."
+        else f"An unsolved run is charged the cap of {max_subproblems:,} subproblems, "
+        "and time ratios cover only what both methods solved."
     )
     return f"Sums and geometric mean ratios (95% intervals) cover the instances that some method solved.\n{counts}"

@@ -43,7 +43,7 @@ def finetune(flags: argparse.Namespace) -> None:
     changes |= {"seed": flags.seed} | ({"steps": flags.steps} if flags.steps else {})
     settings = layered_settings([("finetune", read_yaml(config_file("finetune"))), ("the flags", changes)])
     if (folder := RunFolder(flags.out)).holds_run:
-        folder.check_same(settings)
+        folder.check_resumable(settings)
 
     def make(suite: Path, among: np.ndarray, workers: Workers) -> None:
         unfinished = suite.with_suffix(".partial")

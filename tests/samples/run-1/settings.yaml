@@ -26,7 +26,7 @@ env:
   own_features: null
   heuristic: null
   reward: subproblems
-  max_subproblems: 1000
+  reward_divisor: 1000
   max_steps: 1
   dive: true
   copies: 2
