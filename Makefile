@@ -17,7 +17,7 @@ demo: setup
 	$(BIN)/python evaluate.py --policy runs/demo --limit 20 --max-subproblems 4000 --out runs/demo/evaluation --overwrite
 
 test: setup
-	$(BIN)/pytest --quiet
+	OMP_NUM_THREADS=1 $(BIN)/pytest --quiet --numprocesses auto --maxprocesses 4 --dist loadfile
 
 # docs/figures.md describes DATA and PEER.
 DATA ?= ../shared

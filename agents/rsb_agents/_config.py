@@ -76,7 +76,7 @@ def layered_settings(layers: Sequence[tuple[str, Mapping[str, Any]]]) -> Setting
             if value is None and defaults[key] is not None:
                 raise InputError(f"{source}: {key} has no value")
             try:
-                parsed[key] = parser.parse_object(Namespace({key: value}))[key]
+                parsed[key] = parser.parse_object(Namespace({key: value}), defaults=False)[key]
             except ArgumentError as error:
                 raise InputError(f"{source}: {key}: {' '.join(str(error).partition(':')[2].split())}") from None
     try:

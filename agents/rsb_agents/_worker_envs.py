@@ -63,6 +63,12 @@ class WorkerEnvs(VecEnv):
     def get_attr(self, attr_name: str, indices: VecEnvIndices = None) -> list[Any]:
         return self._ask("get_attr", indices, attr_name)
 
+    def has_attr(self, attr_name: str) -> bool:
+        """Asked in the workers, because fetching a method would copy its whole env."""
+        for pipe in self._pipes:
+            pipe.send(("has_attr", (attr_name,), {}))
+        return all(_answers(self._pipes))
+
     def set_attr(self, attr_name: str, value: Any, indices: VecEnvIndices = None) -> None:
         self._ask("set_attr", indices, attr_name, value)
 

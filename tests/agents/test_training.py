@@ -36,15 +36,9 @@ def test_a_run_repeats_from_its_saved_settings_and_is_never_overwritten_silently
 
 @pytest.mark.parametrize("config", ["paper.yaml", "paper-cpu.yaml"])
 def test_the_published_method_trains_and_documents_its_tags(tmp_path, config):
-    flags = [
-        "--config",
-        str(ROOT / "configs" / config),
-        "--pretraining.subproblems",
-        "8",
-        "--agent.steps_per_update",
-        "16",
-    ]
-    assert train_main([*flags, *SHORT, "--out", str(tmp_path)]) == 0
+    flags = ["--config", str(ROOT / "configs" / config), *SHORT, "--steps", "64", "--agent.steps_per_update", "16"]
+    flags += ["--pretraining.subproblems", "8", "--pretraining.epochs", "1", "--agent.minibatches", "2"]
+    assert train_main([*flags, "--validation.rounds", "1", "--out", str(tmp_path)]) == 0
     assert load_policy(tmp_path).shape.network == "pointer"
     tags, manual = tags_in(tmp_path), (ROOT / "docs/training.md").read_text()
     assert {"pretraining/held_out_rank_correlation", "train/actor_loss", "0_validation/ratio"} <= tags

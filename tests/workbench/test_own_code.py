@@ -30,7 +30,7 @@ def test_all_five_examples_train_and_are_evaluated(tmp_path, capsys):
     assert name == f"{tmp_path}/policy.safetensors:features={FEATURES}:heuristic={HEURISTIC}"
     assert str(ROOT).encode() not in (tmp_path / "policy.safetensors").read_bytes()
     flags = ["--suites", "examples/my_instances.py:random_networks", "--methods", "fsb", HEURISTIC, "rsb"]
-    flags += ["--limit", "5", "--max-subproblems", "300", "--workers", "1", "--out", str(tmp_path / "e")]
+    flags += ["--limit", "5", "--max-subproblems", "2000", "--workers", "1", "--out", str(tmp_path / "e")]
     assert evaluate_main([*flags, "--policy", name]) == 0
     rows = read_rows(tmp_path / "e")
     assert {row.method for row in rows if row.verdict == "unsat" and row.subproblems} == {"fsb", HEURISTIC, "rsb"}

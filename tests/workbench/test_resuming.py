@@ -19,7 +19,8 @@ FLAGS = [
     *("--agent.batch_size", "8", "--agent.buffer_size", "50", "--checkpoint-seconds", "0"),
     *("--validation.limit", "2", "--validation.max_subproblems", "40", "--validation.rounds", "3"),
 ]
-GRAPH = ["--config", "paper-cpu", "--pretraining.subproblems", "8", "--agent.steps_per_update", "8"]
+GRAPH = [*FLAGS, "--config", "paper-cpu", "--steps", "96", "--agent.steps_per_update", "8"]
+GRAPH += ["--pretraining.subproblems", "8", "--pretraining.epochs", "1"]
 
 
 def result_of(run):
@@ -67,8 +68,8 @@ def test_a_run_that_is_interrupted_again_and_again_ends_as_an_unbroken_one(unbro
 
 
 def test_the_published_method_resumes_with_its_gcn(tmp_path, monkeypatch):
-    assert train_main([*GRAPH, *FLAGS, "--out", str(tmp_path / "whole")]) == 0
-    interrupted(monkeypatch, flags := [*GRAPH, *FLAGS, "--out", str(tmp_path / "broken"), "--resume"], 120)
+    assert train_main([*GRAPH, "--out", str(tmp_path / "whole")]) == 0
+    interrupted(monkeypatch, flags := [*GRAPH, "--out", str(tmp_path / "broken"), "--resume"], 48)
     monkeypatch.delattr("rsb_agents._pretraining.pretrain")
     assert train_main(flags) == 0
     assert result_of(tmp_path / "broken") == result_of(tmp_path / "whole")
