@@ -9,10 +9,9 @@ from numpy.typing import ArrayLike
 from onnx import ModelProto
 
 from ._deadline import Deadline, OutOfTime
-from ._default_rule import default_branching
 from ._errors import InputError
 from ._warm_up import compile_if_needed, load_kernels
-from .branching._names import branching_named
+from .branching._names import SHIPPED, branching_named
 from .formats._box import box_property
 from .formats._network import Network
 from .formats._onnx import read_network
@@ -80,7 +79,7 @@ def _verify(
         raise InputError(f"threads must be a whole number from 1 to {MAX_THREADS}, not {threads!r}")
     if splitting not in get_args(Splitting):
         raise InputError(f"splitting must be one of {', '.join(get_args(Splitting))}, not {splitting!r}")
-    rule = default_branching() if branching is None else branching_named(branching)
+    rule = branching_named(SHIPPED if branching is None else branching)
     torch_device = checked_device(device)
     compile_if_needed()
     load_kernels()

@@ -58,7 +58,7 @@ def calibration(agent: DualSuccessorSAC, policy: Branching, env: BranchingEnv, i
     return {name: float(value) for name, value in measures.items()}
 
 
-def trees_side_by_side(policy: Branching, cache: RootCache, index: int) -> Figure:
+def trees_side_by_side(policy: Branching, cache: RootCache, index: int, splits: int) -> Figure:
     figure = Figure((10, 4), layout="constrained")
     figure.suptitle(cache.instances[index].name, parse_math=False)
     panels = figure.subplots(1, 2, sharex=True, sharey=True)
@@ -66,7 +66,7 @@ def trees_side_by_side(policy: Branching, cache: RootCache, index: int) -> Figur
     for axes, (name, rule) in zip(panels, rules.items(), strict=True):
         roots = cache.roots(index)
         search, tree = Search(roots), Tree(roots)
-        while not search.finished and search.subproblems < 2 * SMALL_TREE:
+        while not search.finished and search.subproblems < 2 * splits:
             tree.grow(parent := search.current, search.split(rule(parent)))
         draw(tree, axes)
         axes.set_title(f"{name}: {search.subproblems} subproblems{'' if search.finished else ', cut short'}")

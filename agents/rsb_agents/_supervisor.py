@@ -113,9 +113,11 @@ class Supervisor(BaseCallback):
         )
 
     def _look_inside(self, policy: Policy) -> None:
-        cache, small = self.validation.cache, self.validation.nearest_below(SMALL_TREE)[:_CALIBRATION_TREES]
-        self.logger.record("trees/policy_beside_fsb", Figure(trees_side_by_side(policy, cache, small[0]), close=False))
+        size = min(SMALL_TREE, self.validation.cap)  # the policy may take twice as many, which is this many splits
+        cache, small = self.validation.cache, self.validation.nearest_below(size)[:_CALIBRATION_TREES]
+        trees = trees_side_by_side(policy, cache, small[0], size)
+        self.logger.record("trees/policy_beside_fsb", Figure(trees, close=False))
         if self.settings.agent.actor_loss != "imitation":
-            env = BranchingEnv(cache, Rows(policy.describer), self.agent._reward, SMALL_TREE)
+            env = BranchingEnv(cache, Rows(policy.describer), self.agent._reward, size)
             for name, value in calibration(self.agent, policy, env, small).items():
                 self.logger.record(f"calibration/{name}", value)

@@ -14,7 +14,7 @@ class Validation:
     """Every instance that needs a split counts, and one that is not solved is charged the cap."""
 
     def __init__(self, cache: RootCache, max_subproblems: int) -> None:
-        self.cache, self._cap = cache, max_subproblems
+        self.cache, self.cap = cache, max_subproblems
         self._indices = [index for index in range(len(cache)) if cache.roots(index)]
         self._fsb_sizes, self._fsb_solved = self._run(Fsb())
 
@@ -23,17 +23,17 @@ class Validation:
         return Score(float(np.exp(np.log(sizes / self._fsb_sizes).mean())), solved, self._fsb_solved)
 
     def nearest_below(self, subproblems: int) -> list[int]:
-        """The instances, starting with FSB's largest trees that are below this size and the cap."""
+        """The instances, starting with FSB's largest trees that are below this size."""
         sizes = self._fsb_sizes
-        order = np.argsort(np.where(sizes < min(subproblems, self._cap), -sizes, sizes), kind="stable")
+        order = np.argsort(np.where(sizes < subproblems, -sizes, sizes), kind="stable")
         return [self._indices[place] for place in order]
 
     def _run(self, rule: Branching) -> tuple[np.ndarray, float]:
         sizes, solved = [], 0
         for index in self._indices:
             search = Search(self.cache.roots(index))
-            while not search.finished and search.subproblems + 2 <= self._cap:
+            while not search.finished and search.subproblems + 2 <= self.cap:
                 search.split(rule(search.current))
             solved += search.verdict != "unknown"
-            sizes.append(self._cap if search.verdict == "unknown" else search.subproblems)
+            sizes.append(self.cap if search.verdict == "unknown" else search.subproblems)
         return np.array(sizes), solved / len(sizes)
