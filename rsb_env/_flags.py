@@ -2,6 +2,7 @@
 
 import argparse
 import math
+import sys
 from collections.abc import Callable
 from typing import Any, NoReturn
 
@@ -26,6 +27,18 @@ def describe(error: Exception) -> str:
     if isinstance(error, OSError) and error.filename:
         return one_line(f"{error.filename}: {error.strerror}")
     return one_line(error if isinstance(error, InputError) else f"{type(error).__name__}: {error}")
+
+
+def exit_status(program: str, work: Callable[[], int | None], how_to_go_on: str = "") -> int:
+    """Do a command's work, and turn an error or Ctrl-C into one line."""
+    try:
+        return work() or 0
+    except Exception as error:
+        print(f"{program}: {describe(error)}", file=sys.stderr)
+        return 1
+    except KeyboardInterrupt:
+        print(f"{program}: interrupted{how_to_go_on and f'; {how_to_go_on}'}", file=sys.stderr)
+        return 130
 
 
 def whole_number(least: int, most: float = math.inf) -> Callable[[str], int]:

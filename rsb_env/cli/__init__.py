@@ -4,7 +4,7 @@ import argparse
 import sys
 from collections.abc import Sequence
 
-from .._flags import Parser, describe
+from .._flags import Parser, exit_status
 from . import _instances, _tree, _verify
 
 __all__ = ["main"]
@@ -18,15 +18,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     _tree.declare(commands.add_parser("tree", help="run, verify or export a behaviour tree with neural leaves"))
     commands.add_parser("compile", help="compile the kernel now, and not on first use").set_defaults(run=_compile)
     flags = parser.parse_args(arguments)
-    try:
-        flags.run(flags)
-    except Exception as error:
-        print(f"rsb: {describe(error)}", file=sys.stderr)
-        return 1
-    except KeyboardInterrupt:
-        print("rsb: interrupted", file=sys.stderr)
-        return 130
-    return 0
+    return exit_status("rsb", lambda: flags.run(flags))
 
 
 def _compile(flags: argparse.Namespace) -> None:

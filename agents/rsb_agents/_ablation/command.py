@@ -1,11 +1,11 @@
 """The command line of ablate.py."""
 
-import sys
+import argparse
 from collections.abc import Sequence
 from pathlib import Path
 
 from rsb_env._errors import InputError
-from rsb_env._flags import Parser, describe, whole_number
+from rsb_env._flags import Parser, exit_status, whole_number
 from rsb_env._workers import declare_workers, open_workers
 
 
@@ -17,20 +17,16 @@ def ablate_main(arguments: Sequence[str] | None = None) -> int:
     add("--seeds", type=whole_number(0, 2**31), nargs="+", metavar="K", help="default: each study's own")
     declare_workers(parser)
     flags = parser.parse_args(arguments)
-    try:
-        from .._config import config_file
-        from .running import run_studies  # --help and a typo should not wait for the verifier
-        from .study import read_study
+    return exit_status(parser.prog, lambda: _run(flags), "the same command goes on")
 
-        studies = [read_study(config_file(path, "studies"), flags.seeds) for path in dict.fromkeys(flags.studies)]
-        if len({"runs", *(study.name for study in studies)}) <= len(studies):
-            raise InputError("each study needs a file name of its own, other than 'runs'")
-        with open_workers(flags.workers, flags.ray) as workers:
-            run_studies(studies, flags.out, workers)
-    except Exception as error:
-        print(f"{parser.prog}: {describe(error)}", file=sys.stderr)
-        return 1
-    except KeyboardInterrupt:
-        print(f"{parser.prog}: interrupted; the same command goes on", file=sys.stderr)
-        return 130
-    return 0
+
+def _run(flags: argparse.Namespace) -> None:
+    from .._config import config_file
+    from .running import run_studies  # --help and a typo should not wait for the verifier
+    from .study import read_study
+
+    studies = [read_study(config_file(path, "studies"), flags.seeds) for path in dict.fromkeys(flags.studies)]
+    if len({"runs", *(study.name for study in studies)}) <= len(studies):
+        raise InputError("each study needs a file name of its own, other than 'runs'")
+    with open_workers(flags.workers, flags.ray) as workers:
+        run_studies(studies, flags.out, workers)

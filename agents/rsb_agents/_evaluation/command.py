@@ -6,7 +6,7 @@ import time
 from collections.abc import Sequence
 from pathlib import Path
 
-from rsb_env._flags import Parser, describe, one_line, positive_number, whole_number
+from rsb_env._flags import Parser, exit_status, one_line, positive_number, whole_number
 from rsb_env._workers import declare_workers, open_workers
 
 _METHODS = ["polarity", "upb", "fsb", "rsb"]
@@ -27,14 +27,7 @@ def evaluate_main(arguments: Sequence[str] | None = None) -> int:
     add("--overwrite", action="store_true", help="discard the results that --out holds")
     flags = parser.parse_args(arguments)
     flags.out = flags.out or Path(time.strftime("runs/evaluation-%Y%m%d-%H%M%S"))
-    try:
-        return _run(flags)
-    except Exception as error:
-        print(f"{parser.prog}: {describe(error)}", file=sys.stderr)
-        return 1
-    except KeyboardInterrupt:
-        print(f"{parser.prog}: interrupted; the same command with --out {flags.out} goes on", file=sys.stderr)
-        return 130
+    return exit_status(parser.prog, lambda: _run(flags), f"the same command with --out {flags.out} goes on")
 
 
 def _run(flags: argparse.Namespace) -> int:

@@ -1,10 +1,10 @@
 """The command line of rsb-finetune."""
 
-import sys
+import argparse
 from collections.abc import Sequence
 from pathlib import Path
 
-from rsb_env._flags import Parser, describe, whole_number
+from rsb_env._flags import Parser, exit_status, whole_number
 from rsb_env.cli._instances import declare_images
 
 
@@ -18,14 +18,10 @@ def finetune_main(arguments: Sequence[str] | None = None) -> int:
     add("--max-subproblems", type=whole_number(2), default=4000, metavar="N", help="in validation and the comparison")
     add("--seed", type=whole_number(0, 2**31), default=0, metavar="K", help="default: 0")
     flags = parser.parse_args(arguments)
-    try:
-        from .running import finetune  # --help and a typo should not wait for torch
+    return exit_status(parser.prog, lambda: _run(flags), "the same command goes on")
 
-        finetune(flags)
-    except Exception as error:
-        print(f"{parser.prog}: {describe(error)}", file=sys.stderr)
-        return 1
-    except KeyboardInterrupt:
-        print(f"{parser.prog}: interrupted; the same command goes on", file=sys.stderr)
-        return 130
-    return 0
+
+def _run(flags: argparse.Namespace) -> None:
+    from .running import finetune  # --help and a typo should not wait for torch
+
+    finetune(flags)
