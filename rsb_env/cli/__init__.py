@@ -1,7 +1,6 @@
 """The `rsb` command."""
 
 import argparse
-import sys
 from collections.abc import Sequence
 
 from .._flags import Parser, exit_status
