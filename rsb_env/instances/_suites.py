@@ -30,7 +30,7 @@ RECIPES: dict[Role, Recipe] = {
     "validation": Recipe(90, 1.0),
     "fnn": Recipe(200, 1.0),
     "cnn": Recipe(200, 1.0),
-    "sigmoid": Recipe(200, 1.0),
+    "sigmoid": Recipe(200, 1.0, timeout=0.5),  # in 3 s the heuristics solve over four fifths
     "train-cnn": Recipe(75, 1.0),
     "train-sigmoid": Recipe(80, 1.0),
     "validation-cnn": Recipe(30, 0.3),
