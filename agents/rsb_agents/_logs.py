@@ -3,9 +3,9 @@
 from pathlib import Path
 
 from stable_baselines3.common.logger import HParam, Logger, TensorBoardOutputFormat
-from torch.utils.tensorboard import SummaryWriter
 
 from ._config import flat_settings
+from ._event_file import DirectWriter
 from ._settings import Settings
 
 VALIDATION = "0_validation"  # TensorBoard sorts by name, and this group should come first
@@ -14,7 +14,7 @@ VALIDATION = "0_validation"  # TensorBoard sorts by name, and this group should 
 class _Output(TensorBoardOutputFormat):
     def __init__(self, folder: Path, resumed_at: int) -> None:
         # What a killed run logged after its last checkpoint is about to be logged again.
-        self.writer = SummaryWriter(str(folder), purge_step=resumed_at + 1 if resumed_at else None, flush_secs=10)
+        self.writer = DirectWriter(folder, resumed_at + 1 if resumed_at else None)
         self._is_closed = False
 
 

@@ -1,6 +1,7 @@
 """The competition's instance lists and result files."""
 
 import csv
+import io
 import math
 import os
 import re
@@ -11,6 +12,7 @@ from pathlib import Path
 import numpy as np
 
 from rsb_env._errors import InputError
+from rsb_env._files import replace_file, writing
 
 _VERDICTS = ("sat", "unsat", "timeout", "unknown", "error")
 _DELIMITERS = ",;\t"
@@ -64,11 +66,11 @@ def read_instance_list(path: str | Path) -> list[ListedInstance]:
 def write_instance_list(path: str | Path, instances: Iterable[ListedInstance]) -> None:
     """Writes the competition's form: no header, and paths relative to the list."""
     folder = Path(path).parent.resolve()
-    with open(path, "w", encoding="utf-8", newline="") as file:
-        writer = csv.writer(file, lineterminator="\n")
-        for instance in instances:
-            names = [_relative_name(listed, folder) for listed in (instance.network, instance.specification)]
-            writer.writerow([*names, np.format_float_positional(float(instance.timeout), trim="-")])
+    writer = csv.writer(text := io.StringIO(), lineterminator="\n")
+    for instance in instances:
+        names = [_relative_name(listed, folder) for listed in (instance.network, instance.specification)]
+        writer.writerow([*names, np.format_float_positional(float(instance.timeout), trim="-")])
+    replace_file(path, text.getvalue())
 
 
 def write_result(
@@ -87,7 +89,8 @@ def write_result(
             for index, value in enumerate(np.asarray(values, dtype=np.float64).ravel())
         ]
         text += "(" + "\n ".join(pairs) + ")\n"
-    Path(path).write_text(text, encoding="utf-8", newline="\n")
+    with writing(path):  # in place, because it may be a pipe
+        Path(path).write_text(text, encoding="utf-8", newline="\n")
 
 
 def _read_text(path: Path) -> str:

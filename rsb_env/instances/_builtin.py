@@ -9,6 +9,7 @@ from pathlib import Path
 
 from .._deadline import NEVER, Deadline
 from .._errors import InputError
+from .._files import replace_file
 from ..formats._network import Network
 from ..formats._property import Property
 from ._cache import cached_network
@@ -55,7 +56,7 @@ def write_suite_file(path: Path, settings: Mapping[str, float], rows: Sequence[t
         f" {json.dumps(key)}: {json.dumps(value)},\n" for key, value in {"format": _FORMAT, **settings}.items()
     )
     body = ",\n".join(f"  {json.dumps(row)}" for row in rows)
-    path.write_text(f'{{\n{head} "instances": [\n{body}\n ]\n}}\n', encoding="utf-8")
+    replace_file(path, f'{{\n{head} "instances": [\n{body}\n ]\n}}\n')
 
 
 def read_suite_file(path: Path) -> list[Instance]:

@@ -9,6 +9,7 @@ from threadpoolctl import threadpool_limits
 
 from .._deadline import NEVER
 from .._errors import InputError
+from .._files import replace_file
 from .._progress import progress_bar
 from .._workers.base import Workers
 from ..formats._onnx import read_network
@@ -79,4 +80,4 @@ def _copy_network(source: Path, target: Path) -> None:
     """The copy holds its weights itself, also where the source keeps them in another file."""
     content = read_model(source, NEVER).SerializeToString()
     target.parent.mkdir(exist_ok=True)
-    target.write_bytes(gzip.compress(content, mtime=0) if target.suffix.lower() == ".gz" else content)
+    replace_file(target, gzip.compress(content, mtime=0) if target.suffix.lower() == ".gz" else content)

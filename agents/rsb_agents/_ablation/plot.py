@@ -1,10 +1,12 @@
 """A study's ratios as a picture."""
 
+import io
 from collections.abc import Sequence
 from pathlib import Path
 
 from matplotlib.figure import Figure
 
+from rsb_env._files import replace_file
 from rsb_env._flags import one_line
 
 from .._evaluation.summary import Line
@@ -24,4 +26,5 @@ def plot_ratios(title: str, lines: Sequence[Line], path: Path) -> None:
         axes.set_yticks(range(len(own)), [one_line(line.method) for line in own], parse_math=False)
         axes.set_ylim(len(own) - 0.5, -0.5)
         axes.set_xlabel(f"subproblems / FSB's on {one_line(suite)} (95% interval)", parse_math=False)
-    figure.savefig(path, dpi=120)
+    figure.savefig(content := io.BytesIO(), format="png", dpi=120)
+    replace_file(path, content.getvalue())

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from rsb_env._errors import InputError
-from rsb_env._files import replace_file
+from rsb_env._files import append_to_file, replace_file
 
 RESULTS_FILE, PLAN_FILE = "results.csv", "evaluation.json"
 _REPORTS = ("report.html", "table.md", "table.tex", "cactus.pdf", "scatter.pdf")
@@ -107,8 +107,7 @@ def write_rows(folder: Path, rows: Iterable[Row]) -> None:
 
 
 def append_rows(folder: Path, rows: Iterable[Row]) -> None:
-    with open(folder / RESULTS_FILE, "a", encoding="utf-8", newline="") as file:
-        file.write(_lines(rows))
+    append_to_file(folder / RESULTS_FILE, _lines(rows))
 
 
 def _lines(rows: Iterable[Iterable[object]]) -> str:

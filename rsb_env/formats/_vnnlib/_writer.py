@@ -6,6 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
+from rsb_env._files import replace_file
 from rsb_env.formats._property import Goal, Property, Region
 
 
@@ -13,7 +14,7 @@ def write_property(prop: Property, path: str | Path) -> None:
     """Writes a file that reads back with the same numbers, gzipped if its name ends in `.gz`."""
     data = "".join(f"{line}\n" for line in _lines(prop)).encode()
     path = Path(path)
-    path.write_bytes(gzip.compress(data, mtime=0) if path.suffix.lower() == ".gz" else data)
+    replace_file(path, gzip.compress(data, mtime=0) if path.suffix.lower() == ".gz" else data)
 
 
 def _lines(prop: Property) -> Iterator[str]:
