@@ -43,13 +43,16 @@ def open_folder(
     """Start a folder, or return the rows that an earlier run of the same plan left there.
 
     Errors and instances whose `contents` have changed are left out. With `extend`, the plan may have other methods
-    than the earlier one.
+    and instances than the earlier one. A kill between any two writes leaves no row under a plan that is not its own.
     """
     plan_file, rows, contents = folder / PLAN_FILE, [], contents or {}
-    if not (overwrite or plan_file.exists()) and (taken := [name for name in _REPORTS if (folder / name).exists()]):
-        raise InputError(f"{folder}: already holds {', '.join(taken)}; change --out or pass --overwrite")
-    if (folder / RESULTS_FILE).exists() and not overwrite:
-        earlier = read_plan(folder) if plan_file.exists() else {}
+    if overwrite:
+        for name in RESULTS_FILE, *_REPORTS, PLAN_FILE:
+            (folder / name).unlink(missing_ok=True)
+    if not plan_file.exists():
+        if taken := [name for name in (RESULTS_FILE, *_REPORTS) if _holds_something(folder / name)]:
+            raise InputError(f"{folder}: already holds {', '.join(taken)}; change --out or pass --overwrite")
+    elif (earlier := read_plan(folder)) and (folder / RESULTS_FILE).exists():
         if extend and earlier:
             earlier["methods"], identity["methods"] = (
                 identity["methods"] | earlier["methods"],
@@ -66,8 +69,8 @@ def open_folder(
             if contents.get(suite, {}).get(instance) != digest
         }
         rows = [row for row in read_rows(folder) if row.verdict != "error" and row[:2] not in changed]
+        write_rows(folder, rows)  # stale rows must be gone before the new plan vouches for them
     folder.mkdir(parents=True, exist_ok=True)
-    write_rows(folder, rows)
     versions = {name: version(name) for name in ("rsb", "numba", "numpy", "onnxruntime")}
     about = {
         "versions": versions | {"python": platform.python_version()},
@@ -75,7 +78,15 @@ def open_folder(
         "contents": contents,
     }
     replace_file(plan_file, json.dumps({"format": _FORMAT, **identity, **about}, indent=1) + "\n")
+    if not (folder / RESULTS_FILE).exists():
+        write_rows(folder, [])
     return rows
+
+
+def _holds_something(path: Path) -> bool:
+    """A folder that was killed at its start may hold our header and no plan."""
+    header = _lines([Row._fields]).encode()
+    return path.exists() and (path.stat().st_size != len(header) or path.read_bytes() != header)
 
 
 def read_plan(folder: Path) -> dict[str, Any]:
