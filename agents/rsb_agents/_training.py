@@ -28,6 +28,7 @@ from rsb_env.instances import load_suite
 
 from ._algorithm import DualSuccessorSAC
 from ._checkpoint import Checkpoint
+from ._lock import locked
 from ._logs import open_log
 from ._own_actor import OwnScores
 from ._run_folder import RunFolder, Score
@@ -52,11 +53,24 @@ def train(
     With `say`, which gets a line for each event, progress is shown too. With `resume`, a run of the same settings
     that the folder holds goes on.
     """
-    folder, quiet, say = RunFolder(out), say is None, say or (lambda line: None)
+    with locked(Path(out)):
+        return train_locked(settings, RunFolder(out), overwrite, say, resume, checkpoint_seconds)
+
+
+def train_locked(
+    settings: Settings,
+    folder: RunFolder,
+    overwrite: bool,
+    say: Say | None,
+    resume: bool,
+    checkpoint_seconds: float = CHECKPOINT_SECONDS,
+) -> Score:
+    """As `train`, for a caller that holds the folder's lock."""
+    quiet, say = say is None, say or (lambda line: None)
     if resume := resume and folder.holds_run:
         folder.check_resumable(settings)
     elif folder.holds_run and not overwrite:
-        raise InputError(f"{out}: already holds a run; pass --resume or --overwrite, or choose another --out")
+        raise InputError(f"{folder.path}: already holds a run; pass --resume or --overwrite, or choose another --out")
     if not (resume and folder.finished):
         torch.set_num_threads(1)  # the networks are too small to gain from more, and sums then keep their order
         with threadpool_limits(1):

@@ -22,11 +22,12 @@ def ablate_main(arguments: Sequence[str] | None = None) -> int:
 
 def _run(flags: argparse.Namespace) -> None:
     from .._config import config_file
+    from .._lock import locked
     from .running import run_studies  # --help and a typo should not wait for the verifier
     from .study import read_study
 
     studies = [read_study(config_file(path, "studies"), flags.seeds) for path in dict.fromkeys(flags.studies)]
     if len({"runs", *(study.name for study in studies)}) <= len(studies):
         raise InputError("each study needs a file name of its own, other than 'runs'")
-    with open_workers(flags.workers, flags.ray) as workers:
+    with locked(flags.out), open_workers(flags.workers, flags.ray) as workers:
         run_studies(studies, flags.out, workers)

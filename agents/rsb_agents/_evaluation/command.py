@@ -9,6 +9,8 @@ from pathlib import Path
 from rsb_env._flags import Parser, exit_status, one_line, positive_number, whole_number
 from rsb_env._workers import declare_workers, open_workers
 
+from .._lock import locked
+
 _METHODS = ["polarity", "upb", "fsb", "rsb"]
 
 
@@ -27,7 +29,12 @@ def evaluate_main(arguments: Sequence[str] | None = None) -> int:
     add("--overwrite", action="store_true", help="discard the results that --out holds")
     flags = parser.parse_args(arguments)
     flags.out = flags.out or Path(time.strftime("runs/evaluation-%Y%m%d-%H%M%S"))
-    return exit_status(parser.prog, lambda: _run(flags), f"the same command with --out {flags.out} goes on")
+    return exit_status(parser.prog, lambda: _run_alone(flags), f"the same command with --out {flags.out} goes on")
+
+
+def _run_alone(flags: argparse.Namespace) -> int:
+    with locked(flags.out):
+        return _run(flags)
 
 
 def _run(flags: argparse.Namespace) -> int:

@@ -22,6 +22,8 @@ def finetune_main(arguments: Sequence[str] | None = None) -> int:
 
 
 def _run(flags: argparse.Namespace) -> None:
+    from .._lock import locked
     from .running import finetune  # --help and a typo should not wait for torch
 
-    finetune(flags)
+    with locked(flags.out), locked(flags.out / "evaluation"):
+        finetune(flags)

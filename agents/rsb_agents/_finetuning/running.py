@@ -25,7 +25,7 @@ from .._evaluation.running import evaluate
 from .._evaluation.summary import summarise
 from .._evaluation.table import as_plain_text, cells
 from .._run_folder import RunFolder
-from .._training import train
+from .._training import train_locked
 
 _PARTS = ("train", "validation", "test")
 _TIMEOUT = 30.0  # written into the lists, for later use; the cap rules here
@@ -59,7 +59,7 @@ def finetune(flags: argparse.Namespace) -> None:
         for suite, among in zip(suites, shares, strict=True):
             if not suite.exists():
                 make(suite, among, workers)
-        train(settings, flags.out, say=partial(print, flush=True), resume=True)
+        train_locked(settings, folder, overwrite=False, say=partial(print, flush=True), resume=True)
         methods = {"fsb": "fsb", "shipped": "rsb", "tuned": str(folder.policy.absolute())}
         out = flags.out / "evaluation"
         rows = evaluate(Plan({"held out": load_suite(test)}, methods, None, cap), out, workers)
