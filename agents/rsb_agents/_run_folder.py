@@ -10,12 +10,14 @@ import yaml
 
 from rsb_env._errors import InputError
 from rsb_env._files import replace_file
+from rsb_env.branching._names import policy_named
 from rsb_env.branching._policy import POLICY_FILE
 
 from ._config import flat_settings, layered_settings, read_yaml
+from ._inputs import Inputs
 from ._settings import Settings
 
-_SCORE_FORMAT = 1
+_SCORE_FORMAT = _INPUTS_FORMAT = 1
 
 
 class Score(NamedTuple):
@@ -34,6 +36,7 @@ class RunFolder:
         )
         self.logs, self.checkpoint = path / "tensorboard", path / "checkpoint"
         self._score = path / "score.json"  # written last
+        self._inputs = path / "input-digests.json"
 
     @property
     def holds_run(self) -> bool:
@@ -43,13 +46,41 @@ class RunFolder:
     def finished(self) -> bool:
         return self._score.exists()
 
-    def check_resumable(self, settings: Settings) -> None:
+    def check_resumable(self, settings: Settings, inputs: Inputs) -> None:
         if self.policy.exists() and not (self.finished or self._checkpoint_files()):
             raise InputError(f"{self.path}: holds a policy but no checkpoint; only --overwrite starts it again")
+        if difference := self.difference(settings, inputs):
+            raise InputError(f"{self.path}: {difference}")
+
+    def difference(self, settings: Settings, inputs: Inputs) -> str | None:
+        """Why the run here is not one of these settings and inputs. A run that recorded no inputs is trusted."""
         saved = flat_settings(layered_settings([(str(self.settings), read_yaml(self.settings))]))
         for name, value in flat_settings(settings).items():
             if value != saved[name]:
-                raise InputError(f"{self.path}: its run has {name} {saved[name]}, so it cannot resume with {value}")
+                return f"its run has {name} {saved[name]}, so it cannot resume with {value}"
+        if not (self.finished or (self.checkpoint / "state.safetensors").exists()):
+            return None  # it starts from nothing in any case
+        recorded = self._recorded_inputs()
+        if settings.start_from and policy_named(settings.start_from).file.resolve() == self.policy.resolve():
+            recorded.pop("start_from", None)  # the run itself replaces that policy
+        for name, digest in inputs.items():
+            if recorded.get(name, digest) != digest:
+                return f"the files of {name} {saved[name]} have changed, so it cannot resume; restore them or pass --overwrite"
+        return None
+
+    def record_inputs(self, inputs: Inputs) -> None:
+        """Once for a run."""
+        if not self._inputs.exists():
+            replace_file(self._inputs, json.dumps({"format": _INPUTS_FORMAT, "digests": inputs}, indent=1) + "\n")
+
+    def _recorded_inputs(self) -> Inputs:
+        if not self._inputs.exists():
+            return {}
+        with suppress(ValueError, KeyError, TypeError):
+            stored = json.loads(self._inputs.read_bytes())
+            if stored["format"] == _INPUTS_FORMAT:
+                return dict(stored["digests"])
+        raise InputError(f"{self._inputs}: damaged, or not of format {_INPUTS_FORMAT}")
 
     def start(self, settings: Settings) -> None:
         self.path.mkdir(parents=True, exist_ok=True)
@@ -60,7 +91,7 @@ class RunFolder:
 
     def clear(self) -> None:
         self._clear_results()
-        self.settings.unlink()
+        self.settings.unlink(missing_ok=True)
 
     def finish(self, score: Score) -> None:
         replace_file(self._score, json.dumps({"format": _SCORE_FORMAT, **score._asdict()}) + "\n")
@@ -72,7 +103,7 @@ class RunFolder:
 
     def _clear_results(self) -> None:
         logs = self.logs.glob("events.out.tfevents.*")
-        self._remove([self._score, self.weights, self.policy, *self._checkpoint_files(), *logs])
+        self._remove([self._score, self.weights, self.policy, *self._checkpoint_files(), *logs, self._inputs])
 
     def _remove(self, files: list[Path]) -> None:
         """By name, because a user may keep files of their own in these folders."""

@@ -28,6 +28,7 @@ from rsb_env.instances import load_suite
 
 from ._algorithm import DualSuccessorSAC
 from ._checkpoint import Checkpoint
+from ._inputs import Inputs, inputs_of
 from ._lock import locked
 from ._logs import open_log
 from ._own_actor import OwnScores
@@ -67,14 +68,15 @@ def train_locked(
 ) -> Score:
     """As `train`, for a caller that holds the folder's lock."""
     quiet, say = say is None, say or (lambda line: None)
-    if resume := resume and folder.holds_run:
-        folder.check_resumable(settings)
-    elif folder.holds_run and not overwrite:
+    if folder.holds_run and not (resume or overwrite):
         raise InputError(f"{folder.path}: already holds a run; pass --resume or --overwrite, or choose another --out")
+    inputs = inputs_of(settings)
+    if resume := resume and folder.holds_run:
+        folder.check_resumable(settings, inputs)
     if not (resume and folder.finished):
         torch.set_num_threads(1)  # the networks are too small to gain from more, and sums then keep their order
         with threadpool_limits(1):
-            _run(settings, folder, resume, checkpoint_seconds, say, quiet)
+            _run(settings, inputs, folder, resume, checkpoint_seconds, say, quiet)
     score, env = folder.score(), settings.env
     own = {"features": env.own_features, "heuristic": env.heuristic}
     code = "".join(f":{kind}={name}" for kind, name in own.items() if name)
@@ -83,7 +85,9 @@ def train_locked(
     return score
 
 
-def _run(settings: Settings, folder: RunFolder, resume: bool, seconds: float, say: Say, quiet: bool) -> None:
+def _run(
+    settings: Settings, inputs: Inputs, folder: RunFolder, resume: bool, seconds: float, say: Say, quiet: bool
+) -> None:
     env = settings.env
     reward, describer = reward_named(env.reward, env.reward_divisor), _describer(settings)
     settings.agent.check_reward(reward)
@@ -91,10 +95,11 @@ def _run(settings: Settings, folder: RunFolder, resume: bool, seconds: float, sa
         OwnScores(settings.agent.network, describer.width, settings.agent.width).as_onnx(describer.size)
     start = _starting_policy(settings, describer)
     checkpoint = Checkpoint(folder.checkpoint) if resume else None
-    training, held_out = _analysed_suites(settings, folder, quiet)
+    training, held_out = _analysed_suites(settings, inputs, folder, quiet)
     if not (checkpoint and checkpoint.steps):
         folder.start(settings)
         checkpoint = Checkpoint(folder.checkpoint)
+    folder.record_inputs(inputs)
 
     with closing(open_log(folder.logs, settings, checkpoint.steps)) as logger:
         if env.observation == "graph" and env.graph.gcn:
@@ -145,10 +150,10 @@ def _starting_policy(settings: Settings, describer: Describer) -> Policy | None:
     return policy
 
 
-def _analysed_suites(settings: Settings, folder: RunFolder, quiet: bool) -> tuple[RootCache, RootCache]:
+def _analysed_suites(settings: Settings, inputs: Inputs, folder: RunFolder, quiet: bool) -> tuple[RootCache, RootCache]:
     training, held_out = (
-        _spread(suite_names(part.suite), part.limit, settings.env.features.splitting, Path.cwd())
-        for part in (settings.env, settings.validation)
+        _spread(suite_names(part.suite), part.limit, settings.env.features.splitting, Path.cwd(), inputs[name])
+        for part, name in ((settings.env, "env.suite"), (settings.validation, "validation.suite"))
     )
     if is_new := not folder.holds_run:  # so that --resume finds the settings; an earlier run stays until all is well
         folder.start(settings)
@@ -181,9 +186,13 @@ def _pretrained(
     return encoder
 
 
-@lru_cache(2)  # the runs of a study share their roots; relative paths depend on the working folder
+@lru_cache(2)  # the runs of a study share their roots; the working folder and the digest say what the names hold
 def _spread(
-    suites: tuple[str, ...], limit: int | None, splitting: Literal["neurons", "inputs"], working_folder: Path
+    suites: tuple[str, ...],
+    limit: int | None,
+    splitting: Literal["neurons", "inputs"],
+    working_folder: Path,
+    digest: str,
 ) -> RootCache:
     """A user's suite may list its networks one after another, so its first instances would not stand for it."""
     instances = [instance for suite in suites for instance in load_suite(suite)]

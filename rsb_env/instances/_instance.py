@@ -19,5 +19,5 @@ class Instance(ABC):
     def load(self, deadline: Deadline = NEVER) -> tuple[Network, Property]: ...
 
     def _sources(self) -> Sequence[Path | bytes]:
-        """All that the verdict depends on, so that an evaluation notices a change."""
+        """All that the verdict depends on, the network first, so that a stored result notices a change."""
         return ()

@@ -17,6 +17,7 @@ from .._evaluation.summary import BASELINE, summarise
 from .._evaluation.table import as_markdown, as_plain_text, cells
 from .._run_folder import RunFolder
 from .._settings import Settings
+from .folders import run_folders
 from .plot import plot_ratios
 from .study import Study, run_name, short_digest
 
@@ -24,18 +25,25 @@ from .study import Study, run_name, short_digest
 def run_studies(studies: Sequence[Study], out: Path, workers: Workers) -> None:
     """Finished runs and rows in `out` are kept, so the same call goes on where an earlier one stopped."""
     suites = {study.budget: named_suites(study.budget.suites, study.budget.limit) for study in studies}
-    _train_all({out / "runs" / run_name(settings): settings for settings in _runs_of(studies)}, workers)
+    folders = run_folders(_runs_of(studies), out / "runs")
+    _train_all({folders[run_name(settings)]: settings for settings in _runs_of(studies)}, workers)
     for budget in suites:
         own = [study for study in studies if study.budget == budget]
-        methods = {name: str((out / "runs" / name).absolute()) for name in map(run_name, _runs_of(own))}
+        methods = {folders[run_name(run)].name: _rule(run, folders[run_name(run)]) for run in _runs_of(own)}
         plan = Plan(suites[budget], {BASELINE: BASELINE} | methods, None, budget.max_subproblems)
         rows = evaluate(plan, out / "runs" / f"evaluation-{short_digest(repr(budget).encode())}", workers, extend=True)
         for study in own:
-            _report(study, rows, out / study.name)
+            _report(study, rows, folders, out / study.name)
 
 
 def _runs_of(studies: Sequence[Study]) -> list[Settings]:
     return [settings for study in studies for seeds in study.variants.values() for settings in seeds]
+
+
+def _rule(settings: Settings, folder: Path) -> str:
+    """A policy file names no code, so the run's own goes with it."""
+    own = {"features": settings.env.own_features, "heuristic": settings.env.heuristic}
+    return str(folder.absolute()) + "".join(f":{kind}={name}" for kind, name in own.items() if name)
 
 
 def _train_all(runs: dict[Path, Settings], workers: Workers) -> None:
@@ -60,9 +68,10 @@ def _train(run: tuple[Path, Settings]) -> str | None:
     return None
 
 
-def _report(study: Study, all_rows: list[Row], folder: Path) -> None:
+def _report(study: Study, all_rows: list[Row], folders: dict[str, Path], folder: Path) -> None:
     groups = {
-        name: {f"{name}, seed {run.seed}": run_name(run) for run in runs} for name, runs in study.variants.items()
+        name: {f"{name}, seed {run.seed}": folders[run_name(run)].name for run in runs}
+        for name, runs in study.variants.items()
     }
     labels = {BASELINE: BASELINE} | {label: run for group in groups.values() for label, run in group.items()}
     rows = [row._replace(method=label) for label, run in labels.items() for row in all_rows if row.method == run]

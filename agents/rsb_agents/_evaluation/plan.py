@@ -1,19 +1,17 @@
 """What an evaluation runs: which methods on which instances, under which budget."""
 
-import hashlib
 import re
 from collections.abc import Sequence
-from contextlib import suppress
 from dataclasses import dataclass
-from functools import cache
 from pathlib import Path
 from typing import Any
 
 from rsb_env._errors import InputError
-from rsb_env._plugins import is_plugin, source_of
+from rsb_env._plugins import code_of, is_plugin
 from rsb_env.branching._heuristics import HEURISTICS
 from rsb_env.branching._names import SHIPPED, branching_named, is_own_heuristic, policy_named
 from rsb_env.instances import SUITES, Instance, load_suite
+from rsb_env.instances._digests import digest, instance_digests
 from rsb_env.instances._loading import unique_names
 
 _LABELLED = re.compile(r"([^:=/\\]+)=(.+)")
@@ -34,7 +32,7 @@ class Plan:
         """What two runs must share for their rows to belong in one table."""
         return {
             "suites": {
-                name: _digest(repr([(instance.name, instance.timeout) for instance in instances]).encode())
+                name: digest(repr([(instance.name, instance.timeout) for instance in instances]).encode())
                 for name, instances in self.suites.items()
             },
             "methods": {label: _identity_of(rule) for label, rule in self.methods.items()},
@@ -44,17 +42,7 @@ class Plan:
 
     def contents(self) -> dict[str, dict[str, str]]:
         """A digest of each instance. A missing file is left to its own row of errors."""
-
-        @cache
-        def of_file(path: Path) -> bytes:
-            with suppress(OSError), open(path, "rb") as file:
-                return hashlib.file_digest(file, "sha256").digest()
-            return b""
-
-        def of_instance(instance: Instance) -> str:
-            return _digest(b"".join(of_file(one) if isinstance(one, Path) else one for one in instance._sources()))
-
-        return {name: {one.name: of_instance(one) for one in instances} for name, instances in self.suites.items()}
+        return {name: instance_digests(instances) for name, instances in self.suites.items()}
 
 
 def named_suites(names: Sequence[str], limit: int | None) -> dict[str, Sequence[Instance]]:
@@ -92,11 +80,7 @@ def _identity_of(rule: str) -> str:
     if rule.partition(":")[0].lower() in HEURISTICS:
         return repr(branching_named(rule))
     if is_own_heuristic(rule):
-        return f"{rule.rpartition(':')[2]} in code {_digest(source_of(rule))}"
+        return f"{rule.rpartition(':')[2]} in code {digest(code_of(rule))}"
     named = policy_named(rule)
-    code = b"".join(source_of(name) for name in (named.features, named.heuristic) if name)
-    return f"policy {_digest(named.file.read_bytes() + code)}" + (f", adapting at {named.adapt}" if named.adapt else "")
-
-
-def _digest(content: bytes) -> str:
-    return hashlib.sha256(content).hexdigest()[:16]
+    code = b"".join(code_of(name) for name in (named.features, named.heuristic) if name)
+    return f"policy {digest(named.file.read_bytes() + code)}" + (f", adapting at {named.adapt}" if named.adapt else "")

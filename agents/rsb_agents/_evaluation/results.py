@@ -53,22 +53,14 @@ def open_folder(
         if taken := [name for name in (RESULTS_FILE, *_REPORTS) if _holds_something(folder / name)]:
             raise InputError(f"{folder}: already holds {', '.join(taken)}; change --out or pass --overwrite")
     elif (earlier := read_plan(folder)) and (folder / RESULTS_FILE).exists():
-        if extend and earlier:
-            earlier["methods"], identity["methods"] = (
-                identity["methods"] | earlier["methods"],
-                earlier["methods"] | identity["methods"],
-            )
-        if differing := [key for key in identity if earlier.get(key, ...) != identity[key]]:
+        differing = [key for key in identity if earlier.get(key, ...) != identity[key]]
+        if refused := [key for key in differing if not (extend and key in ("methods", "suites"))]:
             raise InputError(
-                f"{folder}: holds results with other {' and '.join(differing)}; change --out or pass --overwrite"
+                f"{folder}: holds results with other {' and '.join(refused)}; change --out or pass --overwrite"
             )
-        changed = {
-            (suite, instance)
-            for suite, digests in earlier.get("contents", {}).items()
-            for instance, digest in digests.items()
-            if contents.get(suite, {}).get(instance) != digest
-        }
-        rows = [row for row in read_rows(folder) if row.verdict != "error" and row[:2] not in changed]
+        if "methods" in differing:
+            identity = identity | {"methods": earlier["methods"] | identity["methods"]}
+        rows = [row for row in read_rows(folder) if _still_holds(row, earlier, identity | {"contents": contents})]
         write_rows(folder, rows)  # stale rows must be gone before the new plan vouches for them
     folder.mkdir(parents=True, exist_ok=True)
     versions = {name: version(name) for name in ("rsb", "numba", "numpy", "onnxruntime")}
@@ -81,6 +73,16 @@ def open_folder(
     if not (folder / RESULTS_FILE).exists():
         write_rows(folder, [])
     return rows
+
+
+def _still_holds(row: Row, earlier: dict[str, Any], plan: dict[str, Any]) -> bool:
+    def basis(of: dict[str, Any]) -> tuple[object, object]:
+        method = of.get("methods", {}).get(row.method)
+        if "contents" in earlier:
+            return method, of["contents"].get(row.suite, {}).get(row.instance)
+        return method, of.get("suites", {}).get(row.suite)  # a plan of format 1 need not list the contents
+
+    return row.verdict != "error" and basis(earlier) == basis(plan)
 
 
 def _holds_something(path: Path) -> bool:

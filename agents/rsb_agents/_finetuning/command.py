@@ -17,8 +17,10 @@ def finetune_main(arguments: Sequence[str] | None = None) -> int:
     add("--steps", type=whole_number(1), metavar="N", help="default: those of the preset finetune")
     add("--max-subproblems", type=whole_number(2), default=4000, metavar="N", help="in validation and the comparison")
     add("--seed", type=whole_number(0, 2**31), default=0, metavar="K", help="default: 0")
+    add("--overwrite", action="store_true", help="discard the run and the comparison that --out holds")
     flags = parser.parse_args(arguments)
-    return exit_status(parser.prog, lambda: _run(flags), "the same command goes on")
+    again = "the same command without --overwrite" if flags.overwrite else "the same command"
+    return exit_status(parser.prog, lambda: _run(flags), f"{again} goes on")
 
 
 def _run(flags: argparse.Namespace) -> None:

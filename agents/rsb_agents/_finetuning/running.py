@@ -14,6 +14,7 @@ from rsb_env._warm_up import compile_if_needed
 from rsb_env._workers import open_workers
 from rsb_env._workers.base import Workers
 from rsb_env.instances import load_suite
+from rsb_env.instances._digests import external_weights_digest
 from rsb_env.instances._folder import make_folder
 from rsb_env.instances._images import read_images
 
@@ -37,13 +38,14 @@ def finetune(flags: argparse.Namespace) -> None:
         raise InputError(f"{flags.images}: needs at least {len(_PARTS)} images, as the suites may share none")
     # Named by what made them, so that another network or other flags can never resume on these instances.
     recipe = repr((flags.mean, flags.deviation, flags.fraction, flags.count, flags.seed)).encode()
+    recipe += external_weights_digest(flags.network)
     digest = hashlib.sha256(flags.network.read_bytes() + flags.images.read_bytes() + recipe).hexdigest()[:10]
     train_suite, validation, test = suites = [flags.out.absolute() / f"instances-{digest}" / part for part in _PARTS]
     changes = {"env.suite": str(train_suite), "validation": {"suite": str(validation), "max_subproblems": cap}}
     changes |= {"seed": flags.seed} | ({"steps": flags.steps} if flags.steps else {})
     settings = layered_settings([("finetune", read_yaml(config_file("finetune"))), ("the flags", changes)])
-    if (folder := RunFolder(flags.out)).holds_run:
-        folder.check_resumable(settings)
+    if (folder := RunFolder(flags.out)).holds_run and not flags.overwrite:
+        folder.check_resumable(settings, {})  # before the suites are made; training checks what they hold
 
     def make(suite: Path, among: np.ndarray, workers: Workers) -> None:
         unfinished = suite.with_suffix(".partial")
@@ -59,10 +61,12 @@ def finetune(flags: argparse.Namespace) -> None:
         for suite, among in zip(suites, shares, strict=True):
             if not suite.exists():
                 make(suite, among, workers)
-        train_locked(settings, folder, overwrite=False, say=partial(print, flush=True), resume=True)
+        train_locked(settings, folder, flags.overwrite, partial(print, flush=True), resume=not flags.overwrite)
         methods = {"fsb": "fsb", "shipped": "rsb", "tuned": str(folder.policy.absolute())}
         out = flags.out / "evaluation"
-        rows = evaluate(Plan({"held out": load_suite(test)}, methods, None, cap), out, workers)
+        rows = evaluate(
+            Plan({"held out": load_suite(test)}, methods, None, cap), out, workers, flags.overwrite, extend=True
+        )
     lines = summarise(rows, cap, baseline="shipped")
     write_report(out, rows, table := cells(lines, "shipped"), "shipped")
     print(as_plain_text(table), f"Report: {out / REPORT_FILE}", finding(lines[-1].subproblem_ratio), sep="\n\n")

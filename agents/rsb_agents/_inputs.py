@@ -1,0 +1,27 @@
+"""Digests of the files that a run's settings name."""
+
+from collections.abc import Callable
+
+from rsb_env._plugins import code_of, is_plugin
+from rsb_env.branching._names import policy_named
+from rsb_env.instances import load_suite
+from rsb_env.instances._digests import digest, instance_digests
+
+from ._config import flat_settings
+from ._settings import Settings, suite_names
+
+Inputs = dict[str, str]  # a digest for each setting that names files
+
+
+def suite_digest(suite: str) -> str:
+    """Of the instances in their order. Training uses neither their names nor their timeouts."""
+    return digest("".join(instance_digests(load_suite(suite)).values()).encode())
+
+
+def inputs_of(settings: Settings, of_suite: Callable[[str], str] = suite_digest) -> Inputs:
+    inputs = {name: digest(code_of(value)) for name, value in flat_settings(settings).items() if is_plugin(value)}
+    if settings.start_from is not None:
+        inputs["start_from"] = digest(policy_named(settings.start_from).file.read_bytes())
+    for name, suite in ("env.suite", settings.env.suite), ("validation.suite", settings.validation.suite):
+        inputs[name] = digest("".join(map(of_suite, suite_names(suite))).encode())
+    return inputs
