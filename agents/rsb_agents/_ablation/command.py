@@ -16,8 +16,10 @@ def ablate_main(arguments: Sequence[str] | None = None) -> int:
     add("--out", type=Path, default=Path("runs/ablations"), metavar="DIR", help="the same command resumes there")
     add("--seeds", type=whole_number(0, 2**31), nargs="+", metavar="K", help="default: each study's own")
     declare_workers(parser)
+    add("--overwrite", action="store_true", help="discard what --out holds of these studies, their runs included")
     flags = parser.parse_args(arguments)
-    return exit_status(parser.prog, lambda: _run(flags), "the same command goes on")
+    again = "the same command without --overwrite" if flags.overwrite else "the same command"
+    return exit_status(parser.prog, lambda: _run(flags), f"{again} goes on")
 
 
 def _run(flags: argparse.Namespace) -> None:
@@ -30,4 +32,4 @@ def _run(flags: argparse.Namespace) -> None:
     if len({"runs", *(study.name for study in studies)}) <= len(studies):
         raise InputError("each study needs a file name of its own, other than 'runs'")
     with locked(flags.out), open_workers(flags.workers, flags.ray) as workers:
-        run_studies(studies, flags.out, workers)
+        run_studies(studies, flags.out, workers, flags.overwrite)

@@ -1,13 +1,30 @@
-"""Which folder holds which of the studies' runs."""
+"""Which folders the studies write to."""
 
+import re
 from collections.abc import Sequence
 from functools import cache
 from pathlib import Path
 
+from rsb_env._errors import InputError
+
+from .._evaluation.results import RESULTS_FILE
 from .._inputs import inputs_of, suite_digest
 from .._run_folder import RunFolder
 from .._settings import Settings
 from .study import run_name, short_digest
+
+RUNS_FILE, TABLE_FILE, PLOT_FILE = "runs.txt", "table.md", "ratios.png"
+_OUR_RUNS = re.compile(rb"runs/[0-9a-f]{10}-seed\d+  ")
+
+
+def claim_report_folder(folder: Path, overwrite: bool) -> None:
+    """A study's folder is known by its list of runs, which is written first and removed last."""
+    taken = [name for name in (RESULTS_FILE, TABLE_FILE, PLOT_FILE, RUNS_FILE) if (folder / name).exists()]
+    if overwrite:
+        for name in taken:
+            (folder / name).unlink()
+    elif taken and not (RUNS_FILE in taken and _OUR_RUNS.match((folder / RUNS_FILE).read_bytes())):
+        raise InputError(f"{folder}: already holds {', '.join(taken)}; change --out or pass --overwrite")
 
 
 def run_folders(runs: Sequence[Settings], parent: Path) -> dict[str, Path]:

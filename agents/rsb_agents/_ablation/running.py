@@ -11,27 +11,37 @@ from rsb_env._warm_up import compile_if_needed
 from rsb_env._workers.base import Workers
 
 from .._evaluation.plan import Plan, named_suites
-from .._evaluation.results import Row, write_rows
+from .._evaluation.results import Row, discard_results, write_rows
 from .._evaluation.running import evaluate
 from .._evaluation.summary import BASELINE, summarise
 from .._evaluation.table import as_markdown, as_plain_text, cells
+from .._lock import locked
 from .._run_folder import RunFolder
 from .._settings import Settings
-from .folders import run_folders
+from .folders import PLOT_FILE, RUNS_FILE, TABLE_FILE, claim_report_folder, run_folders
 from .plot import plot_ratios
 from .study import Study, run_name, short_digest
 
 
-def run_studies(studies: Sequence[Study], out: Path, workers: Workers) -> None:
+def run_studies(studies: Sequence[Study], out: Path, workers: Workers, overwrite: bool = False) -> None:
     """Finished runs and rows in `out` are kept, so the same call goes on where an earlier one stopped."""
     suites = {study.budget: named_suites(study.budget.suites, study.budget.limit) for study in studies}
     folders = run_folders(_runs_of(studies), out / "runs")
+    evaluations = {budget: out / "runs" / f"evaluation-{short_digest(repr(budget).encode())}" for budget in suites}
+    for study in studies:
+        claim_report_folder(out / study.name, overwrite)
+    if overwrite:  # all at the start, so that an interrupted call can go on
+        for folder in folders.values():
+            with locked(folder):
+                RunFolder(folder).clear()
+        for folder in evaluations.values():
+            discard_results(folder)
     _train_all({folders[run_name(settings)]: settings for settings in _runs_of(studies)}, workers)
     for budget in suites:
         own = [study for study in studies if study.budget == budget]
         methods = {folders[run_name(run)].name: _rule(run, folders[run_name(run)]) for run in _runs_of(own)}
         plan = Plan(suites[budget], {BASELINE: BASELINE} | methods, None, budget.max_subproblems)
-        rows = evaluate(plan, out / "runs" / f"evaluation-{short_digest(repr(budget).encode())}", workers, extend=True)
+        rows = evaluate(plan, evaluations[budget], workers, extend=True)
         for study in own:
             _report(study, rows, folders, out / study.name)
 
@@ -80,9 +90,9 @@ def _report(study: Study, all_rows: list[Row], folders: dict[str, Path], folder:
     against_first = [f"subproblems / {one_line(first)}", *(str(line.subproblem_ratio) for line in paired)]
     table = [[*row, cell] for row, cell in zip(cells(lines, BASELINE), against_first, strict=True)]
     folder.mkdir(parents=True, exist_ok=True)
+    replace_file(folder / RUNS_FILE, "".join(f"runs/{run}  {label}\n" for label, run in list(labels.items())[1:]))
     write_rows(folder, rows)
-    replace_file(folder / "table.md", as_markdown(table))
-    replace_file(folder / "runs.txt", "".join(f"runs/{run}  {label}\n" for label, run in list(labels.items())[1:]))
-    plot_ratios(study.name, lines, folder / "ratios.png")
+    replace_file(folder / TABLE_FILE, as_markdown(table))
+    plot_ratios(study.name, lines, folder / PLOT_FILE)
     errors = sum(row.verdict == "error" for row in rows)
     print(f"{folder}{f', with {errors} rows of errors' if errors else ''}\n{as_plain_text(table)}\n")

@@ -29,7 +29,8 @@ def evaluate_main(arguments: Sequence[str] | None = None) -> int:
     add("--overwrite", action="store_true", help="discard the results that --out holds")
     flags = parser.parse_args(arguments)
     flags.out = flags.out or Path(time.strftime("runs/evaluation-%Y%m%d-%H%M%S"))
-    return exit_status(parser.prog, lambda: _run_alone(flags), f"the same command with --out {flags.out} goes on")
+    change = "without --overwrite" if flags.overwrite else f"with --out {flags.out}"
+    return exit_status(parser.prog, lambda: _run_alone(flags), f"the same command {change} goes on")
 
 
 def _run_alone(flags: argparse.Namespace) -> int:

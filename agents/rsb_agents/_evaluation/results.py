@@ -47,8 +47,7 @@ def open_folder(
     """
     plan_file, rows, contents = folder / PLAN_FILE, [], contents or {}
     if overwrite:
-        for name in RESULTS_FILE, *_REPORTS, PLAN_FILE:
-            (folder / name).unlink(missing_ok=True)
+        discard_results(folder)
     if not plan_file.exists():
         if taken := [name for name in (RESULTS_FILE, *_REPORTS) if _holds_something(folder / name)]:
             raise InputError(f"{folder}: already holds {', '.join(taken)}; change --out or pass --overwrite")
@@ -73,6 +72,11 @@ def open_folder(
     if not (folder / RESULTS_FILE).exists():
         write_rows(folder, [])
     return rows
+
+
+def discard_results(folder: Path) -> None:
+    for name in RESULTS_FILE, *_REPORTS, PLAN_FILE:  # the plan last, as it says that the others are ours
+        (folder / name).unlink(missing_ok=True)
 
 
 def _still_holds(row: Row, earlier: dict[str, Any], plan: dict[str, Any]) -> bool:
