@@ -6,8 +6,6 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import NamedTuple
 
-import yaml
-
 from rsb_env._errors import InputError
 from rsb_env._files import replace_file
 from rsb_env.branching._names import policy_named
@@ -16,6 +14,7 @@ from rsb_env.branching._policy import POLICY_FILE
 from ._config import flat_settings, layered_settings, read_yaml
 from ._inputs import Inputs
 from ._settings import Settings
+from ._yaml import as_yaml
 
 _SCORE_FORMAT = _INPUTS_FORMAT = 1
 
@@ -65,7 +64,7 @@ class RunFolder:
             recorded.pop("start_from", None)  # the run itself replaces that policy
         for name, digest in inputs.items():
             if recorded.get(name, digest) != digest:
-                return f"the files of {name} {saved[name]} have changed, so it cannot resume; restore them or pass --overwrite"
+                return f"the files of {name} {saved[name]} have changed; restore them or pass --overwrite"
         return None
 
     def record_inputs(self, inputs: Inputs) -> None:
@@ -85,7 +84,7 @@ class RunFolder:
     def start(self, settings: Settings) -> None:
         self.path.mkdir(parents=True, exist_ok=True)
         self._clear_results()
-        replace_file(self.settings, yaml.safe_dump(asdict(settings), sort_keys=False))
+        replace_file(self.settings, as_yaml(asdict(settings)))
         self.checkpoint.mkdir(exist_ok=True)
         (self.checkpoint / "state.started").touch()  # a policy may be saved before the first checkpoint
 
