@@ -18,7 +18,7 @@ from ..verifier._neuron_problem import NeuronProblem
 from ..verifier._problem import Branching, Subproblem
 from ..verifier._search import Outcome, Search
 from ._observations import OBSERVERS, Observation, Observer, Rows, View
-from ._recording import Recording
+from ._recording import UNRECORDED, Recording
 from ._rendering import as_pixels, as_text
 from ._rewards import RewardFunction, Split, reward_named
 from ._roots import RootCache
@@ -171,7 +171,7 @@ class BranchingEnv(gymnasium.Env[Any, Any]):
         self._np_random = random
         self._start(episode.index, self._cache.roots(episode.index))
         for action, choice in zip(episode.actions, episode.choices, strict=True):
-            if self._search.finished or self._view().choices[self._admissible(action)] != choice:
+            if self._search.finished or choice not in (UNRECORDED, self._view().choices[self._admissible(action)]):
                 raise InputError(f"step {len(steps) + 1} differs from the recording, which had other env arguments")
             steps.append(self.step(action))
         return steps

@@ -9,6 +9,7 @@ import numpy as np
 from .._errors import InputError
 
 _FORMAT = 1
+UNRECORDED = -1  # stands for each choice of an input in the recordings of release 0.1.0
 
 
 @dataclass

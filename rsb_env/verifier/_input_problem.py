@@ -81,7 +81,9 @@ class InputProblem(Problem):
             above[choice], below[d + choice] = least[choice], most[choice]
         else:
             above[choice] = below[d + choice] = (above[choice] + above[d + choice]) / 2
-        return self._bounded(above, subproblem.depth + 1), self._bounded(below, subproblem.depth + 1)
+        first, second = self._bounded(above, subproblem.depth + 1), self._bounded(below, subproblem.depth + 1)
+        first.choice = second.choice = int(choice)
+        return first, second
 
     def look_for_witness(self, subproblem: Subproblem, splits: int) -> Witness | None:
         box = self.box(subproblem)
