@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 
 from .._errors import InputError
 from .._plugins import blamed_on, is_plugin, load_function
@@ -43,25 +44,44 @@ def _gap_closed(split: Split) -> float:
     return (left - split.parent_bound) / max(-split.root_bound, 1e-30)
 
 
-def _own(name: str) -> RewardFunction:
-    function = load_function(name)
+class _Own:
+    def __init__(self, name: str) -> None:
+        self._name, self._function = name, load_function(name)
 
-    def reward(split: Split) -> float:
-        with blamed_on(name):
-            return float(function(split))
+    def __call__(self, split: Split) -> float:
+        with blamed_on(self._name):
+            return float(self._function(split))
 
-    return reward
+    def __reduce__(self) -> tuple[type, tuple[str]]:
+        return _Own, (self._name,)  # the user's file is no module, so another process runs it again
+
+
+def _subproblems(split: Split) -> float:
+    return -2
+
+
+def _unresolved(split: Split, divisor: int = 1) -> float:
+    return -sum(split.continues) / divisor
+
+
+def _resolved(split: Split, divisor: int = 1) -> float:
+    return (2 - sum(split.continues)) / divisor
+
+
+def _work(split: Split) -> float:
+    return -2 - split.lookaheads / LOOKAHEADS_FOR_A_SUBPROBLEM
 
 
 def _built_in(divisor: int) -> dict[str, Reward]:
+    """No lambdas, because an env is pickled on its way to another process."""
     rewards = (
-        Reward("subproblems", lambda split: -2),
-        Reward("unresolved", lambda split: -sum(split.continues)),
-        Reward("resolved", lambda split: 2 - sum(split.continues), can_be_positive=True),
-        Reward("unresolved_normalised", lambda split: -sum(split.continues) / divisor),
-        Reward("resolved_normalised", lambda split: (2 - sum(split.continues)) / divisor, can_be_positive=True),
+        Reward("subproblems", _subproblems),
+        Reward("unresolved", _unresolved),
+        Reward("resolved", _resolved, can_be_positive=True),
+        Reward("unresolved_normalised", partial(_unresolved, divisor=divisor)),
+        Reward("resolved_normalised", partial(_resolved, divisor=divisor), can_be_positive=True),
         Reward("bound_improvement", _gap_closed, can_be_positive=True),
-        Reward("work", lambda split: -2 - split.lookaheads / LOOKAHEADS_FOR_A_SUBPROBLEM),
+        Reward("work", _work),
     )
     return {reward.name: reward for reward in rewards}
 
@@ -74,7 +94,7 @@ def reward_named(reward: str | RewardFunction, divisor: int = 1000) -> Reward:
     if not isinstance(reward, str):
         return reward if isinstance(reward, Reward) else Reward(getattr(reward, "__name__", repr(reward)), reward)
     if is_plugin(reward):
-        return Reward(reward, _own(reward))
+        return Reward(reward, _Own(reward))
     if reward.lower() not in REWARDS:
         raise InputError(f"no reward '{reward}'; choose one of {', '.join(REWARDS)}, or FILE.py:FUNCTION")
     return _built_in(divisor)[reward.lower()]
