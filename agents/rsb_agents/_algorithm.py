@@ -185,7 +185,9 @@ class DualSuccessorSAC(OffPolicyAlgorithm):
 
     def save_weights(self, path: str | Path) -> None:
         """Write the actor and all critics, from which an agent with the same settings can train on."""
-        replace_file(path, serialised(self.policy.state_dict(), {"format_version": "1"}))
+        # Copies, because safetensors refuses tensors that share memory, as those of a layer that is used twice do.
+        weights = {name: weight.contiguous().clone() for name, weight in self.policy.state_dict().items()}
+        replace_file(path, serialised(weights, {"format_version": "1"}))
 
     def load_weights(self, path: str | Path) -> None:
         try:
