@@ -5,8 +5,6 @@ from typing import Any, NoReturn
 
 import numpy as np
 import torch
-from gymnasium import ActionWrapper, ObservationWrapper, RewardWrapper
-from gymnasium.wrappers import NormalizeReward
 from safetensors import SafetensorError
 from safetensors.torch import load_file
 from safetensors.torch import save as serialised
@@ -29,8 +27,7 @@ from ._networks import ActorCritics
 from ._replay import Batch, DualSuccessorBuffer
 from ._settings import AgentSettings
 from ._targets import target_for
-
-_CHANGING_WRAPPERS = (ActionWrapper, ObservationWrapper, RewardWrapper, NormalizeReward)
+from ._wrapper_check import check_observation, check_step, check_wrappers
 
 
 class DualSuccessorSAC(OffPolicyAlgorithm):
@@ -56,21 +53,35 @@ class DualSuccessorSAC(OffPolicyAlgorithm):
             seed=seed,
             sde_support=False,
         )
-        observer, self._reward = (self.env.get_attr(name, 0)[0] for name in ("_observer", "_reward"))
-        if not isinstance(observer, Rows):
-            raise InputError("the agent needs a row for each candidate; `train` turns the graph into such rows")
-        settings.check_reward(self._reward)
-        if self._vec_normalize_env or any(any(self.env.env_is_wrapped(kind)) for kind in _CHANGING_WRAPPERS):
-            raise InputError("probes and successors bypass wrappers; pass reward= or observation= to the env itself")
+        observer = self._adopt_env()
         self.policy_kwargs = {"settings": settings, "describer": observer.describer}
         self.train_freq = max(1, round(settings.steps_per_update / self.n_envs))  # each steps every env once
         self.gradient_steps = max(1, round(self.n_envs / settings.steps_per_update))
         self._target, self._random = target_for(settings), np.random.default_rng(seed)
         self._teacher = Strong(max(observer.describer.features.by_intercept, 1))
         self._extras: list[dict[str, Any]] = []  # for each env, what the buffer gets besides the step itself
+        self._foreseen: list[Probe] = []  # for each env, what it says that the played action will give
         self._setup_model()
         if seed is not None:
             self.env.seed(seed * self.n_envs)  # env i gets this plus i, so neighbouring seeds would share episodes
+
+    def set_env(self, env: GymEnv, force_reset: bool = True) -> None:
+        before = self.env, self._vec_normalize_env
+        super().set_env(env, force_reset)
+        try:
+            self._adopt_env()
+        except InputError:
+            self.env, self._vec_normalize_env = before
+            raise
+
+    def _adopt_env(self) -> Rows:
+        observer, reward = (self.env.get_attr(name, 0)[0] for name in ("_observer", "_reward"))
+        if not isinstance(observer, Rows):
+            raise InputError("the agent needs a row for each candidate; `train` turns the graph into such rows")
+        self.settings.check_reward(reward)
+        check_wrappers(self.env)
+        self._reward = reward
+        return observer
 
     def train(self, gradient_steps: int, batch_size: int) -> None:
         networks, settings = self.policy, self.settings
@@ -152,7 +163,9 @@ class DualSuccessorSAC(OffPolicyAlgorithm):
             follows, observations["omega"].argmax(-1), (logits + settings.exploration * noise[0]).argmax(-1)
         )
 
-        self._extras = []
+        for env, own in enumerate(self.env.env_method("_observation")):
+            check_observation(own, {key: rows[env] for key, rows in observations.items()})
+        self._extras, self._foreseen = [], []
         for env, ranking in enumerate(np.argsort(-logits - settings.sibling_exploration * noise[1])):
             others = ranking[(ranking != actions[env]) & (observations["mask"][env, ranking] > 0)]
             siblings = np.resize(np.append(others, actions[env]), settings.siblings - 1).tolist()  # repeats if too few
@@ -160,13 +173,16 @@ class DualSuccessorSAC(OffPolicyAlgorithm):
             if settings.actor_loss == "imitation":
                 extras["taught"] = self.env.env_method("action_of", self._teacher, indices=env)[0]
             self._extras.append(extras)
+            self._foreseen += self.env.env_method("probe", int(actions[env]), indices=env)  # the step reuses its bounds
         return actions, actions
 
     def _store_transition(
         self, replay_buffer: Any, buffer_action: Any, new_obs: Any, reward: Any, dones: Any, infos: list[dict[str, Any]]
     ) -> None:
-        for action, earned, info, extras in zip(buffer_action, reward, infos, self._extras, strict=True):
+        steps = zip(buffer_action, reward, infos, self._extras, self._foreseen, strict=True)
+        for action, earned, info, extras, foreseen in steps:
             played = Probe(earned, info["successors"], info["successor_masks"], info["bounds"])
+            check_step(foreseen, played)
             tried = [(action, played), *extras["tried"]]
             self.settings.check_reward(self._reward, any(probe.reward > 0 for _, probe in tried))
             extras["tried"] = [(action, self._kept_of(probe)) for action, probe in tried]
