@@ -61,6 +61,7 @@ class DualSuccessorSAC(OffPolicyAlgorithm):
         self._teacher = Strong(max(observer.describer.features.by_intercept, 1))
         self._extras: list[dict[str, Any]] = []  # for each env, what the buffer gets besides the step itself
         self._foreseen: list[Probe] = []  # for each env, what it says that the played action will give
+        self.actor_updates = 0
         self._setup_model()
         if seed is not None:
             self.env.seed(seed * self.n_envs)  # env i gets this plus i, so neighbouring seeds would share episodes
@@ -96,6 +97,7 @@ class DualSuccessorSAC(OffPolicyAlgorithm):
                 loss = self._loss(batch, with_actor)
                 (loss * len(part) / batch_size).backward()
             networks.optimizer.step()
+            self.actor_updates += with_actor or settings.actor_loss == "imitation"
             polyak_update(networks.critics.parameters(), networks.slow_critics.parameters(), settings.target_averaging)
 
     def _loss(self, batch: Batch, with_actor: bool) -> Tensor:

@@ -52,6 +52,7 @@ class Checkpoint:
         about = {
             "steps": agent.num_timesteps,
             "updates": agent._n_updates,
+            "actor_updates": agent.actor_updates,
             "agent_random": agent._random.bit_generator.state,
             "numpy_random": numpy_rest,
             "episodes": agent.env.env_method("recording"),
@@ -81,6 +82,7 @@ class Checkpoint:
         observations = agent.env.env_method("_observation")
         agent._last_obs = {key: np.stack([one[key] for one in observations]) for key in observations[0]}
         agent.num_timesteps, agent._n_updates = about["steps"], about["updates"]
+        agent.actor_updates = about.get("actor_updates", about["updates"])  # release 0.1.0 did not count them
         agent._random.bit_generator.state = about["agent_random"]
         position, has_gauss, gauss = about["numpy_random"]
         np.random.set_state(("MT19937", self._arrays["random/numpy"], position, has_gauss, gauss))

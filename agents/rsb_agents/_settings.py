@@ -1,7 +1,7 @@
 """The settings of a training run. Each is a flag and a YAML key; the docstrings are their help."""
 
 import math
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Literal
 
 from rsb_env._errors import InputError
@@ -11,6 +11,7 @@ from rsb_env.environment import FeatureSettings
 from rsb_env.environment._rewards import Reward
 
 CHECKPOINT_SECONDS = 20
+WAITS = ("warm_up", "actor_delay")  # the agent's settings that hold the actor back
 
 
 def suite_names(suite: str | list[str]) -> tuple[str, ...]:
@@ -81,7 +82,8 @@ class AgentSettings:
         siblings: Actions tried at each state. The first is played and the others are probed.
         sibling_weight: Weight of the critics' error in the differences between those actions.
         warm_up: Steps at the start that follow the heuristic. Updates wait for them, or for half a buffer.
-        actor_delay: Steps at the start in which only the critics learn.
+            A run cuts them to a third of its budget.
+        actor_delay: Steps at the start in which only the critics learn. A run cuts them to a third of its budget.
         heuristic_share: Share of later steps that follow the heuristic.
         exploration: Temperature at which the played action is drawn from the actor.
         sibling_exploration: Temperature at which the probed actions are drawn.
@@ -214,3 +216,9 @@ class Settings:
         _require(self, 1, math.inf, "steps", "episodes")
         if self.agent.network == "pointer" and self.env.observation != "graph":
             raise InputError("the network 'pointer' needs the observation 'graph'")
+
+    def budgeted_agent(self) -> AgentSettings:
+        """The agent's settings, with waits short enough to leave the actor most of the run."""
+        most = min(self.steps, self.episodes * self.env.max_steps if self.episodes else self.steps) // 3
+        agent = self.agent
+        return replace(agent, warm_up=min(agent.warm_up, most), actor_delay=min(agent.actor_delay, most))

@@ -10,6 +10,7 @@ from typing import Any
 from stable_baselines3.common.callbacks import BaseCallback
 from stable_baselines3.common.logger import Figure
 
+from rsb_env._errors import InputError
 from rsb_env.branching._policy import Policy
 from rsb_env.environment import BranchingEnv
 from rsb_env.environment._observations import Rows
@@ -19,7 +20,7 @@ from ._checkpoint import Checkpoint
 from ._insight import SMALL_TREE, calibration, trees_side_by_side
 from ._logs import VALIDATION
 from ._run_folder import Score
-from ._settings import Settings
+from ._settings import WAITS, Settings
 from ._validation import Validation
 
 PROGRESS_STEPS = 1000
@@ -48,6 +49,9 @@ class Supervisor(BaseCallback):
     def __post_init__(self) -> None:
         super().__init__()
         self.best, self._counts, self._shown = Score(math.inf, 0, 0), _Counts(), 0
+        for name in WAITS:
+            if (cut := getattr(self.agent.settings, name)) < (given := getattr(self.settings.agent, name)):
+                self.say(f"agent.{name} is cut from {given} to {cut} steps, a third of the run's budget")
         if self.checkpoint.steps:
             state = self.checkpoint.restore(self.agent)
             self.best, self._counts = Score(*state["best"]), _Counts(**state["counts"])
@@ -83,6 +87,11 @@ class Supervisor(BaseCallback):
         return by_episodes < 1
 
     def _on_training_end(self) -> None:
+        if not self.agent.actor_updates:
+            raise InputError(
+                f"the run ended at step {self.agent.num_timesteps}, before the actor's first update; give it more "
+                "steps or episodes, or lower agent.warm_up, .actor_delay, .steps_per_update or .critic_updates"
+            )
         self._log(validate=True)
 
     def _restart_speed(self) -> None:
@@ -93,7 +102,7 @@ class Supervisor(BaseCallback):
             self.logger.record("time/steps_per_second", steps / (time.perf_counter() - self._speed_from[1]))
         self.logger.record("time/episodes", self._counts.episodes)
         if validate:
-            self._validate(may_keep=True)
+            self._validate(may_keep=self.agent.actor_updates > 0)
         self.logger.dump(self.num_timesteps)
         self._counts.logged_steps = self.num_timesteps
         self._restart_speed()

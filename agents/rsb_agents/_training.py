@@ -110,7 +110,7 @@ def _run(
             )
             describer = Describer(env.features, describer.rows, encoder, describer.own)
         make = partial(BranchingEnv, training, Rows(describer), reward, env.max_steps, env.dive)
-        agent = DualSuccessorSAC(DummyVecEnv([make] * env.copies), settings.agent, settings.seed)
+        agent = DualSuccessorSAC(DummyVecEnv([make] * env.copies), settings.budgeted_agent(), settings.seed)
         agent.set_logger(logger)
         if start:
             agent.policy.actor.load_state_dict({name: torch.tensor(a[None]) for name, a in start.weights.items()})

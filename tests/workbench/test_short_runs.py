@@ -1,0 +1,101 @@
+"""Runs of a few steps, each of which has to train its actor, resume and save."""
+
+import re
+from pathlib import Path
+
+import numpy as np
+import pytest
+from safetensors.numpy import load_file
+
+from rsb_agents._checkpoint import Checkpoint
+from rsb_agents._command import train_main
+from rsb_agents._stored import read_arrays, write_arrays
+from rsb_env.branching._names import policy_named
+from rsb_env.branching._policy import load_policy
+from rsb_env.environment import BranchingEnv, FeatureSettings, Shortlist
+from rsb_env.instances import load_suite
+
+PRESETS = sorted(path.stem for path in (Path(__file__).parents[2] / "configs").glob("*.yaml"))
+SHORT = [
+    *("--steps", "32", "--env.suite", "validation", "--env.limit", "2", "--env.copies", "2"),
+    *("--agent.batch_size", "8", "--agent.steps_per_update", "4", "--checkpoint-seconds", "0"),
+    *("--validation.suite", "validation", "--validation.limit", "2", "--validation.max_subproblems", "4"),
+    *("--validation.rounds", "1", "--pretraining.subproblems", "8", "--pretraining.epochs", "1"),
+]
+TIED = """
+from torch import nn
+
+class Actor(nn.Module):
+    def __init__(self, features, width):
+        super().__init__()
+        twice = nn.Linear(width, width)
+        self.layers = nn.Sequential(nn.Linear(features, width), twice, nn.Tanh(), twice, nn.Linear(width, 1))
+
+    def forward(self, features, mask):
+        return self.layers(features)[..., 0]
+"""
+
+
+def check_resuming(folder, monkeypatch, flags, change_state=lambda file: None):
+    save = Checkpoint.save
+
+    def save_and_stop(self, agent, supervisor):
+        save(self, agent, supervisor)
+        if agent.num_timesteps >= 20:
+            raise KeyboardInterrupt
+
+    assert train_main([*flags, "--out", str(folder / "whole")]) == 0
+    with monkeypatch.context() as patched:
+        patched.setattr(Checkpoint, "save", save_and_stop)
+        assert train_main([*flags, "--out", str(folder / "broken")]) == 130
+    change_state(folder / "broken/checkpoint/state.safetensors")
+    assert train_main(["--resume", "--out", str(folder / "broken")]) == 0
+    for name in "policy.safetensors", "agent.safetensors", "score.json":
+        assert (folder / "broken" / name).read_bytes() == (folder / "whole" / name).read_bytes()
+
+
+@pytest.mark.parametrize("preset", PRESETS)
+def test_every_preset_resumes_to_the_same_bytes(tmp_path, monkeypatch, preset):
+    check_resuming(tmp_path, monkeypatch, ["--config", preset, *SHORT])
+
+
+def test_a_released_checkpoint_of_input_splits_resumes(tmp_path, monkeypatch):
+    def as_released(file):
+        arrays, about = read_arrays(file)
+        assert any(episode["choices"] for episode in about["episodes"])
+        for episode in about["episodes"]:
+            episode["choices"] = [-1] * len(episode["choices"])
+        del about["actor_updates"]
+        write_arrays(file, arrays, about)
+
+    check_resuming(tmp_path, monkeypatch, ["--config", "inputs", *SHORT], as_released)
+
+
+def test_input_splits_are_recorded_and_replayed():
+    env = BranchingEnv(load_suite("validation")[:2], Shortlist(FeatureSettings(family="inputs")), render_mode="ansi")
+    env.reset(seed=0)
+    steps, recording = [env.step(action) for action in (0, 1, 0)], env.recording()
+    assert min(recording["choices"]) >= 0
+    assert f"free input {recording['choices'][0]} above" in env.render()
+    np.testing.assert_equal(env.replay(recording), steps)
+    np.testing.assert_equal(env.replay(recording | {"choices": [-1] * 3}), steps)
+
+
+def test_an_actor_with_a_layer_used_twice_is_saved_and_resumes(tmp_path, monkeypatch):
+    (tmp_path / "tied.py").write_text(TIED)
+    check_resuming(tmp_path, monkeypatch, [*SHORT, "--agent.network", f"{tmp_path}/tied.py:Actor"])
+
+
+def test_a_short_fine_tuning_changes_the_actor(tmp_path, capsys):
+    flags = ["--config", "finetune", *SHORT, "--env.copies", "16", "--agent.steps_per_update", "8"]
+    assert train_main([*flags, "--out", str(tmp_path)]) == 0
+    assert "agent.actor_delay is cut from 10000 to 10 steps" in capsys.readouterr().out
+    shipped, last = load_policy(policy_named("rsb").file).weights, load_file(tmp_path / "agent.safetensors")
+    assert any((last[f"actor.{name}"][0] != weight).any() for name, weight in shipped.items())
+
+
+@pytest.mark.parametrize("flags", [["--agent.critic_updates", "100"], ["--episodes", "1", "--env.max_steps", "1"]])
+def test_a_run_whose_actor_never_learned_fails_and_saves_no_policy(tmp_path, capsys, flags):
+    assert train_main([*SHORT, *flags, "--validation.rounds", "2", "--out", str(tmp_path)]) == 2
+    assert re.search("ended at step .* before the actor's first update", capsys.readouterr().err)
+    assert not (tmp_path / "policy.safetensors").exists()
