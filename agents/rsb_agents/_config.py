@@ -89,7 +89,7 @@ def _kinds(section: Any = Settings, prefix: str = "") -> dict[str, tuple[Any, ..
     kinds: dict[str, tuple[Any, ...]] = {}
     for name, kind in get_type_hints(section).items():
         if is_dataclass(kind):
-            kinds |= _kinds(kind, f"{prefix}{name}.")
+            kinds |= _kinds.__wrapped__(kind, f"{prefix}{name}.")
         else:
             kinds[prefix + name] = (int,) if kind == Literal[1] else get_args(kind) or (kind,)
     return kinds
