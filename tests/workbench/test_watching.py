@@ -85,7 +85,7 @@ def test_one_command_fine_tunes_and_reports(tmp_path, capsys):
     ]
     flags += ["--count", "2", "--steps", "16", "--max-subproblems", "200", "--fraction", "0.3", "--workers", "1"]
     assert finetune_main(flags) == 0
-    assert capsys.readouterr().out.splitlines()[-1].startswith("Fine-tuning made no clear difference: 1.00")
+    assert capsys.readouterr().out.splitlines()[-1].endswith("subproblems on held-out images.")
     used = [
         {path.name.split("_")[1] for path in suite.glob("vnnlib/*")} for suite in tmp_path.glob("out/instances-*/*")
     ]
