@@ -43,5 +43,5 @@ class DirectWriter(SummaryWriter):
             self._events.add_event(Event(session_log=SessionLog(status=SessionLog.START)), purge_step)
 
     def _get_file_writer(self) -> FileWriter:
-        self.file_writer, self.all_writers = self._events, {self.log_dir: self._events}
+        self.file_writer, self.all_writers = self._events, {self.log_dir: self._events}  # type: ignore[assignment]
         return self._events
