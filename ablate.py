@@ -2,7 +2,7 @@
 
 import sys
 
-from rsb_agents._ablation.command import ablate_main
+from rsb_agents.commands import ablate_main
 
 if __name__ == "__main__":
     sys.exit(ablate_main())

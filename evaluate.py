@@ -2,7 +2,7 @@
 
 import sys
 
-from rsb_agents._evaluation.command import evaluate_main
+from rsb_agents.commands import evaluate_main
 
 if __name__ == "__main__":
     sys.exit(evaluate_main())

@@ -2,7 +2,7 @@
 
 import sys
 
-from rsb_agents._command import train_main
+from rsb_agents.commands import train_main
 
 if __name__ == "__main__":
     sys.exit(train_main())

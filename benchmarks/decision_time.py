@@ -8,14 +8,13 @@ from typing import Any
 
 from threadpoolctl import threadpool_limits
 
-from rsb_env._warm_up import load_kernels
-from rsb_env.branching._features import describe
-from rsb_env.branching._heuristics import Fsb
-from rsb_env.branching._policy import Policy, load_policy
+from rsb import load_kernels
+from rsb.instances import load_suite
+from rsb.search import NeuronProblem, Search
+from rsb.strategies.features import describe
+from rsb.strategies.heuristics import Fsb
+from rsb.strategies.policies import Policy, load_policy
 from rsb_env.environment import RootCache
-from rsb_env.instances import load_suite
-from rsb_env.verifier._neuron_problem import NeuronProblem
-from rsb_env.verifier._search import Search
 
 INSTANCES, SPLITS = 12, 200
 

@@ -6,11 +6,9 @@ from pathlib import Path
 from matplotlib.figure import Figure
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
-from rsb_agents._config import read_yaml
-from rsb_agents._evaluation.plots import cactus
-from rsb_agents._evaluation.results import read_rows
-from rsb_agents._logs import VALIDATION
-from rsb_agents._run_folder import RunFolder
+from rsb_agents.evaluation import cactus, read_rows
+from rsb_agents.settings import read_yaml
+from rsb_agents.training import VALIDATION, RunFolder
 
 DOCS = Path(__file__).parents[1] / "docs"
 

@@ -10,9 +10,9 @@ from pathlib import Path
 
 import gymnasium
 
-from rsb_env._warm_up import load_kernels
+from rsb import load_kernels
+from rsb.instances import load_suite
 from rsb_env.environment import RootCache
-from rsb_env.instances import load_suite
 
 STEPS, INSTANCES = 20_000, 30
 

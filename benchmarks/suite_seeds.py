@@ -6,12 +6,9 @@ from dataclasses import replace
 from pathlib import Path
 from statistics import mean, stdev
 
-from rsb_agents._evaluation.plan import Plan, named_methods
-from rsb_agents._evaluation.running import evaluate
-from rsb_agents._evaluation.summary import Line, summarise
-from rsb_env._workers import declare_workers, open_workers
-from rsb_env.instances import load_suite
-from rsb_env.instances._suites import RECIPES, make_suite
+from rsb.instances import RECIPES, load_suite, make_suite
+from rsb.jobs import declare_workers, open_workers
+from rsb_agents.evaluation import Line, Plan, evaluate, named_methods, summarise
 
 
 def main() -> None:

@@ -7,9 +7,9 @@ import gymnasium
 import numpy as np
 from stable_baselines3.common.vec_env import SubprocVecEnv, VecEnv
 
+from rsb.instances import load_suite
 from rsb_agents import WorkerEnvs
 from rsb_env.environment import RootCache
-from rsb_env.instances import load_suite
 
 INSTANCES, SECONDS = 6, 4
 

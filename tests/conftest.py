@@ -19,15 +19,15 @@ def shared():
 @pytest.fixture
 def no_attacks(monkeypatch):
     """Leave every counterexample to the search and its leaves."""
-    for module in "_root", "_run", "_late_attacks":
-        monkeypatch.setattr(f"rsb_env.verifier.{module}.attack", lambda *arguments, **keywords: None)
+    for module in "root", "run", "late_attacks":
+        monkeypatch.setattr(f"rsb.search.{module}.attack", lambda *arguments, **keywords: None)
 
 
 @pytest.fixture(scope="session")
 def random_policy():
-    from rsb_env.branching._lookahead_features import FEATURE_NAMES
-    from rsb_env.branching._policy import ActorShape, Policy
-    from rsb_env.branching._set_network import weight_shapes
+    from rsb.strategies.features.lookahead import FEATURE_NAMES
+    from rsb.strategies.policies.policy import ActorShape, Policy
+    from rsb.strategies.policies.set_network import weight_shapes
 
     random = np.random.default_rng(0)
     shapes = weight_shapes(len(FEATURE_NAMES), 8)
@@ -39,9 +39,9 @@ def random_policy():
 @pytest.fixture(scope="session")
 def small_trees():
     """The roots of some validation instances that FSB proves in 20 to 300 subproblems."""
-    from rsb_env.branching._heuristics import Fsb
+    from rsb.instances import load_suite
+    from rsb.strategies.heuristics.rules import Fsb
     from rsb_env.environment import RootCache
-    from rsb_env.instances import load_suite
     from tiny import run
 
     def is_small(instance):

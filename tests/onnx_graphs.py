@@ -6,7 +6,7 @@ import onnxruntime
 from onnx import helper, numpy_helper
 from scipy.special import log_softmax, softmax
 
-from rsb_env.formats._onnx import read_network
+from rsb.formats.onnx.reader import read_network
 
 HEADS = {None: lambda scores: scores, "Softmax": softmax, "LogSoftmax": log_softmax}
 

@@ -8,12 +8,12 @@ import onnx
 from scipy.optimize import linprog
 
 from onnx_graphs import Graph
-from rsb_env._deadline import Deadline
-from rsb_env.formats._onnx import read_network
-from rsb_env.formats._property import Goal, Property, Region
-from rsb_env.instances import Instance
-from rsb_env.verifier._cases import cases_of
-from rsb_env.verifier._run import Verification
+from rsb.formats.cases import cases_of
+from rsb.formats.onnx.reader import read_network
+from rsb.formats.property import Goal, Property, Region
+from rsb.instances import Instance
+from rsb.search.run import Verification
+from rsb.support.deadline import Deadline
 
 
 @dataclass

@@ -1,7 +1,5 @@
-"""Built-in networks, instance generation and named suites."""
+"""Another address for the names of `rsb.instances`, which programs rely on."""
 
-from ._box import BoxInstance
-from ._instance import Instance
-from ._loading import SUITES, load_suite
+from rsb.instances import SUITES, BoxInstance, Instance, load_suite
 
 __all__ = ["SUITES", "BoxInstance", "Instance", "load_suite"]

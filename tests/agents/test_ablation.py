@@ -2,9 +2,9 @@ from pathlib import Path
 
 import pytest
 
-from rsb_agents._ablation.command import ablate_main
-from rsb_agents._ablation.study import read_study, run_name
-from rsb_agents._evaluation.results import read_rows
+from rsb_agents.commands.ablate import ablate_main
+from rsb_agents.evaluation.results import read_rows
+from rsb_agents.studies.study import read_study, run_name
 
 STUDY = """
 budget: {steps: 64, env.limit: 2, agent.warm_up: 16, validation: {limit: 1, max_subproblems: 10, rounds: 1}}

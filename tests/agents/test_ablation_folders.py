@@ -2,7 +2,7 @@ from pathlib import Path
 
 import pytest
 
-from rsb_agents._ablation.command import ablate_main
+from rsb_agents.commands.ablate import ablate_main
 
 STUDY = """
 budget: {steps: 32, env.limit: 2, agent.warm_up: 16, validation: {limit: 1, max_subproblems: 10, rounds: 1}}

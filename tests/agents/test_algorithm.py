@@ -6,18 +6,18 @@ import torch
 from gymnasium.wrappers import TransformReward
 from stable_baselines3.common.vec_env import DummyVecEnv
 
-from rsb_agents import AgentSettings, DualSuccessorSAC, GraphSettings
-from rsb_agents._batch import Packed, collate
-from rsb_agents._gcn import Gcn
-from rsb_agents._replay import Batch
-from rsb_agents._validation import Validation
+from rsb.strategies.features.families import Description
+from rsb.strategies.policies.describer import Describer
+from rsb.strategies.policies.graph_encoder import GraphEncoder, GraphSettings
+from rsb.strategies.policies.policy import load_policy
+from rsb_agents import AgentSettings, DualSuccessorSAC
+from rsb_agents.algorithms.replay import Batch
+from rsb_agents.networks.batch import Packed, collate
+from rsb_agents.networks.gcn import Gcn
+from rsb_agents.training.validation import Validation
 from rsb_env import InputError
-from rsb_env.branching._describer import Describer
-from rsb_env.branching._features import Description
-from rsb_env.branching._graph_encoder import GraphEncoder
-from rsb_env.branching._policy import load_policy
 from rsb_env.environment import REWARDS, BranchingEnv
-from rsb_env.environment._observations import Rows
+from rsb_env.observations import Rows
 
 
 def graph_rows(**changes):

@@ -4,13 +4,13 @@ import numpy as np
 import pytest
 import torch
 
-from rsb_agents._gcn import Gcn
-from rsb_env.branching._describer import Describer
-from rsb_env.branching._graph import adjacency_of
-from rsb_env.branching._graph_encoder import GraphSettings
+from rsb.instances import load_suite
+from rsb.strategies.features.graph import adjacency_of
+from rsb.strategies.policies.describer import Describer
+from rsb.strategies.policies.graph_encoder import GraphSettings
+from rsb_agents.networks.gcn import Gcn
 from rsb_env.environment import BranchingEnv, Graph, RootCache
-from rsb_env.environment._observations import Rows
-from rsb_env.instances import load_suite
+from rsb_env.observations import Rows
 
 
 @pytest.fixture(scope="module", params=["validation", "validation-cnn", "validation-sigmoid"])

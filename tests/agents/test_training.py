@@ -3,9 +3,10 @@ from pathlib import Path
 import pytest
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
-from rsb_agents._command import train_main
-from rsb_agents._config import layered_settings, read_yaml
-from rsb_env.branching._policy import load_policy
+from rsb.strategies.policies.policy import load_policy
+from rsb_agents.commands.train import train_main
+from rsb_agents.settings.config import layered_settings
+from rsb_agents.settings.yaml_files import read_yaml
 
 ROOT = Path(__file__).parents[2]
 SHORT = [

@@ -10,7 +10,7 @@ from gymnasium.wrappers import TransformReward
 from stable_baselines3.common.vec_env import DummyVecEnv, SubprocVecEnv, VecEnvWrapper, VecMonitor
 
 from rsb_agents import AgentSettings, DualSuccessorSAC
-from rsb_agents._worker_envs import WorkerEnvs
+from rsb_agents.training.worker_envs import WorkerEnvs
 from rsb_env import InputError
 from rsb_env.environment import REWARDS, BranchingEnv
 

@@ -3,9 +3,10 @@ from dataclasses import asdict
 import pytest
 import yaml
 
-from rsb_agents._config import config_file, flat_settings, layered_settings, read_yaml, settings_parser
-from rsb_agents._run_folder import RunFolder
-from rsb_agents._settings import AgentSettings, EnvSettings, Settings
+from rsb_agents.settings.config import config_file, flat_settings, layered_settings, settings_parser
+from rsb_agents.settings.schema import AgentSettings, EnvSettings, Settings
+from rsb_agents.settings.yaml_files import read_yaml
+from rsb_agents.training.run_folder import RunFolder
 from rsb_env import InputError
 
 

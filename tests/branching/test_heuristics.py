@@ -1,18 +1,18 @@
 import numpy as np
 import pytest
 
+from rsb.bounds.relaxation import Effort, Relaxation
+from rsb.search.neuron_problem import NeuronProblem
+from rsb.search.problem import Subproblem
+from rsb.search.search import Search
+from rsb.strategies.features.families import FeatureSettings, describe
+from rsb.strategies.heuristics.rules import HEURISTICS, Babsr, Fsb, Polarity, Strong, Upb
+from rsb.strategies.names import branching_named
+from rsb.strategies.policies.adaptation import _Record
+from rsb.strategies.policies.describer import Describer
+from rsb.strategies.policies.policy import ActorShape, Policy
+from rsb.strategies.policies.set_network import weight_shapes
 from rsb_env import InputError
-from rsb_env.branching._adaptation import _Record
-from rsb_env.branching._describer import Describer
-from rsb_env.branching._features import FeatureSettings, describe
-from rsb_env.branching._heuristics import HEURISTICS, Babsr, Fsb, Polarity, Strong, Upb
-from rsb_env.branching._names import branching_named
-from rsb_env.branching._policy import ActorShape, Policy
-from rsb_env.branching._set_network import weight_shapes
-from rsb_env.verifier._neuron_problem import NeuronProblem
-from rsb_env.verifier._problem import Subproblem
-from rsb_env.verifier._relaxation import Effort, Relaxation
-from rsb_env.verifier._search import Search
 from tiny import Tiny, box_property, case_of, run
 
 

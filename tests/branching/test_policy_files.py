@@ -5,10 +5,10 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+from rsb.bounds.relaxation import Effort, Relaxation
+from rsb.search.neuron_problem import NeuronProblem
+from rsb.strategies.policies.policy import load_policy
 from rsb_env import InputError
-from rsb_env.branching._policy import load_policy
-from rsb_env.verifier._neuron_problem import NeuronProblem
-from rsb_env.verifier._relaxation import Effort, Relaxation
 from tiny import Tiny, case_of
 
 SAMPLES = Path(__file__).parents[1] / "samples"

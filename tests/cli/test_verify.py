@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from onnx_graphs import Graph
-from rsb_env.cli import main
+from rsb.cli import main
 from tiny import ABSOLUTE, specification
 
 SCRIPTS = Path(__file__).parents[2] / "vnncomp"

@@ -6,8 +6,8 @@ import pytest
 from gymnasium.utils.env_checker import check_env, data_equivalence
 from stable_baselines3.common import env_checker
 
+from rsb.strategies.names import branching_named
 from rsb_env import InputError
-from rsb_env.branching._names import branching_named
 from rsb_env.environment import AllCandidates, BranchingEnv, Graph
 from tiny import ABSOLUTE, TinyInstance, run
 

@@ -4,8 +4,8 @@ from pathlib import Path
 import pandas as pd
 import pytest
 
-from rsb_agents._evaluation.command import evaluate_main
-from rsb_agents._evaluation.results import read_plan, read_rows
+from rsb_agents.commands.evaluate import evaluate_main
+from rsb_agents.evaluation.results import read_plan, read_rows
 from tiny import ABSOLUTE, specification
 
 

@@ -3,8 +3,8 @@ from pathlib import Path
 
 import pytest
 
-from rsb_agents._evaluation.results import Row, append_rows, open_folder, read_rows, write_rows
-from rsb_env._errors import InputError
+from rsb.support.errors import InputError
+from rsb_agents.evaluation.results import Row, append_rows, open_folder, read_rows, write_rows
 
 OLD = Row("suite", "instance", "fsb", "sat")
 

@@ -1,9 +1,9 @@
 import numpy as np
 import pytest
 
-from rsb_agents._evaluation.ratios import paired_ratio
-from rsb_agents._evaluation.results import Row
-from rsb_agents._evaluation.summary import contradictions, summarise
+from rsb_agents.evaluation.ratios import paired_ratio
+from rsb_agents.evaluation.results import Row
+from rsb_agents.evaluation.summary import contradictions, summarise
 
 
 def rows_of(**methods):

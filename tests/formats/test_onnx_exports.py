@@ -7,8 +7,8 @@ from stable_baselines3 import DQN, PPO, SAC
 from torch import nn
 
 from onnx_graphs import read_and_compare
-from rsb_env._errors import InputError
-from rsb_env.formats._onnx import read_network
+from rsb.formats.onnx.reader import read_network
+from rsb.support.errors import InputError
 
 pytestmark = pytest.mark.filterwarnings("ignore")  # the exporters warn about their own internals
 both_exporters = pytest.mark.parametrize("dynamo", [False, True], ids=["torchscript", "dynamo"])

@@ -10,9 +10,10 @@ import pytest
 from onnx import helper
 
 from onnx_graphs import Graph, assert_canonical, ints, read_and_compare
-from rsb_env._deadline import Deadline, OutOfTime
-from rsb_env._errors import InputError
-from rsb_env.formats._onnx import _limits, read_network
+from rsb.formats.onnx import limits
+from rsb.formats.onnx.reader import read_network
+from rsb.support.deadline import Deadline, OutOfTime
+from rsb.support.errors import InputError
 
 SHARED = Path(__file__).resolve().parents[3] / "shared"
 
@@ -154,7 +155,7 @@ def test_size_limit_counts_unzipped_and_external_bytes(tmp_path, monkeypatch):
     (tmp_path / "plain.onnx").write_bytes(bytes(10_000))
     (tmp_path / "zipped.onnx.gz").write_bytes(gzip.compress(bytes(10_000)))
     external = save_with_external_data(tmp_path)
-    monkeypatch.setattr(_limits.FILE_BYTES, "most", external.stat().st_size + 1)
+    monkeypatch.setattr(limits.FILE_BYTES, "most", external.stat().st_size + 1)
     for path in (tmp_path / "plain.onnx", tmp_path / "zipped.onnx.gz", external):
         with pytest.raises(InputError, match=r"over the limit of .* bytes"):
             read_network(path)

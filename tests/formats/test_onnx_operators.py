@@ -196,7 +196,7 @@ def test_a_large_leaky_layer_takes_two_neurons_instead_of_a_skip(tmp_path, monke
     graph = Graph((1, 3))
     graph.PRelu(graph.MatMul("x", (3, 4)), (4,))
     assert layer_sizes(read_and_compare(graph.save(tmp_path))) == [4]
-    monkeypatch.setattr("rsb_env.formats._onnx._activations._MOST_WEIGHTS_IN_A_SKIP", 11)
+    monkeypatch.setattr("rsb.formats.onnx.activations._MOST_WEIGHTS_IN_A_SKIP", 11)
     network = read_and_compare(graph.save(tmp_path))
     assert layer_sizes(network) == [8]
     assert network.output.weight[:, :3].nnz == 0
@@ -225,7 +225,7 @@ def test_nodes_out_of_order(tmp_path):
 @pytest.mark.parametrize("seed", range(60))
 def test_random_graph(tmp_path, monkeypatch, seed):
     if seed % 2:
-        monkeypatch.setattr("rsb_env.formats._onnx._product._MULTIPLICATIONS_PER_BLOCK", 100)
+        monkeypatch.setattr("rsb.formats.onnx.product._MULTIPLICATIONS_PER_BLOCK", 100)
     g, random = Graph((1, 2, 4, 4), seed=seed), np.random.default_rng(seed)
     same = {"kernel_shape": [3, 2], "pads": [1, 0, 1, 1]}
     shape_keeping = [

@@ -6,8 +6,10 @@ import pytest
 from onnx import TensorProto, helper
 
 from onnx_graphs import Graph, ints
-from rsb_env._errors import InputError
-from rsb_env.formats._onnx import _graph, _limits, read_network
+from rsb.formats.onnx import graph as _graph
+from rsb.formats.onnx import limits
+from rsb.formats.onnx.reader import read_network
+from rsb.support.errors import InputError
 
 FILTERS = (2, 2, 2, 2)
 STATISTICS = ((2,), (2,), (2,), [1.0, 2.0])
@@ -140,7 +142,7 @@ def test_malformed_graph(tmp_path, damage, cause):
 
 @pytest.mark.parametrize(("name", "most"), [("NODES", 3), ("NEURONS", 7), ("WEIGHTS", 30), ("HELD_NUMBERS", 30)])
 def test_limit_on_the_whole_network(tmp_path, monkeypatch, name, most):
-    graph, limit = Graph((4,)), getattr(_limits, name)
+    graph, limit = Graph((4,)), getattr(limits, name)
     graph.Relu(graph.MatMul(graph.Relu(graph.MatMul("x", (4, 4))), (4, 4)))
     monkeypatch.setattr(limit, "most", most)
     assert_refused(graph.save(tmp_path), f"over the limit of {most} {limit.unit}")

@@ -4,8 +4,8 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from rsb_env._errors import InputError
-from rsb_env.formats._vnncomp import ListedInstance, read_instance_list, write_instance_list, write_result
+from rsb.formats.vnncomp import ListedInstance, read_instance_list, write_instance_list, write_result
+from rsb.support.errors import InputError
 
 SHARED = Path(__file__).resolve().parents[3] / "shared" / "vnncomp"
 CLEAN = "onnx/a.onnx,p 1.vnnlib,116\nonnx/b.onnx,p2.vnnlib,0.5\n"

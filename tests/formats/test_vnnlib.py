@@ -5,10 +5,12 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from rsb_env._deadline import Deadline, OutOfTime
-from rsb_env._errors import InputError
-from rsb_env.formats._property import Goal, Property, Region
-from rsb_env.formats._vnnlib import _limits, _version2_syntax, read_property, write_property
+from rsb.formats.property import Goal, Property, Region
+from rsb.formats.vnnlib import limits, version2_syntax
+from rsb.formats.vnnlib.reader import read_property
+from rsb.formats.vnnlib.writer import write_property
+from rsb.support.deadline import Deadline, OutOfTime
+from rsb.support.errors import InputError
 
 SHARED = Path(__file__).resolve().parents[3] / "shared" / "vnncomp"
 DECLARED = "(declare-const X_0 Real) (declare-const X_1 Real) (declare-const Y_0 Real) (declare-const Y_1 Real)\n"
@@ -139,7 +141,7 @@ def test_eleven_thousand_mixed_branches(read):
 
 
 def test_nesting_up_to_the_limit(read):
-    depth = _limits.MAX_NESTING // 2 - 1
+    depth = limits.MAX_NESTING // 2 - 1
     formula = "(or (<= Y_1 0) (and " * depth + "(<= Y_0 0)" + "))" * depth
     assert len(read(f"{BOXED}(assert {formula})").regions[0].goals) == depth + 1
 
@@ -247,12 +249,12 @@ def test_unreadable_files(read, tmp_path):
     ids=lambda value: value[-20:],
 )
 def test_limits(read, monkeypatch, limit, text, cause):
-    monkeypatch.setattr(_limits, limit, 10)
+    monkeypatch.setattr(limits, limit, 10)
     assert_refused(read, text, cause)
 
 
 def test_size_limit_applies_after_gunzip(read, monkeypatch):
-    monkeypatch.setattr(_limits, "MAX_CHARACTERS", 10_000)
+    monkeypatch.setattr(limits, "MAX_CHARACTERS", 10_000)
     with pytest.raises(InputError, match="longer than 10,000 characters"):
         read(gzip.compress((BOXED + " " * 10_000).encode()), "p.vnnlib.gz")
 
@@ -310,7 +312,7 @@ def test_version2_scalar_integer_keeps_to_its_type(read):
 
 
 def test_version2_batches_keep_every_assert_and_line(read, monkeypatch):
-    monkeypatch.setattr(_version2_syntax, "_BATCH_CHARACTERS", 1)
+    monkeypatch.setattr(version2_syntax, "_BATCH_CHARACTERS", 1)
     text = BOXED2 + "".join(f"(assert (<= Y[0] {i}.0)) ; (assert\n" for i in range(30))
     assert read(text).regions[0].goals[0].limits.tolist() == list(range(30))
     for fault in ("(<= Y[2] 1.0)", "(<= Y[-1] 1.0)", "(not)", "(<= é 1.0)"):

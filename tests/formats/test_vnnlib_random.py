@@ -10,8 +10,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from rsb_env._errors import InputError
-from rsb_env.formats._vnnlib import read_property, write_property
+from rsb.formats.vnnlib.reader import read_property
+from rsb.formats.vnnlib.writer import write_property
+from rsb.support.errors import InputError
 
 QUICK = settings(derandomize=True, database=None, deadline=None, max_examples=100)
 NAMES = ["X_0", "X_1", "Y_0", "Y_1"]

@@ -3,9 +3,9 @@ import onnxruntime
 import pytest
 import torch
 
-from rsb_env.instances._catalogue import DATA_DIRECTORY, NETWORKS, POOL_SIZES, load_pool, networks_with_role
-from rsb_env.instances._export import to_onnx
-from rsb_env.instances._fitting import fit
+from rsb.instances.catalogue import DATA_DIRECTORY, NETWORKS, POOL_SIZES, load_pool, networks_with_role
+from rsb.instances.export import to_onnx
+from rsb.instances.fitting import fit
 
 
 def accuracy(model_bytes, pool):

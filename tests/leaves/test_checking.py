@@ -3,10 +3,10 @@ import onnx
 import pytest
 
 from onnx_graphs import Graph
-from rsb_env.leaves._batches import _OPERATIONS
-from rsb_env.leaves._checking.verdicts import verify_model
-from rsb_env.leaves._intervals import interval_of
-from rsb_env.leaves._networks import Encoding, LeafNetwork
+from rsb_trees.batches import _OPERATIONS
+from rsb_trees.checking.verdicts import verify_model
+from rsb_trees.intervals import interval_of
+from rsb_trees.networks import Encoding, LeafNetwork
 from tiny import ABSOLUTE, Tiny
 from trees import model_of, network, statement, tree_text, variable, verdicts_of
 

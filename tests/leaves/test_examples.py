@@ -6,9 +6,9 @@ from pathlib import Path
 
 import pytest
 
-from rsb_env.cli import main
-from rsb_env.leaves._checking.verdicts import verify_model
-from rsb_env.leaves._language.reader import read_tree
+from rsb.cli import main
+from rsb_trees.checking.verdicts import verify_model
+from rsb_trees.language.reader import read_tree
 from trees import EXAMPLES, model_of, network, statement, tree_text, variable
 
 MOVES = {"We": (-1, 0), "Ea": (1, 0), "No": (0, 1), "So": (0, -1)}

@@ -7,11 +7,11 @@ import numpy as np
 import pytest
 
 from onnx_graphs import Graph
+from rsb.cli import main
 from rsb_env import InputError
-from rsb_env.cli import main
-from rsb_env.leaves._checking.verdicts import verify_model
-from rsb_env.leaves._export.smv import smv_text
-from rsb_env.leaves._language.reader import read_tree
+from rsb_trees.checking.verdicts import verify_model
+from rsb_trees.export.smv import smv_text
+from rsb_trees.language.reader import read_tree
 from tiny import Tiny
 from trees import EXAMPLES, action, by_logic, model_of, network, nusmv, statement, tree_text, variable
 

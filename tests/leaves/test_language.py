@@ -1,8 +1,8 @@
 import pytest
 
-from rsb_env.cli import main
-from rsb_env.leaves._export.python import program_of
-from rsb_env.leaves._runtime import play
+from rsb.cli import main
+from rsb_trees.export.python import program_of
+from rsb_trees.runtime import play
 from tiny import Tiny
 from trees import action, assign, model_of, statement, tree_text, variable, verdicts_of
 

@@ -5,15 +5,15 @@ import sys
 import numpy as np
 import pytest
 
-from rsb_env.cli import main
-from rsb_env.leaves._batches import Plan
-from rsb_env.leaves._checking.exploration import choices_in, outputs_of
-from rsb_env.leaves._checking.verdicts import verify_model
-from rsb_env.leaves._export.python import program_of
-from rsb_env.leaves._export.smv import smv_text
-from rsb_env.leaves._machine import Machine
-from rsb_env.leaves._model import STATUSES
-from rsb_env.leaves._runtime import play
+from rsb.cli import main
+from rsb_trees.batches import Plan
+from rsb_trees.checking.exploration import choices_in, outputs_of
+from rsb_trees.checking.verdicts import verify_model
+from rsb_trees.export.python import program_of
+from rsb_trees.export.smv import smv_text
+from rsb_trees.machine import Machine
+from rsb_trees.model import STATUSES
+from rsb_trees.runtime import play
 from trees import RandomTree, by_logic, model_of, nusmv
 
 

@@ -6,13 +6,13 @@ import torch
 from scipy.special import expit
 
 from onnx_graphs import Graph
-from rsb_env.branching._heuristics import Random
-from rsb_env.formats._onnx import read_network
-from rsb_env.verifier._input_problem import InputProblem
-from rsb_env.verifier._kernel.confirm import certify
-from rsb_env.verifier._neuron_problem import NeuronProblem
-from rsb_env.verifier._relaxation import Effort, Relaxation
-from rsb_env.verifier._torch_bounds import TorchBounds
+from rsb.bounds.kernel.confirm import certify
+from rsb.bounds.relaxation import Effort, Relaxation
+from rsb.formats.onnx.reader import read_network
+from rsb.search.input_problem import InputProblem
+from rsb.search.neuron_problem import NeuronProblem
+from rsb.search.torch_bounds import TorchBounds
+from rsb.strategies.heuristics.rules import Random
 from tiny import Tiny, case_of
 
 

@@ -7,17 +7,17 @@ import numpy as np
 import pytest
 
 from onnx_graphs import Graph
+from rsb.attack.levels import attack
+from rsb.bounds.relaxation import Effort, Relaxation
+from rsb.formats.onnx.reader import read_network
+from rsb.instances import load_suite
+from rsb.search.exact import contradictory
+from rsb.search.neuron_problem import NeuronProblem
+from rsb.search.run import Verification
+from rsb.search.search import Search
+from rsb.strategies.heuristics.rules import Fsb, Upb
+from rsb.support.deadline import NEVER, Deadline, OutOfTime
 from rsb_env import InputError, verify_box
-from rsb_env._deadline import NEVER, Deadline, OutOfTime
-from rsb_env.branching._heuristics import Fsb, Upb
-from rsb_env.formats._onnx import read_network
-from rsb_env.instances import load_suite
-from rsb_env.verifier._attack import attack
-from rsb_env.verifier._exact import contradictory
-from rsb_env.verifier._neuron_problem import NeuronProblem
-from rsb_env.verifier._relaxation import Effort, Relaxation
-from rsb_env.verifier._run import Verification
-from rsb_env.verifier._search import Search
 from tiny import ABSOLUTE, Tiny, box_property, case_of, run
 
 IDENTITY = Tiny.of(([[1]], [0]))
@@ -95,7 +95,7 @@ def test_a_shared_root_is_charged_to_each_run(hard, monkeypatch):
     first = verification.run(Fsb(), Deadline())
     ((case, (roots, _)),) = verification._roots.items()
     verification._roots[case] = roots, 1000.0
-    monkeypatch.delattr("rsb_env.verifier._run.analyse_root")
+    monkeypatch.delattr("rsb.search.run.analyse_root")
     second = verification.run(Fsb(), Deadline())
     assert (second.verdict, second.subproblems, second.lookaheads) == ("unsat", first.subproblems, first.lookaheads)
     assert second.seconds > 1000

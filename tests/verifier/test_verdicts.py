@@ -5,8 +5,8 @@ from functools import cache
 import numpy as np
 import pytest
 
-from rsb_env.branching._heuristics import HEURISTICS, Fsb, Upb
-from rsb_env.verifier._neuron_problem import NeuronProblem
+from rsb.search.neuron_problem import NeuronProblem
+from rsb.strategies.heuristics.rules import HEURISTICS, Fsb, Upb
 from tiny import ABSOLUTE, Tiny, box_property, run
 
 SEEDS = range(8)

@@ -5,14 +5,14 @@ import numpy as np
 import onnx
 import pytest
 
+from rsb.support.errors import InputError
 from rsb_agents import train
-from rsb_agents._ablation.folders import run_folders
-from rsb_agents._ablation.study import run_name
-from rsb_agents._config import layered_settings
-from rsb_agents._evaluation.results import Row, append_rows, open_folder
-from rsb_agents._inputs import inputs_of
-from rsb_agents._run_folder import RunFolder, Score
-from rsb_env._errors import InputError
+from rsb_agents.evaluation.results import Row, append_rows, open_folder
+from rsb_agents.settings.config import layered_settings
+from rsb_agents.studies.folders import run_folders
+from rsb_agents.studies.study import run_name
+from rsb_agents.training.inputs import inputs_of
+from rsb_agents.training.run_folder import RunFolder, Score
 
 FILES = {
     "instances.csv": ("env.suite", "n.onnx,p.vnnlib,1\n"),

@@ -4,18 +4,18 @@ from contextlib import contextmanager
 import numpy as np
 import pytest
 
-from rsb_agents._ablation.plot import plot_ratios
-from rsb_agents._evaluation.results import Row, append_rows, write_rows
-from rsb_agents._evaluation.summary import summarise
-from rsb_agents._logs import open_log
-from rsb_agents._settings import Settings
-from rsb_agents._stored import write_arrays
-from rsb_env._files import replace_file
-from rsb_env._flags import describe
-from rsb_env.formats._vnncomp import ListedInstance, write_instance_list, write_result
-from rsb_env.formats._vnnlib import write_property
-from rsb_env.instances._builtin import write_suite_file
-from rsb_env.instances._robustness import Robustness
+from rsb.formats.vnncomp import ListedInstance, write_instance_list, write_result
+from rsb.formats.vnnlib.writer import write_property
+from rsb.instances.builtin import write_suite_file
+from rsb.instances.robustness import Robustness
+from rsb.support.files import replace_file
+from rsb.support.flags import describe
+from rsb_agents.evaluation.results import Row, append_rows, write_rows
+from rsb_agents.evaluation.summary import summarise
+from rsb_agents.settings.schema import Settings
+from rsb_agents.studies.plot import plot_ratios
+from rsb_agents.training.logs import open_log
+from rsb_agents.training.stored import write_arrays
 
 ROWS = [Row("suite", "instance", "fsb", "unsat", seconds=1.0, subproblems=3)]
 WRITES = {

@@ -3,16 +3,16 @@ import sys
 
 import pytest
 
-from rsb_agents._ablation.command import ablate_main
-from rsb_agents._command import train_main
-from rsb_agents._evaluation.command import evaluate_main
-from rsb_agents._finetuning.command import finetune_main
-from rsb_agents._lock import locked
-from rsb_env._errors import InputError
+from rsb.support.errors import InputError
+from rsb.support.lock import locked
+from rsb_agents.commands.ablate import ablate_main
+from rsb_agents.commands.evaluate import evaluate_main
+from rsb_agents.commands.finetune import finetune_main
+from rsb_agents.commands.train import train_main
 
 HOLDER = """
 import pathlib, sys
-from rsb_agents._lock import locked
+from rsb.support.lock import locked
 with locked(pathlib.Path(sys.argv[1])):
     print(flush=True)
     input()

@@ -6,11 +6,11 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from rsb_agents._command import train_main
-from rsb_agents._evaluation.command import evaluate_main
-from rsb_agents._evaluation.results import read_rows
+from rsb.strategies.names import branching_named
+from rsb_agents.commands.evaluate import evaluate_main
+from rsb_agents.commands.train import train_main
+from rsb_agents.evaluation.results import read_rows
 from rsb_env import InputError
-from rsb_env.branching._names import branching_named
 from rsb_env.environment import BranchingEnv, Shortlist
 
 ROOT = Path(__file__).parents[2]
@@ -106,11 +106,11 @@ def test_stock_algorithms_train_on_the_env(script, monkeypatch):
 def test_the_shipped_policy_is_the_default_and_needs_no_torch():
     program = """
 import sys
-from rsb_env._deadline import Deadline
-from rsb_env.branching._names import branching_named
+from rsb.support.deadline import Deadline
+from rsb.strategies.names import branching_named
 from rsb_env.instances import load_suite
-from rsb_env.verifier._run import Verification
-import rsb_agents._evaluation.report
+from rsb.search.run import Verification
+import rsb_agents.evaluation.report
 sizes = {"rsb": 0, "fsb": 0}
 for instance in load_suite("validation")[:12]:
     verification = Verification(*instance.load(), share_roots=True)

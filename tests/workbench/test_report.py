@@ -3,10 +3,10 @@ import subprocess
 
 import pytest
 
-from rsb_agents._evaluation.report import write_report
-from rsb_agents._evaluation.results import Row, open_folder
-from rsb_agents._evaluation.summary import summarise
-from rsb_agents._evaluation.table import cells
+from rsb_agents.evaluation.report import write_report
+from rsb_agents.evaluation.results import Row, open_folder
+from rsb_agents.evaluation.summary import summarise
+from rsb_agents.evaluation.table import cells
 
 SUITE, METHOD = r"[<b>&amp; $\bad{$ 100%_#^~", "_<img src=x onerror=document.title='run'>|日本"
 INSTANCE = "</td><script>document.title='run'</script>"

@@ -8,9 +8,9 @@ from pathlib import Path
 import pytest
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
-from rsb_agents._checkpoint import Checkpoint
-from rsb_agents._command import train_main
-from rsb_agents._stored import read_arrays
+from rsb_agents.commands.train import train_main
+from rsb_agents.training.checkpoint import Checkpoint
+from rsb_agents.training.stored import read_arrays
 
 ROOT = Path(__file__).parents[2]
 # The buffer wraps, episodes end at different steps, and checkpoints fall between all rollouts.
@@ -29,7 +29,7 @@ def result_of(run):
 
 def interrupted(monkeypatch, flags, at_step):
     """Ctrl-C comes after the replay's new file is written, and before the state names it."""
-    from rsb_agents._checkpoint import write_arrays
+    from rsb_agents.training.stored import write_arrays
 
     def write(path, arrays, about=None):
         if about and about["steps"] >= at_step:
@@ -37,7 +37,7 @@ def interrupted(monkeypatch, flags, at_step):
         write_arrays(path, arrays, about)
 
     with monkeypatch.context() as patched:
-        patched.setattr("rsb_agents._checkpoint.write_arrays", write)
+        patched.setattr("rsb_agents.training.checkpoint.write_arrays", write)
         assert train_main(flags) == 130
 
 
@@ -70,7 +70,7 @@ def test_a_run_that_is_interrupted_again_and_again_ends_as_an_unbroken_one(unbro
 def test_the_published_method_resumes_with_its_gcn(tmp_path, monkeypatch):
     assert train_main([*GRAPH, "--out", str(tmp_path / "whole")]) == 0
     interrupted(monkeypatch, flags := [*GRAPH, "--out", str(tmp_path / "broken"), "--resume"], 48)
-    monkeypatch.delattr("rsb_agents._pretraining.pretrain")
+    monkeypatch.delattr("rsb_agents.training.pretraining.pretrain")
     assert train_main(flags) == 0
     assert result_of(tmp_path / "broken") == result_of(tmp_path / "whole")
 

@@ -8,14 +8,14 @@ import pytest
 from selenium.webdriver.support.wait import WebDriverWait
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
-from rsb_agents._command import train_main
-from rsb_agents._evaluation.ratios import Ratio
-from rsb_agents._finetuning.command import finetune_main
-from rsb_agents._finetuning.running import finding
-from rsb_agents._insight import subtree_returns
-from rsb_env.branching._names import SHIPPED_FILE
-from rsb_env.branching._policy import load_policy
-from rsb_env.instances._catalogue import load_pool, networks_with_role
+from rsb.instances.catalogue import load_pool, networks_with_role
+from rsb.strategies.names import SHIPPED_FILE
+from rsb.strategies.policies.policy import load_policy
+from rsb_agents.commands.finetune import finetune_main
+from rsb_agents.commands.train import train_main
+from rsb_agents.evaluation.ratios import Ratio
+from rsb_agents.studies.finetuning import finding
+from rsb_agents.training.insight import subtree_returns
 
 SHORT = ["--steps", "96", "--env.limit", "2", "--agent.warm_up", "32", "--agent.batch_size", "16"]
 SHORT += ["--validation.limit", "6", "--validation.max_subproblems", "200", "--validation.rounds", "1"]

@@ -9,12 +9,12 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from rsb_agents._ablation.command import ablate_main
-from rsb_agents._evaluation.command import evaluate_main
-from rsb_agents._evaluation.results import read_rows
-from rsb_env._workers import open_workers
-from rsb_env.cli import main
-from rsb_env.instances._catalogue import load_pool, networks_with_role
+from rsb.cli import main
+from rsb.instances.catalogue import load_pool, networks_with_role
+from rsb.jobs.choosing import open_workers
+from rsb_agents.commands.ablate import ablate_main
+from rsb_agents.commands.evaluate import evaluate_main
+from rsb_agents.evaluation.results import read_rows
 
 KILLS_ITS_WORKER_ONCE = """
 import os, pathlib, signal

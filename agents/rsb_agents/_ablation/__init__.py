@@ -1,1 +1,0 @@
-"""Training and evaluating variants of a config under one budget."""

@@ -1,1 +1,0 @@
-"""Comparing branching rules inside the verifier. Nothing here needs torch."""

@@ -1,0 +1,3 @@
+from .dual_successor import DualSuccessorSAC
+
+__all__ = ["DualSuccessorSAC"]

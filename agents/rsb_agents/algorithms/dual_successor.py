@@ -1,0 +1,220 @@
+"""The dual-successor variant of soft actor-critic, with no entropy term."""
+
+from pathlib import Path
+from typing import Any, NoReturn
+
+import numpy as np
+import torch
+from safetensors import SafetensorError
+from safetensors.torch import load_file
+from safetensors.torch import save as serialised
+from stable_baselines3.common.off_policy_algorithm import OffPolicyAlgorithm
+from stable_baselines3.common.type_aliases import GymEnv
+from stable_baselines3.common.utils import LinearSchedule, polyak_update
+from stable_baselines3.common.vec_env import VecEnv
+from torch import Tensor
+from torch.nn.functional import cross_entropy
+
+from rsb.strategies.heuristics import Strong
+from rsb.strategies.policies import Policy
+from rsb.support import InputError, replace_file
+from rsb_agents.networks import MASKED_LOGIT, ActorCritics, trimmed
+from rsb_agents.settings import AgentSettings
+from rsb_env import Probe, Rows
+
+from .replay import Batch, DualSuccessorBuffer
+from .targets import target_for
+from .wrapper_check import check_observation, check_step, check_wrappers
+
+
+class DualSuccessorSAC(OffPolicyAlgorithm):
+    """Learns the return of the subtree under a split, from the values of both of its children."""
+
+    env: VecEnv
+    policy: ActorCritics
+    replay_buffer: DualSuccessorBuffer  # type: ignore[assignment]
+
+    def __init__(self, env: GymEnv, settings: AgentSettings | None = None, seed: int | None = None) -> None:
+        self.settings = settings = settings or AgentSettings()
+        super().__init__(
+            ActorCritics,
+            env,
+            LinearSchedule(settings.learning_rate, settings.learning_rate * settings.final_rate_share, 1),
+            buffer_size=settings.buffer_size,
+            learning_starts=min(settings.warm_up, settings.buffer_size // 2),
+            batch_size=settings.batch_size,
+            replay_buffer_class=DualSuccessorBuffer,  # type: ignore[arg-type]  # SB3 needs only add and sample
+            replay_buffer_kwargs={"siblings": settings.siblings},
+            device="cpu",
+            support_multi_env=True,
+            seed=seed,
+            sde_support=False,
+        )
+        observer = self._adopt_env()
+        self.policy_kwargs = {"settings": settings, "describer": observer.describer}
+        self.train_freq = max(1, round(settings.steps_per_update / self.n_envs))  # each steps every env once
+        self.gradient_steps = max(1, round(self.n_envs / settings.steps_per_update))
+        self._target, self._random = target_for(settings), np.random.default_rng(seed)
+        self._teacher = Strong(max(observer.describer.features.by_intercept, 1))
+        self._extras: list[dict[str, Any]] = []  # for each env, what the buffer gets besides the step itself
+        self._foreseen: list[Probe] = []  # for each env, what it says that the played action will give
+        self.actor_updates = 0
+        self._setup_model()
+        if seed is not None:
+            self.env.seed(seed * self.n_envs)  # env i gets this plus i, so neighbouring seeds would share episodes
+
+    def set_env(self, env: GymEnv, force_reset: bool = True) -> None:
+        before = self.env, self._vec_normalize_env
+        super().set_env(env, force_reset)
+        try:
+            self._adopt_env()
+        except InputError:
+            self.env, self._vec_normalize_env = before
+            raise
+
+    def _adopt_env(self) -> Rows:
+        observer, reward = (self.env.get_attr(name, 0)[0] for name in ("_observer", "_reward"))
+        if not isinstance(observer, Rows):
+            raise InputError("the agent needs a row for each candidate; `train` turns the graph into such rows")
+        self.settings.check_reward(reward)
+        check_wrappers(self.env)
+        self._reward = reward
+        return observer
+
+    def train(self, gradient_steps: int, batch_size: int) -> None:
+        networks, settings = self.policy, self.settings
+        networks.set_training_mode(True)
+        self._update_learning_rate(networks.optimizer)
+        for _ in range(gradient_steps):
+            self._n_updates += 1
+            with_actor = self._n_updates % settings.critic_updates == 0 and self.num_timesteps >= settings.actor_delay
+            networks.optimizer.zero_grad()
+            for part in np.array_split(np.arange(batch_size), settings.minibatches):
+                batch: Batch = self.replay_buffer.sample(len(part))  # type: ignore[assignment]
+                loss = self._loss(batch, with_actor)
+                (loss * len(part) / batch_size).backward()
+            networks.optimizer.step()
+            self.actor_updates += with_actor or settings.actor_loss == "imitation"
+            polyak_update(networks.critics.parameters(), networks.slow_critics.parameters(), settings.target_averaging)
+
+    def _loss(self, batch: Batch, with_actor: bool) -> Tensor:
+        """The critics' and the actor's losses, summed: they share no parameter."""
+        networks, settings, mask = self.policy, self.settings, batch.observations["mask"]
+        if settings.actor_loss == "imitation":
+            logits = networks.logits(batch.observations)
+            return self._logged_actor_loss(cross_entropy(logits, batch.taught), logits, batch)
+
+        # Critics. Unlike the paper, several actions may be tried at a state, and the error in their differences
+        # weighs more than the error that they share, because only the differences decide a choice.
+        targets, q = self._bellman_targets(batch), networks.q(batch.observations)
+        errors = q.gather(-1, batch.actions.expand(len(q), -1, -1)) - targets
+        shared = errors.mean(-1, keepdim=True)
+        critic_loss = shared.square().mean() + settings.sibling_weight * (errors - shared).square().mean()
+        self.logger.record_mean("train/critic_loss", critic_loss.item())
+        self.logger.record_mean("train/target", targets.mean().item())
+        if not with_actor:
+            return critic_loss
+
+        # Actor. The paper maximises Q. Matching a softmax of the standardised advantages gives every state a
+        # gradient of the same size, also where the actor is already sure of a wrong action.
+        logits, q = networks.logits(batch.observations), q.detach()
+        if settings.actor_loss == "expected_q":
+            actor_loss = -(logits.softmax(-1) * q.amin(0)).sum(-1).mean()
+        else:
+            shares = mask / mask.sum(-1, keepdim=True)
+            advantages = q.mean(0) - (q.mean(0) * shares).sum(-1, keepdim=True)
+            spread = (advantages.square() * shares).sum(-1, keepdim=True).sqrt() + 1e-9
+            wanted = (advantages / (settings.temperature * spread)).masked_fill(mask == 0, MASKED_LOGIT)
+            actor_loss = cross_entropy(logits, wanted.softmax(-1))
+        return critic_loss + self._logged_actor_loss(actor_loss, logits, batch)
+
+    def _logged_actor_loss(self, loss: Tensor, logits: Tensor, batch: Batch) -> Tensor:
+        agreement = (logits.argmax(-1) == batch.observations["omega"].argmax(-1)).float().mean()
+        self.logger.record_mean("train/actor_loss", loss.item())
+        self.logger.record_mean("train/heuristic_agreement", agreement.item())
+        return loss
+
+    @torch.no_grad()
+    def _bellman_targets(self, batch: Batch) -> Tensor:
+        """[batch, siblings], from the most pessimistic slow critic's value of each child that continues."""
+        continues = batch.successor_masks
+        values = torch.zeros(continues.shape, device=self.device)  # a child that needs no split is worth nothing more
+        if continues.any():
+            logits, q = self.policy.logits(batch.successors), self.policy.q(batch.successors, slow=True).amin(0)
+            if self.settings.backup == "greedy":
+                values[continues] = q.gather(-1, logits.argmax(-1, keepdim=True))[:, 0]
+            else:
+                values[continues] = (q * logits.softmax(-1)).sum(-1)
+        masks = continues if self.settings.successor_masks == "continuation" else ~continues
+        return self._target.bellman(batch.rewards, values, masks)
+
+    def _sample_action(
+        self, learning_starts: int, action_noise: Any = None, n_envs: int = 1
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """Choose each env's action, and probe its siblings while the state is still current."""
+        assert isinstance(self._last_obs, dict)
+        settings, observations = self.settings, self._last_obs
+        with torch.no_grad():
+            logits = self.policy.logits(trimmed(observations, self.device)).cpu().numpy()
+        noise = self._random.gumbel(size=(2, *logits.shape))
+        follows = (self._random.random(n_envs) < settings.heuristic_share) | (self.num_timesteps < settings.warm_up)
+        actions = np.where(
+            follows, observations["omega"].argmax(-1), (logits + settings.exploration * noise[0]).argmax(-1)
+        )
+
+        for env, own in enumerate(self.env.env_method("_observation")):
+            check_observation(own, {key: rows[env] for key, rows in observations.items()})
+        self._extras, self._foreseen = [], []
+        for env, ranking in enumerate(np.argsort(-logits - settings.sibling_exploration * noise[1])):
+            others = ranking[(ranking != actions[env]) & (observations["mask"][env, ranking] > 0)]
+            siblings = np.resize(np.append(others, actions[env]), settings.siblings - 1).tolist()  # repeats if too few
+            extras = {"tried": [(a, self.env.env_method("probe", a, indices=env)[0]) for a in siblings]}
+            if settings.actor_loss == "imitation":
+                extras["taught"] = self.env.env_method("action_of", self._teacher, indices=env)[0]
+            self._extras.append(extras)
+            self._foreseen += self.env.env_method("probe", int(actions[env]), indices=env)  # the step reuses its bounds
+        return actions, actions
+
+    def _store_transition(
+        self, replay_buffer: Any, buffer_action: Any, new_obs: Any, reward: Any, dones: Any, infos: list[dict[str, Any]]
+    ) -> None:
+        steps = zip(buffer_action, reward, infos, self._extras, self._foreseen, strict=True)
+        for action, earned, info, extras, foreseen in steps:
+            played = Probe(earned, info["successors"], info["successor_masks"], info["bounds"])
+            check_step(foreseen, played)
+            tried = [(action, played), *extras["tried"]]
+            self.settings.check_reward(self._reward, any(probe.reward > 0 for _, probe in tried))
+            extras["tried"] = [(action, self._kept_of(probe)) for action, probe in tried]
+        replay_buffer.add(self._last_obs, new_obs, buffer_action, reward, dones, self._extras)
+        self._last_obs = new_obs
+
+    def _kept_of(self, probe: Probe) -> Probe:
+        if self.settings.successors == "both":
+            return probe
+        above, below = probe.successor_masks
+        return probe._replace(successor_masks=(above, False) if self._random.integers(2) else (False, below))
+
+    def freeze(self) -> Policy:
+        """The actor as it is now, as a branching rule that needs no torch. Its `save(path)` writes a policy file."""
+        return self.policy.freeze()
+
+    def save_weights(self, path: str | Path) -> None:
+        """Write the actor and all critics, from which an agent with the same settings can train on."""
+        # Copies, because safetensors refuses tensors that share memory, as those of a layer that is used twice do.
+        weights = {name: weight.contiguous().clone() for name, weight in self.policy.state_dict().items()}
+        replace_file(path, serialised(weights, {"format_version": "1"}))
+
+    def load_weights(self, path: str | Path) -> None:
+        try:
+            self.policy.load_state_dict(load_file(path))
+        except (OSError, RuntimeError, SafetensorError):
+            raise InputError(f"{path}: not the weights of an agent with these settings") from None
+
+    @classmethod
+    def _refuse_pickle(cls, *arguments: Any, **keywords: Any) -> NoReturn:
+        raise InputError("Stable-Baselines3's files hold pickles; use save_weights and load_weights, or freeze().save")
+
+    save = load = set_parameters = save_replay_buffer = load_replay_buffer = _refuse_pickle
+
+    def _get_torch_save_params(self) -> tuple[list[str], list[str]]:
+        return ["policy", "policy.optimizer"], []

@@ -1,0 +1,55 @@
+"""The scales on which critics learn the return. On each, larger is better."""
+
+from abc import ABC, abstractmethod
+
+import torch
+from torch import Tensor
+
+from rsb_agents.settings import AgentSettings
+
+_LARGEST_LOG_SIZE = 16.0  # keeps an early overestimate from feeding on itself
+
+
+class Target(ABC):
+    def __init__(self, discount: float) -> None:
+        self._discount = discount
+
+    def bellman(self, rewards: Tensor, successor_values: Tensor, successor_masks: Tensor) -> Tensor:
+        """r + γ (c₊ V₊ + c₋ V₋) on this scale. Rewards are [...]; the values and bool masks are [..., 2]."""
+        onward = torch.where(successor_masks, self.to_return(successor_values), 0).sum(-1)
+        return self.to_value(rewards + self._discount * onward)
+
+    @abstractmethod
+    def to_value(self, returns: Tensor) -> Tensor: ...
+
+    @abstractmethod
+    def to_return(self, values: Tensor) -> Tensor: ...
+
+
+class LogSize(Target):
+    """-log(1 + cost), so that small and large trees weigh alike."""
+
+    def to_value(self, returns: Tensor) -> Tensor:
+        return -torch.log1p(-returns)
+
+    def to_return(self, values: Tensor) -> Tensor:
+        return -torch.expm1(-values.clamp(-_LARGEST_LOG_SIZE, 0))
+
+
+class Linear(Target):
+    """The published target: the return itself, in units of `scale`."""
+
+    def __init__(self, discount: float, scale: float) -> None:
+        super().__init__(discount)
+        self._scale = scale
+
+    def to_value(self, returns: Tensor) -> Tensor:
+        return returns / self._scale
+
+    def to_return(self, values: Tensor) -> Tensor:
+        return values * self._scale
+
+
+def target_for(settings: AgentSettings) -> Target:
+    weight = settings.discount * (2 if settings.successors == "sampled" else 1)  # one child stands for both
+    return Linear(weight, settings.return_scale) if settings.target == "linear" else LogSize(weight)

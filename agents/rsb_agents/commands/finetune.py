@@ -1,0 +1,31 @@
+"""The command line of rsb-finetune."""
+
+import argparse
+from collections.abc import Sequence
+from pathlib import Path
+
+from rsb.cli import declare_images
+from rsb.support import Parser, exit_status, whole_number
+
+
+def finetune_main(arguments: Sequence[str] | None = None) -> int:
+    parser = Parser(description="Fine-tune the shipped policy on your own classifier, and say whether that helped.")
+    declare_images(parser)
+    add = parser.add_argument
+    add("--out", type=Path, required=True, metavar="DIR", help="the run folder; the same command resumes there")
+    add("--count", type=whole_number(1, 100_000), default=40, metavar="N", help="instances in each of three suites")
+    add("--steps", type=whole_number(1), metavar="N", help="default: those of the preset finetune")
+    add("--max-subproblems", type=whole_number(2), default=4000, metavar="N", help="in validation and the comparison")
+    add("--seed", type=whole_number(0, 2**31), default=0, metavar="K", help="default: 0")
+    add("--overwrite", action="store_true", help="discard the run and the comparison that --out holds")
+    flags = parser.parse_args(arguments)
+    again = "the same command without --overwrite" if flags.overwrite else "the same command"
+    return exit_status(parser.prog, lambda: _run(flags), f"{again} goes on")
+
+
+def _run(flags: argparse.Namespace) -> None:
+    from rsb.support import locked
+    from rsb_agents.studies import finetune  # --help and a typo should not wait for torch
+
+    with locked(flags.out), locked(flags.out / "evaluation"):
+        finetune(flags)

@@ -1,0 +1,41 @@
+"""What an evaluation leaves for publishing: one HTML page, tables and plots."""
+
+import base64
+import io
+import warnings
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from jinja2 import Environment, FileSystemLoader
+from matplotlib import rc_context
+from matplotlib.figure import Figure
+
+from rsb.support import replace_file
+
+from . import plots, table
+from .results import Row, read_plan
+
+REPORT_FILE = "report.html"
+_DRAWING: Any = {"svg.fonttype": "none", "pdf.fonttype": 42, "text.usetex": False}  # publishers refuse Type 3 fonts
+
+
+def write_report(folder: Path, rows: Sequence[Row], cells: list[list[str]], baseline: str) -> None:
+    plan, pictures = read_plan(folder), {}
+    cap = plan["max_subproblems"]
+    replace_file(folder / "table.md", table.as_markdown(cells))
+    replace_file(folder / "table.tex", table.as_latex(cells))
+    with rc_context(_DRAWING), warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Glyph")  # of a name in a script that matplotlib's font lacks
+        for name, figure in ("cactus", plots.cactus(rows)), ("scatter", plots.scatter(rows, baseline, cap)):
+            replace_file(folder / f"{name}.pdf", _drawn(figure, "pdf"))
+            pictures[name] = base64.b64encode(_drawn(figure, "svg")).decode()
+    template = Environment(loader=FileSystemLoader(Path(__file__).parent), autoescape=True).get_template(REPORT_FILE)
+    page = template.render(cells=cells, legend=table.legend(cap), baseline=baseline, rows=rows, plan=plan, **pictures)
+    replace_file(folder / REPORT_FILE, page)
+
+
+def _drawn(figure: Figure, kind: str) -> bytes:
+    content = io.BytesIO()
+    figure.savefig(content, format=kind)
+    return content.getvalue()

@@ -1,0 +1,132 @@
+"""An evaluation's folder: `results.csv`, which grows as instances finish, and the plan that it belongs to."""
+
+import csv
+import io
+import json
+import platform
+from collections.abc import Iterable
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from rsb.support import InputError, append_to_file, replace_file
+
+RESULTS_FILE, PLAN_FILE = "results.csv", "evaluation.json"
+_REPORTS = ("report.html", "table.md", "table.tex", "cactus.pdf", "scatter.pdf")
+_FORMAT = 1
+_FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r", "'")
+
+Contents = dict[str, dict[str, str]]  # a digest for each suite and instance
+
+
+class Row(NamedTuple):
+    suite: str
+    instance: str
+    method: str
+    verdict: str
+    error: str = ""
+    lookaheads: int = 0
+    branching_seconds: float = 0.0
+    seconds: float = 0.0
+    subproblems: int = 0
+
+
+def as_text(cell: object) -> object:
+    """A spreadsheet would run a name such as `=1+1`; a leading quote keeps it text."""
+    return f"'{cell}" if isinstance(cell, str) and cell.startswith(_FORMULA_STARTS) else cell
+
+
+def open_folder(
+    folder: Path, identity: dict[str, Any], overwrite: bool, extend: bool, contents: Contents | None = None
+) -> list[Row]:
+    """Start a folder, or return the rows that an earlier run of the same plan left there.
+
+    Errors and instances whose `contents` have changed are left out. With `extend`, the plan may have other methods
+    and instances than the earlier one. A kill between any two writes leaves no row under a plan that is not its own.
+    """
+    plan_file, rows, contents = folder / PLAN_FILE, [], contents or {}
+    if overwrite:
+        discard_results(folder)
+    if not plan_file.exists():
+        if taken := [name for name in (RESULTS_FILE, *_REPORTS) if _holds_something(folder / name)]:
+            raise InputError(f"{folder}: already holds {', '.join(taken)}; change --out or pass --overwrite")
+    elif (earlier := read_plan(folder)) and (folder / RESULTS_FILE).exists():
+        differing = [key for key in identity if earlier.get(key, ...) != identity[key]]
+        if refused := [key for key in differing if not (extend and key in ("methods", "suites"))]:
+            raise InputError(
+                f"{folder}: holds results with other {' and '.join(refused)}; change --out or pass --overwrite"
+            )
+        if "methods" in differing:
+            identity = identity | {"methods": earlier["methods"] | identity["methods"]}
+        rows = [row for row in read_rows(folder) if _still_holds(row, earlier, identity | {"contents": contents})]
+        write_rows(folder, rows)  # stale rows must be gone before the new plan vouches for them
+    folder.mkdir(parents=True, exist_ok=True)
+    versions = {name: version(name) for name in ("rsb", "numba", "numpy", "onnxruntime")}
+    about = {
+        "versions": versions | {"python": platform.python_version()},
+        "machine": f"{platform.system()} {platform.machine()}",
+        "contents": contents,
+    }
+    replace_file(plan_file, json.dumps({"format": _FORMAT, **identity, **about}, indent=1) + "\n")
+    if not (folder / RESULTS_FILE).exists():
+        write_rows(folder, [])
+    return rows
+
+
+def discard_results(folder: Path) -> None:
+    for name in RESULTS_FILE, *_REPORTS, PLAN_FILE:  # the plan last, as it says that the others are ours
+        (folder / name).unlink(missing_ok=True)
+
+
+def _still_holds(row: Row, earlier: dict[str, Any], plan: dict[str, Any]) -> bool:
+    def basis(of: dict[str, Any]) -> tuple[object, object]:
+        method = of.get("methods", {}).get(row.method)
+        if "contents" in earlier:
+            return method, of["contents"].get(row.suite, {}).get(row.instance)
+        return method, of.get("suites", {}).get(row.suite)  # a plan of format 1 need not list the contents
+
+    return row.verdict != "error" and basis(earlier) == basis(plan)
+
+
+def _holds_something(path: Path) -> bool:
+    """A folder that was killed at its start may hold our header and no plan."""
+    header = _lines([Row._fields]).encode()
+    return path.exists() and (path.stat().st_size != len(header) or path.read_bytes() != header)
+
+
+def read_plan(folder: Path) -> dict[str, Any]:
+    try:
+        plan = json.loads((folder / PLAN_FILE).read_bytes())
+        known = plan["format"] == _FORMAT
+    except (ValueError, KeyError, TypeError):
+        raise InputError(f"{folder / PLAN_FILE}: damaged, or not the plan of an evaluation") from None
+    if not known:
+        raise InputError(f"{folder / PLAN_FILE}: its format is {plan['format']!r}, not {_FORMAT}")
+    return plan
+
+
+def read_rows(folder: Path) -> list[Row]:
+    path = folder / RESULTS_FILE
+    text = path.read_text(encoding="utf-8-sig", errors="replace")
+    reader = csv.DictReader(io.StringIO(text[: text.rfind("\n") + 1]))  # a kill may have cut the last line short
+    try:
+        return [
+            Row(*(kind(record[name].removeprefix("'")) for name, kind in Row.__annotations__.items()))
+            for record in reader
+        ]
+    except (ValueError, KeyError, AttributeError, csv.Error):
+        raise InputError(f"{path}, line {reader.line_num}: not a row of the columns {', '.join(Row._fields)}") from None
+
+
+def write_rows(folder: Path, rows: Iterable[Row]) -> None:
+    replace_file(folder / RESULTS_FILE, _lines([Row._fields, *rows]))
+
+
+def append_rows(folder: Path, rows: Iterable[Row]) -> None:
+    append_to_file(folder / RESULTS_FILE, _lines(rows))
+
+
+def _lines(rows: Iterable[Iterable[object]]) -> str:
+    text = io.StringIO()
+    csv.writer(text, lineterminator="\n").writerows(map(as_text, row) for row in rows)
+    return text.getvalue()

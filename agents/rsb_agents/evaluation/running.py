@@ -1,0 +1,87 @@
+"""Running a plan. All methods of an instance run in one process, on roots that are made once and charged to each."""
+
+import random
+import sys
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+
+from rsb import compile_if_needed, load_kernels
+from rsb.instances import Instance
+from rsb.jobs import Workers
+from rsb.search import Verification
+from rsb.strategies import branching_named
+from rsb.strategies.features import forget_models
+from rsb.support import Deadline, OutOfTime, describe, one_line, progress_bar
+
+from .plan import Plan
+from .results import Row, append_rows, open_folder, write_rows
+
+_rule_named = cache(branching_named)
+
+
+@dataclass(frozen=True)
+class _Job:
+    suite: str
+    instance: Instance
+    methods: dict[str, str]
+    timeout: float | None
+    max_subproblems: int | None
+
+    def failed(self, error: Exception, labels: Sequence[str] = ()) -> list[Row]:
+        return [
+            Row(self.suite, self.instance.name, label, "error", describe(error)) for label in labels or self.methods
+        ]
+
+
+def evaluate(plan: Plan, out: Path, workers: Workers, overwrite: bool = False, extend: bool = False) -> list[Row]:
+    """Run what `out` does not hold yet, and return all rows in the plan's order."""
+    rows = {row[:3]: row for row in open_folder(out, plan.identity(), overwrite, extend, plan.contents())}
+    if rows:
+        print(f"{out}: keeping {len(rows)} rows of an earlier run", file=sys.stderr)
+    listed = [(suite, instance) for suite, instances in plan.suites.items() for instance in instances]
+    jobs = []
+    for suite, instance in listed:
+        if methods := {
+            label: rule for label, rule in plan.methods.items() if (suite, instance.name, label) not in rows
+        }:
+            jobs.append(_Job(suite, instance, methods, plan.timeout_of(instance), plan.max_subproblems))
+    compile_if_needed()
+    with progress_bar("Evaluating", len(jobs)) as advance:
+        for job, outcome in workers.run(_run, jobs):
+            new = job.failed(outcome) if isinstance(outcome, Exception) else outcome
+            append_rows(out, new)
+            rows.update((row[:3], row) for row in new)
+            for error in dict.fromkeys(row.error for row in new if row.error):
+                print(f"{one_line(job.instance.name)}: {error}", file=sys.stderr)
+            advance()
+    ordered = [rows.pop((suite, instance.name, label)) for suite, instance in listed for label in plan.methods]
+    write_rows(out, [*ordered, *rows.values()])
+    return ordered
+
+
+def _run(job: _Job) -> list[Row]:
+    load_kernels()
+    rules = {label: _rule_named(rule) for label, rule in job.methods.items()}
+    loading = Deadline(job.timeout)
+    try:
+        verification = Verification(*job.instance.load(loading), share_roots=True)
+    except OutOfTime:
+        return [Row(job.suite, job.instance.name, label, "timeout", seconds=loading.elapsed()) for label in rules]
+    except Exception as error:  # as a row, because an error need not survive the way between processes
+        return job.failed(error)
+    loading_seconds, rows = loading.elapsed(), []
+    # The first search after the root finds the processor's caches cold, so each instance has an order of its own.
+    for label, rule in random.Random(job.instance.name).sample(list(rules.items()), len(rules)):
+        forget_models()
+        deadline = Deadline(job.timeout)
+        deadline.charge(loading_seconds)
+        try:
+            result = verification.run(rule, deadline, job.max_subproblems)
+        except Exception as error:
+            rows += job.failed(error, [label])
+            continue
+        counts = result.lookaheads, round(result.branching_seconds, 5), round(result.seconds, 5), result.subproblems
+        rows.append(Row(job.suite, job.instance.name, label, result.verdict, "", *counts))
+    return rows

@@ -1,0 +1,71 @@
+"""The comparison as text."""
+
+import re
+from collections.abc import Sequence
+
+from rsb.support import one_line
+
+from .summary import Line
+
+_NAME_COLUMNS = 2
+_MARKDOWN_SIGNS = re.compile(r"[\\`*_\[\]<>|&~$!]")
+_LATEX_SIGNS = str.maketrans(
+    {sign: f"\\{sign}" for sign in "#$%&_{}"}
+    | {"\\": r"\textbackslash{}", "^": r"\textasciicircum{}", "~": r"\textasciitilde{}", "|": r"\textbar{}"}
+    | {"<": r"\textless{}", ">": r"\textgreater{}", "[": "{[}", "*": "{*}"}  # a line break would read the last two
+)
+
+
+def cells(lines: Sequence[Line], baseline: str) -> list[list[str]]:
+    """The header, then a row for each line."""
+    baseline = one_line(baseline)
+    header = ["suite", "method", "solved", "seconds", "subproblems", "lookaheads"]
+    return [[*header, *(f"{cost} / {baseline}" for cost in ("subproblems", "time", "search time"))]] + [
+        [
+            one_line(line.suite),
+            one_line(line.method),
+            f"{round(line.solved, 1):g}/{line.instances}",
+            f"{line.seconds:.1f}",
+            f"{line.subproblems:,.0f}",
+            f"{line.lookaheads:,.0f}",
+            str(line.subproblem_ratio),
+            str(line.time_ratio),
+            str(line.search_ratio),
+        ]
+        for line in lines
+    ]
+
+
+def as_plain_text(table: list[list[str]]) -> str:
+    widths = [max(map(len, column)) for column in zip(*table, strict=True)]
+    return "\n".join(
+        "  ".join(
+            cell.ljust(width) if place < _NAME_COLUMNS else cell.rjust(width)
+            for place, (cell, width) in enumerate(zip(row, widths, strict=True))
+        )
+        for row in table
+    )
+
+
+def as_markdown(table: list[list[str]]) -> str:
+    header, *rows = ([_MARKDOWN_SIGNS.sub(r"\\\g<0>", cell) for cell in row] for row in table)
+    rule = ["---" if place < _NAME_COLUMNS else "---:" for place in range(len(header))]
+    return "".join(f"| {' | '.join(row)} |\n" for row in (header, rule, *rows))
+
+
+def as_latex(table: list[list[str]]) -> str:
+    """A bare `tabular`, which needs no package."""
+    header, *rows = (" & ".join(cell.translate(_LATEX_SIGNS) for cell in row) + r" \\" for row in table)
+    columns = "l" * _NAME_COLUMNS + "r" * (len(table[0]) - _NAME_COLUMNS)
+    lines = [rf"\begin{{tabular}}{{{columns}}}", r"\hline", header, r"\hline", *rows, r"\hline", r"\end{tabular}"]
+    return "\n".join(lines) + "\n"
+
+
+def legend(max_subproblems: int | None) -> str:
+    counts = (
+        "Subproblem ratios cover only what both methods solved; --max-subproblems compares them fairly."
+        if max_subproblems is None
+        else f"An unsolved run is charged the cap of {max_subproblems:,} subproblems, "
+        "and time ratios cover only what both methods solved."
+    )
+    return f"Sums and geometric mean ratios (95% intervals) cover the instances that some method solved.\n{counts}"

@@ -1,0 +1,133 @@
+"""Settings from YAML files and flags."""
+
+import json
+import sys
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import asdict, fields, is_dataclass
+from functools import cache
+from pathlib import Path
+from typing import Any, Literal, get_args, get_type_hints
+
+from jsonargparse import ArgumentError, ArgumentParser, Namespace
+
+from rsb.support import InputError
+
+from .schema import Settings
+from .yaml_files import read_yaml as read_yaml
+
+_PACKAGE = Path(__file__).parent
+_PRESETS = _PACKAGE / "configs" if (_PACKAGE / "configs").is_dir() else _PACKAGE.parents[1] / "configs"  # in a checkout
+_BOOLEANS = {"true": True, "yes": True, "on": True, "false": False, "no": False, "off": False}
+
+
+class _Parser(ArgumentParser):
+    """Reads the value of a flag as that of a file. jsonargparse would read it as YAML 1.1."""
+
+    def parse_args(self, args: Sequence[str] | None = None, *rest: Any, **options: Any) -> Namespace:  # type: ignore[override]
+        words = list(sys.argv[1:] if args is None else args)
+        for place, word in enumerate(words):
+            flag, joined, text = word.partition("=")
+            if flag.startswith("--") and flag[2:] in _kinds() and joined:
+                words[place] = f"{flag}={_flag_text(flag[2:], text)}"
+            elif flag.startswith("--") and flag[2:] in _kinds() and place + 1 < len(words):
+                words[place + 1] = _flag_text(flag[2:], words[place + 1])
+        return super().parse_args(words, *rest, **options)
+
+
+def config_file(name: str | Path, kind: str = "") -> Path:
+    """The file of that name, or else a preset: `paper` and `configs/paper.yaml` work outside a checkout too."""
+    if Path(name).exists() and not Path(name).is_dir():
+        return Path(name)
+    presets = {path.stem: path for path in sorted((_PRESETS / kind).glob("*.yaml"))}
+    for stem, path in presets.items():
+        if Path(name) in (Path(stem), Path("configs", kind, path.name)):
+            return path
+    raise InputError(f"{name}: neither a file nor one of the presets {', '.join(presets)}")
+
+
+def flat_settings(settings: Settings) -> dict[str, Any]:
+    return dict(_flattened(asdict(settings)))
+
+
+def settings_parser(**options: Any) -> ArgumentParser:
+    parser = _Parser(exit_on_error=False, **options)
+    parser.add_class_arguments(Settings)
+    return parser
+
+
+def layered_settings(layers: Sequence[tuple[str, Mapping[str, Any]]]) -> Settings:
+    """Lay mappings over the defaults, each under the name that its errors carry. Keys are nested or dotted."""
+    parser = settings_parser()
+    parsed, defaults = parser.get_defaults(), dict(parser.get_defaults().items())
+    for source, layer in layers:
+        seen = set[str]()
+        for key, value in _flattened(layer):
+            if value is None and any(name.startswith(f"{key}.") for name in defaults):
+                continue  # a section whose lines are all comments
+            if key not in defaults:
+                raise InputError(f"{source}: no setting '{key}'")
+            if key in seen:
+                raise InputError(f"{source}: '{key}' is given twice, nested and dotted")
+            seen.add(key)
+            value = _typed(source, key, value)
+            if value is None and defaults[key] is not None:
+                raise InputError(f"{source}: {key} has no value")
+            try:
+                parsed[key] = parser.parse_object(Namespace({key: value}), defaults=False)[key]
+            except ArgumentError as error:
+                raise InputError(f"{source}: {key}: {' '.join(str(error).partition(':')[2].split())}") from None
+    try:
+        return _built(Settings, parsed)
+    except InputError as error:
+        raise InputError(f"{', '.join(source for source, layer in layers if layer)}: {error}") from None
+
+
+@cache
+def _kinds(section: Any = Settings, prefix: str = "") -> dict[str, tuple[Any, ...]]:
+    """The types that each dotted key takes."""
+    kinds: dict[str, tuple[Any, ...]] = {}
+    for name, kind in get_type_hints(section).items():
+        if is_dataclass(kind):
+            kinds |= _kinds.__wrapped__(kind, f"{prefix}{name}.")
+        else:
+            kinds[prefix + name] = (int,) if kind == Literal[1] else get_args(kind) or (kind,)
+    return kinds
+
+
+def _typed(source: str, key: str, value: Any) -> Any:
+    """Text as the Boolean or the number that its setting takes. A leading zero does not make a number octal."""
+    kinds = _kinds()[key]
+    if not isinstance(value, str) or not {bool, int, float} & {*kinds}:
+        return value
+    if value.lower() in ("null", "~", ""):
+        return None
+    with suppress(KeyError, ValueError):
+        if bool in kinds:
+            return _BOOLEANS[value.lower()]
+        with suppress(ValueError):
+            return int(value, 0 if value.startswith(("0x", "0o")) else 10)
+        number = float(value)
+        if float in kinds or number.is_integer():
+            return number if float in kinds else int(number)
+    wanted = "true or false" if bool in kinds else "a number" if float in kinds else "a whole number"
+    raise InputError(f"{source}: {key} must be {wanted}, not {value!r}")
+
+
+def _flag_text(key: str, text: str) -> str:
+    value = _typed("the flags", key, text)
+    return value if isinstance(value, str) else json.dumps(value)
+
+
+def _flattened(layer: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
+    for key, value in layer.items():
+        if isinstance(value, Mapping) and len(prefix) < 100:  # YAML's aliases can make a mapping hold itself
+            yield from _flattened(value, f"{prefix}{key}.")
+        else:
+            yield f"{prefix}{key}", value
+
+
+def _built(kind: Any, parsed: Namespace) -> Any:
+    kinds = get_type_hints(kind)
+    values = {entry.name: parsed[entry.name] for entry in fields(kind)}
+    return kind(**{name: _built(kinds[name], v) if isinstance(v, Namespace) else v for name, v in values.items()})

@@ -1,0 +1,223 @@
+"""The settings of a training run. Each is a flag and a YAML key; the docstrings are their help."""
+
+import math
+from dataclasses import dataclass, field, replace
+from typing import Literal
+
+from rsb.strategies.features import FeatureSettings
+from rsb.strategies.policies import GraphSettings
+from rsb.support import InputError, is_plugin
+from rsb_env import Reward
+
+CHECKPOINT_SECONDS = 20
+WAITS = ("warm_up", "actor_delay")  # the agent's settings that hold the actor back
+
+
+def suite_names(suite: str | list[str]) -> tuple[str, ...]:
+    return (suite,) if isinstance(suite, str) else tuple(suite)
+
+
+def _require(settings: object, least: float, most: float, *names: str) -> None:
+    for name in names:
+        value = getattr(settings, name)
+        if value is not None and not (least <= value <= most and math.isfinite(value)):
+            wanted = f"at least {least}" if most == math.inf else f"from {least} to {most}"
+            raise InputError(f"{name} must be {wanted}, not {value}")
+
+
+@dataclass(frozen=True)
+class EnvSettings:
+    """The environment that the agent learns in.
+
+    Args:
+        suite: A suite's name, the path of a VNN-COMP instances.csv or FILE.py:FUNCTION, or a list of those.
+        limit: Train on a fixed random sample of this many instances; null takes all.
+        observation: Features of the shortlist or of all candidates, or the graph seen through a pretrained GCN.
+        own_features: FILE.py:NAME of a function, or a list of them, each of which adds a feature.
+        heuristic: FILE.py:FUNCTION whose scores are ω: the actor reweights them, and the warm-up follows them.
+        reward: The name of a reward, or FILE.py:FUNCTION.
+        reward_divisor: What the normalised rewards are divided by.
+        max_steps: Splits after which an episode is cut short.
+        dive: Go on to a random child after each split, and not the worse one.
+        copies: Environments that are stepped side by side, so that the actor scores them in one batch.
+    """
+
+    suite: str | list[str] = "train"
+    limit: int | None = None
+    observation: Literal["shortlist", "all", "graph"] = "shortlist"
+    features: FeatureSettings = field(default_factory=FeatureSettings)
+    graph: GraphSettings = field(default_factory=GraphSettings)
+    own_features: str | None = None
+    heuristic: str | None = None
+    reward: str = "subproblems"
+    reward_divisor: int = 1000
+    max_steps: int = 32
+    dive: bool = True
+    copies: int = 16
+
+    def __post_init__(self) -> None:
+        _require(self, 1, math.inf, "limit", "reward_divisor", "max_steps", "copies")
+
+
+@dataclass(frozen=True)
+class AgentSettings:
+    """The dual-successor actor-critic.
+
+    Args:
+        network: set; pointer, as published, which needs the graph observation; or FILE.py:CLASS for your own actor.
+        glimpses: Of a pointer network.
+        multiply: Multiply the actor's weights by the heuristic's score ω.
+        critic_output: A pointer critic gives one Q for each candidate, or a scalar for the action that it is shown.
+        successors: Learn from both children, or from twice the value of one that is drawn at random.
+        successor_masks: The target counts a child's value where the search continues, or where it has terminated.
+        width: Units in each layer of the actor and the critics.
+        critics: Number of critics; targets take the most pessimistic.
+        target: Learn log(1 + cost), which needs a reward that is never positive, or the return itself.
+        return_scale: The linear target is the return divided by this.
+        discount: γ.
+        backup: Value a successor by the actor's best action, or by the mean under its distribution.
+        actor_loss: Match a softmax of the critics' advantages, maximise the expected Q, or imitate strong branching.
+        temperature: Of that softmax, in standard deviations of the advantages at the state.
+        siblings: Actions tried at each state. The first is played and the others are probed.
+        sibling_weight: Weight of the critics' error in the differences between those actions.
+        warm_up: Steps at the start that follow the heuristic. Updates wait for them, or for half a buffer.
+            A run cuts them to a third of its budget.
+        actor_delay: Steps at the start in which only the critics learn. A run cuts them to a third of its budget.
+        heuristic_share: Share of later steps that follow the heuristic.
+        exploration: Temperature at which the played action is drawn from the actor.
+        sibling_exploration: Temperature at which the probed actions are drawn.
+        buffer_size: States in the replay buffer.
+        batch_size: States in each update.
+        minibatches: Parts in which the gradient of a batch is accumulated.
+        steps_per_update: Env steps for each update of the critics.
+        critic_updates: Updates of the critics for each update of the actor.
+        learning_rate: Of AdamW, at the start.
+        final_rate_share: Share of that rate which is left at the end of a linear decay.
+        target_averaging: Share by which the slow critics move towards the critics at each update.
+    """
+
+    network: str = "set"
+    glimpses: int = 1
+    multiply: bool = True
+    critic_output: Literal["per_candidate", "scalar"] = "per_candidate"
+    successors: Literal["both", "sampled"] = "both"
+    successor_masks: Literal["continuation", "termination"] = "continuation"
+    width: int = 32
+    critics: int = 2
+    target: Literal["log_size", "linear"] = "log_size"
+    return_scale: float = 100.0
+    discount: float = 1.0
+    backup: Literal["greedy", "expected"] = "greedy"
+    actor_loss: Literal["match", "expected_q", "imitation"] = "match"
+    temperature: float = 0.3
+    siblings: int = 4
+    sibling_weight: float = 10.0
+    warm_up: int = 1000
+    actor_delay: int = 0
+    heuristic_share: float = 0.05
+    exploration: float = 0.5
+    sibling_exploration: float = 2.0
+    buffer_size: int = 40_000
+    batch_size: int = 64
+    minibatches: int = 1
+    steps_per_update: int = 8
+    critic_updates: int = 1
+    learning_rate: float = 2e-3
+    final_rate_share: float = 0.05
+    target_averaging: float = 0.03
+
+    def __post_init__(self) -> None:
+        _require(self, 1, math.inf, "width", "critics", "siblings", "buffer_size", "batch_size", "steps_per_update")
+        _require(self, 0, math.inf, "sibling_weight", "warm_up", "actor_delay", "exploration", "sibling_exploration")
+        _require(self, 1e-9, math.inf, "return_scale", "temperature", "learning_rate")
+        _require(self, 0, 1, "discount", "heuristic_share", "final_rate_share", "target_averaging")
+        _require(self, 1, self.batch_size, "minibatches")
+        _require(self, 1, 1000, "critic_updates")
+        _require(self, 0, 16, "glimpses")
+        if self.network not in ("set", "pointer") and not is_plugin(self.network):
+            raise InputError(f"network must be set, pointer or FILE.py:CLASS, not '{self.network}'")
+        if self.critic_output == "scalar" and self.network != "pointer":
+            raise InputError("the critic_output 'scalar' needs the network 'pointer'")
+
+    def check_reward(self, reward: Reward, seen_positive: bool = False) -> None:
+        if self.target == "log_size" and (reward.can_be_positive or seen_positive):
+            raise InputError(
+                f"the target 'log_size' cannot take the reward '{reward.name}', which can be positive; use 'linear'"
+            )
+
+
+@dataclass(frozen=True)
+class PretrainingSettings:
+    """How the GCN of the graph observation is fitted to FSB's scores.
+
+    Args:
+        subproblems: Drawn from the training suite. An eighth as many from the validation suite are held out.
+        epochs: Passes over them.
+        batch_size: Subproblems in each update.
+        learning_rate: Of Adam.
+    """
+
+    subproblems: int = 50_000
+    epochs: int = 5
+    batch_size: int = 512
+    learning_rate: float = 3e-4
+
+    def __post_init__(self) -> None:
+        _require(self, 1, math.inf, "subproblems", "epochs", "batch_size")
+        _require(self, 1e-9, math.inf, "learning_rate")
+
+
+@dataclass(frozen=True)
+class ValidationSettings:
+    """How the best policy of a run is chosen.
+
+    Args:
+        suite: A suite's name, the path of a VNN-COMP instances.csv or FILE.py:FUNCTION, or a list of those.
+        limit: Use a fixed random sample of this many instances; null takes all.
+        max_subproblems: The cap that the policy and FSB share. An unsolved instance is charged all of it.
+        rounds: Validations, evenly spaced; the last comes at the end.
+    """
+
+    suite: str | list[str] = "validation"
+    limit: int | None = None
+    max_subproblems: int = 2000
+    rounds: int = 4
+
+    def __post_init__(self) -> None:
+        _require(self, 1, math.inf, "limit", "rounds")
+        _require(self, 2, math.inf, "max_subproblems")
+
+
+@dataclass(frozen=True)
+class Settings:
+    """A training run.
+
+    Args:
+        format: The version of this form of settings.
+        seed: The same seed and settings give the same policy.
+        steps: Env steps to train for.
+        episodes: Stop sooner, after this many episodes.
+        start_from: A policy whose actor training goes on from: rsb, a file or a run folder.
+    """
+
+    format: Literal[1] = 1
+    seed: int = 0
+    steps: int = 50_000
+    episodes: int | None = None
+    start_from: str | None = None
+    env: EnvSettings = field(default_factory=EnvSettings)
+    agent: AgentSettings = field(default_factory=AgentSettings)
+    pretraining: PretrainingSettings = field(default_factory=PretrainingSettings)
+    validation: ValidationSettings = field(default_factory=ValidationSettings)
+
+    def __post_init__(self) -> None:
+        _require(self, 0, 2**31, "seed")
+        _require(self, 1, math.inf, "steps", "episodes")
+        if self.agent.network == "pointer" and self.env.observation != "graph":
+            raise InputError("the network 'pointer' needs the observation 'graph'")
+
+    def budgeted_agent(self) -> AgentSettings:
+        """The agent's settings, with waits short enough to leave the actor most of the run."""
+        most = min(self.steps, self.episodes * self.env.max_steps if self.episodes else self.steps) // 3
+        agent = self.agent
+        return replace(agent, warm_up=min(agent.warm_up, most), actor_delay=min(agent.actor_delay, most))

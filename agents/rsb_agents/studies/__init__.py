@@ -1,0 +1,5 @@
+"""Experiments that train and then evaluate: ablations and fine-tuning."""
+
+import lazy_loader
+
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

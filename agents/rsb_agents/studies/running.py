@@ -1,0 +1,102 @@
+"""Training what a set of studies needs, evaluating it, and writing each study's table and plot."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from rsb import compile_if_needed
+from rsb.jobs import Workers
+from rsb.support import InputError, describe, locked, one_line, progress_bar, replace_file
+from rsb_agents.evaluation import (
+    BASELINE,
+    Plan,
+    Row,
+    as_markdown,
+    as_plain_text,
+    cells,
+    discard_results,
+    evaluate,
+    named_suites,
+    summarise,
+    write_rows,
+)
+from rsb_agents.settings import Settings
+from rsb_agents.training import RunFolder
+
+from .folders import PLOT_FILE, RUNS_FILE, TABLE_FILE, claim_report_folder, run_folders
+from .plot import plot_ratios
+from .study import Study, run_name, short_digest
+
+
+def run_studies(studies: Sequence[Study], out: Path, workers: Workers, overwrite: bool = False) -> None:
+    """Finished runs and rows in `out` are kept, so the same call goes on where an earlier one stopped."""
+    suites = {study.budget: named_suites(study.budget.suites, study.budget.limit) for study in studies}
+    folders = run_folders(_runs_of(studies), out / "runs")
+    evaluations = {budget: out / "runs" / f"evaluation-{short_digest(repr(budget).encode())}" for budget in suites}
+    for study in studies:
+        claim_report_folder(out / study.name, overwrite)
+    if overwrite:  # all at the start, so that an interrupted call can go on
+        for folder in folders.values():
+            with locked(folder):
+                RunFolder(folder).clear()
+        for folder in evaluations.values():
+            discard_results(folder)
+    _train_all({folders[run_name(settings)]: settings for settings in _runs_of(studies)}, workers)
+    for budget in suites:
+        own = [study for study in studies if study.budget == budget]
+        methods = {folders[run_name(run)].name: _rule(run, folders[run_name(run)]) for run in _runs_of(own)}
+        plan = Plan(suites[budget], {BASELINE: BASELINE} | methods, None, budget.max_subproblems)
+        rows = evaluate(plan, evaluations[budget], workers, extend=True)
+        for study in own:
+            _report(study, rows, folders, out / study.name)
+
+
+def _runs_of(studies: Sequence[Study]) -> list[Settings]:
+    return [settings for study in studies for seeds in study.variants.values() for settings in seeds]
+
+
+def _rule(settings: Settings, folder: Path) -> str:
+    """A policy file names no code, so the run's own goes with it."""
+    own = {"features": settings.env.own_features, "heuristic": settings.env.heuristic}
+    return str(folder.absolute()) + "".join(f":{kind}={name}" for kind, name in own.items() if name)
+
+
+def _train_all(runs: dict[Path, Settings], workers: Workers) -> None:
+    waiting, failures = [run for run in runs.items() if not RunFolder(run[0]).finished], []
+    compile_if_needed()
+    with progress_bar("Training runs", len(waiting)) as advance:
+        for (folder, _), failure in workers.run(_train, waiting):
+            if failure:
+                failures.append(f"{folder}: {describe(failure) if isinstance(failure, Exception) else failure}")
+            advance()
+    if failures:
+        raise InputError(f"{len(failures)} runs failed, and the others are kept. The first was {failures[0]}")
+
+
+def _train(run: tuple[Path, Settings]) -> str | None:
+    from rsb_agents.training import train  # only the workers need torch
+
+    try:
+        train(run[1], run[0], resume=True)
+    except Exception as error:  # as text, because an error need not survive the way between processes
+        return describe(error)
+    return None
+
+
+def _report(study: Study, all_rows: list[Row], folders: dict[str, Path], folder: Path) -> None:
+    groups = {
+        name: {f"{name}, seed {run.seed}": folders[run_name(run)].name for run in runs}
+        for name, runs in study.variants.items()
+    }
+    labels = {BASELINE: BASELINE} | {label: run for group in groups.values() for label, run in group.items()}
+    rows = [row._replace(method=label) for label, run in labels.items() for row in all_rows if row.method == run]
+    seeds, first = {name: list(group) for name, group in groups.items()}, next(iter(groups))
+    lines, paired = (summarise(rows, study.budget.max_subproblems, seeds, base) for base in (BASELINE, first))
+    against_first = [f"subproblems / {one_line(first)}", *(str(line.subproblem_ratio) for line in paired)]
+    table = [[*row, cell] for row, cell in zip(cells(lines, BASELINE), against_first, strict=True)]
+    folder.mkdir(parents=True, exist_ok=True)
+    replace_file(folder / RUNS_FILE, "".join(f"runs/{run}  {label}\n" for label, run in list(labels.items())[1:]))
+    write_rows(folder, rows)
+    replace_file(folder / TABLE_FILE, as_markdown(table))
+    plot_ratios(study.name, lines, folder / PLOT_FILE)
+    errors = sum(row.verdict == "error" for row in rows)
+    print(f"{folder}{f', with {errors} rows of errors' if errors else ''}\n{as_plain_text(table)}\n")

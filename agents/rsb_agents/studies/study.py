@@ -1,0 +1,95 @@
+"""A study file: a base config, its variants, seeds and the budget of the evaluation."""
+
+import hashlib
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+from rsb.support import InputError, is_plugin, source_of
+from rsb_agents.settings import Settings, config_file, flat_settings, layered_settings, read_yaml
+from rsb_env import reward_named
+
+_FORMAT = 1
+_DEFAULTS: dict[str, Any] = {
+    "format": _FORMAT,
+    "base": None,
+    "budget": {},
+    "variants": {},
+    "seeds": [0, 1, 2],
+    "evaluation": {},
+}
+_EVALUATION = {"suites": ["fnn"], "limit": None, "max_subproblems": 2000}
+
+
+@dataclass(frozen=True)
+class Budget:
+    suites: tuple[str, ...]
+    limit: int | None
+    max_subproblems: int
+
+
+@dataclass(frozen=True)
+class Study:
+    name: str
+    variants: dict[str, list[Settings]]  # one for each seed
+    budget: Budget
+
+
+def run_name(settings: Settings) -> str:
+    """Equal settings are one run, whichever studies ask for it. A user's own files count among them.
+
+    Only settings that differ from the defaults count, so a release that adds a setting keeps the names.
+    """
+    defaults = flat_settings(Settings())
+    changed = {name: v for name, v in flat_settings(replace(settings, seed=0)).items() if v != defaults[name]}
+    named = [one for value in changed.values() for one in (value if isinstance(value, list) else [value])]
+    code = b"".join(source_of(name) for name in named if is_plugin(name))
+    return f"{short_digest(repr(sorted(changed.items())).encode() + code)}-seed{settings.seed}"
+
+
+def short_digest(content: bytes) -> str:
+    return hashlib.sha256(content).hexdigest()[:10]
+
+
+def read_study(path: Path, seeds: list[int] | None = None) -> Study:
+    study = _filled(path, "", read_yaml(path), _DEFAULTS)
+    if study["format"] != _FORMAT:
+        raise InputError(f"{path}: its format is {study['format']!r}, not {_FORMAT}")
+    seeds, variants = seeds or study["seeds"], study["variants"]
+    if not (isinstance(seeds, list) and seeds and all(type(seed) is int for seed in seeds)):
+        raise InputError(f"{path}: seeds must be a list of whole numbers")
+    if not (isinstance(variants, dict) and variants and all(isinstance(v, dict | None) for v in variants.values())):
+        raise InputError(f"{path}: variants must give each name the settings that it changes")
+    if not isinstance(study["budget"], dict):
+        raise InputError(f"{path}: budget must hold settings")
+    base = path.parent / str(study["base"])
+    base = config_file(study["base"]) if isinstance(study["base"], str) and not base.exists() else base
+    shared = [*([(str(base), read_yaml(base))] if study["base"] else []), (f"{path}, budget", study["budget"])]
+    runs = {}
+    for name, changes in variants.items():
+        if not isinstance(name, str | int | float) or isinstance(name, bool):
+            raise InputError(f"{path}: YAML reads a variant's name as {name}; put it in quotes")
+        if "seed" in (changes or {}):
+            raise InputError(f"{path}, variant {name}: sets a seed, but all variants share the study's seeds")
+        settings = layered_settings([*shared, (f"{path}, variant {name}", changes or {})])
+        settings.agent.check_reward(reward_named(settings.env.reward))
+        runs[str(name)] = [replace(settings, seed=seed) for seed in dict.fromkeys(seeds)]
+    if len({(own[0].steps, own[0].episodes) for own in runs.values()}) > 1:
+        raise InputError(f"{path}: the variants differ in steps or episodes, so they have no one budget")
+    return Study(path.stem, runs, _budget(path, _filled(path, "evaluation.", study["evaluation"], _EVALUATION)))
+
+
+def _filled(path: Path, prefix: str, given: object, defaults: dict[str, Any]) -> dict[str, Any]:
+    if not isinstance(given, dict) or given.keys() - defaults.keys():
+        raise InputError(f"{path}: the keys must be among {', '.join(prefix + key for key in defaults)}")
+    return defaults | {key: value for key, value in given.items() if value is not None}
+
+
+def _budget(path: Path, evaluation: dict[str, Any]) -> Budget:
+    suites, limit, cap = (evaluation[key] for key in _EVALUATION)
+    suites = [suites] if isinstance(suites, str) else suites
+    if not (isinstance(suites, list) and suites and all(isinstance(suite, str) for suite in suites)):
+        raise InputError(f"{path}: evaluation.suites must be a list of names or paths")
+    if not all(type(count) is int and count > 0 for count in (1 if limit is None else limit, cap)):
+        raise InputError(f"{path}: evaluation.limit and evaluation.max_subproblems must be whole numbers above 0")
+    return Budget(tuple(suites), limit, cap)

@@ -1,0 +1,7 @@
+from .inputs import inputs_of, suite_digest
+from .logs import VALIDATION
+from .run_folder import RunFolder
+from .running import train, train_locked
+from .worker_envs import WorkerEnvs
+
+__all__ = ["VALIDATION", "RunFolder", "WorkerEnvs", "inputs_of", "suite_digest", "train", "train_locked"]

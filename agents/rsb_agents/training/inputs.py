@@ -1,0 +1,24 @@
+"""Digests of the files that a run's settings name."""
+
+from collections.abc import Callable
+
+from rsb.instances import digest, instance_digests, load_suite
+from rsb.strategies import policy_named
+from rsb.support import code_of, is_plugin
+from rsb_agents.settings import Settings, flat_settings, suite_names
+
+Inputs = dict[str, str]  # a digest for each setting that names files
+
+
+def suite_digest(suite: str) -> str:
+    """Of the instances in their order. Training uses neither their names nor their timeouts."""
+    return digest("".join(instance_digests(load_suite(suite)).values()).encode())
+
+
+def inputs_of(settings: Settings, of_suite: Callable[[str], str] = suite_digest) -> Inputs:
+    inputs = {name: digest(code_of(value)) for name, value in flat_settings(settings).items() if is_plugin(value)}
+    if settings.start_from is not None:
+        inputs["start_from"] = digest(policy_named(settings.start_from).file.read_bytes())
+    for name, suite in ("env.suite", settings.env.suite), ("validation.suite", settings.validation.suite):
+        inputs[name] = digest("".join(map(of_suite, suite_names(suite))).encode())
+    return inputs

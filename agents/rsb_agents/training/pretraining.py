@@ -1,0 +1,115 @@
+"""Fitting the GCN to FSB's scores of the unstable neurons, before any reinforcement learning."""
+
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
+
+import numpy as np
+import torch
+from scipy.sparse import csr_array
+from scipy.stats import spearmanr
+from stable_baselines3.common.logger import Logger
+from torch import Tensor
+
+from rsb.search import NeuronProblem, Search, Subproblem
+from rsb.strategies.features import adjacency_of, graph_of
+from rsb.strategies.heuristics import Fsb
+from rsb.strategies.policies import GraphEncoder, GraphSettings
+from rsb_agents.networks import Gcn
+from rsb_agents.settings import PretrainingSettings
+from rsb_env import RootCache
+
+_DIVE_LENGTH = 16
+_HELD_OUT_SHARE = 8  # one subproblem held out for this many that are fitted
+
+
+class _Sample(NamedTuple):
+    adjacency: csr_array
+    mixed: Tensor  # [nodes, 4]: the adjacency times the raw features
+    nodes: np.ndarray  # of the unstable neurons
+    scores: Tensor
+
+
+class Fit(NamedTuple):
+    """On subproblems of other instances than the GCN was fitted to."""
+
+    error: float  # mean squared
+    error_of_the_mean: float  # of the best constant, for scale
+    rank_correlation: float  # Spearman's, within a subproblem, averaged
+
+
+def pretrain(
+    graph: GraphSettings,
+    settings: PretrainingSettings,
+    training: RootCache,
+    held_out: RootCache,
+    seed: int,
+    logger: Logger,
+    advance: Callable[[], None],
+) -> tuple[GraphEncoder, Fit]:
+    """`advance` is called once for each epoch."""
+    torch.manual_seed(seed)
+    gcn, random = Gcn(graph), np.random.default_rng(seed)
+    samples = _collect(training, graph, settings.subproblems, random)
+    unseen = _collect(held_out, graph, -(-settings.subproblems // _HELD_OUT_SHARE), random)
+    optimiser = torch.optim.Adam(gcn.parameters(), settings.learning_rate)
+    for epoch in range(1, settings.epochs + 1):
+        order = random.permutation(len(samples))
+        for first in range(0, len(order), settings.batch_size):
+            batch = order[first : first + settings.batch_size]
+            optimiser.zero_grad()
+            for index in batch:
+                loss = (_estimates(gcn, samples[index]) - samples[index].scores).square().mean() / len(batch)
+                loss.backward()
+                logger.record_mean("pretraining/loss", loss.item() * len(batch))
+            optimiser.step()
+        fit = _measure(gcn, unseen)
+        for name, value in fit._asdict().items():
+            logger.record(f"pretraining/held_out_{name}", value)
+        logger.dump(epoch)
+        advance()
+    return gcn.freeze(), fit
+
+
+def _collect(cache: RootCache, graph: GraphSettings, count: int, random: np.random.Generator) -> list[_Sample]:
+    """Subproblems from short random dives under FSB. The cache must hold an instance that needs a split."""
+    samples: list[_Sample] = []
+    while len(samples) < count:
+        roots = cache.roots(int(random.integers(len(cache))))
+        search = Search([roots[random.integers(len(roots))]] if roots else [])
+        while not search.finished and search.subproblems < 2 * _DIVE_LENGTH and len(samples) < count:
+            samples.append(_sample(search.current, graph))
+            search.commit(search.probe(Fsb()(search.current)), int(random.integers(2)))
+    return samples
+
+
+def _sample(subproblem: Subproblem, settings: GraphSettings) -> _Sample:
+    """FSB's score of every unstable neuron, as a share of the best: the raw features say nothing of its scale."""
+    problem = subproblem.problem
+    assert isinstance(problem, NeuronProblem)
+    neurons = np.flatnonzero(problem.candidates(subproblem))
+    estimates = np.array(
+        [max(child.bound for child in problem.split(subproblem, j, iterations=0)) for j in neurons.tolist()]
+    )
+    gains = (estimates - subproblem.bound).clip(0)
+    scores = gains / max(gains.max(), 1e-30)
+    graph = graph_of(problem, subproblem, neurons, settings.neuron_mask)
+    adjacency = adjacency_of(problem.case.network, settings.edge_weights)
+    return _Sample(adjacency, torch.tensor(adjacency @ graph.nodes), graph.candidates, torch.tensor(scores).float())
+
+
+def _estimates(gcn: Gcn, sample: _Sample) -> Tensor:
+    return gcn.head(gcn.embed_rows(sample.mixed, torch.from_numpy(sample.adjacency[sample.nodes].toarray())))[:, 0]
+
+
+@torch.no_grad()
+def _measure(gcn: Gcn, samples: Sequence[_Sample]) -> Fit:
+    pairs = [(_estimates(gcn, sample).numpy(), sample.scores.numpy()) for sample in samples]
+    mean = np.mean([scores.mean() for _, scores in pairs])
+    correlations = [
+        spearmanr(ours, scores).statistic if np.ptp(ours) else 0 for ours, scores in pairs if np.ptp(scores)
+    ]
+    return Fit(
+        float(np.mean([np.square(ours - scores).mean() for ours, scores in pairs])),
+        float(np.mean([np.square(mean - scores).mean() for _, scores in pairs])),
+        float(np.mean(correlations or [0])),
+    )

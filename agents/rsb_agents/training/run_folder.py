@@ -1,0 +1,119 @@
+"""What a training run keeps on the disk."""
+
+import json
+from contextlib import suppress
+from dataclasses import asdict
+from pathlib import Path
+from typing import NamedTuple
+
+from rsb.strategies import policy_named
+from rsb.strategies.policies import POLICY_FILE
+from rsb.support import InputError, replace_file
+from rsb_agents.settings import Settings, as_yaml, flat_settings, layered_settings, read_yaml
+
+from .inputs import Inputs
+
+_SCORE_FORMAT = _INPUTS_FORMAT = 1
+
+
+class Score(NamedTuple):
+    ratio: float  # geometric mean of the subproblems, against FSB's
+    solved: float  # share of the instances that were decided within the cap
+    fsb_solved: float
+
+
+class RunFolder:
+    def __init__(self, path: str | Path) -> None:
+        self.path = path = Path(path)
+        self.settings, self.policy, self.weights = (
+            path / "settings.yaml",
+            path / POLICY_FILE,
+            path / "agent.safetensors",
+        )
+        self.logs, self.checkpoint = path / "tensorboard", path / "checkpoint"
+        self._score = path / "score.json"  # written last
+        self._inputs = path / "input-digests.json"
+
+    @property
+    def holds_run(self) -> bool:
+        return any(part.exists() for part in (self.settings, self.policy, self.weights, self.logs, self.checkpoint))
+
+    @property
+    def finished(self) -> bool:
+        return self._score.exists()
+
+    def check_resumable(self, settings: Settings, inputs: Inputs) -> None:
+        if self.policy.exists() and not (self.finished or self._checkpoint_files()):
+            raise InputError(f"{self.path}: holds a policy but no checkpoint; only --overwrite starts it again")
+        if difference := self.difference(settings, inputs):
+            raise InputError(f"{self.path}: {difference}")
+
+    def difference(self, settings: Settings, inputs: Inputs) -> str | None:
+        """Why the run here is not one of these settings and inputs. A run that recorded no inputs is trusted."""
+        saved = flat_settings(layered_settings([(str(self.settings), read_yaml(self.settings))]))
+        for name, value in flat_settings(settings).items():
+            if value != saved[name]:
+                return f"its run has {name} {saved[name]}, so it cannot resume with {value}"
+        if not (self.finished or (self.checkpoint / "state.safetensors").exists()):
+            return None  # it starts from nothing in any case
+        recorded = self._recorded_inputs()
+        if settings.start_from and policy_named(settings.start_from).file.resolve() == self.policy.resolve():
+            recorded.pop("start_from", None)  # the run itself replaces that policy
+        for name, digest in inputs.items():
+            if recorded.get(name, digest) != digest:
+                return f"the files of {name} {saved[name]} have changed; restore them or pass --overwrite"
+        return None
+
+    def record_inputs(self, inputs: Inputs) -> None:
+        """Once for a run."""
+        if not self._inputs.exists():
+            replace_file(self._inputs, json.dumps({"format": _INPUTS_FORMAT, "digests": inputs}, indent=1) + "\n")
+
+    def _recorded_inputs(self) -> Inputs:
+        if not self._inputs.exists():
+            return {}
+        with suppress(ValueError, KeyError, TypeError):
+            stored = json.loads(self._inputs.read_bytes())
+            if stored["format"] == _INPUTS_FORMAT:
+                return dict(stored["digests"])
+        raise InputError(f"{self._inputs}: damaged, or not of format {_INPUTS_FORMAT}")
+
+    def start(self, settings: Settings) -> None:
+        self.path.mkdir(parents=True, exist_ok=True)
+        self._clear_results()
+        replace_file(self.settings, as_yaml(asdict(settings)))
+        self.checkpoint.mkdir(exist_ok=True)
+        (self.checkpoint / "state.started").touch()  # a policy may be saved before the first checkpoint
+
+    def clear(self) -> None:
+        self._clear_results()
+        self.settings.unlink(missing_ok=True)
+
+    def finish(self, score: Score) -> None:
+        replace_file(self._score, json.dumps({"format": _SCORE_FORMAT, **score._asdict()}) + "\n")
+        self._remove(self._checkpoint_files())
+
+    def _checkpoint_files(self) -> list[Path]:
+        patterns = "state.safetensors*", "state.started", "replay-*.safetensors*"
+        return [file for pattern in patterns for file in self.checkpoint.glob(pattern)]
+
+    def _clear_results(self) -> None:
+        logs = self.logs.glob("events.out.tfevents.*")
+        self._remove([self._score, self.weights, self.policy, *self._checkpoint_files(), *logs, self._inputs])
+
+    def _remove(self, files: list[Path]) -> None:
+        """By name, because a user may keep files of their own in these folders."""
+        for file in files:
+            file.unlink(missing_ok=True)
+        for folder in self.checkpoint, self.logs:
+            with suppress(OSError):
+                folder.rmdir()
+
+    def score(self) -> Score:
+        try:
+            stored = json.loads(self._score.read_bytes())
+            if stored["format"] == _SCORE_FORMAT:
+                return Score(*(float(stored[name]) for name in Score._fields))
+        except (ValueError, KeyError, TypeError):
+            pass
+        raise InputError(f"{self._score}: damaged, or not of format {_SCORE_FORMAT}")

@@ -1,0 +1,131 @@
+"""What happens between training steps: progress, logs, validation, checkpoints and keeping the best policy."""
+
+import math
+import time
+from collections.abc import Callable
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Any
+
+from stable_baselines3.common.callbacks import BaseCallback
+from stable_baselines3.common.logger import Figure
+
+from rsb.strategies.policies import Policy
+from rsb.support import InputError
+from rsb_agents.algorithms import DualSuccessorSAC
+from rsb_agents.settings import WAITS, Settings
+from rsb_env import BranchingEnv, Rows
+
+from .checkpoint import Checkpoint
+from .insight import SMALL_TREE, calibration, trees_side_by_side
+from .logs import VALIDATION
+from .run_folder import Score
+from .validation import Validation
+
+PROGRESS_STEPS = 1000
+_STEPS_BETWEEN_LOGS = 1000
+_CALIBRATION_TREES = 8
+
+
+@dataclass
+class _Counts:
+    episodes: int = 0
+    rounds: int = 0
+    logged_steps: int = 0
+
+
+@dataclass(eq=False)
+class Supervisor(BaseCallback):
+    settings: Settings
+    agent: DualSuccessorSAC
+    validation: Validation
+    policy_file: Path
+    checkpoint: Checkpoint
+    checkpoint_seconds: float
+    advance: Callable[[int], None]
+    say: Callable[[str], None]
+
+    def __post_init__(self) -> None:
+        super().__init__()
+        self.best, self._counts, self._shown = Score(math.inf, 0, 0), _Counts(), 0
+        for name in WAITS:
+            if (cut := getattr(self.agent.settings, name)) < (given := getattr(self.settings.agent, name)):
+                self.say(f"agent.{name} is cut from {given} to {cut} steps, a third of the run's budget")
+        if self.checkpoint.steps:
+            state = self.checkpoint.restore(self.agent)
+            self.best, self._counts = Score(*state["best"]), _Counts(**state["counts"])
+            self.say(f"resuming at step {self.checkpoint.steps}")
+        self._saved_time = time.perf_counter()
+        self._restart_speed()
+
+    def _on_training_start(self) -> None:
+        if not self.agent.num_timesteps:
+            # An untrained actor is only the heuristic, so it starts the curve but is never the run's result.
+            self._validate(may_keep=self.settings.start_from is not None)
+            self.logger.dump(0)
+            self._restart_speed()
+
+    def _on_rollout_start(self) -> None:
+        if self.agent.num_timesteps and time.perf_counter() >= self._saved_time + self.checkpoint_seconds:
+            state: dict[str, Any] = {"best": list(self.best), "counts": asdict(self._counts)}
+            self.checkpoint.save(self.agent, state)
+            self._saved_time = time.perf_counter()
+
+    def _on_step(self) -> bool:
+        settings, counts = self.settings, self._counts
+        counts.episodes += int(self.locals["dones"].sum())
+        by_episodes = counts.episodes / (settings.episodes or math.inf)
+        done = min(max(self.num_timesteps / settings.steps, by_episodes), 1)
+        self.advance(int(done * PROGRESS_STEPS) - self._shown)
+        self._shown = int(done * PROGRESS_STEPS)
+        if counts.rounds < (due := int(done * settings.validation.rounds)) and done < 1:
+            counts.rounds = due
+            self._log(validate=True)
+        elif self.num_timesteps >= counts.logged_steps + _STEPS_BETWEEN_LOGS and done < 1:
+            self._log(validate=False)
+        return by_episodes < 1
+
+    def _on_training_end(self) -> None:
+        if not self.agent.actor_updates:
+            raise InputError(
+                f"the run ended at step {self.agent.num_timesteps}, before the actor's first update; give it more "
+                "steps or episodes, or lower agent.warm_up, .actor_delay, .steps_per_update or .critic_updates"
+            )
+        self._log(validate=True)
+
+    def _restart_speed(self) -> None:
+        self._speed_from = self.agent.num_timesteps, time.perf_counter()
+
+    def _log(self, validate: bool) -> None:
+        if steps := self.num_timesteps - self._speed_from[0]:
+            self.logger.record("time/steps_per_second", steps / (time.perf_counter() - self._speed_from[1]))
+        self.logger.record("time/episodes", self._counts.episodes)
+        if validate:
+            self._validate(may_keep=self.agent.actor_updates > 0)
+        self.logger.dump(self.num_timesteps)
+        self._counts.logged_steps = self.num_timesteps
+        self._restart_speed()
+
+    def _validate(self, may_keep: bool) -> None:
+        policy = self.agent.freeze()
+        score = self.validation.score(policy)
+        for name, value in zip(("ratio", "solved", "solved_by_fsb"), score, strict=True):
+            self.logger.record(f"{VALIDATION}/{name}", value)
+        self._look_inside(policy)
+        if is_best := may_keep and score.ratio <= self.best.ratio:
+            self.best = score
+            policy.save(self.policy_file)
+        self.say(
+            f"step {self.agent.num_timesteps}: {score.ratio:.3f} of FSB's subproblems, "
+            f"{score.solved:.0%} solved (FSB {score.fsb_solved:.0%}){', saved' if is_best else ''}"
+        )
+
+    def _look_inside(self, policy: Policy) -> None:
+        size = min(SMALL_TREE, self.validation.cap)  # the policy may take twice as many, which is this many splits
+        cache, small = self.validation.cache, self.validation.nearest_below(size)[:_CALIBRATION_TREES]
+        trees = trees_side_by_side(policy, cache, small[0], size)
+        self.logger.record("trees/policy_beside_fsb", Figure(trees, close=False))
+        if self.settings.agent.actor_loss != "imitation":
+            env = BranchingEnv(cache, Rows(policy.describer), self.agent._reward, size)
+            for name, value in calibration(self.agent, policy, env, small).items():
+                self.logger.record(f"calibration/{name}", value)

@@ -1,0 +1,338 @@
+"""Bounding a part of the input box, for input splitting. Every pass is in float64 and is its own confirmation.
+
+A box is kept in the folded inputs, which lie in [-1, 1]. Each part gets new intervals for its neurons.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from rsb.compiled import (
+    WIDTH,
+    Pointer,
+    add_row,
+    bits,
+    clear,
+    copy,
+    inlined,
+    kernel,
+    load,
+    lowest_bit,
+    maximum,
+    minimum,
+    padded,
+    pointer,
+    routine,
+    splat,
+    store,
+    total,
+    where,
+)
+
+from .confirm import relax_vector
+from .layout import Folded, Objective, is_sigmoid
+
+_ITERATIONS = 5
+_CLIPPING_SLACK = 1e-12  # far above the rounding of one division, on numbers of at most 2
+
+
+class Box(NamedTuple):
+    """The state of one part, as pointers into one float64 array, in this order."""
+
+    least: Pointer  # [inputs] each
+    most: Pointer
+    slope: Pointer  # how far each input moves the worst goal's linear bound
+    blame: Pointer  # each input's share in what the relaxations cost that bound
+    point: Pointer  # the point tried that came nearest to a goal
+    lower: Pointer  # [neurons] each
+    upper: Pointer
+    bounds: Pointer  # [goals]: positive for a goal that is excluded
+    nearest: Pointer  # [1]: the value at `point`, at most zero if it meets a goal
+
+
+class _Work(NamedTuple):
+    coefficient: Pointer  # [variables] each
+    point: Pointer
+    low_slope: Pointer  # [neurons] each
+    high_slope: Pointer
+    alpha: Pointer
+    least: Pointer  # [inputs] each: the part of the box in which the present goal may be met
+    most: Pointer
+    hull_least: Pointer  # the hull of those parts
+    hull_most: Pointer
+    weight: Pointer  # [objective rows]
+    shares: Pointer  # [neurons, inputs]: how far each input moves each neuron
+
+
+_INPUT_FIELDS = Box._fields.index("lower")
+
+
+def box_size(folded: Folded, goals: int) -> int:
+    return _INPUT_FIELDS * folded.inputs + 2 * folded.neurons + padded(goals) + WIDTH
+
+
+def work_size(folded: Folded, objective_rows: int) -> int:
+    return 6 * folded.inputs + 5 * folded.neurons + padded(objective_rows) + folded.neurons * folded.inputs
+
+
+def view_box(folded: Folded, state: np.ndarray) -> Box:
+    """The fields of a state as numpy views, for Python code."""
+    first, n = _INPUT_FIELDS * folded.inputs, folded.neurons
+    per_input, per_neuron = state[:first].reshape(_INPUT_FIELDS, -1), state[first : first + 2 * n].reshape(2, n)
+    return Box._make([*per_input, *per_neuron, state[first + 2 * n : -WIDTH], state[-WIDTH:]])
+
+
+@inlined
+def _unpack(folded: Folded, state: Pointer, size: int) -> Box:
+    d, n = folded.inputs, folded.neurons
+    return Box(
+        pointer(state, 0), pointer(state, d), pointer(state, 2 * d), pointer(state, 3 * d), pointer(state, 4 * d),
+        pointer(state, 5 * d), pointer(state, 5 * d + n), pointer(state, 5 * d + 2 * n), pointer(state, size - WIDTH),
+    )  # fmt: skip
+
+
+@inlined
+def _unpack_work(folded: Folded, memory: Pointer, rows: int) -> _Work:
+    d, n = folded.inputs, folded.neurons
+    rest = pointer(memory, 2 * d + 5 * n)
+    return _Work(
+        memory, pointer(memory, d + n), pointer(memory, 2 * d + 2 * n), pointer(memory, 2 * d + 3 * n),
+        pointer(memory, 2 * d + 4 * n), rest, pointer(rest, d), pointer(rest, 2 * d), pointer(rest, 3 * d),
+        pointer(rest, 4 * d), pointer(rest, 4 * d + (rows + WIDTH - 1) // WIDTH * WIDTH),
+    )  # fmt: skip
+
+
+@inlined
+def _sigmoid(z: float) -> float:
+    return 1 / (1 + math.exp(-z))
+
+
+@routine
+def _fit_slopes(folded: Folded, box: Box, work: _Work, j: int) -> None:
+    if is_sigmoid(folded, j):
+        for k in range(j, j + WIDTH):
+            chord = (_sigmoid(box.upper[k]) - _sigmoid(box.lower[k])) / max(box.upper[k] - box.lower[k], 1e-9)
+            work.low_slope[k] = work.high_slope[k] = chord
+    else:
+        lower, upper, one = load(box.lower, j), load(box.upper, j), splat(1.0)
+        store(work.high_slope, j, where(upper > 0, where(lower < 0, upper / (upper - lower), one), 0))
+        store(work.low_slope, j, where(upper + lower > 0, one, 0))
+
+
+@routine
+def _substitute(folded: Folded, box: Box, work: _Work, low_slope: Pointer, neurons: int) -> float:
+    """Replace the first `neurons` in `work.coefficient` by lines, and return the constant that is left."""
+    terms = splat(0.0)
+    for j in range(neurons - WIDTH, -1, -WIDTH):
+        a = load(work.coefficient, folded.inputs + j)
+        if bits(~(a == 0)):
+            multiplier = a * where(a >= 0, load(low_slope, j), load(work.high_slope, j))
+            terms += relax_vector(folded, j, load(box.lower, j), load(box.upper, j), multiplier, work.coefficient)
+    return total(terms)
+
+
+@routine
+def _least_on(folded: Folded, coefficient: Pointer, constant: float, least: Pointer, most: Pointer) -> float:
+    terms = splat(0.0)
+    for i in range(0, folded.inputs, WIDTH):
+        slope = load(coefficient, i)
+        terms += slope * where(slope > 0, load(least, i), load(most, i))
+    bound = constant + total(terms)
+    return bound if math.isfinite(bound) else -np.inf
+
+
+@routine
+def _narrow_neuron(folded: Folded, box: Box, work: _Work, neuron: int) -> None:
+    d, first = folded.inputs, neuron - neuron % WIDTH
+    shares, likelier = pointer(work.shares, neuron * d), int(box.lower[neuron] + box.upper[neuron] <= 0)
+    clear(shares, d)
+    for end in (likelier, 1 - likelier):
+        sign = 1.0 - 2 * end
+        clear(work.coefficient, d + first)
+        add_row(folded.exact_rows, neuron, sign, work.coefficient)
+        constant = sign * folded.exact_bias[neuron] - folded.error[neuron]
+        constant += _substitute(folded, box, work, work.low_slope, first)
+        least = _least_on(folded, work.coefficient, constant, box.least, box.most)
+        if end:
+            box.upper[neuron] = max(min(box.upper[neuron], -least), box.lower[neuron])
+        else:
+            box.lower[neuron] = min(max(box.lower[neuron], least), box.upper[neuron])
+        if least >= 0 and not is_sigmoid(folded, first):
+            return
+        for i in range(0, d, WIDTH):
+            store(
+                shares, i, load(shares, i) + abs(load(work.coefficient, i)) * (load(box.most, i) - load(box.least, i))
+            )
+
+
+@inlined
+def _relaxed(folded: Folded, box: Box, j: int) -> int:
+    """One bit for each neuron of a vector that is not linear on its interval."""
+    lower, upper = load(box.lower, j), load(box.upper, j)
+    return bits(lower < upper) if is_sigmoid(folded, j) else bits((lower < 0) & (upper > 0))
+
+
+@routine
+def _dot(folded: Folded, neuron: int, point: Pointer) -> float:
+    rows, terms = folded.exact_rows, splat(0.0)
+    for block in range(rows.start[neuron], rows.start[neuron + 1]):
+        terms += load(rows.values, block * WIDTH) * load(point, rows.column[block])
+    return total(terms) + folded.exact_bias[neuron]
+
+
+@routine
+def _largest_row(objective: Objective, first: int, last: int, point: Pointer) -> tuple[float, int]:
+    variables, largest, index = objective.rows.shape[1], -np.inf, first
+    for row in range(first, last):
+        terms = splat(0.0)
+        for i in range(0, variables, WIDTH):
+            terms += load(objective.exact_rows, row * variables + i) * load(point, i)
+        if total(terms) + objective.bias[row] > largest:
+            largest, index = total(terms) + objective.bias[row], row
+    return largest, index
+
+
+@routine
+def _step_slopes(folded: Folded, box: Box, work: _Work, step: float) -> None:
+    """Follow the lines from the corner at which the bound is reached, and turn each α the way that raises it."""
+    d = folded.inputs
+    for i in range(0, d, WIDTH):
+        store(work.point, i, where(load(work.coefficient, i) > 0, load(work.least, i), load(work.most, i)))
+    for k in range(folded.neurons):
+        lower, upper, h = box.lower[k], box.upper[k], 0.0
+        if is_sigmoid(folded, k):
+            h = _sigmoid(_dot(folded, k, work.point))
+        elif upper > 0:
+            h = z = _dot(folded, k, work.point)
+            if lower < 0 and work.coefficient[d + k] >= 0:
+                h = work.alpha[k] * z
+                work.alpha[k] = min(max(work.alpha[k] + math.copysign(step, z), 0.0), 1.0)
+            elif lower < 0:
+                h = work.high_slope[k] * (z - lower)
+        work.point[d + k] = h
+
+
+@routine
+def _clip(folded: Folded, work: _Work, bound: float) -> None:
+    """Cut off the part of the goal's box in which the linear bound is positive."""
+    for i in range(0, folded.inputs, WIDTH):
+        slope, least, most = load(work.coefficient, i), load(work.least, i), load(work.most, i)
+        room = -bound / abs(slope) + _CLIPPING_SLACK
+        store(work.most, i, where(slope > 0, minimum(least + room, most), most))
+        store(work.least, i, where(slope < 0, maximum(most - room, least), least))
+
+
+@routine
+def _bound_goal(folded: Folded, objective: Objective, box: Box, work: _Work, first: int, last: int) -> float:
+    """Try each row alone, then mixtures of them with better slopes. Each pass also shrinks the goal's box."""
+    variables, rows = folded.inputs + folded.neurons, last - first
+    copy(box.least, work.least, folded.inputs)
+    copy(box.most, work.most, folded.inputs)
+    copy(work.low_slope, work.alpha, folded.neurons)
+    best, best_row, step = -np.inf, first, 0.4
+    singles = rows if rows > 1 else 0
+    for turn in range(singles + _ITERATIONS):
+        clear(work.coefficient, variables)
+        constant = 0.0
+        for row in range(first, last):
+            if turn <= singles:
+                work.weight[row] = row == (first + turn if turn < singles else best_row)
+            weight = work.weight[row]
+            constant += weight * (objective.bias[row] - objective.error[row])
+            for i in range(0, variables if weight else 0, WIDTH):
+                added = weight * load(objective.exact_rows, row * variables + i)
+                store(work.coefficient, i, load(work.coefficient, i) + added)
+        constant += _substitute(folded, box, work, work.alpha, folded.neurons)
+        bound = _least_on(folded, work.coefficient, constant, work.least, work.most)
+        if bound > 0:
+            return bound
+        if bound > best:
+            best, best_row = bound, first + turn
+        _clip(folded, work, bound)
+        if singles <= turn < singles + _ITERATIONS - 1:
+            _step_slopes(folded, box, work, step)
+            largest = _largest_row(objective, first, last, work.point)[1]
+            for row in range(first, last):
+                work.weight[row] += step * ((row == largest) - work.weight[row])
+            step *= 0.7
+    return best
+
+
+@routine
+def _score_inputs(folded: Folded, box: Box, work: _Work) -> None:
+    d = folded.inputs
+    for i in range(0, d, WIDTH):
+        store(box.slope, i, abs(load(work.coefficient, i)) * (load(box.most, i) - load(box.least, i)))
+    clear(box.blame, d)
+    for j in range(0, folded.neurons, WIDTH):
+        pending = _relaxed(folded, box, j)
+        while pending:
+            k = j + lowest_bit(pending)
+            pending &= pending - 1
+            lower, upper, shares = box.lower[k], box.upper[k], pointer(work.shares, k * d)
+            gap = min((upper - lower) ** 2 / 80, 0.5) if is_sigmoid(folded, j) else -lower * upper / (upper - lower)
+            summed = splat(0.0)
+            for i in range(0, d, WIDTH):
+                summed += load(shares, i)
+            cost = abs(work.coefficient[d + k]) * gap / (total(summed) + 1e-300)
+            for i in range(0, d, WIDTH):
+                store(box.blame, i, load(box.blame, i) + cost * load(shares, i))
+
+
+@routine
+def _try_point(folded: Folded, objective: Objective, box: Box, work: _Work, first: int, last: int) -> None:
+    """Run the real activations at the middle of the goal's box."""
+    for i in range(0, folded.inputs, WIDTH):
+        store(work.point, i, (load(work.least, i) + load(work.most, i)) / 2)
+    for k in range(folded.neurons):
+        if is_sigmoid(folded, k):
+            work.point[folded.inputs + k] = _sigmoid(_dot(folded, k, work.point))
+        else:
+            work.point[folded.inputs + k] = max(_dot(folded, k, work.point), 0.0) if box.upper[k] > 0 else 0.0
+    value = _largest_row(objective, first, last, work.point)[0]
+    if value < box.nearest[0]:
+        box.nearest[0] = value
+        copy(work.point, box.point, folded.inputs)
+
+
+@kernel
+def bound_box(
+    folded: Folded, objective: Objective, goal_start: np.ndarray, memory: np.ndarray, state: np.ndarray
+) -> tuple[float, int]:
+    """Bound a state in place, and shrink its box to where a goal may be met.
+
+    Goal g has the rows goal_start[g] to goal_start[g + 1]. Returns the worst goal's bound, and the number of neurons
+    that are not linear.
+    """
+    box = _unpack(folded, pointer(state, 0), len(state))
+    work, d, relaxed = _unpack_work(folded, pointer(memory, 0), len(objective.bias)), folded.inputs, 0
+    clear(work.point, d + folded.neurons)
+    for j in range(0, folded.neurons, WIDTH):
+        pending = _relaxed(folded, box, j)
+        while pending:
+            lane = lowest_bit(pending)
+            pending &= pending - 1
+            _narrow_neuron(folded, box, work, j + lane)
+            relaxed += _relaxed(folded, box, j) >> lane & 1
+        _fit_slopes(folded, box, work, j)
+
+    copy(box.most, work.hull_least, d)
+    copy(box.least, work.hull_most, d)
+    worst, box.nearest[0] = np.inf, np.inf
+    for goal in range(len(goal_start) - 1):
+        if not box.bounds[goal] > 0:
+            first, last = goal_start[goal], goal_start[goal + 1]
+            box.bounds[goal] = max(_bound_goal(folded, objective, box, work, first, last), -1e30)
+            if not box.bounds[goal] > 0:
+                for i in range(0, d, WIDTH):
+                    store(work.hull_least, i, minimum(load(work.least, i), load(work.hull_least, i)))
+                    store(work.hull_most, i, maximum(load(work.most, i), load(work.hull_most, i)))
+                if box.bounds[goal] < worst:
+                    _score_inputs(folded, box, work)
+                _try_point(folded, objective, box, work, first, last)
+        worst = min(worst, box.bounds[goal])
+    if not worst > 0:
+        copy(work.hull_least, box.least, d)
+        copy(work.hull_most, box.most, d)
+    return worst, relaxed

@@ -1,0 +1,229 @@
+"""The α/β dual bound in float32, and its maximisation by Adam.
+
+Both passes are incremental: a row or column is touched only when its multiplier or variable has changed.
+"""
+
+import numpy as np
+
+from rsb.compiled import (
+    WIDTH,
+    Lanes,
+    Pointer,
+    add_rows,
+    clear,
+    copy,
+    inlined,
+    load,
+    maximum,
+    minimum,
+    pointer,
+    routine,
+    splat,
+    sqrt,
+    store,
+    total,
+    where,
+)
+
+from .layout import Dual, Folded, Objective, is_sigmoid
+from .lines import activation, allowed_slope, enclose, place_tangents
+
+F = np.float32
+OPTIMISER_FIELDS = 7  # per neuron and per objective row, in the optimiser's scratch memory
+
+_MEAN_MEMORY, _SQUARE_MEMORY = 0.7, 0.99  # Adam's two decay rates
+_DECAY_IN_ALL = 0.19  # the last step against the first
+_ALPHA_STEP = 0.15
+_TANGENT_STEP = 0.1  # in widths of the interval
+_BETA_STEP = 2.5  # in mean stakes, |coefficient| times width, over the neuron's own width
+_SIGMOID_STAKE = 0.15  # a sigmoid rises far less over its interval than a ReLU
+
+
+@routine
+def initialise(folded: Folded, dual: Dual) -> None:
+    """Turn a state that holds only intervals into CROWN's lines with no objective."""
+    copy(pointer(folded.bias, 0), dual.z, folded.neurons)
+    for j in range(0, folded.neurons, WIDTH):
+        middle = (load(dual.lower, j) + load(dual.upper, j)) * 0.5
+        store(dual.low_slope, j, where(middle > 0, 1, 0))
+        store(dual.tangent, j, middle)
+        enclose(folded, dual, j)
+        h = activation(folded, j, load(dual.z, j))
+        store(dual.point, folded.inputs + j, h)
+        add_rows(folded.columns, folded.inputs + j, h, dual.z)
+
+
+@routine
+def reweigh(objective: Objective, dual: Dual, row: int, weight: float) -> None:
+    change, variables = F(weight) - dual.weight[row], objective.rows.shape[1]
+    dual.weight[row] = weight
+    if change != 0:
+        for i in range(0, variables, WIDTH):
+            store(dual.coefficient, i, load(dual.coefficient, i) + change * load(objective.rows, row * variables + i))
+
+
+@routine
+def backward(folded: Folded, objective: Objective, dual: Dual) -> float:
+    """The bound that the present lines and multipliers give."""
+    terms = splat(F(0))
+    for j in range(folded.neurons - WIDTH, -1, -WIDTH):
+        a, beta = load(dual.coefficient, folded.inputs + j), load(dual.beta, j)
+        below = a >= 0
+        multiplier = a * where(below, load(dual.low_slope, j), load(dual.high_slope, j)) + beta
+        terms += a * where(below, load(dual.low_shift, j), load(dual.high_shift, j))
+        terms += multiplier * load(folded.bias, j) - beta * where(beta > 0, load(dual.upper, j), load(dual.lower, j))
+        add_rows(folded.rows, j, multiplier - load(dual.multiplier, j), dual.coefficient)
+        store(dual.multiplier, j, multiplier)
+    for i in range(0, folded.inputs, WIDTH):
+        terms -= abs(load(dual.coefficient, i))
+    bound = np.float64(total(terms))
+    for row in range(len(objective.bias)):
+        bound += dual.weight[row] * objective.bias[row]
+    return bound
+
+
+@inlined
+def move(folded: Folded, dual: Dual, first: int, values: Lanes) -> None:
+    """Set one vector of the point's variables, keeping z in step."""
+    add_rows(folded.columns, first, values - load(dual.point, first), dual.z)
+    store(dual.point, first, values)
+
+
+@routine
+def move_to_corner(folded: Folded, dual: Dual) -> None:
+    for i in range(0, folded.inputs, WIDTH):
+        slope = load(dual.coefficient, i)
+        move(folded, dual, i, where(slope > 0, -1, where(slope < 0, 1, load(dual.point, i))))
+
+
+@routine
+def forward(folded: Folded, dual: Dual) -> None:
+    """Move the point to where the bound is reached. Its z is then the gradient of the bound in λ."""
+    move_to_corner(folded, dual)
+    for j in range(0, folded.neurons, WIDTH):
+        z, below = load(dual.z, j), load(dual.coefficient, folded.inputs + j) >= 0
+        slope = where(below, load(dual.low_slope, j), load(dual.high_slope, j))
+        move(
+            folded, dual, folded.inputs + j, slope * z + where(below, load(dual.low_shift, j), load(dual.high_shift, j))
+        )
+
+
+@routine
+def row_value(objective: Objective, row: int, point: Pointer) -> float:
+    variables, terms = objective.rows.shape[1], splat(F(0))
+    for i in range(0, variables, WIDTH):
+        terms += load(objective.rows, row * variables + i) * load(point, i)
+    return total(terms) + objective.bias[row]
+
+
+@inlined
+def _adam(moments: Pointer, at: int, gradient: Lanes) -> Lanes:
+    mean = _MEAN_MEMORY * load(moments, 2 * at) + (1 - _MEAN_MEMORY) * gradient
+    square = _SQUARE_MEMORY * load(moments, 2 * at + WIDTH) + (1 - _SQUARE_MEMORY) * gradient * gradient
+    store(moments, 2 * at, mean)
+    store(moments, 2 * at + WIDTH, square)
+    return mean / sqrt(square + 1e-30)
+
+
+@routine
+def _step_neurons(folded: Folded, dual: Dual, moments: Pointer, step: float, beta_scale: float, share: float) -> None:
+    for j in range(0, folded.neurons, WIDTH):
+        z, a = load(dual.z, j), load(dual.coefficient, folded.inputs + j)
+        lower, upper, beta = load(dual.lower, j), load(dual.upper, j), load(dual.beta, j)
+        mean_z, mean_h = load(dual.mean_z, j), load(dual.mean_h, j)
+        store(dual.mean_z, j, mean_z + share * (z - mean_z))
+        store(dual.mean_h, j, mean_h + share * (load(dual.point, folded.inputs + j) - mean_h))
+
+        excess = z - where(beta > 0, upper, where(beta < 0, lower, minimum(maximum(z, lower), upper)))
+        moved = beta + step * beta_scale * _adam(moments, folded.neurons + j, excess) / load(folded.width, j)
+        # β changes sign only by way of zero, and leaves zero only towards an end that z has passed.
+        store(dual.beta, j, where(moved * where(beta != 0, beta, excess) > 0, moved, 0))
+
+        if is_sigmoid(folded, j):
+            tangent = load(dual.tangent, j)
+            tangent += step * _TANGENT_STEP * (upper - lower) * _adam(moments, j, abs(a) * (z - tangent))
+            store(dual.tangent, j, minimum(maximum(tangent, lower), upper))
+            place_tangents(dual, j)
+        else:
+            alpha = load(dual.low_slope, j) + step * _ALPHA_STEP * _adam(moments, j, maximum(a, 0) * z)
+            store(dual.low_slope, j, allowed_slope(alpha, lower, upper))
+
+
+@routine
+def _step_weights(objective: Objective, dual: Dual, scratch: Pointer, step: float) -> None:
+    """Shift weight towards the rows that are largest at the point."""
+    rows = len(objective.bias)
+    mean = spread = mass = 0.0
+    for row in range(rows):
+        scratch[row] = row_value(objective, row, dual.point)
+        mean += dual.weight[row] * scratch[row]
+    for row in range(rows):
+        scratch[rows + row] = 0.7 * scratch[rows + row] + 0.3 * (scratch[row] - mean)
+        spread += dual.weight[row] * abs(scratch[row] - mean) + abs(scratch[rows + row]) / rows
+    for row in range(rows):
+        scratch[row] = max(0.0, dual.weight[row] + 0.15 * step * scratch[rows + row] / (spread + 1e-30))
+        mass += scratch[row]
+    if mass > 0:
+        for row in range(rows):
+            reweigh(objective, dual, row, scratch[row] / mass)
+
+
+@routine
+def _restore(folded: Folded, objective: Objective, dual: Dual, kept: Pointer, kept_weights: Pointer) -> None:
+    n = folded.neurons
+    copy(kept, dual.low_slope, n)
+    copy(pointer(kept, n), dual.beta, n)
+    copy(pointer(kept, 2 * n), dual.tangent, n)
+    for j in range(0, n, WIDTH):
+        if is_sigmoid(folded, j):
+            place_tangents(dual, j)
+    for row in range(len(objective.bias)):
+        reweigh(objective, dual, row, kept_weights[row])
+
+
+@routine
+def optimise(
+    folded: Folded, objective: Objective, dual: Dual, scratch: Pointer, iterations: int, pace: float, enough: float
+) -> float:
+    """Raise the bound until it passes `enough` or the iterations are spent, and leave the best iterate in `dual`."""
+    best = backward(folded, objective, dual)
+    if best > enough or iterations == 0:
+        return best
+    n, rows = folded.neurons, len(objective.bias)
+    kept, row_scratch = pointer(scratch, 4 * n), pointer(scratch, OPTIMISER_FIELDS * n)
+    kept_weights = pointer(row_scratch, 2 * rows)
+    clear(scratch, 4 * n)
+    clear(row_scratch, 2 * rows)
+
+    stakes, counted = splat(F(0)), splat(F(0))
+    for j in range(0, n, WIDTH):
+        stake = abs(load(dual.coefficient, folded.inputs + j)) * load(folded.width, j)
+        stakes += stake * _SIGMOID_STAKE if is_sigmoid(folded, j) else stake
+        counted += where(stake > 0, 1, 0)
+    beta_scale = _BETA_STEP * total(stakes) / max(total(counted), F(1))
+
+    decay = _DECAY_IN_ALL ** (1 / iterations)
+    improved, first_bias, second_bias = True, 1.0, 1.0
+    for iteration in range(iterations):
+        if improved:
+            copy(dual.low_slope, kept, n)
+            copy(dual.beta, pointer(kept, n), n)
+            copy(dual.tangent, pointer(kept, 2 * n), n)
+            copy(dual.weight, kept_weights, rows)
+        first_bias, second_bias = first_bias * _MEAN_MEMORY, second_bias * _SQUARE_MEMORY
+        forward(folded, dual)
+        step = pace * np.sqrt(1 - second_bias) / (1 - first_bias)
+        _step_neurons(folded, dual, scratch, step, beta_scale, 2 / (iteration + 2))
+        if rows > 1:
+            _step_weights(objective, dual, row_scratch, pace)
+        pace *= decay
+        bound = backward(folded, objective, dual)
+        improved = bound > best
+        if improved:
+            best = bound
+            if best > enough:
+                break
+    if not improved:
+        _restore(folded, objective, dual, kept, kept_weights)
+        backward(folded, objective, dual)
+    return best

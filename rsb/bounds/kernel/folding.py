@@ -1,0 +1,56 @@
+"""Writing a layer's pre-activations in terms of the inputs and the unstable neurons alone."""
+
+import numpy as np
+
+from rsb.compiled import WIDTH, Blocks, bits, kernel, load, maximum, minimum, splat, store, total
+
+
+@kernel
+def substitute(
+    weight_start: np.ndarray,
+    weight_column: np.ndarray,
+    weight_values: np.ndarray,
+    rows: np.ndarray,
+    span: np.ndarray,
+    known: Blocks,
+    used: int,
+    least: np.ndarray,
+    most: np.ndarray,
+    work: np.ndarray,
+    extent: np.ndarray,
+    budget: int,
+) -> tuple[int, int]:
+    """Append the given rows of a CSR weight matrix, each times the expressions of its variables, to `known`.
+
+    Variable i is the sum of the blocks span[i, 0] to span[i, 1] of `known`, of which `used` are in use. For each row
+    done, `known.start` gets the end of its blocks and `extent` its least value, greatest value and greatest
+    magnitude for folded variables between `least` and `most`. `work` is zero before and after.
+    Stops early when `known` may overflow or `budget` blocks are read. Returns the rows done and the new `used`.
+    """
+    for done in range(len(rows)):
+        if budget < 0 or used + len(work) // WIDTH > len(known.column):
+            return done, used
+        first, last = len(work), -1
+        for entry in range(weight_start[rows[done]], weight_start[rows[done] + 1]):
+            variable, scale = weight_column[entry], weight_values[entry]
+            begin, end = span[variable, 0], span[variable, 1]
+            if begin < end:
+                first, last = min(first, known.column[begin]), max(last, known.column[end - 1])
+                budget -= end - begin
+                for block in range(begin, end):
+                    column = known.column[np.uintp(block)]
+                    store(work, column, load(work, column) + scale * load(known.values, block * WIDTH))
+        low = high = size = splat(0.0)
+        for column in range(first, last + 1, WIDTH):
+            values = load(work, column)
+            if bits(~(values == 0)):
+                at_least, at_most = values * load(least, column), values * load(most, column)
+                low, high = low + minimum(at_least, at_most), high + maximum(at_least, at_most)
+                size += abs(at_least) + abs(at_most)
+                known.column[used] = column
+                store(known.values, used * WIDTH, values)
+                store(work, column, 0)
+                used += 1
+        known.start[done] = used
+        extent[done, 0], extent[done, 1], extent[done, 2] = total(low), total(high), total(size)
+    return len(rows), used

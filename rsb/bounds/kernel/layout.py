@@ -1,0 +1,100 @@
+"""The data that the kernel works on.
+
+With the stable neurons folded out, a network is z = R v + bias and h = f(z) over the variables v = (x, h), where
+x lies in [-1, 1]. The inputs and each layer are padded to whole vectors; a padding neuron has the interval [0, 0].
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from rsb.compiled import WIDTH, Blocks, Pointer, inlined, padded, pointer
+
+
+class Folded(NamedTuple):
+    inputs: int
+    neurons: int
+    rows: Blocks  # R in float32
+    columns: Blocks  # its transpose
+    bias: np.ndarray  # float32 [neurons]
+    exact_rows: Blocks  # R in float64
+    exact_bias: np.ndarray
+    error: np.ndarray  # float64 [neurons]: a bound on all rounding in the use of that row
+    sigmoid: np.ndarray  # bool [neurons / WIDTH]: false for a vector of ReLUs
+    width: np.ndarray  # float32 [neurons]: of each interval at the root, and positive
+
+
+class Objective(NamedTuple):
+    """Affine rows over the variables. A subproblem is closed when a weighted mean of them is positive all over it."""
+
+    rows: np.ndarray  # float32 [rows, variables]
+    exact_rows: np.ndarray  # float64
+    bias: np.ndarray  # float64 [rows]
+    error: np.ndarray  # float64 [rows]
+
+
+class Dual(NamedTuple):
+    """The state of one subproblem, as pointers into one float32 array, in this order."""
+
+    lower: Pointer  # [neurons] each: the interval of z
+    upper: Pointer
+    low_slope: Pointer  # a line below f on the interval; for a ReLU the slope is α
+    low_shift: Pointer
+    high_slope: Pointer  # a line above f
+    high_shift: Pointer
+    beta: Pointer  # the multiplier of z <= upper where positive, and of z >= lower where negative
+    multiplier: Pointer  # λ, the coefficient of z in the bound
+    z: Pointer  # R point + bias
+    mean_z: Pointer  # averages over the iterations, which approach the relaxation's own minimiser
+    mean_h: Pointer
+    tangent: Pointer  # sigmoid: where the lines touch the envelopes
+    low_knee: Pointer  # sigmoid: the convex envelope is straight above this point
+    high_knee: Pointer  # sigmoid: the concave envelope is straight below this point
+    coefficient: Pointer  # [variables] each: the bound's coefficient of each variable
+    point: Pointer  # the variables at which the bound is reached
+    weight: Pointer  # [objective rows]: they sum to one
+
+
+NEURON_FIELDS = Dual._fields.index("coefficient")
+
+
+def state_size(folded: Folded, objective_rows: int) -> int:
+    return NEURON_FIELDS * folded.neurons + 2 * (folded.inputs + folded.neurons) + padded(objective_rows)
+
+
+def view(folded: Folded, state: np.ndarray) -> Dual:
+    """The fields of a state as numpy views, for Python code."""
+    split = NEURON_FIELDS * folded.neurons
+    variables = folded.inputs + folded.neurons
+    per_variable = state[split : split + 2 * variables].reshape(2, variables)
+    per_neuron = state[:split].reshape(NEURON_FIELDS, folded.neurons)
+    return Dual._make([*per_neuron, *per_variable, state[split + 2 * variables :]])
+
+
+@inlined
+def unpack(folded: Folded, state: Pointer) -> Dual:
+    n, variables = folded.neurons, folded.inputs + folded.neurons
+    return Dual(
+        pointer(state, 0),
+        pointer(state, n),
+        pointer(state, 2 * n),
+        pointer(state, 3 * n),
+        pointer(state, 4 * n),
+        pointer(state, 5 * n),
+        pointer(state, 6 * n),
+        pointer(state, 7 * n),
+        pointer(state, 8 * n),
+        pointer(state, 9 * n),
+        pointer(state, 10 * n),
+        pointer(state, 11 * n),
+        pointer(state, 12 * n),
+        pointer(state, 13 * n),
+        pointer(state, NEURON_FIELDS * n),
+        pointer(state, NEURON_FIELDS * n + variables),
+        pointer(state, NEURON_FIELDS * n + 2 * variables),
+    )
+
+
+@inlined
+def is_sigmoid(folded: Folded, neuron: int) -> bool:
+    return folded.sigmoid[np.uintp(neuron) // np.uintp(WIDTH)]

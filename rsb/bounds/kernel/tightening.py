@@ -1,0 +1,93 @@
+"""Bounds on the pre-activations of a layer, from the folded layers before it."""
+
+import numpy as np
+
+from rsb.compiled import Blocks, add_row, clear, copy, kernel, pointer, routine
+
+from .confirm import certified_state
+from .dual import optimise, reweigh
+from .layout import Folded, Objective, unpack
+from .lines import narrow
+from .scores import INTERCEPT, score, take_best
+from .scratch import Scratch
+
+_ROOT_PACE = 2.0  # CROWN's slopes start at 0 or 1, far from the best
+_CHILD_ITERATIONS = 6
+
+
+@routine
+def _least_value(
+    folded: Folded,
+    objective: Objective,
+    scratch: Scratch,
+    leaves: np.ndarray,
+    bounds: np.ndarray,
+    choice: np.ndarray,
+    iterations: int,
+    enough: float,
+) -> float:
+    """Best-first branch and bound from `leaves[0]`, until `leaves` is full. Returns a certified lower bound."""
+    size, memory = leaves.shape[1], pointer(scratch.optimiser, 0)
+    root = unpack(folded, pointer(leaves, 0))
+    reweigh(objective, root, 0, 1.0)
+    bounds[0] = optimise(folded, objective, root, memory, iterations, _ROOT_PACE, enough)
+    count = 1
+    while count < len(leaves):
+        worst = 0
+        for leaf in range(count):
+            if bounds[leaf] < bounds[worst]:
+                worst = leaf
+        if bounds[worst] > enough:
+            break
+        score(folded, unpack(folded, pointer(leaves, worst * size)), INTERCEPT, memory, memory)
+        if not take_best(memory, folded.neurons, 1, pointer(choice, 0)) or memory[choice[0]] == 0:
+            break
+        copy(pointer(leaves, worst * size), pointer(leaves, count * size), size)
+        for side in range(2):
+            leaf = count if side else worst
+            dual = unpack(folded, pointer(leaves, leaf * size))
+            narrow(folded, dual, choice[0], side)
+            bounds[leaf] = optimise(folded, objective, dual, memory, _CHILD_ITERATIONS, 1.0, enough)
+        count += 1
+    least = np.inf
+    for leaf in range(count):
+        least = min(least, certified_state(folded, objective, pointer(leaves, leaf * size), scratch.exact))
+    return least
+
+
+@kernel
+def tighten(
+    folded: Folded,
+    scratch: Scratch,
+    prepared: np.ndarray,
+    targets: Blocks,
+    bias: np.ndarray,
+    error: np.ndarray,
+    intervals: np.ndarray,
+    row: int,
+    is_relu: bool,
+    iterations: int,
+    objective: Objective,
+    leaves: np.ndarray,
+    bounds: np.ndarray,
+    choice: np.ndarray,
+) -> None:
+    """Narrow `intervals[row]`, the range of one row of `targets`. A ReLU is left as soon as it is stable.
+
+    `objective` (one row), `leaves` [leaves, state], `bounds` [leaves] and `choice` [1] are working memory.
+    """
+    variables = folded.inputs + folded.neurons
+    likelier = 0 if intervals[row, 0] + intervals[row, 1] > 0 else 1
+    for end in (likelier, 1 - likelier):
+        if is_relu and (intervals[row, 0] >= 0 or intervals[row, 1] <= 0):
+            return
+        sign = 1.0 - 2 * end
+        exact = pointer(objective.exact_rows, 0)
+        clear(exact, variables)
+        add_row(targets, row, sign, exact)
+        for i in range(variables):
+            objective.rows[0, i] = exact[i]
+        objective.bias[0], objective.error[0] = sign * bias[row], error[row]
+        copy(pointer(prepared, 0), pointer(leaves, 0), len(prepared))
+        least = _least_value(folded, objective, scratch, leaves, bounds, choice, iterations, 0.0 if is_relu else np.inf)
+        intervals[row, end] = sign * max(least, sign * intervals[row, end])

@@ -1,0 +1,31 @@
+"""The `rsb` command."""
+
+import argparse
+import sys
+from collections.abc import Sequence
+from importlib.metadata import entry_points
+
+from rsb.support import Parser, exit_status
+
+from . import instances, verify
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    parser = Parser(prog="rsb", description="Verify neural networks by branch and bound.")
+    commands = parser.add_subparsers(title="commands", required=True, metavar="COMMAND")
+    verify.declare(commands.add_parser("verify", help="decide a VNN-LIB property of an ONNX network"))
+    instances.declare(commands.add_parser("instances", help="make hard robustness instances for a classifier"))
+    commands.add_parser("compile", help="compile the kernel now, and not on first use").set_defaults(run=_compile)
+    arguments = sys.argv[1:] if arguments is None else arguments
+    if not (arguments and arguments[0] in commands.choices):  # looking through the installed packages takes a while
+        for entry in entry_points(group="rsb.commands"):
+            declare = entry.load()
+            declare(commands.add_parser(entry.name, help=declare.__doc__))
+    flags = parser.parse_args(arguments)
+    return exit_status("rsb", lambda: flags.run(flags))
+
+
+def _compile(flags: argparse.Namespace) -> None:
+    from ..warm_up import compile_if_needed
+
+    compile_if_needed()

@@ -1,0 +1,121 @@
+"""`rsb verify`."""
+
+import argparse
+import gc
+import json
+import os
+import threading
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from rsb.formats import write_result
+from rsb.support import InputError, positive_number, whole_number
+
+if TYPE_CHECKING:
+    from rsb.search import Result
+
+_GRACE_SECONDS = 0.3  # after the timeout, before a phase that cannot be interrupted is abandoned
+_LONGEST_WAIT = 1e9
+
+
+def declare(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("network", type=Path, metavar="NETWORK", help="an .onnx or .onnx.gz file")
+    add("specification", type=Path, metavar="SPECIFICATION", help="a .vnnlib or .vnnlib.gz file")
+    add("--timeout", type=positive_number, metavar="S", help="seconds; default: no limit")
+    add("--max-subproblems", type=whole_number(0), metavar="N", help="default: no limit")
+    add(
+        "--branching",
+        metavar="NAME_OR_POLICY",
+        help="rsb (default), polarity, upb, babsr, fsb, strong, random, or a path",
+    )
+    add("--threads", type=whole_number(1, 256), default=1, metavar="N", help="default: 1")
+    add("--splitting", choices=("auto", "neurons", "inputs"), default="auto", help="auto: inputs where they are few")
+    add("--device", choices=("cpu", "cuda"), default="cpu", help="cuda bounds the subproblems in torch")
+    add("--result", type=Path, metavar="FILE", help="write a VNN-COMP result file")
+    add("--json", action="store_true", help="print the result as JSON")
+    parser.set_defaults(run=_run)
+
+
+def _run(flags: argparse.Namespace) -> None:
+    start = time.perf_counter()
+    if flags.result:
+        _claim_result_file(flags)
+    gc.disable()  # what loading makes lives to the end, so collecting it is time lost, at exit too
+    from rsb.search import Result
+
+    from ..api import verify
+    from ..warm_up import compile_if_needed, load_kernels
+
+    gc.freeze()
+    gc.enable()
+    loaded = time.perf_counter()
+    compile_if_needed()
+    start += time.perf_counter() - loaded  # compiling is part of the installation, not of this run
+    load_kernels()
+    gc.freeze()
+
+    def give_up() -> None:
+        _report(Result("timeout", time.perf_counter() - start, 0.0, 0, 0), flags)
+
+    left = flags.timeout and max(flags.timeout - (time.perf_counter() - start), 1e-9)
+    with _watchdog(left and left + _GRACE_SECONDS, give_up):
+        result = verify(
+            flags.network,
+            flags.specification,
+            timeout=left,
+            max_subproblems=flags.max_subproblems,
+            branching=flags.branching,
+            threads=flags.threads,
+            splitting=flags.splitting,
+            device=flags.device,
+        )
+    _report(result, flags)
+
+
+def _claim_result_file(flags: argparse.Namespace) -> None:
+    """Fail before the work and not after it, and let no earlier verdict outlive an error."""
+    for source in flags.network, flags.specification, flags.branching:
+        if source and os.path.exists(source) and flags.result.exists() and flags.result.samefile(source):
+            raise InputError(f"{flags.result}: the result file would overwrite an input")
+    if flags.result.is_file() or not flags.result.exists():  # a pipe can be written only once
+        write_result(flags.result, "error")
+
+
+@contextmanager
+def _watchdog(seconds: float | None, give_up: Callable[[], None]) -> Iterator[None]:
+    """End the process if the block overruns, as it can inside another library's call."""
+    finished = threading.Lock()
+
+    def bark() -> None:
+        if finished.acquire(blocking=False):
+            status = 1
+            try:
+                give_up()
+                status = 0
+            finally:
+                os._exit(status)
+
+    timer = threading.Timer(min(seconds or _LONGEST_WAIT, _LONGEST_WAIT), bark)
+    timer.daemon = True
+    timer.start()
+    try:
+        yield
+    finally:
+        finished.acquire()
+        timer.cancel()
+
+
+def _report(result: "Result", flags: argparse.Namespace) -> None:
+    witness = {"inputs": result.witness.inputs, "outputs": result.witness.outputs} if result.witness else {}
+    if flags.json:
+        fields = {name: value for name, value in vars(result).items() if name != "witness"}
+        lists = {"witness": {name: values.tolist() for name, values in witness.items()}} if witness else {}
+        print(json.dumps(fields | lists), flush=True)
+    else:
+        print(f"{result.verdict}\n{result.seconds:.2f} s, {result.subproblems} subproblems", flush=True)
+    if flags.result:
+        write_result(flags.result, result.verdict, **witness)

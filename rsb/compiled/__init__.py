@@ -1,0 +1,61 @@
+"""What kernels are written with: vectors of sixteen numbers, sparse blocks, the compiler and the work meter."""
+
+from . import blocks
+from .blocks import Blocks, add_row, add_rows, clear, copy, densify
+from .direct import Direct
+from .jit import all_cached, inlined, kernel, routine
+from .lanes import (
+    WIDTH,
+    Lanes,
+    Pointer,
+    aligned_zeros,
+    bits,
+    floor,
+    load,
+    lowest_bit,
+    maximum,
+    minimum,
+    padded,
+    pointer,
+    power_of_two,
+    splat,
+    sqrt,
+    store,
+    total,
+    where,
+    widen,
+)
+
+__all__ = [
+    "WIDTH",
+    "Blocks",
+    "Direct",
+    "Lanes",
+    "Pointer",
+    "add_row",
+    "add_rows",
+    "aligned_zeros",
+    "all_cached",
+    "bits",
+    "blocks",
+    "clear",
+    "copy",
+    "densify",
+    "floor",
+    "inlined",
+    "kernel",
+    "load",
+    "lowest_bit",
+    "maximum",
+    "minimum",
+    "padded",
+    "pointer",
+    "power_of_two",
+    "routine",
+    "splat",
+    "sqrt",
+    "store",
+    "total",
+    "where",
+    "widen",
+]

@@ -1,0 +1,124 @@
+"""Non-linear operators, written with ReLU and sigmoid neurons."""
+
+import math
+from dataclasses import replace
+
+import numpy as np
+from numpy.lib.array_utils import normalize_axis_index
+
+from .arithmetic import reduction_groups
+from .builder import Builder
+from .node import Node, Operator
+from .refusal import Refusal
+from .tensor import Computed, Value, as_weights, join_flat
+
+ABSENT = -1
+
+_LARGEST_FLOAT32 = float(np.finfo(np.float32).max)
+_DISTANT_BOUND = 1e4
+_MOST_WEIGHTS_IN_A_SKIP = 500_000
+
+
+def maximum(tensor: Computed, groups: np.ndarray, builder: Builder) -> Computed:
+    """The largest element at each group of positions along the last axis, which may hold ABSENT.
+
+    A balanced tournament with max(a, b) = a + relu(b - a): n elements take ceil(log2(n)) layers.
+    """
+    players: np.ndarray = groups.reshape(-1, groups.shape[-1]).astype(np.int64)
+    players = np.take_along_axis(players, np.argsort(players == ABSENT, axis=1, kind="stable"), axis=1)
+    while (players[:, 1:] != ABSENT).any():
+        players = np.pad(players, ((0, 0), (0, players.shape[1] % 2)), constant_values=ABSENT)
+        first, second = players[:, 0::2], players[:, 1::2]
+        paired = second != ABSENT
+        unpaired = ~paired & (first != ABSENT)
+        # Overlapping windows meet the same pair, and share its neuron.
+        matches, match_of = np.unique(first[paired] * tensor.size + second[paired], return_inverse=True)
+        byes, bye_of = np.unique(first[unpaired], return_inverse=True)
+        a, b = tensor.take(matches // tensor.size), tensor.take(matches % tensor.size)
+        tensor = join_flat([a + builder.relu(b - a), tensor.take(byes)])
+        players = np.full(first.shape, ABSENT)
+        players[paired], players[unpaired] = match_of, len(matches) + bye_of
+    return tensor.take(players[:, 0].reshape(groups.shape[:-1]))
+
+
+def _relu_of_each(tensors: list[Computed], builder: Builder) -> list[Computed]:
+    """One layer for several tensors of the same shape."""
+    neurons = builder.relu(join_flat(tensors))
+    return [neurons.take(tensor.positions() + part * tensor.size) for part, tensor in enumerate(tensors)]
+
+
+def _leaky(tensor: Computed, slope: np.ndarray | float, builder: Builder) -> Computed:
+    slopes = as_weights(slope)
+    if tensor.weight.nnz <= _MOST_WEIGHTS_IN_A_SKIP:
+        return tensor * slopes + builder.relu(tensor) * (1 - slopes)
+    # Skip upon skip would fill the matrices of a deep convolutional network, so spend a second neuron instead.
+    positive, negative = _relu_of_each([tensor, -tensor], builder)
+    return positive - negative * slopes
+
+
+def _prelu(node: Node) -> Value:
+    tensor, slope = node.computed(0), node.constant(1)
+    if node.opset < 7 and slope.size > 1:
+        raise Refusal("several slopes are supported only from opset 7, which defines how they broadcast")
+    return _leaky(tensor, slope, node.builder)
+
+
+def _tanh(node: Node) -> Value:
+    return node.builder.activate(node.computed(0) * 2.0, "sigmoid") * 2.0 - 1.0
+
+
+def _clip(node: Node) -> Value:
+    value = node.input(0)
+    low, high = node.number("min", 1, -math.inf), node.number("max", 2, math.inf)
+    if math.isnan(low) or math.isnan(high):
+        raise Refusal("a bound is not a number")
+    low = min(low, high)
+    if not isinstance(value, Computed):
+        return np.clip(value, low, high).astype(value.dtype)
+    # Exporters write the largest float32 for "no bound".
+    has_low, has_high = low > -_LARGEST_FLOAT32, high < _LARGEST_FLOAT32
+    if not has_low:
+        return value - node.builder.relu(value - high) if has_high else value
+    # low + relu(x - low) is the sparser form, but a distant bound would round x away.
+    distant = low < -_DISTANT_BOUND
+    arguments = [-value + low if distant else value - low, *([value - high] if has_high else [])]
+    lower, *upper = _relu_of_each(arguments, node.builder)
+    raised = lower + (value if distant else low)
+    return raised - upper[0] if upper else raised
+
+
+def _global_max_pool(node: Node) -> Value:
+    tensor = node.computed(0)
+    return maximum(tensor, tensor.positions().reshape(*tensor.shape[:2], *[1] * (tensor.ndim - 2), -1), node.builder)
+
+
+def _reduce_max(node: Node) -> Value:
+    value, tensor = node.input(0), node.computed(0)
+    groups = reduction_groups(node, tensor)
+    if isinstance(value, Computed):
+        return maximum(tensor, groups, node.builder)
+    return value.ravel()[groups].max(axis=-1)
+
+
+def _softmax(node: Node) -> Value:
+    tensor = node.computed(0)
+    axis = normalize_axis_index(node.attribute("axis", 1 if node.opset < 13 else -1), tensor.ndim)
+    # Before opset 13 it spans every axis from `axis` on.
+    span = math.prod(tensor.shape[axis:]) if node.opset < 13 else tensor.shape[axis]
+    if span != tensor.size:
+        raise Refusal(f"a head must span all of the outputs, but axis={axis} spans {span} of {tensor.size}")
+    return replace(tensor, head="Softmax" if node.operator == "Softmax" else "LogSoftmax")
+
+
+OPERATORS: dict[str, Operator] = {
+    "Clip": _clip,
+    "GlobalMaxPool": _global_max_pool,
+    "LeakyRelu": lambda node: _leaky(node.computed(0), node.attribute("alpha", float(np.float32(0.01))), node.builder),
+    "LogSoftmax": _softmax,
+    "PRelu": _prelu,
+    "ReduceMax": _reduce_max,
+    "Relu": lambda node: node.builder.relu(node.computed(0)),
+    "Sigmoid": lambda node: node.builder.activate(node.computed(0), "sigmoid"),
+    "Softmax": _softmax,
+    "Tanh": _tanh,
+}

@@ -1,0 +1,161 @@
+"""Operators that are affine in their computed inputs."""
+
+import math
+from functools import reduce
+
+import numpy as np
+from numpy.lib.array_utils import normalize_axis_tuple
+
+from rsb.support import Deadline
+
+from .limits import WEIGHTS
+from .node import Node, Operator
+from .refusal import Refusal
+from .tensor import Computed, Value, as_weights
+
+_NOT_AFFINE = "a product of two tensors that both depend on the network's input is not supported"
+
+
+def reduction_groups(node: Node, tensor: Computed) -> np.ndarray:
+    """Positions in the shape of a reduction's result, with a last axis over the elements that it merges."""
+    axes, keep = node.integers("axes", 1, []), node.flag("keepdims", 1)
+    if not node.flag("noop_with_empty_axes") and not axes:
+        axes = range(tensor.ndim)
+    axes = sorted(normalize_axis_tuple(axes, tensor.ndim))
+    shape = [1 if axis in axes else length for axis, length in enumerate(tensor.shape) if keep or axis not in axes]
+    return np.moveaxis(tensor.positions(), axes, range(-len(axes), 0)).reshape(*shape, -1)
+
+
+def _plus(left: Value, right: Value) -> Value:
+    if isinstance(left, Computed):
+        return left + right
+    if isinstance(right, Computed):
+        return right + left
+    WEIGHTS.check_shape(np.broadcast_shapes(left.shape, right.shape))
+    return left + right
+
+
+def _times(left: Value, right: Value) -> Value:
+    if isinstance(right, Computed):
+        if isinstance(left, Computed):
+            raise Refusal(_NOT_AFFINE)
+        return right * left
+    WEIGHTS.check_shape(np.broadcast_shapes(left.shape, right.shape))
+    return left * right
+
+
+def _operands(node: Node) -> tuple[Value, Value]:
+    left, right = node.input(0), node.input(1)
+    # Before opset 7, `axis` says where the second operand's axes line up with the first's.
+    if node.opset < 7 and node.flag("broadcast") and (axis := node.attribute("axis", None)) is not None:
+        # onnxruntime cannot run these opsets, and the version converter gets only the two ends right.
+        if axis not in (0, left.ndim - right.ndim):
+            raise Refusal(f"attribute axis={axis} is not supported; export with opset 7 or later")
+        right = right.reshape(right.shape + (1,) * (left.ndim - right.ndim - axis))
+    return left, right
+
+
+def _subtract(node: Node) -> Value:
+    left, right = _operands(node)
+    return _plus(left, -right)
+
+
+def _divide(node: Node) -> Value:
+    left, right = _operands(node)
+    if isinstance(right, Computed):
+        raise Refusal("division by a tensor that depends on the network's input is not supported")
+    if not right.all():
+        raise Refusal("division by zero")
+    if isinstance(left, Computed):
+        return left * (1 / as_weights(right))
+    WEIGHTS.check_shape(np.broadcast_shapes(left.shape, right.shape))
+    # ONNX rounds integer quotients towards zero.
+    return left / right if left.dtype.kind == "f" else (left - np.fmod(left, right)) // right
+
+
+def _matrix_product(left: Value, right: Value, deadline: Deadline) -> Value:
+    if not left.ndim or not right.ndim or left.shape[-1] != right.shape[-min(right.ndim, 2)]:
+        raise Refusal(f"cannot multiply shapes {left.shape} and {right.shape}")
+    batch = np.broadcast_shapes(left.shape[:-2], right.shape[:-2])
+    shape = (*batch, *left.shape[-2:-1], *(right.shape[-1:] if right.ndim > 1 else ()))
+
+    def rows(array: np.ndarray) -> np.ndarray:
+        return np.atleast_2d(array)[..., :, None, :]
+
+    def columns(array: np.ndarray) -> np.ndarray:
+        return array if array.ndim == 1 else array.swapaxes(-1, -2)[..., None, :, :]
+
+    if isinstance(left, Computed):
+        if isinstance(right, Computed):
+            raise Refusal(_NOT_AFFINE)
+        return left.weighted_sums(rows(left.positions()), columns(right), deadline).reshape(shape)
+    if isinstance(right, Computed):
+        return right.weighted_sums(columns(right.positions()), rows(left), deadline).reshape(shape)
+    WEIGHTS.check_shape(shape)
+    return left @ right
+
+
+def _gemm(node: Node) -> Value:
+    def matrix(index: int, transposed: str) -> Value:
+        value = node.input(index)
+        if value.ndim != 2:
+            raise Refusal(f"input {index} must be a matrix, but has shape {value.shape}")
+        if not node.flag(transposed):
+            return value
+        return value.take(value.positions().T) if isinstance(value, Computed) else value.T
+
+    def scaled(value: Value, factor: float) -> Value:
+        return value if factor == 1 else _times(value, as_weights(factor))
+
+    if node.opset < 7:
+        node.without_effect("broadcast")
+    alpha, beta = node.attribute("alpha", 1.0), node.attribute("beta", 1.0)
+    product = scaled(_matrix_product(matrix(0, "transA"), matrix(1, "transB"), node.builder.deadline), alpha)
+    return _plus(product, scaled(node.input(2), beta)) if node.has_input(2) else product
+
+
+def _batch_normalization(node: Node) -> Value:
+    node.without_effect("momentum")
+    node.choice("spatial", (1,))
+    node.choice("training_mode", (0,))
+    if node.opset < 7:
+        node.choice("is_test", (1,), default=0)
+    if any(node.outputs[1:]):
+        raise Refusal("training mode is not supported; export the network in evaluation mode")
+    tensor = node.computed(0)
+    scale, shift, mean, variance = (
+        as_weights(node.constant(index)).reshape(-1, *[1] * (tensor.ndim - 2)) for index in range(1, 5)
+    )
+    factor = scale / np.sqrt(variance + node.attribute("epsilon", float(np.float32(1e-5))))
+    return tensor * factor + (shift - mean * factor)
+
+
+def _reduce(node: Node) -> Value:
+    value, tensor = node.input(0), node.computed(0)
+    if not isinstance(value, Computed) and value.dtype.kind != "f":
+        raise Refusal("integer inputs are not supported")
+    groups = reduction_groups(node, tensor)
+    factor = 1 / groups.shape[-1] if node.operator == "ReduceMean" else 1.0
+    return tensor.weighted_sums(groups, factor, node.builder.deadline)
+
+
+def _global_average_pool(node: Node) -> Value:
+    tensor = node.computed(0)
+    groups = tensor.positions().reshape(*tensor.shape[:2], *[1] * (tensor.ndim - 2), -1)
+    return tensor.weighted_sums(groups, 1 / math.prod(tensor.shape[2:]), node.builder.deadline)
+
+
+OPERATORS: dict[str, Operator] = {
+    "Add": lambda node: _plus(*_operands(node)),
+    "BatchNormalization": _batch_normalization,
+    "Div": _divide,
+    "Gemm": _gemm,
+    "GlobalAveragePool": _global_average_pool,
+    "MatMul": lambda node: _matrix_product(node.input(0), node.input(1), node.builder.deadline),
+    "Mul": lambda node: _times(*_operands(node)),
+    "Neg": lambda node: -node.input(0),
+    "ReduceMean": _reduce,
+    "ReduceSum": _reduce,
+    "Sub": _subtract,
+    "Sum": lambda node: reduce(_plus, node.inputs()),
+}

@@ -1,0 +1,46 @@
+"""The layers that a graph has emitted so far."""
+
+import numpy as np
+from scipy.special import expit
+
+from rsb.support import Deadline
+
+from ..network import Activation, Affine, Layer
+from .limits import NEURONS, WEIGHTS
+from .tensor import Computed, as_computed
+
+
+class Builder:
+    def __init__(self, input_size: int, deadline: Deadline) -> None:
+        self.deadline = deadline
+        self.layers: list[Layer] = []
+        self._input_size = input_size
+        self._variables = input_size
+        self._weights = 0
+
+    def activate(self, tensor: Computed, activation: Activation) -> Computed:
+        """Emit a layer with one neuron for each element, and return the neurons."""
+        self.deadline.check()
+        if tensor.weight.nnz == 0:
+            constant = np.maximum(tensor.bias, 0) if activation == "relu" else expit(tensor.bias)
+            return as_computed(constant.reshape(tensor.shape))
+        NEURONS.check(self._variables - self._input_size + tensor.size)
+        affine = self.finish(tensor)
+        self.layers.append(Layer(affine.weight, affine.bias, activation))
+        neurons = Computed.variables(tensor.shape, self._variables)
+        self._variables += tensor.size
+        return neurons
+
+    def relu(self, tensor: Computed) -> Computed:
+        return self.activate(tensor, "relu")
+
+    def finish(self, tensor: Computed) -> Affine:
+        """The tensor as a canonical map over all of the variables so far, with arrays of its own."""
+        self._weights += tensor.weight.nnz
+        WEIGHTS.check(self._weights)
+        weight = tensor.widened(self._variables).copy()
+        weight.sum_duplicates()
+        weight.eliminate_zeros()
+        weight.indices = weight.indices.astype(np.int32, copy=False)
+        weight.indptr = weight.indptr.astype(np.int32, copy=False)
+        return Affine(weight, tensor.bias.copy())

@@ -1,0 +1,72 @@
+"""Operators that make constants, or are supported only on them."""
+
+import math
+from collections.abc import Callable
+from functools import partial
+
+import numpy as np
+
+from .limits import WEIGHTS
+from .node import Node, Operator
+from .refusal import Refusal
+from .tensor import Value
+
+_LITERALS = {
+    "value": None,
+    "value_float": np.float32,
+    "value_floats": np.float32,
+    "value_int": np.int64,
+    "value_ints": np.int64,
+}
+
+_ELEMENTWISE: dict[str, tuple[Callable[..., np.ndarray], int]] = {
+    "Ceil": (np.ceil, 1),
+    "Equal": (np.equal, 2),
+    "Exp": (np.exp, 1),
+    "Floor": (np.floor, 1),
+    "Log": (np.log, 1),
+    "Pow": (lambda base, exponent: np.power(base, exponent).astype(base.dtype), 2),
+    "Reciprocal": (np.reciprocal, 1),
+    "Sqrt": (np.sqrt, 1),
+    "Where": (np.where, 3),
+}
+
+
+def _constant(node: Node) -> Value:
+    for name, dtype in _LITERALS.items():
+        if (value := node.attribute(name, None)) is not None:
+            return np.asarray(value, dtype)
+    node.refuse_unread_attributes()
+    raise Refusal("attribute value is missing")
+
+
+def _constant_of_shape(node: Node) -> Value:
+    shape = node.integers("shape", 0)
+    WEIGHTS.check_shape(shape)
+    return np.full(shape, np.reshape(node.attribute("value", np.float32(0)), ()))
+
+
+def _range(node: Node) -> Value:
+    start, limit, delta = (node.constant(index).item() for index in range(3))
+    WEIGHTS.check(math.ceil((limit - start) / delta))
+    return np.arange(start, limit, delta).astype(node.constant(0).dtype)
+
+
+def _shape(node: Node) -> Value:
+    return np.array(node.input(0).shape[node.attribute("start", 0) : node.attribute("end", None)], np.int64)
+
+
+def _elementwise(function: Callable[..., np.ndarray], arity: int, node: Node) -> Value:
+    operands = [node.constant(index) for index in range(arity)]
+    WEIGHTS.check_shape(np.broadcast_shapes(*(operand.shape for operand in operands)))
+    return function(*operands)
+
+
+OPERATORS: dict[str, Operator] = {
+    "Constant": _constant,
+    "ConstantOfShape": _constant_of_shape,
+    "Range": _range,
+    "Shape": _shape,
+    "Size": lambda node: np.array(node.input(0).size, np.int64),
+    **{name: partial(_elementwise, *entry) for name, entry in _ELEMENTWISE.items()},
+}

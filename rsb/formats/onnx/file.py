@@ -1,0 +1,136 @@
+"""From a path to a model with all of its weights in memory."""
+
+import gzip
+import zlib
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import onnx
+from google.protobuf.message import DecodeError
+from onnx import GraphProto, ModelProto, TensorProto, external_data_helper, numpy_helper
+
+from rsb.support import Deadline
+
+from .limits import FILE_BYTES, NODES, TENSOR_ELEMENTS
+from .refusal import Refusal
+
+STANDARD_DOMAINS = ("", "ai.onnx")
+FLOAT_TYPES: dict[int, np.dtype] = {TensorProto.FLOAT: np.dtype(np.float32), TensorProto.DOUBLE: np.dtype(np.float64)}
+
+_GZIP_MAGIC = b"\x1f\x8b"
+_CHUNK_BYTES = 2**22
+
+
+@dataclass(frozen=True)
+class Input:
+    name: str
+    shape: tuple[int, ...]
+    dtype: np.dtype
+
+
+def read_model(source: Path | ModelProto, deadline: Deadline) -> ModelProto:
+    """A model in memory is copied, so the caller's stays as it is."""
+    if isinstance(source, ModelProto):
+        FILE_BYTES.check(source.ByteSize())
+        if any(map(external_data_helper.uses_external_data, stored_tensors(source.graph))):
+            raise Refusal("its weights are in an external file; pass the network's path, or load them first")
+        content, folder = source.SerializeToString(), Path()
+    else:
+        content, folder = _read_bytes(source, deadline), source.parent
+    if not content:
+        raise Refusal("the file is empty")
+    if content.startswith(b"version https://git-lfs"):
+        raise Refusal("this is a Git LFS pointer, not the network; run `git lfs pull`")
+    try:
+        model = ModelProto.FromString(content)
+    except (DecodeError, UnicodeDecodeError):
+        raise Refusal("not an ONNX file, or a damaged or truncated one") from None
+    if not model.graph.output:
+        raise Refusal("not an ONNX network: it has no graph with an output")
+    if model.graph.sparse_initializer:
+        raise Refusal("sparse initializers are not supported")
+    NODES.check(len(model.graph.node))
+    _load_external_data(model.graph, folder, len(content), deadline)
+    return model
+
+
+def read_opset(model: ModelProto) -> int:
+    versions = {entry.version for entry in model.opset_import if entry.domain in STANDARD_DOMAINS}
+    if len(versions) != 1:
+        raise Refusal("the file must declare one version of the standard operator set; it may be truncated")
+    return versions.pop()
+
+
+def read_input(graph: GraphProto) -> Input:
+    weights = {tensor.name for tensor in graph.initializer}
+    inputs = [value for value in graph.input if value.name not in weights]
+    if len(inputs) != 1:
+        raise Refusal(f"the graph must have one input, but has {len(inputs)}: {[value.name for value in inputs]}")
+    name, declared = inputs[0].name, inputs[0].type.tensor_type
+    if declared.elem_type not in FLOAT_TYPES:
+        raise Refusal(f"input {name!r} has type {type_name(declared.elem_type)}; it must be FLOAT or DOUBLE")
+    if not declared.HasField("shape"):
+        raise Refusal(f"input {name!r} declares no shape")
+    for axis, length in enumerate(declared.shape.dim):
+        if axis > 0 and length.dim_value <= 0:
+            raise Refusal(f"axis {axis} of input {name!r} has no fixed length; only the first axis may be symbolic")
+    shape = tuple(max(length.dim_value, 1) for length in declared.shape.dim)
+    TENSOR_ELEMENTS.check_shape(shape)
+    return Input(name, shape, FLOAT_TYPES[declared.elem_type])
+
+
+def read_tensor(tensor: TensorProto) -> np.ndarray:
+    try:
+        array = numpy_helper.to_array(tensor)
+    except (ValueError, TypeError, KeyError, OverflowError) as error:
+        raise Refusal(f"tensor {tensor.name!r} is damaged ({error})") from None
+    if array.dtype.kind not in "biuf":
+        raise Refusal(f"tensor {tensor.name!r} has the unsupported type {type_name(tensor.data_type)}")
+    return array
+
+
+def type_name(data_type: int) -> str:
+    return TensorProto.DataType.Name(data_type) if data_type in TensorProto.DataType.values() else str(data_type)
+
+
+def stored_tensors(graph: GraphProto) -> Iterator[TensorProto]:
+    yield from graph.initializer
+    yield from (attribute.t for node in graph.node for attribute in node.attribute if attribute.HasField("t"))
+
+
+def _read_bytes(path: Path, deadline: Deadline) -> bytes:
+    chunks, size = [], 0
+    try:
+        FILE_BYTES.check(path.stat().st_size)
+        with path.open("rb") as file:
+            stream = gzip.GzipFile(fileobj=file) if file.peek(2).startswith(_GZIP_MAGIC) else file
+            while chunk := stream.read(_CHUNK_BYTES):
+                deadline.check()
+                size += len(chunk)
+                FILE_BYTES.check(size)
+                chunks.append(chunk)
+    except (gzip.BadGzipFile, EOFError, zlib.error) as error:
+        raise Refusal(f"damaged or truncated gzip data ({error})") from None
+    except (OSError, ValueError) as error:
+        raise Refusal(f"cannot read the file: {getattr(error, 'strerror', None) or error}") from None
+    return b"".join(chunks)
+
+
+def _load_external_data(graph: GraphProto, folder: Path, size: int, deadline: Deadline) -> None:
+    for tensor in filter(external_data_helper.uses_external_data, stored_tensors(graph)):
+        deadline.check()
+        entries = {entry.key: entry.value for entry in tensor.external_data}
+        location = entries.get("location", "")
+        try:
+            available = (folder / location).stat().st_size - int(entries.get("offset", 0))
+            size += max(int(entries.get("length", 0)) or available, 0)
+            FILE_BYTES.check(size)
+            # onnx itself refuses a location outside the folder.
+            external_data_helper.load_external_data_for_tensor(tensor, str(folder))
+        except (OSError, ValueError, TypeError, RuntimeError, onnx.checker.ValidationError) as error:
+            cause = getattr(error, "strerror", None) or error
+            raise Refusal(f"cannot read tensor {tensor.name!r} from external data file {location!r}: {cause}") from None
+        tensor.data_location = TensorProto.DEFAULT
+        del tensor.external_data[:]

@@ -1,0 +1,39 @@
+"""The ONNX importer."""
+
+from pathlib import Path
+
+import numpy as np
+from onnx import ModelProto
+
+from rsb.support import NEVER, Deadline, InputError
+
+from ..network import Network
+from .agreement import check_agreement
+from .file import read_input, read_model
+from .graph import execute
+from .refusal import Refusal, one_line
+from .replay import Replay
+
+
+def read_network(file_or_model: str | Path | ModelProto, deadline: Deadline = NEVER) -> Network:
+    """Read a `.onnx` or `.onnx.gz` file, and check the result against onnxruntime.
+
+    Raises InputError for a file that cannot be imported faithfully, and OutOfTime once the deadline has passed.
+    """
+    path = "the network" if isinstance(file_or_model, ModelProto) else file_or_model
+    try:
+        # Values that are not finite are refused where they arise, so numpy's warnings would only repeat that.
+        with np.errstate(all="ignore"):
+            model = read_model(
+                file_or_model if isinstance(file_or_model, ModelProto) else Path(file_or_model), deadline
+            )
+            source = read_input(model.graph)
+            layers, output, head = execute(model, source, deadline)
+            deadline.check()
+            network = Network(source.shape, source.dtype, layers, output, head is not None, Replay(model, source))
+            check_agreement(network, head, deadline)
+    except Refusal as refusal:
+        raise InputError(f"{path}: {one_line(refusal)}") from None
+    except MemoryError:
+        raise InputError(f"{path}: the network does not fit in memory") from None
+    return network

@@ -1,0 +1,137 @@
+"""Tensors whose elements are affine functions of the network's variables."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Literal
+
+import numpy as np
+from scipy.sparse import csr_array, vstack
+
+from rsb.support import Deadline
+
+from .limits import TENSOR_ELEMENTS, WEIGHTS
+from .product import multiply
+from .refusal import Refusal
+
+Head = Literal["Softmax", "LogSoftmax"]
+
+
+@dataclass(frozen=True, eq=False)
+class Computed:
+    """In row-major order, the elements are `weight @ variables + bias`.
+
+    `weight` may lack the columns of later variables. Tensors share their arrays, so none is changed in place.
+    """
+
+    shape: tuple[int, ...]
+    weight: csr_array
+    bias: np.ndarray
+    head: Head | None = None  # the file's tensor is this function of the elements
+
+    @staticmethod
+    def variables(shape: tuple[int, ...], first: int) -> "Computed":
+        size = math.prod(shape)
+        rows = np.arange(size + 1, dtype=np.int32)
+        weight = csr_array((np.ones(size), rows[:-1] + first, rows), shape=(size, first + size))
+        return Computed(shape, weight, np.zeros(size))
+
+    @property
+    def size(self) -> int:
+        return len(self.bias)
+
+    @property
+    def ndim(self) -> int:
+        return len(self.shape)
+
+    def positions(self) -> np.ndarray:
+        """Each element's flat index. Moving these about in numpy tells `take` how to move the elements."""
+        return np.arange(self.size, dtype=np.int32).reshape(self.shape)
+
+    def reshape(self, shape: Sequence[int]) -> "Computed":
+        return replace(self, shape=np.broadcast_to(0, self.size).reshape(shape).shape)
+
+    def take(self, positions: np.ndarray) -> "Computed":
+        TENSOR_ELEMENTS.check(positions.size)
+        rows = positions.ravel()
+        WEIGHTS.check(int(np.diff(self.weight.indptr)[rows].sum()))
+        return Computed(positions.shape, self.weight[rows], self.bias[rows])
+
+    def broadcast_to(self, shape: tuple[int, ...]) -> "Computed":
+        TENSOR_ELEMENTS.check_shape(shape)
+        if math.prod(shape) == self.size:
+            return self.reshape(shape)
+        return self.take(np.broadcast_to(self.positions(), shape))
+
+    def widened(self, columns: int) -> csr_array:
+        return csr_array((self.weight.data, self.weight.indices, self.weight.indptr), shape=(self.size, columns))
+
+    def __add__(self, other: "Value | float") -> "Computed":
+        if not isinstance(other, Computed):
+            tensor, terms = self._align(other)
+            return Computed(tensor.shape, tensor.weight, tensor.bias + terms)
+        shape = np.broadcast_shapes(self.shape, other.shape)
+        left, right = self.broadcast_to(shape), other.broadcast_to(shape)
+        WEIGHTS.check(left.weight.nnz + right.weight.nnz)
+        columns = max(left.weight.shape[1], right.weight.shape[1])
+        return Computed(shape, left.widened(columns) + right.widened(columns), left.bias + right.bias)
+
+    def __mul__(self, other: np.ndarray | float) -> "Computed":
+        tensor, factors = self._align(other)
+        weight = tensor.weight.copy()
+        weight.data *= np.repeat(factors, np.diff(weight.indptr))
+        weight.eliminate_zeros()
+        return Computed(tensor.shape, weight, tensor.bias * factors)
+
+    def __neg__(self) -> "Computed":
+        return self * -1.0
+
+    def __sub__(self, other: "Value | float") -> "Computed":
+        return self + -(other if isinstance(other, Computed) else as_weights(other))
+
+    def weighted_sums(self, positions: np.ndarray, factors: np.ndarray | float, deadline: Deadline) -> "Computed":
+        """`(self.flat[positions] * factors).sum(axis=-1)`, with the two arguments broadcast."""
+        *shape, terms = np.broadcast_shapes(positions.shape, np.shape(factors))
+        TENSOR_ELEMENTS.check_shape(shape)
+        WEIGHTS.check_shape((*shape, terms))
+        size = math.prod(shape)
+        data, columns = np.empty((*shape, terms)), np.empty((*shape, terms), np.int32)
+        data[...], columns[...] = as_weights(factors), positions
+        starts = np.arange(size + 1, dtype=np.int32) * terms
+        matrix = csr_array((data.ravel(), columns.ravel(), starts), shape=(size, self.size))
+        matrix.eliminate_zeros()
+        return Computed(tuple(shape), multiply(matrix, self.weight, deadline), matrix @ self.bias)
+
+    def _align(self, constant: np.ndarray | float) -> "tuple[Computed, np.ndarray]":
+        tensor = self.broadcast_to(np.broadcast_shapes(self.shape, np.shape(constant)))
+        return tensor, np.broadcast_to(as_weights(constant), tensor.shape).ravel()
+
+
+Value = Computed | np.ndarray
+
+
+def as_weights(constant: np.ndarray | float) -> np.ndarray:
+    weights = np.asarray(constant, np.float64)
+    if not np.isfinite(weights).all():
+        raise Refusal("a weight is not finite")
+    return weights
+
+
+def as_computed(value: Value) -> Computed:
+    if isinstance(value, Computed):
+        return value
+    TENSOR_ELEMENTS.check(value.size)
+    return Computed(value.shape, csr_array((value.size, 0)), as_weights(value).ravel())
+
+
+def join_flat(values: Sequence[Value]) -> Computed:
+    """All of the elements, in order, as one vector."""
+    size = sum(value.size for value in values)
+    TENSOR_ELEMENTS.check(size)
+    tensors = [as_computed(value) for value in values]
+    if len(tensors) == 1:
+        return tensors[0].reshape((size,))
+    WEIGHTS.check(sum(tensor.weight.nnz for tensor in tensors))
+    columns = max(tensor.weight.shape[1] for tensor in tensors)
+    weight = vstack([tensor.widened(columns) for tensor in tensors], format="csr")
+    return Computed((size,), weight, np.concatenate([tensor.bias for tensor in tensors]))

@@ -1,0 +1,180 @@
+"""The competition's instance lists and result files."""
+
+import csv
+import io
+import math
+import os
+import re
+from collections.abc import Iterable
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from rsb.support import InputError, replace_file, writing
+
+_VERDICTS = ("sat", "unsat", "timeout", "unknown", "error")
+_DELIMITERS = ",;\t"
+_COLUMN_WORDS = (("net", "onnx", "model"), ("spec", "vnnlib", "vnn-lib", "prop"), ("time", "sec", "limit"))
+_OTHER_TIME_UNIT = re.compile(r"(?<![a-z])(ms|millisec[a-z]*|min(ute)?s?|h|hours?)(?![a-z])", re.IGNORECASE)
+
+
+@dataclass(frozen=True)
+class ListedInstance:
+    network: Path
+    specification: Path
+    timeout: float  # seconds
+
+
+@dataclass(frozen=True)
+class _Header:
+    delimiter: str
+    names: list[str]
+    columns: list[int]  # of network, specification and timeout
+
+    def pick(self, line: str) -> list[str]:
+        cells = _cells(line, self.delimiter)
+        if len(cells) == len(self.names):
+            return [cells[column] for column in self.columns]
+        if self.columns == [0, 1, 2] and not any(self.names[3:]):
+            return _fields(line)
+        raise ValueError(f"expected {len(self.names)} fields as in the header, found {len(cells)}")
+
+
+def read_instance_list(path: str | Path) -> list[ListedInstance]:
+    """Reads rows of network, specification and timeout. The files that they name need not exist."""
+    path = Path(path)
+    instances: list[ListedInstance] = []
+    header: _Header | None = None
+    for number, line in enumerate(_read_text(path).split("\n"), start=1):
+        try:
+            fields = _fields(line)
+            if not fields:
+                continue
+            if header or instances or _is_data(fields, path.parent):
+                instances.append(_instance(header.pick(line) if header else fields, path.parent))
+            else:
+                header = _header(line)
+        except (ValueError, csv.Error) as error:
+            raise InputError(f"{path}, line {number}: {error}") from None
+    if not instances:
+        raise InputError(f"{path}: lists no instances; expected rows of network, specification, timeout")
+    return instances
+
+
+def write_instance_list(path: str | Path, instances: Iterable[ListedInstance]) -> None:
+    """Writes the competition's form: no header, and paths relative to the list."""
+    folder = Path(path).parent.resolve()
+    writer = csv.writer(text := io.StringIO(), lineterminator="\n")
+    for instance in instances:
+        names = [_relative_name(listed, folder) for listed in (instance.network, instance.specification)]
+        writer.writerow([*names, np.format_float_positional(float(instance.timeout), trim="-")])
+    replace_file(path, text.getvalue())
+
+
+def write_result(
+    path: str | Path, verdict: str, inputs: np.ndarray | None = None, outputs: np.ndarray | None = None
+) -> None:
+    """Writes a verdict and, after `sat`, the counterexample, flattened in row-major order."""
+    if verdict not in _VERDICTS:
+        raise ValueError(f"the verdict must be one of {', '.join(_VERDICTS)}, not {verdict!r}")
+    text = f"{verdict}\n"
+    if verdict == "sat":
+        if inputs is None or outputs is None:
+            raise ValueError("a sat result needs the inputs and outputs of its counterexample")
+        pairs = [
+            f"({letter}_{index} {np.format_float_positional(value, trim='0')})"
+            for letter, values in (("X", inputs), ("Y", outputs))
+            for index, value in enumerate(np.asarray(values, dtype=np.float64).ravel())
+        ]
+        text += "(" + "\n ".join(pairs) + ")\n"
+    with writing(path):  # in place, because it may be a pipe
+        Path(path).write_text(text, encoding="utf-8", newline="\n")
+
+
+def _read_text(path: Path) -> str:
+    try:
+        return path.read_text(encoding="utf-8-sig")
+    except UnicodeDecodeError:
+        raise InputError(f"{path}: not UTF-8 text; save it as UTF-8") from None
+    except OSError as error:
+        raise InputError(f"{path}: cannot be read: {error.strerror}") from None
+
+
+def _cells(line: str, delimiter: str) -> list[str]:
+    return [cell.strip() for cell in next(csv.reader([line], delimiter=delimiter, skipinitialspace=True))]
+
+
+def _fields(line: str) -> list[str]:
+    """The line's fields without empty ones at either end, split by the delimiter that gives three."""
+    if "\0" in line:
+        raise ValueError("not UTF-8 text; save it as UTF-8")
+    if not line.strip(_DELIMITERS + '" '):
+        return []
+    splits = []
+    for delimiter in _DELIMITERS:
+        fields = _cells(line, delimiter)
+        filled = [column for column, field in enumerate(fields) if field]
+        splits.append(fields[filled[0] : filled[-1] + 1] if filled else [])
+    of_three = [fields for fields in splits if len(fields) == 3]
+    timed = [fields for fields in of_three if _is_number(fields[2])]
+    if len(timed) > 1:
+        raise ValueError("the row splits into three at more than one delimiter; put quotes round the paths")
+    return (timed or of_three or [max(splits, key=len)])[0]
+
+
+def _is_number(field: str) -> bool:
+    try:
+        float(field)
+    except ValueError:
+        return False
+    return True
+
+
+def _is_data(fields: list[str], folder: Path) -> bool:
+    """Tells a row, sound or damaged, from a title or header above the first row."""
+    if any(field[:1].isdigit() for field in fields[2:]):
+        return True
+    if len(fields) > 1 and any(_is_number(field) or os.path.isfile(folder / field) for field in fields):
+        return True
+    return any(suffix in field.lower() for field in fields for suffix in (".onnx", ".vnnlib"))
+
+
+def _header(line: str) -> _Header | None:
+    """The header that the line is, if it names network, specification and timeout once each."""
+    for delimiter in _DELIMITERS:
+        names = _cells(line, delimiter)
+        matches = [
+            [column for column, name in enumerate(names) if any(word in name.lower() for word in words)]
+            for words in _COLUMN_WORDS
+        ]
+        columns = [found[0] for found in matches if len(found) == 1]
+        if len(set(columns)) == 3:
+            if _OTHER_TIME_UNIT.search(names[columns[2]]):
+                raise ValueError(f"timeouts must be in seconds, but the header says {names[columns[2]]!r}")
+            return _Header(delimiter, names, columns)
+    return None
+
+
+def _instance(fields: list[str], folder: Path) -> ListedInstance:
+    if len(fields) != 3:
+        raise ValueError(f"expected 3 fields (network, specification, timeout), found {len(fields)}")
+    network, specification, timeout = fields
+    if not network or not specification:
+        raise ValueError("the network or the specification is empty")
+    if not _is_number(timeout) or not 0 < float(timeout) < math.inf:
+        raise ValueError(f"the timeout must be a positive number of seconds such as 116 or 0.5, found {timeout!r}")
+    if ".vnnlib" in Path(network).name.lower() and ".onnx" in Path(specification).name.lower():
+        raise ValueError("the network must come before the specification")
+    return ListedInstance(_located(network, folder), _located(specification, folder), float(timeout))
+
+
+def _located(name: str, folder: Path) -> Path:
+    """The competition ships files gzipped, and lists them without the `.gz`."""
+    listed = folder / name
+    return Path(f"{listed}.gz") if not os.path.exists(listed) and os.path.exists(f"{listed}.gz") else listed
+
+
+def _relative_name(listed: Path, folder: Path) -> str:
+    # The file itself may be a link, whose name says whether it is gzipped.
+    return Path(os.path.relpath(listed.parent.resolve() / listed.name, folder)).as_posix()

@@ -1,0 +1,58 @@
+"""From a file to a Property."""
+
+import gzip
+import re
+import zlib
+from pathlib import Path
+
+from rsb.support import NEVER, Deadline, InputError
+
+from ..property import Property
+from . import limits
+from .formula import Specification
+from .refusal import Refusal
+from .regions import expand
+from .version1 import parse_version1
+
+_CHARACTERS_PER_READ = 1 << 20
+_VERSION2_START = re.compile(r"(?:\s*+;[^\n]*+){0,100000}\s*+\(\s*+(?:vnnlib-version|declare-network)", re.IGNORECASE)
+
+
+def read_property(path: str | Path, deadline: Deadline = NEVER) -> Property:
+    """Reads a VNN-LIB file, gzipped if its name ends in `.gz`. Raises InputError or OutOfTime."""
+    try:
+        specification = _parse(_read_text(Path(path), deadline), deadline)
+        regions = expand(specification, deadline)
+    except Refusal as refusal:
+        place = f"{path}, line {refusal.line}" if refusal.line else path
+        raise InputError(f"{place}: {refusal}") from None
+    return Property(len(specification.integer), specification.output_size, regions, specification.integer, str(path))
+
+
+def _parse(text: str, deadline: Deadline) -> Specification:
+    if not _VERSION2_START.match(text):
+        return parse_version1(text, deadline)
+    from .version2 import parse_version2  # only these files need the native library
+
+    return parse_version2(text, deadline)
+
+
+def _read_text(path: Path, deadline: Deadline) -> str:
+    chunks = []
+    length = 0
+    opener = gzip.open if path.suffix.lower() == ".gz" else open
+    try:
+        with opener(path, "rt", encoding="utf-8-sig") as file:
+            while chunk := file.read(_CHARACTERS_PER_READ):
+                deadline.check()
+                length += len(chunk)
+                if length > limits.MAX_CHARACTERS:
+                    raise Refusal(f"the text is longer than {limits.MAX_CHARACTERS:,} characters")
+                chunks.append(chunk)
+    except UnicodeDecodeError:
+        raise Refusal("not UTF-8 text; save it as UTF-8, or name it .gz if it is gzipped") from None
+    except (gzip.BadGzipFile, EOFError, zlib.error) as error:
+        raise Refusal(f"not a valid gzip file: {error}") from None
+    except OSError as error:
+        raise Refusal(f"cannot be read: {error.strerror}") from None
+    return "".join(chunks)

@@ -1,0 +1,50 @@
+"""Turning a promising point into a counterexample that onnxruntime confirms."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from .network import Network
+from .property import Region
+
+
+@dataclass(frozen=True, eq=False)
+class Witness:
+    inputs: np.ndarray  # flat; each is exact in the network's input type
+    outputs: np.ndarray  # flat, as onnxruntime computed them
+
+
+@dataclass(frozen=True, eq=False)
+class Case:
+    """A network on one region of a property."""
+
+    network: Network
+    region: Region  # as written, so its goals speak of the file's outputs, after any softmax
+    integer: np.ndarray  # bool [inputs]
+
+    def replay(self, point: np.ndarray) -> Witness | None:
+        """The witness at the nearest admissible inputs, if onnxruntime's outputs there meet a goal."""
+        if not np.isfinite(point).all():
+            return None
+        inputs = self.admissible(point)
+        outputs = self.network.replay(inputs)
+        finite = np.isfinite(inputs).all() and np.isfinite(outputs).all()
+        met = finite and any(goal.is_met(inputs, outputs) for goal in self.region.goals)
+        return Witness(inputs, outputs) if met else None
+
+    def admissible(self, point: np.ndarray) -> np.ndarray:
+        """Round into the box. Where an interval holds no number of the input type, take the nearest."""
+        region, dtype = self.region, self.network.input_dtype.type
+        point = np.clip(np.where(self.integer, np.rint(point), point), region.lower, region.upper)
+        with np.errstate(over="ignore"):
+            least, most, rounded = region.lower.astype(dtype), region.upper.astype(dtype), point.astype(dtype)
+            nearest = (region.lower / 2 + region.upper / 2).astype(dtype)
+        outside = (least < region.lower) | _excluded(region.lower_open, least == region.lower)
+        least = np.where(outside, np.nextafter(least, dtype(np.inf)), least)
+        outside = (most > region.upper) | _excluded(region.upper_open, most == region.upper)
+        most = np.where(outside, np.nextafter(most, dtype(-np.inf)), most)
+        return np.where(least <= most, np.clip(rounded, least, most), nearest).astype(np.float64)
+
+
+def _excluded(is_open: np.ndarray | None, at_end: np.ndarray) -> np.ndarray | bool:
+    return False if is_open is None else is_open & at_end

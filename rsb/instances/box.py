@@ -1,0 +1,42 @@
+"""An instance that a program makes, with no specification file."""
+
+import sys
+from collections.abc import Sequence
+from dataclasses import KW_ONLY, dataclass
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import ArrayLike
+from onnx import ModelProto
+
+from rsb.formats import Network, Property, box_property
+from rsb.formats.onnx import read_network
+from rsb.support import NEVER, Deadline
+
+from .cache import cached_network
+from .instance import Instance
+
+
+@dataclass(eq=False)
+class BoxInstance(Instance):
+    """The network, box and unsafe set are as `rsb_env.verify_box` takes them."""
+
+    network: str | Path | ModelProto
+    lower: ArrayLike
+    upper: ArrayLike
+    unsafe: Sequence[tuple[ArrayLike, ArrayLike]]
+    _: KW_ONLY
+    name: str = "box"
+    timeout: float = 30.0
+
+    def load(self, deadline: Deadline = NEVER) -> tuple[Network, Property]:
+        source = self.network
+        network = (
+            read_network(source, deadline) if isinstance(source, ModelProto) else cached_network(Path(source), deadline)
+        )
+        return network, box_property(network, self.lower, self.upper, self.unsafe, False)
+
+    def _sources(self) -> Sequence[Path | bytes]:
+        with np.printoptions(threshold=sys.maxsize, floatmode="unique"):
+            numbers = repr((self.lower, self.upper, self.unsafe)).encode()
+        return self.network.SerializeToString() if isinstance(self.network, ModelProto) else Path(self.network), numbers

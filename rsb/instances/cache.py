@@ -1,0 +1,23 @@
+"""Networks that this process has already read."""
+
+import os
+from collections import OrderedDict
+from pathlib import Path
+
+from rsb.formats import Network
+from rsb.formats.onnx import read_network
+from rsb.support import NEVER, Deadline
+
+_CAPACITY = 16  # more than any built-in suite takes in turn
+_networks: OrderedDict[tuple[str, int], Network] = OrderedDict()
+
+
+def cached_network(path: Path, deadline: Deadline = NEVER) -> Network:
+    try:
+        key = (os.path.abspath(path), path.stat().st_mtime_ns)
+    except OSError:
+        return read_network(path, deadline)  # which says what is wrong with the file
+    _networks[key] = _networks.pop(key) if key in _networks else read_network(path, deadline)
+    if len(_networks) > _CAPACITY:
+        _networks.popitem(last=False)
+    return _networks[key]

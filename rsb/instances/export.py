@@ -1,0 +1,41 @@
+"""Write a fitted network as a plain ONNX graph. torch's exporter would add stack traces and local paths."""
+
+import onnx
+from onnx import helper, numpy_helper
+from torch import nn
+
+from .catalogue import CLASS_COUNT, IMAGE_SHAPE
+
+_OPERATORS = {nn.Conv2d: "Conv", nn.Flatten: "Flatten", nn.Linear: "Gemm", nn.ReLU: "Relu", nn.Sigmoid: "Sigmoid"}
+# Old versions, so that other verifiers can read the files too.
+_OPSET = 13
+_IR_VERSION = 7
+
+
+def to_onnx(model: nn.Sequential, name: str) -> onnx.ModelProto:
+    values = ["image", *(f"hidden{index}" for index in range(len(model) - 1)), "logits"]
+    nodes, weights = [], []
+    for index, layer in enumerate(model):
+        layer_weights = [
+            numpy_helper.from_array(parameter.detach().numpy(), f"{kind}{index}")
+            for kind, parameter in layer.named_parameters()
+        ]
+        inputs = [values[index], *(weight.name for weight in layer_weights)]
+        node = helper.make_node(_OPERATORS[type(layer)], inputs, [values[index + 1]])
+        node.attribute.extend(helper.make_attribute(key, value) for key, value in _attributes(layer).items())
+        nodes.append(node)
+        weights.extend(layer_weights)
+    image = helper.make_tensor_value_info(values[0], onnx.TensorProto.FLOAT, [1, *IMAGE_SHAPE])
+    logits = helper.make_tensor_value_info(values[-1], onnx.TensorProto.FLOAT, [1, CLASS_COUNT])
+    graph = helper.make_graph(nodes, name, [image], [logits], weights)
+    exported = helper.make_model(graph, ir_version=_IR_VERSION, opset_imports=[helper.make_opsetid("", _OPSET)])
+    onnx.checker.check_model(exported, full_check=True)
+    return exported
+
+
+def _attributes(layer: nn.Module) -> dict[str, object]:
+    if isinstance(layer, nn.Conv2d):
+        return {"kernel_shape": layer.kernel_size, "strides": layer.stride, "pads": layer.padding * 2}
+    if isinstance(layer, nn.Linear):
+        return {"transB": 1}
+    return {}

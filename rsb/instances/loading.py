@@ -1,0 +1,84 @@
+"""From a suite's name or path to its instances."""
+
+import os
+from collections import Counter
+from collections.abc import Sequence
+from copy import copy
+from dataclasses import dataclass
+from pathlib import Path
+from typing import get_args
+
+from rsb.formats import Network, Property, read_instance_list
+from rsb.formats.vnnlib import read_property
+from rsb.support import NEVER, Deadline, InputError, blamed_on, is_plugin, load_function
+
+from .builtin import SUITE_DIRECTORY, read_suite_file
+from .cache import cached_network
+from .catalogue import Role
+from .instance import Instance
+
+SUITES: tuple[Role, ...] = get_args(Role)
+
+
+@dataclass
+class FileInstance(Instance):
+    network: Path
+    specification: Path
+    name: str
+    timeout: float
+
+    def load(self, deadline: Deadline = NEVER) -> tuple[Network, Property]:
+        return cached_network(self.network, deadline), read_property(self.specification, deadline)
+
+    def _sources(self) -> Sequence[Path | bytes]:
+        return self.network, self.specification
+
+
+def load_suite(name_or_path: str | Path) -> Sequence[Instance]:
+    """A built-in suite's name; the path of an `instances.csv`, its folder or a suite file; or `FILE.py:FUNCTION`."""
+    path = Path(name_or_path)
+    if name_or_path in SUITES:
+        instances = read_suite_file(SUITE_DIRECTORY / f"{name_or_path}.json")
+    elif is_plugin(name_or_path):
+        instances = _own_instances(str(name_or_path))
+    elif not os.path.exists(path):
+        raise InputError(f"{name_or_path}: neither a file or folder nor one of the suites {', '.join(SUITES)}")
+    elif path.is_dir():
+        instances = _listed_instances(path / "instances.csv")
+    else:
+        instances = read_suite_file(path) if path.suffix.lower() == ".json" else _listed_instances(path)
+    for instance, name in zip(instances, unique_names([instance.name for instance in instances]), strict=True):
+        instance.name = name
+    return instances
+
+
+def unique_names(names: Sequence[str]) -> list[str]:
+    """The names, with `#2`, `#3` and so on after those that repeat."""
+    taken, uses, unique = set(names), Counter[str](), []
+    for name in names:
+        uses[name] += 1
+        while uses[name] > 1 and f"{name}#{uses[name]}" in taken:
+            uses[name] += 1
+        unique.append(name if uses[name] == 1 else f"{name}#{uses[name]}")
+    return unique
+
+
+def _own_instances(name: str) -> list[Instance]:
+    function = load_function(name)
+    with blamed_on(name):
+        instances = list(function())
+    if not instances or not all(isinstance(instance, Instance) for instance in instances):
+        raise InputError(f"{name}: must give one or more instances, made by BoxInstance or load_suite")
+    return [copy(instance) for instance in instances]  # repeated names are about to change
+
+
+def _listed_instances(path: Path) -> list[Instance]:
+    return [
+        FileInstance(
+            row.network.absolute(),
+            row.specification.absolute(),
+            f"{row.network.name}/{row.specification.name}",
+            row.timeout,
+        )
+        for row in read_instance_list(path)
+    ]

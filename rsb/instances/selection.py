@@ -1,0 +1,103 @@
+"""Choosing instances that need branching. No branching rule has a say, so a suite favours none."""
+
+import math
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+from itertools import islice
+
+import numpy as np
+
+from rsb.attack import attack
+from rsb.formats import Case, Network, Witness, cases_of
+from rsb.search import analyse_root, cheap_open_goals
+
+from .robustness import Robustness
+
+_SMALLEST_RADIUS = 2.0**-16
+_ATTACK_BISECTIONS = 10  # of 16 octaves, so to about 1%
+_BOUND_BISECTIONS = 4  # of one octave; each costs far more than an attack
+_RADIUS_DIGITS = 4
+_FAILURES_IN_A_ROW = 50  # beyond one try for each image
+
+
+@dataclass(frozen=True)
+class Draw:
+    """One try at an instance."""
+
+    image: int
+    position: float  # 0 where the root bounds stop proving, 1 where the attack starts to succeed
+
+
+def draws(images: int, fraction: float, rng: np.random.Generator) -> Iterator[Draw]:
+    """Every image in a random order, again and again, each time at a new position below `fraction`."""
+    while True:
+        for image in rng.permutation(images).tolist():
+            yield Draw(image, rng.uniform(0, fraction))
+
+
+def hard_instances(
+    radii_of: Callable[[list[Draw]], Iterator[float | None]], tries: Iterator[Draw], count: int, images: int
+) -> Iterator[tuple[int, float]]:
+    """The image and radius of the first `count` distinct tries that succeed, or fewer if the images yield no more."""
+    found: set[tuple[int, float]] = set()
+    failures = 0
+    while batch := list(islice(tries, count - len(found))):
+        for draw, radius in zip(batch, radii_of(batch), strict=True):
+            if radius is not None and (draw.image, radius) not in found:
+                found.add((draw.image, radius))
+                failures = 0
+                yield draw.image, radius
+            elif (failures := failures + 1) >= images + _FAILURES_IN_A_ROW:
+                return
+
+
+def hard_radius(network: Network, robustness: Robustness, position: float) -> float | None:
+    """The radius at `position`, if both the attack and the root bounds fail there."""
+
+    def case_at(radius: float) -> Case:
+        return cases_of(network, robustness.within(radius))[0]
+
+    try:
+        if (broken := _smallest_broken(case_at)) is None:
+            return None
+        unproven = _smallest_unproven(case_at, broken)
+        radius = float(f"{unproven + position * (broken - unproven):.{_RADIUS_DIGITS}g}")
+        roots = analyse_root(case_at(radius))
+    except OverflowError:
+        return None
+    return None if isinstance(roots, Witness) or not roots else radius
+
+
+def _smallest_broken(case_at: Callable[[float], Case]) -> float | None:
+    """None for a misclassified image. A radius of 1 covers every image, so the search ends there."""
+    safe, broken = _SMALLEST_RADIUS, 1.0
+    if _breaks(case_at(safe)):
+        return None
+    for _ in range(_ATTACK_BISECTIONS):
+        middle = math.sqrt(safe * broken)
+        safe, broken = (safe, middle) if _breaks(case_at(middle)) else (middle, broken)
+    return broken
+
+
+def _breaks(case: Case) -> bool:
+    return attack(case, case.region.goals, 0) is not None
+
+
+def _smallest_unproven(case_at: Callable[[float], Case], broken: float) -> float:
+    goals = case_at(broken).region.goals
+
+    def is_open(radius: float) -> bool:
+        nonlocal goals  # every later radius is below an open one, so goals excluded there need no second look
+        case = case_at(radius)
+        still_open = cheap_open_goals(replace(case, region=replace(case.region, goals=goals)))
+        goals = tuple(still_open) or goals
+        return bool(still_open)
+
+    unproven = broken
+    while unproven > _SMALLEST_RADIUS and is_open(unproven / 2):
+        unproven /= 2
+    proven = unproven / 2
+    for _ in range(_BOUND_BISECTIONS):
+        middle = (proven + unproven) / 2
+        proven, unproven = (proven, middle) if is_open(middle) else (middle, unproven)
+    return (proven + unproven) / 2

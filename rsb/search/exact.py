@@ -1,0 +1,125 @@
+"""Proofs in rational arithmetic, for a fully split subproblem whose margin is zero or lost in rounding."""
+
+from collections.abc import Callable
+from fractions import Fraction
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from rsb.formats import Affine, Goal, Network
+from rsb.support import Deadline
+
+from .problem import Subproblem
+
+if TYPE_CHECKING:
+    from .neuron_problem import NeuronProblem
+
+MAX_FREE_INPUTS, MAX_PRODUCTS = 128, 300_000  # the second counts weights times free inputs
+_rational: Callable[[Any], np.ndarray] = np.frompyfunc(Fraction, 1, 1)
+
+
+def excludes_exactly(
+    problem: "NeuronProblem", subproblem: Subproblem, lower: np.ndarray, upper: np.ndarray, deadline: Deadline
+) -> bool:
+    """Whether no point of a part of the box meets the goal with every ReLU on the side that it was given."""
+    network, region, goal = problem.case.network, problem.case.region, problem.goal
+    affines, is_read = (*network.layers, network.output), np.zeros(network.output.weight.shape[1], bool)
+    for affine in affines:
+        is_read[affine.weight.indices] = True
+    is_free = (lower < upper) & (is_read[: len(lower)] | (goal.inputs is not None and goal.inputs.any(axis=0)))
+    free, numbers = np.flatnonzero(is_free), len(lower) + sum(affine.weight.nnz for affine in affines)
+    if len(free) > MAX_FREE_INPUTS or numbers * (len(free) + 1) > MAX_PRODUCTS:
+        return False
+    if any(layer.activation != "relu" for layer in network.layers):
+        return False
+
+    # A row holds the coefficient of each free input and then a constant. Each condition says that a row is at most 0.
+    variables = inputs = _plus(np.full((len(lower), len(free) + 1), Fraction(0)), np.where(is_free, 0, lower))
+    inputs[free, np.arange(len(free))] = Fraction(1)
+    conditions, strict = [], []
+    for sign, ends, whole, is_open in (
+        (-1, lower, region.lower, region.lower_open),
+        (1, upper, region.upper, region.upper_open),
+    ):
+        conditions.append(sign * _plus(inputs[free], -ends[free]))
+        strict.append(np.zeros(len(free), bool) if is_open is None else (is_open & (ends == whole))[free])
+
+    origin = problem.relaxation.origin
+    is_active = dict(zip(origin.tolist(), problem.dual(subproblem).upper > 0, strict=True))
+    for layer, intervals in zip(network.layers, problem.relaxation.intervals, strict=True):
+        z, names = _apply(layer, variables, deadline), len(variables) + np.arange(len(layer.bias))
+        active = np.array([is_active.get(name, top > 0) for name, top in zip(names, intervals[:, 1], strict=True)])
+        was_split = np.isin(names, origin)
+        conditions.append(np.where(active[:, None], -z, z)[was_split])
+        strict.append(np.zeros(was_split.sum(), bool))
+        variables = np.vstack([variables, z * active[:, None]])
+
+    rows = _rational(goal.outputs) @ _apply(network.output, variables, deadline)
+    conditions.append(_plus(rows if goal.inputs is None else rows + _rational(goal.inputs) @ inputs, -goal.limits))
+    return contradictory(np.vstack(conditions), np.concatenate([*strict, goal.strict]), deadline)
+
+
+def excluded_by_signs(network: Network, goal: Goal) -> bool:
+    """Whether a strict row asks for less than activations can give, as `y < 0` does of a final ReLU."""
+    weight, bias = network.output.weight, network.output.bias
+    for row in np.flatnonzero(goal.strict):
+        named = np.flatnonzero(goal.outputs[row])
+        terms = weight[named].tocoo()
+        if (
+            (goal.inputs is None or not goal.inputs[row].any())
+            and (terms.col >= network.input_size).all()
+            and (np.sign(terms.data) == np.sign(goal.outputs[row, named])[terms.row]).all()
+            and (_rational(goal.outputs[row, named]) * _rational(bias[named])).sum() >= Fraction(goal.limits[row])
+        ):
+            return True
+    return False
+
+
+def contradictory(rows: np.ndarray, strict: np.ndarray, deadline: Deadline) -> bool:
+    """Whether no x has `rows @ (x, 1)` at most zero everywhere and below zero where `strict`.
+
+    That is so if a non-negative mixture of the rows is a constant that is positive, or zero with a strict row in it.
+    """
+    count = len(rows)
+    equations = np.full((rows.shape[1] + 1, count + 1), Fraction(0))
+    equations[:-1, :count], equations[-2, count] = rows.T, Fraction(-1)  # the last unknown is that constant
+    equations[-1] = _rational(np.append(strict, True).astype(float))
+    mixture = _non_negative_solution(equations, deadline)[:count]
+    mixed = mixture @ rows
+    return bool(
+        (mixture >= 0).all() and not mixed[:-1].any() and (mixed[-1] > 0 or (mixed[-1] == 0 and mixture[strict].any()))
+    )
+
+
+def _non_negative_solution(equations: np.ndarray, deadline: Deadline) -> np.ndarray:
+    """y >= 0 with `equations @ y` = (0, …, 0, 1), if there is one. This is the simplex method with Bland's rule."""
+    height, width = equations.shape
+    table = np.hstack([equations, _rational(np.eye(height)[:, -1:])])
+    basis = list(range(width, width + height))  # artificial unknowns, whose sum is driven to zero
+    while artificial := [row for row in range(height) if basis[row] >= width]:
+        deadline.check()
+        gains = table[artificial].sum(axis=0)
+        if gains[-1] == 0 or not len(improving := np.flatnonzero(gains[:-1] > 0)):
+            break
+        column = int(improving[0])
+        _, _, row = min((table[r, -1] / table[r, column], basis[r], r) for r in np.flatnonzero(table[:, column] > 0))
+        pivot = table[row] / table[row, column]
+        moved = np.ix_(np.flatnonzero(table[:, column]), np.flatnonzero(pivot))
+        table[moved] -= np.outer(table[:, column][moved[0]], pivot[moved[1]])
+        table[row], basis[row] = pivot, column
+    solution = np.full(width + height, Fraction(0))
+    solution[basis] = table[:, -1]
+    return solution[:width]
+
+
+def _apply(affine: Affine, variables: np.ndarray, deadline: Deadline) -> np.ndarray:
+    weight, rows = affine.weight, np.full((len(affine.bias), variables.shape[1]), Fraction(0))
+    for row in range(len(rows)):
+        deadline.check()
+        entries = slice(weight.indptr[row], weight.indptr[row + 1])
+        rows[row] += _rational(weight.data[entries]) @ variables[weight.indices[entries]]
+    return _plus(rows, affine.bias)
+
+
+def _plus(rows: np.ndarray, constants: np.ndarray) -> np.ndarray:
+    return np.hstack([rows[:, :-1], rows[:, -1:] + _rational(constants)[:, None]])

@@ -1,0 +1,153 @@
+"""Deciding a subproblem in which every neuron is split, by linear programming.
+
+HiGHS only suggests: a point counts once onnxruntime replays it, and multipliers once float64 confirms them.
+"""
+
+from typing import TYPE_CHECKING, Literal, NamedTuple
+
+import numpy as np
+from scipy import sparse
+from scipy.special import expit
+
+from rsb.bounds.kernel import certify
+from rsb.compiled import WIDTH, Blocks
+from rsb.formats import Witness
+from rsb.support import Deadline
+
+from .exact import excludes_exactly
+from .problem import Subproblem
+
+if TYPE_CHECKING:
+    from .neuron_problem import NeuronProblem
+
+_SIGMOID_CURVATURE = 0.1  # above the largest |σ''|
+
+
+class _Solution(NamedTuple):
+    point: np.ndarray  # the folded variables
+    multipliers: np.ndarray
+    weights: np.ndarray
+
+
+def decide_leaf(problem: "NeuronProblem", subproblem: Subproblem, deadline: Deadline) -> Witness | bool:
+    """A witness, True if the subproblem holds none, or False if neither can be shown."""
+    leaf, region, integer = _Leaf(problem, subproblem, deadline), problem.case.region, problem.case.integer
+    boxes, all_closed = [(region.lower, region.upper)], True
+    while boxes:
+        lower, upper = boxes.pop()
+        outcome = leaf.decide(lower, upper)
+        if isinstance(outcome, Witness):
+            return outcome
+        if outcome is True:
+            continue
+        divisible = np.flatnonzero(integer & (lower < upper))
+        is_whole = lower is region.lower and upper is region.upper
+        if (is_whole or not len(divisible)) and excludes_exactly(problem, subproblem, lower, upper, deadline):
+            continue
+        if not len(divisible):
+            all_closed = False
+            continue
+        index = divisible[np.argmax(np.abs(outcome - np.rint(outcome))[divisible])]
+        last = np.clip(np.floor(outcome[index]), lower[index], upper[index] - 1)
+        chosen = np.arange(len(lower)) == index
+        boxes += [(lower, np.where(chosen, last, upper)), (np.where(chosen, last + 1, lower), upper)]
+    return all_closed
+
+
+class _Leaf:
+    """Minimises t over the variables v, where each objective row is at most t and each neuron is linear."""
+
+    def __init__(self, problem: "NeuronProblem", subproblem: Subproblem, deadline: Deadline) -> None:
+        self._problem, self._state, self._deadline = problem, subproblem.state, deadline
+        folded, dual = problem.folded, problem.dual(subproblem)
+        self._lower, self._upper = lower, upper = dual.lower.astype(float), dual.upper.astype(float)
+        is_sigmoid, middle = np.repeat(folded.sigmoid, WIDTH), lower / 2 + upper / 2
+        self._slope = np.where(is_sigmoid, expit(middle) * expit(-middle), upper > 0)
+        shift = np.where(is_sigmoid, expit(middle) - self._slope * middle, 0)
+        slack = is_sigmoid * _SIGMOID_CURVATURE * (upper - lower) ** 2 / 8
+        self._rows = _as_sparse(folded.exact_rows, folded.inputs + folded.neurons)
+        outputs = sparse.eye_array(folded.neurons, self._rows.shape[1], k=folded.inputs)
+        self._lines = outputs - sparse.diags_array(self._slope) @ self._rows
+        centre = shift + self._slope * folded.exact_bias
+        self._line_range = centre - slack, centre + slack
+        # The other end of a ReLU's interval follows from the signs of all of them.
+        self._lower[~is_sigmoid & (upper <= 0)], self._upper[~is_sigmoid & (upper > 0)] = -np.inf, np.inf
+        self._units = np.append(np.ones(folded.inputs), np.where(is_sigmoid, 1, folded.width))
+        padding = problem.relaxation.origin < 0
+        self._lower[padding], self._upper[padding] = -np.inf, np.inf
+
+    def decide(self, lower: np.ndarray, upper: np.ndarray) -> Witness | Literal[True] | np.ndarray:
+        """On a part of the box: a witness, True for a proof, or else the inputs that came nearest."""
+        problem = self._problem
+        box, nearest = problem.relaxation.folded_box(lower, upper), lower / 2 + upper / 2
+        # With elastic intervals the programme is always feasible: it proves a leaf empty, or finds an inner point.
+        for elasticity in 0.0, 1.0:
+            if solution := self._solve(*box, elasticity):
+                if self._confirmed(solution, *box) > 0:
+                    return True
+                inputs = np.clip(problem.relaxation.inputs_at(solution.point), lower, upper)
+                if witness := problem.case.replay(inputs):
+                    return witness
+                nearest = nearest if elasticity else inputs
+        return nearest
+
+    def _solve(self, least: np.ndarray, most: np.ndarray, elasticity: float) -> _Solution | None:
+        import highspy  # most runs never reach a leaf
+
+        self._deadline.check()
+        folded, objective = self._problem.folded, self._problem.objective
+        n, rows, bias = folded.neurons, len(objective.bias), folded.exact_bias
+        # HiGHS's tolerances are absolute, so each variable and each row is brought to the size of one.
+        body = sparse.vstack([sparse.csr_array(objective.exact_rows), self._rows, -self._rows, self._lines])
+        body = body @ sparse.diags_array(self._units)
+        sizes = abs(body).max(axis=1).toarray().ravel() if body.nnz else np.zeros(body.shape[0])
+        sizes[:rows] = np.maximum(sizes[:rows], np.abs(objective.bias))
+        scale = 1 / np.where(sizes > 1e-300, sizes, 1)
+        body = sparse.diags_array(scale) @ body
+        t_column = -np.concatenate([np.ones(rows), np.full(2 * n, elasticity), np.zeros(n)])
+        matrix = sparse.hstack([body, sparse.csr_array(t_column[:, None])], format="csr")
+        programme, free = highspy.HighsLp(), np.full(n + 1, np.inf)
+        programme.num_row_, programme.num_col_ = matrix.shape
+        programme.col_cost_ = np.append(np.zeros(matrix.shape[1] - 1), 1)
+        programme.col_lower_, programme.col_upper_ = np.append(least, -free), np.append(most, free)
+        programme.row_lower_ = np.append(np.full(rows + 2 * n, -np.inf), self._line_range[0]) * scale
+        limits = -objective.bias, self._upper - bias, bias - self._lower, self._line_range[1]
+        programme.row_upper_ = np.concatenate(limits) * scale
+        stored = programme.a_matrix_
+        stored.format_ = highspy.MatrixFormat.kRowwise
+        stored.start_, stored.index_, stored.value_ = matrix.indptr, matrix.indices, matrix.data
+
+        solver = highspy.Highs()
+        solver.silent()
+        for name, value in (
+            ("time_limit", max(self._deadline.remaining(), 1e-3)),
+            ("presolve", "off"),
+            ("primal_feasibility_tolerance", 1e-10),
+            ("dual_feasibility_tolerance", 1e-10),
+            ("small_matrix_value", 1e-12),
+        ):
+            solver.setOptionValue(name, value)
+        solver.passModel(programme)
+        solver.run()
+        if solver.getModelStatus() != highspy.HighsModelStatus.kOptimal:
+            self._deadline.check()
+            return None
+        found = solver.getSolution()
+        weights, above, below, lines = np.split(-scale * found.row_dual, [rows, rows + n, rows + 2 * n])
+        multipliers = above - below - self._slope * lines
+        return _Solution(self._units * found.col_value[:-1], multipliers, np.maximum(weights, 0))
+
+    def _confirmed(self, solution: _Solution, least: np.ndarray, most: np.ndarray) -> float:
+        folded, coefficient = self._problem.folded, np.zeros(len(solution.point))
+        bound = certify(
+            folded, self._problem.objective, self._state, solution.multipliers, solution.weights, coefficient
+        )
+        slope = coefficient[: folded.inputs]  # `certify` took the whole box; this is what the part gains
+        return bound + np.abs(slope) @ np.where(slope > 0, 1 + least, 1 - most)
+
+
+def _as_sparse(matrix: Blocks, columns: int) -> sparse.csr_array:
+    indices = (matrix.column[:, None] + np.arange(WIDTH)).ravel()
+    rows = sparse.csr_array((matrix.values, indices, matrix.start * WIDTH), (len(matrix.start) - 1, columns), copy=True)
+    rows.eliminate_zeros()
+    return rows

@@ -1,0 +1,111 @@
+"""Everything before the first split: attacks and root bounds, the cheap ones first. No branching rule has a say."""
+
+from collections.abc import Sequence
+from typing import Literal
+
+import numpy as np
+
+from rsb.attack import attack
+from rsb.bounds import Effort, Relaxation
+from rsb.bounds.kernel import write_intercepts
+from rsb.formats import Case, Goal, Witness
+from rsb.support import NEVER, Deadline
+
+from .exact import excluded_by_signs
+from .input_problem import InputProblem
+from .neuron_problem import NeuronProblem
+from .problem import Subproblem
+
+Splitting = Literal["auto", "neurons", "inputs"]
+
+FEW_INPUTS = 10
+_NEURONS_FOR_EACH_INPUT = 4  # with fewer unstable neurons than this, splitting them ends sooner
+_OPTIMISED = Effort(20)
+_BRANCHED = (Effort(10, 4), Effort(10, 16), Effort(10, 64), Effort(10, 256))
+_NEURONS_FOR_EACH_LEAF = 10  # a small network is left to the search sooner
+_SHALLOW = 8  # splits, summed over the goals, that the search makes faster than another round of tightening
+_MANY_NEURONS, _DEEP = 400, 40  # with so many, and so many splits for each goal, only tightening can succeed
+_HOPELESS = 100  # splits for each goal, beyond which slopes alone do not help
+_USEFUL_CUT = 0.75  # of the gap that a round may leave and still earn the next
+
+
+def analyse_root(
+    case: Case, deadline: Deadline = NEVER, splitting: Splitting = "auto", threads: int = 1
+) -> Witness | list[Subproblem]:
+    """A counterexample, or the open roots of the goals that the root bounds do not exclude."""
+    if witness := attack(case, case.region.goals, 0, deadline):
+        return witness
+    root = RootBounds(case, deadline, threads)
+    if root.open and (splitting == "inputs" or (splitting == "auto" and root.suits_input_splitting())):
+        whole = InputProblem(case, root.relaxation, root.goals).root()
+        return [] if whole.closed else attack(case, root.goals, 1, deadline) or [whole]
+    if root.open and root.depth() < _HOPELESS * len(root.open):
+        root.tighten(_OPTIMISED)
+    if witness := attack(case, root.goals, 1, deadline):
+        return witness
+    for level, effort in enumerate(_BRANCHED, 1):
+        if not root.is_worth(effort):
+            break
+        if level > 1 and (witness := attack(case, root.goals, level, deadline)):
+            return witness
+        gap = root.gap()
+        root.tighten(effort)
+        if root.gap() > _USEFUL_CUT * gap:
+            break
+    return root.open
+
+
+def cheap_open_goals(case: Case) -> list[Goal]:
+    """The goals that optimised root bounds leave open, with no attack and no branching on single neurons."""
+    root = RootBounds(case, NEVER, 1)
+    if root.open:
+        root.tighten(_OPTIMISED)
+    return root.goals
+
+
+def goals_of(roots: Sequence[Subproblem]) -> list[Goal]:
+    return [goal for root in roots for goal in root.problem.goals]
+
+
+class RootBounds:
+    """A relaxation of one case that only ever gets tighter, and the goals that it leaves open."""
+
+    def __init__(self, case: Case, deadline: Deadline, threads: int) -> None:
+        self._case, self._deadline, self._threads = case, deadline, threads
+        self.goals = [goal for goal in case.region.goals if not excluded_by_signs(case.network, goal)]
+        self._bound(Relaxation(case.network, case.region, Effort(0), None, deadline, threads))
+
+    def tighten(self, effort: Effort) -> None:
+        case = self._case
+        self._bound(Relaxation(case.network, case.region, effort, self.relaxation, self._deadline, self._threads))
+
+    def gap(self) -> float:
+        return -sum(root.bound for root in self.open)
+
+    def depth(self) -> int:
+        """A rough measure of the search ahead: how many of the largest intercepts make up each goal's gap, summed."""
+        intercepts, depth = np.empty(self.relaxation.folded.neurons, np.float32), 0
+        for root in self.open:
+            write_intercepts(self.relaxation.folded, root.state, intercepts)
+            depth += 1 + int(np.searchsorted(np.sort(intercepts.clip(0))[::-1].cumsum(dtype=float), -root.bound))
+        return depth
+
+    def is_worth(self, effort: Effort) -> bool:
+        neurons, depth = self.relaxation.folded.neurons, self.depth()
+        beyond_the_search = neurons >= _MANY_NEURONS and depth >= _DEEP * len(self.open)
+        return depth > _SHALLOW and (beyond_the_search or effort.leaves * _NEURONS_FOR_EACH_LEAF <= neurons)
+
+    def suits_input_splitting(self) -> bool:
+        free, unstable = self.relaxation.free_inputs, int((self.relaxation.origin >= 0).sum())
+        return 0 < len(free) <= FEW_INPUTS and (
+            unstable > _NEURONS_FOR_EACH_INPUT * len(free) or bool(self._case.integer[free].any())
+        )
+
+    def _bound(self, relaxation: Relaxation) -> None:
+        self.relaxation = relaxation
+        self.open: list[Subproblem] = []
+        for goal in self.goals:
+            self._deadline.check()
+            if not (root := NeuronProblem(self._case, relaxation, goal).root()).closed:
+                self.open.append(root)
+        self.goals = goals_of(self.open)

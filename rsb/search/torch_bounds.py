@@ -1,0 +1,131 @@
+"""The kernel's α/β bound in plain batched torch: the reference in tests, and the GPU path.
+
+It only proposes multipliers. The kernel bounds with them once more, and confirms in float64 what closes.
+"""
+
+from collections.abc import Sequence
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from rsb.bounds.kernel import Dual, bound_again
+from rsb.compiled import WIDTH, densify
+
+from .neuron_problem import NeuronProblem
+from .problem import Subproblem
+
+_ALPHA_STEP, _TANGENT_STEP, _BETA_STEP, _WEIGHT_STEP = 0.15, 0.1, 1.5, 0.1
+_STEP_DECAY = 0.92
+_LEARNED = ("low_slope", "tangent", "beta", "weight")
+
+Fields = dict[str, Tensor]  # the fields of `Dual`, each with a leading batch axis
+
+
+class TorchBounds:
+    def __init__(self, problem: NeuronProblem, device: str) -> None:
+        self.problem, self._device, folded = problem, device, problem.folded
+        rows, self._inputs = densify(folded.rows, folded.inputs + folded.neurons), folded.inputs
+        self._layers = [
+            (
+                slice(first, last),
+                self._tensor(rows[first:last, : folded.inputs + first]),
+                folded.sigmoid[first // WIDTH],
+            )
+            for first, last in pairwise(problem.relaxation.layer_start.tolist())
+        ]
+        self._bias, self._width = self._tensor(folded.bias), self._tensor(folded.width)
+        self._objective, self._objective_bias = (
+            self._tensor(problem.objective.rows),
+            self._tensor(problem.objective.bias),
+        )
+
+    def fields(self, subproblems: Sequence[Subproblem]) -> Fields:
+        duals = zip(*map(self.problem.dual, subproblems), strict=True)
+        fields = {name: self._tensor(np.stack(parts)) for name, parts in zip(Dual._fields, duals, strict=True)}
+        # A β of zero takes its gradient from the end that z comes nearest to passing.
+        resting_end = torch.where(
+            2 * fields["mean_z"] > fields["lower"] + fields["upper"], fields["upper"], fields["lower"]
+        )
+        return fields | {"weight": fields["weight"][:, : len(self._objective)], "resting_end": resting_end}
+
+    def bounds(self, fields: Fields) -> Tensor:
+        """[batch]: one backward pass."""
+        coefficient, bound = fields["weight"] @ self._objective, fields["weight"] @ self._objective_bias
+        for neurons, rows, is_sigmoid in reversed(self._layers):
+            own = {name: field[:, neurons] for name, field in fields.items()}
+            a, beta = coefficient[:, rows.shape[1] :], own["beta"]
+            below, above = _sigmoid_lines(own) if is_sigmoid else _relu_lines(own)
+            slope, shift = (torch.where(a >= 0, low, high) for low, high in zip(below, above, strict=True))
+            multiplier = a * slope + beta
+            end = torch.where(beta > 0, own["upper"], torch.where(beta < 0, own["lower"], own["resting_end"]))
+            bound = bound + (a * shift + multiplier * self._bias[neurons] - beta * end).sum(1)
+            coefficient = coefficient[:, : rows.shape[1]] + multiplier @ rows
+        return bound - coefficient.abs().sum(1)
+
+    def improve(self, subproblems: Sequence[Subproblem], iterations: int) -> None:
+        """Optimise the multipliers of new subproblems, in place."""
+        best = self._optimised(self.fields(subproblems), iterations)
+        problem, found = self.problem, {name: best[name].cpu().numpy() for name in _LEARNED}
+        for index, subproblem in enumerate(subproblems):
+            dual = problem.dual(subproblem)
+            dual.low_slope[:], dual.tangent[:], dual.beta[:] = (found[name][index] for name in _LEARNED[:3])
+            weights = np.ascontiguousarray(found["weight"][index])
+            subproblem.bound = bound_again(
+                problem.folded, problem.objective, problem.scratch, subproblem.state, weights
+            )
+
+    def _optimised(self, start: Fields, iterations: int) -> Fields:
+        lower, upper = start["lower"], start["upper"]
+        stakes = start["coefficient"][:, self._inputs :].abs() * self._width
+        stake = stakes.sum(1, keepdim=True) / (stakes > 0).sum(1, keepdim=True).clamp(min=1)
+        steps: Any = _ALPHA_STEP, _TANGENT_STEP * (upper - lower), _BETA_STEP * stake / self._width, _WEIGHT_STEP
+        upwards = torch.where(start["beta"] == 0, start["resting_end"] == upper, start["beta"] > 0)
+        least_beta, most_beta = torch.where(upwards, 0, -torch.inf), torch.where(upwards, torch.inf, 0)
+
+        # Adam moves every entry by about one unit, so each field is its start plus its own step times a move.
+        moves = [torch.zeros_like(start[name], requires_grad=True) for name in _LEARNED]
+        optimiser = torch.optim.Adam(moves, 1.0, (0.7, 0.99), eps=1e-20, maximize=True)
+        best, best_bounds = {name: start[name] for name in _LEARNED}, torch.full_like(stake[:, 0], -torch.inf)
+        for _ in range(iterations + 1):
+            learned = {name: start[name] + step * move for name, step, move in zip(_LEARNED, steps, moves, strict=True)}
+            learned["weight"] = learned["weight"] / learned["weight"].sum(1, keepdim=True).clamp(min=1e-9)
+            bounds = self.bounds(start | learned)
+            better = bounds.detach() > best_bounds
+            best = {name: torch.where(better[:, None], learned[name].detach(), best[name]) for name in _LEARNED}
+            best_bounds = torch.where(better, bounds.detach(), best_bounds)
+            if not bounds.requires_grad or bool((best_bounds > 0).all()):
+                break
+            optimiser.zero_grad()
+            bounds.sum().backward()
+            optimiser.step()
+            optimiser.param_groups[0]["lr"] *= _STEP_DECAY
+            limits: Any = (0, 1), (lower, upper), (least_beta, most_beta), (0, 1)
+            with torch.no_grad():
+                for name, step, move, limit in zip(_LEARNED, steps, moves, limits, strict=True):
+                    move.copy_((((start[name] + step * move).clamp(*limit) - start[name]) / step).nan_to_num(0, 0, 0))
+        return best
+
+    def _tensor(self, array: np.ndarray) -> Tensor:
+        return torch.as_tensor(array, dtype=torch.float32, device=self._device)
+
+
+def _relu_lines(own: Fields) -> tuple[tuple[Tensor, Tensor], tuple[Tensor, Tensor]]:
+    unstable = (own["lower"] < 0) & (own["upper"] > 0)
+    alpha = torch.where(unstable, own["low_slope"], own["high_slope"])
+    return (alpha, torch.zeros_like(alpha)), (own["high_slope"], own["high_shift"])
+
+
+def _sigmoid_lines(own: Fields) -> tuple[tuple[Tensor, Tensor], tuple[Tensor, Tensor]]:
+    lower, upper = own["lower"], own["upper"]
+    chord = (upper.sigmoid() - lower.sigmoid()) / (upper - lower).clamp(min=1e-4)
+
+    def line_below(lower: Tensor, knee: Tensor, tangent: Tensor) -> tuple[Tensor, Tensor]:
+        touch = tangent.minimum(knee).maximum(lower)
+        slope = torch.where(knee > lower, touch.sigmoid() * (-touch).sigmoid(), chord)
+        return slope, touch.sigmoid() - slope * touch
+
+    slope, shift = line_below(-upper, -own["high_knee"], -own["tangent"])
+    return line_below(lower, own["low_knee"], own["tangent"]), (slope, 1 - shift)

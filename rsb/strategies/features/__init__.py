@@ -1,0 +1,42 @@
+"""What a policy or a user's own code reads of a subproblem."""
+
+from .families import FEATURE_VERSION, Description, FeatureSettings, describe
+from .graph import (
+    RAW_FEATURES,
+    RAW_LIMIT,
+    EdgeWeights,
+    NeuronGraph,
+    NeuronMask,
+    adjacency_of,
+    graph_of,
+    raw_features,
+    root_nodes,
+)
+from .linear import forget_models
+from .lookahead import FEATURE_NAMES
+from .own import Candidates, OwnCode, OwnHeuristic
+from .parts import FEATURE_LIMIT, OMEGA_CEILING, OMEGA_FLOOR
+
+__all__ = [
+    "FEATURE_LIMIT",
+    "FEATURE_NAMES",
+    "FEATURE_VERSION",
+    "OMEGA_CEILING",
+    "OMEGA_FLOOR",
+    "RAW_FEATURES",
+    "RAW_LIMIT",
+    "Candidates",
+    "Description",
+    "EdgeWeights",
+    "FeatureSettings",
+    "NeuronGraph",
+    "NeuronMask",
+    "OwnCode",
+    "OwnHeuristic",
+    "adjacency_of",
+    "describe",
+    "forget_models",
+    "graph_of",
+    "raw_features",
+    "root_nodes",
+]

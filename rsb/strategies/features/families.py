@@ -1,0 +1,105 @@
+"""What a policy sees of a subproblem: a shortlist of candidates, each with a heuristic's score ω and a row of features.
+
+Amounts of bound are shares of the gap that is left to close, and lengths are shares of the neuron's interval, so
+nothing depends on the network's scale. The two sides of a split are `near`, which holds the mean primal point, and
+`far`. Mirroring a neuron therefore changes nothing, and ReLUs and sigmoids are described alike.
+"""
+
+from dataclasses import dataclass
+from typing import Literal, NamedTuple
+
+import numpy as np
+
+from rsb.search import InputProblem, NeuronProblem, Subproblem
+from rsb.strategies.heuristics import REDUCTIONS, Fsb
+from rsb.support import InputError
+
+from .inputs import INPUT_FEATURE_NAMES, describe_inputs
+from .linear import LINEAR_FEATURE_NAMES, describe_linearly
+from .lookahead import FEATURE_NAMES, describe_by_lookahead
+
+FEATURE_VERSION = 1  # raise it whenever a feature changes its meaning: saved policies are then refused
+
+_NAMES = {"lookahead": FEATURE_NAMES, "linear": LINEAR_FEATURE_NAMES, "inputs": INPUT_FEATURE_NAMES}
+_LONGEST_SHORTLIST = 256
+_FSB = Fsb()
+
+
+@dataclass(frozen=True)
+class FeatureSettings:
+    """Which candidates are shortlisted, and how far each is looked into.
+
+    Args:
+        by_intercept: Candidates with the largest intercepts, as in FSB.
+        by_babsr: Candidates with the largest BaBSR scores, as in FSB.
+        by_error: Further candidates, with the largest relaxation errors at the mean primal point.
+        reduce: How ω combines the estimates of the two children, as in FSB.
+        half_step: Estimate each child a second time, with its multiplier moved only half as far.
+        omega: The heuristic whose score is ω.
+        lookahead: Estimate the children at all. Without it ω must be UPB's, and a decision costs far less.
+        family: Features from that lookahead; from a linear model of the network, which costs far less, has UPB's ω
+            and reads only the three counts; or of inputs, for a policy that splits those and not neurons.
+    """
+
+    by_intercept: int = _FSB.by_intercept
+    by_babsr: int = _FSB.by_babsr
+    by_error: int = 2
+    reduce: Literal["min", "mean", "max"] = _FSB.reduce
+    half_step: bool = True
+    omega: Literal["fsb", "upb"] = "fsb"
+    lookahead: bool = True
+    family: Literal["lookahead", "linear", "inputs"] = "lookahead"
+
+    def __post_init__(self) -> None:
+        counts = self.by_intercept, self.by_babsr, self.by_error
+        if not all(type(count) is int and count >= 0 for count in counts) or not 1 <= sum(counts) <= _LONGEST_SHORTLIST:
+            raise InputError(
+                f"by_intercept, by_babsr and by_error must be counts that sum to 1 to {_LONGEST_SHORTLIST}"
+            )
+        if self.reduce not in REDUCTIONS:
+            raise InputError(f"reduce must be one of {', '.join(REDUCTIONS)}, not '{self.reduce}'")
+        if self.omega != "upb" and not (self.omega == "fsb" and self.lookahead):
+            raise InputError("omega must be upb, or fsb with lookahead")
+        if self.family not in _NAMES:
+            raise InputError(f"family must be one of {', '.join(_NAMES)}, not '{self.family}'")
+
+    @property
+    def names(self) -> tuple[str, ...]:
+        return _NAMES[self.family]
+
+    @property
+    def splitting(self) -> Literal["neurons", "inputs"]:
+        return "inputs" if self.family == "inputs" else "neurons"
+
+    @property
+    def shortlist_size(self) -> int:
+        return self.by_intercept + self.by_babsr + self.by_error
+
+
+class Description(NamedTuple):
+    """The first `count` rows describe candidates; the others are zero."""
+
+    count: int  # type: ignore[assignment]  # hides tuple.count
+    neurons: np.ndarray  # int32 [rows]
+    omega: np.ndarray  # float32 [rows]
+    features: np.ndarray  # float32 [rows, names]
+    previous: np.ndarray | None = None  # the row of the neuron that was split last, zero at a root; for graphs only
+
+
+def describe(subproblem: Subproblem, settings: FeatureSettings, rows: int | None = None) -> Description:
+    """Describe the shortlist. Given `rows`, fill them up with the other candidates, which get no lookahead."""
+    size, problem, fill = max(settings.shortlist_size, rows or 0), subproblem.problem, rows is not None
+    arrays = np.zeros(size, np.int32), np.zeros(size, np.float32), np.zeros((size, len(settings.names)), np.float32)
+    if settings.family == "inputs":
+        assert isinstance(problem, InputProblem)
+        return Description(describe_inputs(problem, subproblem, *arrays), *arrays)
+    assert isinstance(problem, NeuronProblem)
+    counts = settings.by_intercept, settings.by_babsr, settings.by_error
+    if settings.family == "linear":
+        return Description(describe_linearly(problem, subproblem, *counts, fill, *arrays), *arrays)
+    count, subproblem.lookaheads = describe_by_lookahead.call(
+        problem.folded, problem.objective, problem.scratch, subproblem.state, subproblem.bound,
+        problem.relaxation.own_bias, problem.relaxation.layer_position, *counts, REDUCTIONS[settings.reduce],
+        bool(settings.half_step), bool(settings.lookahead), settings.omega == "upb", fill, *arrays,
+    )  # fmt: skip
+    return Description(count, *arrays)

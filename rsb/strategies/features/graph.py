@@ -1,0 +1,97 @@
+"""The published observation: a node for each input, neuron and output, and an edge for each weight."""
+
+from dataclasses import dataclass
+from typing import Any, Literal
+from weakref import WeakKeyDictionary
+
+import numpy as np
+from scipy import sparse
+
+from rsb.bounds import Relaxation
+from rsb.formats import Network
+from rsb.search import NeuronProblem, Subproblem
+
+NeuronMask = Literal["unstable", "branched"]
+EdgeWeights = Literal["magnitude", "equal"]
+
+RAW_FEATURES = ("lower", "upper", "bias", "mask")
+RAW_LIMIT = 1e4
+
+_connections: WeakKeyDictionary[Network, sparse.csr_array] = WeakKeyDictionary()
+_adjacencies: WeakKeyDictionary[Network, dict[EdgeWeights, sparse.csr_array]] = WeakKeyDictionary()
+
+
+@dataclass(frozen=True, eq=False)
+class NeuronGraph:
+    """One subproblem as a graph. The nodes are the inputs, then each layer's neurons, then the outputs."""
+
+    nodes: np.ndarray  # float32 [nodes, 4]: lower bound, upper bound, bias, mask
+    connections: sparse.csr_array  # [nodes, nodes]: the signed weight from the column's node into the row's
+    candidates: np.ndarray  # int [admissible actions]: the node that each action splits
+
+    def to_data(self) -> Any:
+        """torch-geometric data with each edge in both directions. `edge_weight` is the magnitude of `edge_attr`."""
+        import torch
+        from torch_geometric.data import Data
+
+        edges = (self.connections + self.connections.T).tocoo()
+        signed = torch.tensor(edges.data)
+        return Data(
+            x=torch.tensor(self.nodes),
+            edge_index=torch.tensor(np.stack([edges.col, edges.row]), dtype=torch.int64),
+            edge_attr=signed[:, None],
+            edge_weight=signed.abs(),
+            candidate_index=torch.tensor(self.candidates, dtype=torch.int64),
+        )
+
+
+def graph_of(problem: NeuronProblem, subproblem: Subproblem, neurons: np.ndarray, mask: NeuronMask) -> NeuronGraph:
+    nodes, origin = root_nodes(problem.relaxation), problem.relaxation.origin
+    nodes[origin[origin >= 0]] = raw_features(problem, subproblem, mask)[origin >= 0]
+    return NeuronGraph(nodes, connections_of(problem.case.network), origin[neurons])
+
+
+def root_nodes(relaxation: Relaxation) -> np.ndarray:
+    """The features of all nodes before any split, with a mask of zero."""
+    network, region = relaxation.network, relaxation.region
+    intervals = np.vstack([np.column_stack([region.lower, region.upper]), *relaxation.intervals, relaxation.outputs])
+    bias = np.concatenate(
+        [np.zeros(network.input_size), *(affine.bias for affine in (*network.layers, network.output))]
+    )
+    return np.column_stack([intervals, bias, np.zeros(len(bias))]).clip(-RAW_LIMIT, RAW_LIMIT).astype(np.float32)
+
+
+def raw_features(problem: NeuronProblem, subproblem: Subproblem, mask: NeuronMask) -> np.ndarray:
+    """float32 [folded neurons, 4]."""
+    count = problem.folded.neurons
+    features, intervals = np.empty((count, 4), np.float32), subproblem.state[: 2 * count].reshape(2, count)
+    features[:, :2], features[:, 2] = intervals.T, problem.relaxation.own_bias
+    if mask == "unstable":
+        features[:, 3] = problem.candidates(subproblem)
+    else:
+        features[:, 3] = (intervals != problem.relaxation.prepared[: 2 * count].reshape(2, count)).any(axis=0)
+    return features.clip(-RAW_LIMIT, RAW_LIMIT, out=features)
+
+
+def connections_of(network: Network) -> sparse.csr_array:
+    if network not in _connections:
+        count = sum(network.output.weight.shape)
+        weights = (affine.weight for affine in (*network.layers, network.output))
+        rows = [sparse.csr_array((w.data, w.indices, w.indptr), (w.shape[0], count)) for w in weights]
+        stacked = sparse.vstack([sparse.csr_array((network.input_size, count)), *rows], "csr", np.float32)
+        _connections[network] = stacked
+    return _connections[network]
+
+
+def adjacency_of(network: Network, edge_weights: EdgeWeights) -> sparse.csr_array:
+    """The matrix by which a GCN layer mixes the nodes: undirected, with loops, and scaled by the degrees."""
+    known = _adjacencies.setdefault(network, {})
+    if edge_weights not in known:
+        edges = abs(connections_of(network))  # signed weights would give negative degrees
+        edges = edges if edge_weights == "magnitude" else edges.sign()
+        edges = edges + edges.T + sparse.eye_array(edges.shape[0])
+        scale = sparse.diags_array(edges.sum(axis=1) ** -0.5)
+        matrix = (scale @ edges @ scale).tocsr()
+        parts = matrix.data.astype(np.float32), matrix.indices.astype(np.int32), matrix.indptr.astype(np.int32)
+        known[edge_weights] = sparse.csr_array(parts, matrix.shape)
+    return known[edge_weights]

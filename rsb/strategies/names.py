@@ -1,0 +1,74 @@
+"""From the text of `--branching` to a rule."""
+
+import re
+from dataclasses import fields
+from pathlib import Path
+from typing import NamedTuple, get_args
+
+from rsb.search import Branching
+from rsb.support import InputError, is_plugin
+
+from .features import OwnCode, OwnHeuristic
+from .heuristics import HEURISTICS
+from .policies import Adaptive, load_policy, policy_file
+
+SHIPPED = "rsb"
+SHIPPED_FILE = Path(__file__).with_name("shipped.safetensors")
+_POLICY_OPTION = re.compile(r":(adapt|features|heuristic)=")
+_LONGEST_SHORTLIST = 4096
+
+
+class PolicyName(NamedTuple):
+    file: Path
+    adapt: float
+    features: str | None
+    heuristic: str | None
+
+
+def branching_named(text: str | Path) -> Branching:
+    """A heuristic such as `fsb:by_intercept=5` or `FILE.py:FUNCTION`, or a policy as `policy_named` takes it."""
+    name, _, settings = str(text).partition(":")
+    if isinstance(text, str) and name.lower() in HEURISTICS:
+        return _heuristic(name.lower(), settings)
+    if is_own_heuristic(text):
+        return OwnHeuristic(str(text))
+    named = policy_named(text)
+    policy = load_policy(named.file, OwnCode(named.features, named.heuristic))
+    return Adaptive(policy, named.adapt) if named.adapt else policy
+
+
+def is_own_heuristic(text: str | Path) -> bool:
+    return is_plugin(text) and not _POLICY_OPTION.search(str(text))
+
+
+def policy_named(text: str | Path) -> PolicyName:
+    """`rsb`, a file or a run folder, then any of `:adapt=RATE`, `:features=FILE.py:NAME`, `:heuristic=FILE.py:NAME`."""
+    name, *rest = _POLICY_OPTION.split(text) if isinstance(text, str) else [str(text)]
+    options = dict(zip(rest[::2], rest[1::2], strict=True))
+    rate = options.get("adapt", "0")
+    if not (rate.replace(".", "", 1).isdecimal() and float(rate) <= 100):
+        raise InputError(f"{name}: adapt must be a number from 0 to 100, not '{rate}'")
+    is_shipped = isinstance(text, str) and name.lower() == SHIPPED
+    if not is_shipped and not Path(name).exists():
+        raise InputError(f"{name}: neither a policy nor one of {', '.join([SHIPPED, *HEURISTICS])}")
+    file = SHIPPED_FILE if is_shipped else policy_file(name)
+    return PolicyName(file, float(rate), options.get("features"), options.get("heuristic"))
+
+
+def _heuristic(name: str, settings: str) -> Branching:
+    kinds = {field.name: field.type for field in fields(HEURISTICS[name])}
+    values: dict[str, int | str] = {}
+    for setting in filter(None, settings.split(",")):
+        key, _, value = (part.strip() for part in setting.partition("="))
+        if key not in kinds:
+            raise InputError(f"{name}: no setting '{key}'; it has {', '.join(kinds) or 'none'}")
+        if kinds[key] is int:
+            least = int(key == "by_intercept")
+            if not (value.isdecimal() and least <= int(value) <= _LONGEST_SHORTLIST):
+                raise InputError(f"{name}: {key} must be a whole number from {least} to {_LONGEST_SHORTLIST}")
+            values[key] = int(value)
+        elif value in get_args(kinds[key]):
+            values[key] = value
+        else:
+            raise InputError(f"{name}: {key} must be one of {', '.join(get_args(kinds[key]))}, not '{value}'")
+    return HEURISTICS[name](**values)

@@ -1,0 +1,150 @@
+"""A frozen policy as a branching rule, and its file: safetensors with versioned metadata."""
+
+import json
+import zlib
+from dataclasses import asdict, dataclass, field, fields
+from pathlib import Path
+from typing import Any, Literal
+
+import numpy as np
+from safetensors import SafetensorError, safe_open
+from safetensors.numpy import save
+
+from rsb.search import NeuronProblem, Subproblem
+from rsb.strategies.features import FEATURE_VERSION, Description, FeatureSettings, OwnCode
+from rsb.support import InputError, replace_file
+
+from .describer import Describer
+from .graph_encoder import GraphEncoder, GraphSettings
+from .onnx_network import ONNX_ENTRY, OnnxNetwork
+from .pointer_network import PointerNetwork, pointer_shapes
+from .set_network import SetNetwork, weight_shapes
+
+POLICY_FILE = "policy.safetensors"  # its name in a run folder
+_FORMAT_VERSION = 1
+_METADATA_KEY = "rsb_policy"  # a single key, because safetensors writes several in no fixed order
+_GCN_PREFIX = "gcn."
+_MOST_ROWS, _MOST_GLIMPSES = 65536, 16
+
+
+@dataclass(frozen=True)
+class ActorShape:
+    network: Literal["set", "pointer", "onnx"] = "set"
+    width: int = 32
+    glimpses: int = 1
+    multiply: bool = True  # by ω
+
+
+@dataclass(eq=False)
+class Policy:
+    """Splits the candidate with the largest ω·weight. It keeps no state, so threads may share it."""
+
+    weights: dict[str, np.ndarray]
+    shape: ActorShape
+    describer: Describer = field(default_factory=Describer)
+
+    def __post_init__(self) -> None:
+        shape, encoder, given = self.shape, self.describer.encoder, {name: a.shape for name, a in self.weights.items()}
+        numbers = [array for name, array in self._all_weights().items() if name != ONNX_ENTRY]
+        if not all(array.dtype == np.float32 and np.isfinite(array).all() for array in numbers):
+            raise InputError("the weights are not all finite float32 numbers")
+        self._network: SetNetwork | PointerNetwork | OnnxNetwork
+        if shape.network == "onnx" and given.keys() == {ONNX_ENTRY}:
+            self._network = OnnxNetwork(self.weights[ONNX_ENTRY], self.describer.size, self.describer.width)
+        elif shape.network == "set" and given == weight_shapes(self.describer.width, shape.width):
+            self._network = SetNetwork(self.weights)
+        elif (
+            shape.network == "pointer"
+            and encoder
+            and given == pointer_shapes(encoder.settings, shape.width, shape.glimpses)
+        ):
+            self._network = PointerNetwork(self.weights, encoder.settings, shape.glimpses)
+        else:
+            raise InputError(
+                f"the weights are not those of a {shape.network} network on {self.describer.width} features"
+            )
+
+    def __call__(self, subproblem: Subproblem) -> int:
+        if not self.knows(subproblem):
+            return subproblem.problem.plain_choice(subproblem)
+        description = self.describer(subproblem)
+        return int(description.neurons[self.logits(description).argmax()])
+
+    def knows(self, subproblem: Subproblem) -> bool:
+        """Whether the policy was made for this kind of split."""
+        return isinstance(subproblem.problem, NeuronProblem) == (self.describer.features.splitting == "neurons")
+
+    def logits(self, description: Description) -> np.ndarray:
+        """float32 [description.count]."""
+        if not self.shape.multiply:
+            description = description._replace(omega=np.ones_like(description.omega))
+        return self._network.logits(description)
+
+    def save(self, path: str | Path) -> None:
+        weights, describer = self._all_weights(), self.describer
+        metadata = {
+            "format_version": _FORMAT_VERSION,
+            "feature_version": FEATURE_VERSION,
+            "actor": asdict(self.shape),
+            "features": asdict(describer.features),
+            "rows": describer.rows,
+            "graph": asdict(describer.encoder.settings) if describer.encoder else None,
+            "checksum": checksum(weights),
+        }
+        if describer.own.names:
+            metadata["own"] = describer.own.names
+        replace_file(path, save(weights, {_METADATA_KEY: json.dumps(metadata)}))
+
+    def _all_weights(self) -> dict[str, np.ndarray]:
+        gcn = self.describer.encoder.weights if self.describer.encoder else {}
+        return self.weights | {_GCN_PREFIX + name: array for name, array in gcn.items()}
+
+
+def policy_file(file_or_run_folder: str | Path) -> Path:
+    path = Path(file_or_run_folder)
+    return path / POLICY_FILE if path.is_dir() else path
+
+
+def load_policy(file_or_run_folder: str | Path, own: OwnCode | None = None) -> Policy:
+    """A policy that was trained with a user's code needs that code as `own`: a file cannot have any run."""
+    path = policy_file(file_or_run_folder)
+    if not path.is_file():
+        raise InputError(f"{path}: no such policy file")
+    try:
+        with safe_open(path, "numpy") as file:
+            metadata = json.loads((file.metadata() or {})[_METADATA_KEY])
+            for key, known in ("format_version", _FORMAT_VERSION), ("feature_version", FEATURE_VERSION):
+                if metadata[key] != known:
+                    raise InputError(f"its {key} is {metadata[key]!r}, but this version of rsb runs only {known}")
+            names = file.keys()
+            weights = {name: file.get_tensor(name) for name in names}
+        if checksum(weights) != metadata["checksum"]:
+            raise InputError("damaged: the weights do not match their checksum")
+        own = own or OwnCode()
+        own.check_against(metadata.get("own", {}))
+        return _assemble(weights, metadata, own)
+    except (InputError, OSError) as error:
+        raise InputError(f"{path}: {error}") from None
+    except (SafetensorError, AttributeError, KeyError, RecursionError, TypeError, ValueError):
+        raise InputError(f"{path}: damaged, or not a policy file") from None
+
+
+def _assemble(weights: dict[str, np.ndarray], metadata: dict[str, Any], own: OwnCode) -> Policy:
+    def settings(kind: Any, key: str) -> Any:
+        if metadata[key].keys() - {entry.name for entry in fields(kind)}:  # one that is missing takes its default
+            raise InputError(f"made for other {key} settings than this version of rsb has")
+        return kind(**metadata[key])
+
+    shape, rows, encoder = settings(ActorShape, "actor"), metadata["rows"], None
+    if not (rows is None or (type(rows) is int and rows in range(_MOST_ROWS + 1))) or shape.glimpses > _MOST_GLIMPSES:
+        raise ValueError
+    if metadata["graph"]:
+        gcn = {
+            name.removeprefix(_GCN_PREFIX): weights.pop(name) for name in list(weights) if name.startswith(_GCN_PREFIX)
+        }
+        encoder = GraphEncoder(settings(GraphSettings, "graph"), gcn)
+    return Policy(weights, shape, Describer(settings(FeatureSettings, "features"), rows, encoder, own))
+
+
+def checksum(weights: dict[str, np.ndarray]) -> int:
+    return zlib.crc32(b"".join(weights[name].tobytes() for name in sorted(weights)))

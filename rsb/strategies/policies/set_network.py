@@ -1,0 +1,121 @@
+"""The frozen actor in compiled code. It mirrors `rsb_agents`' set network, which tests hold it to."""
+
+import math
+
+import numpy as np
+
+from rsb.compiled import (
+    WIDTH,
+    Direct,
+    Pointer,
+    aligned_zeros,
+    kernel,
+    load,
+    maximum,
+    padded,
+    pointer,
+    routine,
+    splat,
+    store,
+    total,
+)
+from rsb.strategies.features import Description
+
+LOGIT_LIMIT = 10.0
+_TOGETHER = 4  # rows that share each load of the weights
+
+
+def weight_shapes(features: int, width: int) -> dict[str, tuple[int, ...]]:
+    """Each weight is [inputs, outputs]. The kernel reads them in this order."""
+    return {
+        "embed.weight": (features, width),
+        "embed.bias": (width,),
+        "encode.weight": (width, width),
+        "encode.bias": (width,),
+        "context.weight": (width, width),
+        "context.bias": (width,),
+        "compare.weight": (width, width),
+        "score.weight": (width, 1),
+    }
+
+
+class SetNetwork:
+    """Gives each candidate the logit log ω + a bounded correction, from its features and the mean of all of them."""
+
+    def __init__(self, weights: dict[str, np.ndarray]) -> None:
+        features, width = weights["embed.weight"].shape
+        self._width = padded(width)  # the added units are zero and change nothing
+        parts = [
+            np.pad(
+                weights[name], [(0, wanted - given) for wanted, given in zip(shape, weights[name].shape, strict=True)]
+            )
+            for name, shape in weight_shapes(features, self._width).items()
+        ]
+        self._weights = aligned_zeros(sum(part.size for part in parts))
+        self._weights[:] = np.concatenate([part.ravel() for part in parts])
+
+    def logits(self, description: Description) -> np.ndarray:
+        count, omega, features = description.count, description.omega, description.features
+        memory = np.empty(2 * (count + _TOGETHER) * self._width, np.float32)
+        _write_logits_directly.call(self._weights, self._width, count, omega, features, memory)
+        return memory[:count]
+
+
+@routine
+def _layer(
+    source: Pointer, rows: int, inputs: int, weight: Pointer, bias: Pointer, width: int, least: float, target: Pointer
+) -> None:
+    """max(source @ weight + bias, least). It repeats the last row to fill `target` to a multiple of four rows."""
+    last = rows - 1
+    for row in range(0, rows, _TOGETHER):
+        x0, x1 = pointer(source, row * inputs), pointer(source, min(row + 1, last) * inputs)
+        x2, x3 = pointer(source, min(row + 2, last) * inputs), pointer(source, min(row + 3, last) * inputs)
+        for column in range(0, width, WIDTH):
+            y0 = y1 = y2 = y3 = load(bias, column)
+            for i in range(inputs):
+                w = load(weight, i * width + column)
+                y0, y1, y2, y3 = y0 + w * x0[i], y1 + w * x1[i], y2 + w * x2[i], y3 + w * x3[i]
+            store(target, row * width + column, maximum(y0, least))
+            store(target, (row + 1) * width + column, maximum(y1, least))
+            store(target, (row + 2) * width + column, maximum(y2, least))
+            store(target, (row + 3) * width + column, maximum(y3, least))
+
+
+@kernel
+def _write_logits(
+    weights: np.ndarray, width: int, count: int, omega: np.ndarray, features: np.ndarray, memory: np.ndarray
+) -> None:
+    """They end up at the start of `memory`."""
+    inputs, square = features.shape[1], width * width
+    embed = pointer(weights, 0)
+    encode = pointer(embed, (inputs + 1) * width)
+    context = pointer(encode, square + width)
+    compare = pointer(context, square + width)
+    score = pointer(compare, square)
+    hidden, encoded = pointer(memory, 0), pointer(memory, (count + _TOGETHER) * width)
+
+    _layer(pointer(features, 0), count, inputs, embed, pointer(embed, inputs * width), width, 0.0, hidden)
+    _layer(hidden, count, width, encode, pointer(encode, square), width, 0.0, encoded)
+    shift = pointer(encoded, (count + _TOGETHER - 1) * width)  # `_layer` never writes this far in either half
+    for column in range(0, width, WIDTH):
+        summed = splat(np.float32(0))
+        for k in range(count):
+            summed += load(encoded, k * width + column)
+        store(shift, column, summed / count)
+    _layer(shift, 1, width, context, pointer(context, square), width, -np.inf, hidden)
+    for column in range(0, width, WIDTH):
+        store(shift, column, load(hidden, column))
+    _layer(encoded, count, width, compare, shift, width, 0.0, hidden)
+
+    mean = 0.0
+    for k in range(count):
+        terms = splat(np.float32(0))
+        for column in range(0, width, WIDTH):
+            terms += load(hidden, k * width + column) * load(score, column)
+        encoded[k] = total(terms)
+        mean += encoded[k] / count
+    for k in range(count):
+        memory[k] = math.log(omega[k]) + LOGIT_LIMIT * math.tanh(np.float32((encoded[k] - mean) / LOGIT_LIMIT))
+
+
+_write_logits_directly = Direct(_write_logits)

@@ -1,0 +1,33 @@
+from .deadline import NEVER, Deadline, OutOfTime
+from .errors import InputError
+from .files import append_to_file, replace_file, writing
+from .flags import Parser, describe, exit_status, finite_number, fraction, one_line, positive_number, whole_number
+from .lock import locked
+from .plugins import blamed_on, code_of, is_plugin, load_function, load_plugin, source_of
+from .progress import progress_bar
+
+__all__ = [
+    "NEVER",
+    "Deadline",
+    "InputError",
+    "OutOfTime",
+    "Parser",
+    "append_to_file",
+    "blamed_on",
+    "code_of",
+    "describe",
+    "exit_status",
+    "finite_number",
+    "fraction",
+    "is_plugin",
+    "load_function",
+    "load_plugin",
+    "locked",
+    "one_line",
+    "positive_number",
+    "progress_bar",
+    "replace_file",
+    "source_of",
+    "whole_number",
+    "writing",
+]

@@ -1,0 +1,68 @@
+"""Compiling every kernel, or loading it from the disk, so that no clock has to run while that happens."""
+
+import sys
+from functools import cache
+
+import numpy as np
+from scipy.sparse import csr_array
+
+from rsb.bounds.kernel import bound_again, certify
+from rsb.strategies.features import FeatureSettings, describe
+from rsb.strategies.heuristics import Fsb, Upb
+from rsb.strategies.policies import ActorShape, GraphEncoder, GraphSettings, Policy, weight_shapes
+
+from .attack import Gait, Landscape
+from .bounds import Effort
+from .compiled import WIDTH, all_cached
+from .formats import Affine, Case, Goal, Layer, Network, Region
+from .search import InputProblem, NeuronProblem, RootBounds
+from .support import NEVER
+
+
+def compile_if_needed() -> None:
+    if not all_cached():
+        print("Compiling the kernel for this processor. This takes about a minute, and is done once.", file=sys.stderr)
+        load_kernels()
+
+
+@cache
+def load_kernels() -> None:
+    """Call each kernel once, on a toy problem."""
+    case = _toy_case()
+    landscape = Landscape(case, case.region.goals, NEVER)
+    landscape.losses(points := np.zeros((1, 2, WIDTH), np.float32))
+    landscape.scatter(points[0], Gait(1, 0, 0), 0, np.zeros((2, WIDTH), np.float32), 1)
+    landscape.descend(points[0], np.zeros(WIDTH, int), Gait(1, 0, 0), 1, 1)
+    bounds = RootBounds(case, NEVER, 1)
+    bounds.tighten(Effort(1, 2))
+    bounds.depth()
+    InputProblem(case, bounds.relaxation, case.region.goals).root()
+    root = bounds.open[0]
+    problem = root.problem
+    assert isinstance(problem, NeuronProblem)
+    weights, graph = _zeros(weight_shapes(len(FeatureSettings().names), 1)), GraphSettings(width=1)
+    policy = Policy(weights, ActorShape(width=1))
+    GraphEncoder(graph, _zeros(graph.weight_shapes()))(problem, root, np.zeros(1, int))
+    for rule in Fsb(), Upb(), policy:
+        problem.split(root, rule(root))
+    describe(root, FeatureSettings(family="linear"))
+    problem.candidates(root)
+    problem.has_candidate(root)
+    problem.look_for_witness(root, 0)
+    spare = np.zeros(problem.state_size)
+    certify(problem.folded, problem.objective, root.state, spare, spare, spare.copy())
+    bound_again(problem.folded, problem.objective, problem.scratch, root.state.copy(), np.ones(1, np.float32))
+
+
+def _zeros(shapes: dict[str, tuple[int, ...]]) -> dict[str, np.ndarray]:
+    return {name: np.zeros(shape, np.float32) for name, shape in shapes.items()}
+
+
+def _toy_case() -> Case:
+    """A goal that is met everywhere, on a network whose replay confirms nothing."""
+    first = Layer(csr_array(np.array([[1.0, 1.0], [1.0, -1.0]])), np.zeros(2), "relu")
+    second = Layer(csr_array(np.array([[0.0, 0.0, 1.0, -1.0]])), np.zeros(1), "relu")
+    output = Affine(csr_array(np.array([[0.0, 0.0, 0.0, 0.0, -1.0]])), np.zeros(1))
+    network = Network((2,), np.dtype(np.float32), (first, second), output, False, lambda _: np.full(1, np.nan))
+    goal = Goal(np.ones((1, 1)), np.ones(1), np.zeros(1, bool))
+    return Case(network, Region(-np.ones(2), np.ones(2), (goal,)), np.zeros(2, bool))

@@ -1,0 +1,236 @@
+"""The verifier's search as a Gymnasium environment. docs/environment.md describes the task."""
+
+from collections.abc import Mapping, Sequence
+from copy import copy, deepcopy
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any, NamedTuple, get_args
+
+import gymnasium
+import numpy as np
+from gymnasium.error import ResetNeeded
+
+from rsb.instances import Instance
+from rsb.search import Branching, NeuronProblem, Outcome, Search, Subproblem
+from rsb.strategies import branching_named
+from rsb.strategies.features import NeuronGraph, NeuronMask, graph_of
+from rsb.support import InputError
+
+from .observations import OBSERVERS, Observation, Observer, Rows, View
+from .recording import UNRECORDED, Recording
+from .rendering import as_pixels, as_text
+from .rewards import RewardFunction, Split, reward_named
+from .roots import RootCache
+from .tree import Tree
+
+Step = tuple[Observation, float, bool, bool, dict[str, Any]]
+
+
+class Probe(NamedTuple):
+    """What a split gives. The first child has the upper part of the neuron's interval."""
+
+    reward: float
+    successors: tuple[Observation, Observation]  # all zeros for a child that needs no split
+    successor_masks: tuple[bool, bool]  # true for a child that has to be split in turn
+    bounds: tuple[float, float]
+
+
+class _Trial(NamedTuple):
+    outcome: Outcome
+    reward: float
+    views: dict[Subproblem, View]  # of the children that continue
+
+
+class BranchingEnv(gymnasium.Env[Any, Any]):
+    """One step splits one neuron of the current subproblem and bounds both children."""
+
+    metadata = {"render_modes": ["ansi", "rgb_array"], "render_fps": 4}  # noqa: RUF012  # as Gymnasium declares it
+
+    def __init__(
+        self,
+        instances: str | Path | Sequence[Instance] | RootCache = "train",
+        observation: str | Observer = "shortlist",
+        reward: str | RewardFunction = "subproblems",
+        max_steps: int = 10_000,
+        dive: bool = False,
+        render_mode: str | None = None,
+    ) -> None:
+        if render_mode not in (None, *self.metadata["render_modes"]):
+            raise InputError(f"render_mode must be ansi or rgb_array, not {render_mode!r}")
+        self.render_mode = render_mode
+        if max_steps < 1:
+            raise InputError(f"max_steps must be at least 1, not {max_steps}")
+        if isinstance(observation, str) and observation not in OBSERVERS:
+            raise InputError(f"no observation '{observation}'; choose one of {', '.join(OBSERVERS)}")
+        self._observer = OBSERVERS[observation](None) if isinstance(observation, str) else observation
+        self._reward = reward_named(reward)
+        self.observation_space = self._observer.space
+        self.action_space = gymnasium.spaces.Discrete(self._observer.actions)
+        splitting = self._observer.describer.features.splitting if isinstance(self._observer, Rows) else "neurons"
+        self._cache = instances if isinstance(instances, RootCache) else RootCache(instances, splitting=splitting)
+        if self._cache.splitting != splitting:
+            raise InputError(f"this observation needs a RootCache with splitting='{splitting}'")
+        self._max_steps, self._dive = max_steps, dive
+        self._blank = {key: np.zeros(part.shape or (), part.dtype) for key, part in self._observer.space.items()}
+        self._search = Search([])
+        self._views: dict[Subproblem, View] = {}  # of open subproblems, each made once
+        self._trials: dict[int, _Trial] = {}  # of the current subproblem, by action
+        self._tree, self._recording = Tree([]), Recording()
+
+    def reset(
+        self, *, seed: int | None = None, options: dict[str, Any] | None = None
+    ) -> tuple[Observation, dict[str, Any]]:
+        """Start on a random instance, or on `options["instance"]`, an index. Any that needs no split is passed over."""
+        super().reset(seed=seed)
+        for passed_over, index in enumerate(self._order(options or {})):
+            if roots := self._cache.roots(index):
+                self._start(index, roots)
+                return self._observation(), {"instance": self._cache.instances[index].name, "passed_over": passed_over}
+        raise InputError(f"none of the {len(self._cache)} instances needs a split")
+
+    def step(self, action: int) -> Step:
+        played, search = self._admissible(action), self._search
+        trial = self._trial(played)
+        self._recording.actions.append(int(action))
+        self._recording.choices.append(trial.outcome.children[0].choice)
+        self._tree.grow(search.current, trial.outcome)
+        del self._views[search.current]
+        search.commit(trial.outcome, int(self.np_random.integers(2)) if self._dive else None)
+        self._views.update(trial.views)
+        self._trials = {}
+        probe = self._report(trial)
+        info = {
+            "successors": probe.successors,
+            "successor_masks": probe.successor_masks,
+            "bounds": probe.bounds,
+            "masked_action": bool(played != action),
+            "subproblems": search.subproblems,
+            "lookaheads": search.lookaheads,
+        }
+        if search.finished:
+            info["verdict"] = search.verdict
+        truncated = not search.finished and search.subproblems >= 2 * self._max_steps
+        return self._observation(), probe.reward, search.finished, truncated, info
+
+    def probe(self, action: int) -> Probe:
+        """What `step` would give, without making the split. A step with the same action then costs no bounding."""
+        return self._report(self._trial(self._admissible(action)))
+
+    def action_masks(self) -> np.ndarray:
+        """bool [actions]: true for an action that names a candidate."""
+        return np.arange(self._observer.actions) < (0 if self._search.finished else len(self._view().choices))
+
+    def action_of(self, rule: str | Path | Branching) -> int:
+        """The action that a heuristic or a frozen policy takes here; the rule may be named as in `--branching`."""
+        choices, current = self._view().choices.tolist(), self._search.current
+        lookaheads = current.lookaheads
+        choice = (branching_named(rule) if isinstance(rule, str | Path) else rule)(current)
+        current.lookaheads = lookaheads  # asking must not change what a reward sees
+        if choice not in choices:
+            raise InputError(f"{rule} chose a candidate outside this observation; use observation='all'")
+        return choices.index(choice)
+
+    def graph(self, mask: NeuronMask = "unstable") -> NeuronGraph:
+        """The current subproblem as a graph of all neurons, whatever the observation."""
+        if mask not in get_args(NeuronMask):
+            raise InputError(f"mask must be unstable or branched, not {mask!r}")
+        choices, current = self._view().choices, self._search.current
+        if not isinstance(current.problem, NeuronProblem):
+            raise InputError("there is no graph where inputs are split")
+        return graph_of(current.problem, current, choices, mask)
+
+    def render(self) -> Any:
+        """The tree so far, as text or as uint8 [height, width, 3]."""
+        if self.render_mode is None:
+            return None
+        return as_text(self._tree) if self.render_mode == "ansi" else as_pixels(self._tree)
+
+    def clone(self) -> "BranchingEnv":
+        """An env in the same state, random generator included, whose steps leave this one alone. It bounds nothing."""
+        twin = copy(self)
+        twin._search, twin._tree, twin._recording = self._search.copy(), self._tree.copy(), self._recording.copy()
+        twin._views, twin._trials, twin._np_random = dict(self._views), dict(self._trials), deepcopy(self._np_random)
+        return twin
+
+    def __deepcopy__(self, memo: object) -> "BranchingEnv":
+        return self.clone()
+
+    def recording(self) -> dict[str, Any]:
+        """The episode so far, as plain data that JSON can hold."""
+        if not self._tree.nodes:
+            raise ResetNeeded("there is no episode to record; call reset()")
+        return asdict(self._recording)
+
+    def replay(self, recording: Mapping[str, Any]) -> list[Step]:
+        """Play a recorded episode again, and return what each step gave. The env can then go on from its end."""
+        episode, random = Recording.read(recording)
+        instances, steps = self._cache.instances, list[Step]()
+        if episode.index not in range(len(instances)) or instances[episode.index].name != episode.instance:
+            raise InputError(f"the recording is of the instance {episode.instance}, which this env lacks at its place")
+        self._np_random = random
+        self._start(episode.index, self._cache.roots(episode.index))
+        for action, choice in zip(episode.actions, episode.choices, strict=True):
+            if self._search.finished or choice not in (UNRECORDED, self._view().choices[self._admissible(action)]):
+                raise InputError(f"step {len(steps) + 1} differs from the recording, which had other env arguments")
+            steps.append(self.step(action))
+        return steps
+
+    def _order(self, options: dict[str, Any]) -> list[int]:
+        count = len(self._cache)
+        if unknown := options.keys() - {"instance"}:
+            raise InputError(f"no reset option {unknown.pop()!r}; the only one is 'instance'")
+        if "instance" not in options:
+            return self.np_random.permutation(count).tolist()
+        if options["instance"] not in range(count):
+            raise InputError(f"instance must be an index from 0 to {count - 1}, not {options['instance']!r}")
+        return np.roll(np.arange(count), -options["instance"]).tolist()
+
+    def _start(self, index: int, roots: list[Subproblem]) -> None:
+        self._views, self._trials, self._tree = {}, {}, Tree(roots)
+        self._recording = Recording(self._cache.instances[index].name, index, dict(self.np_random.bit_generator.state))
+        self._search = Search([] if self._dive else roots)
+        if self._dive:
+            for place in self.np_random.permutation(len(roots)):
+                self._search.adopt(roots[place])
+
+    def _view(self) -> View:
+        if self._search.finished:
+            raise ResetNeeded("there is no subproblem to split; call reset()")
+        if (current := self._search.current) not in self._views:
+            self._views[current] = self._observer(current)
+        return self._views[current]
+
+    def _observation(self) -> Observation:
+        return _copied(self._blank if self._search.finished else self._view().observation)
+
+    def _admissible(self, action: int) -> int:
+        """A masked action plays the first candidate: env checkers and unmasked agents take such actions."""
+        if not (
+            np.ndim(action) == 0 and np.asarray(action).dtype.kind in "iu" and 0 <= action < self._observer.actions
+        ):
+            raise InputError(f"an action is a whole number from 0 to {self._observer.actions - 1}, not {action!r}")
+        return int(action) if action < len(self._view().choices) else 0
+
+    def _trial(self, action: int) -> _Trial:
+        if action not in self._trials:
+            outcome = self._search.probe(int(self._view().choices[action]))
+            views = {
+                child: self._observer(child)
+                for child, continues in zip(outcome.children, outcome.continues, strict=True)
+                if continues
+            }
+            parent, bounds = self._search.current, (outcome.children[0].bound, outcome.children[1].bound)
+            split = Split(
+                parent.bound, bounds, outcome.continues, parent.depth, parent.lookaheads, parent.problem.root_bound
+            )
+            self._trials[action] = _Trial(outcome, self._reward(split), views)
+        return self._trials[action]
+
+    def _report(self, trial: _Trial) -> Probe:
+        above, below = children = trial.outcome.children
+        first, second = (_copied(trial.views[c].observation if c in trial.views else self._blank) for c in children)
+        return Probe(trial.reward, (first, second), trial.outcome.continues, (above.bound, below.bound))
+
+
+def _copied(observation: Observation) -> Observation:
+    return {key: array.copy() for key, array in observation.items()}

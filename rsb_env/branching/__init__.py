@@ -1,1 +1,0 @@
-"""Branching rules: the heuristics, and the runner of a frozen policy."""

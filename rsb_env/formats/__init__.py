@@ -1,1 +1,0 @@
-"""ONNX, VNN-LIB and VNN-COMP files in; networks and properties out."""

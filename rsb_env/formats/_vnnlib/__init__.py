@@ -1,6 +1,0 @@
-"""VNN-LIB specifications: versions 1.0 and 2.0 in, version 1.0 out."""
-
-from rsb_env.formats._vnnlib._reader import read_property
-from rsb_env.formats._vnnlib._writer import write_property
-
-__all__ = ["read_property", "write_property"]

@@ -1,1 +1,0 @@
-"""Behaviour trees with neural leaves. The `rsb tree` commands are the whole of their public surface."""

@@ -1,1 +1,0 @@
-"""Deciding the specifications of a model."""

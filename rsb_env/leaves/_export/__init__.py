@@ -1,1 +1,0 @@
-"""A model as a Python program and as SMV."""

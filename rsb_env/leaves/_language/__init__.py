@@ -1,1 +1,0 @@
-"""From the text of a .tree file to a checked model."""

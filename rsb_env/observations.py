@@ -1,0 +1,140 @@
+"""What an agent sees of a subproblem, and which neuron each action splits."""
+
+from collections.abc import Callable
+from typing import NamedTuple, Protocol
+
+import numpy as np
+from gymnasium import spaces
+
+from rsb.search import NeuronProblem, Subproblem
+from rsb.strategies.features import (
+    FEATURE_LIMIT,
+    OMEGA_CEILING,
+    RAW_FEATURES,
+    RAW_LIMIT,
+    FeatureSettings,
+    NeuronMask,
+    OwnCode,
+    describe,
+    graph_of,
+)
+from rsb.strategies.policies import Describer
+from rsb.support import InputError
+
+Observation = dict[str, np.ndarray]
+_LARGEST = float(np.finfo(np.float32).max) / 2
+
+
+class View(NamedTuple):
+    observation: Observation
+    choices: np.ndarray  # int [admissible actions]: action k splits choices[k]; all later actions are masked
+
+
+class Observer(Protocol):
+    """Entries are flat, as Stable-Baselines3 requires. All zeros stand for a subproblem that needs no split."""
+
+    actions: int
+    space: spaces.Dict
+
+    def __call__(self, subproblem: Subproblem) -> View: ...
+
+
+class Rows:
+    """One action and one row of features for each candidate that a describer gives."""
+
+    def __init__(self, describer: Describer) -> None:
+        self.describer, self.actions = describer, describer.size
+        limit = _LARGEST if describer.encoder or describer.own.features else FEATURE_LIMIT
+        self.space = _space(self.actions, features=spaces.Box(-limit, limit, (self.actions * describer.width,)))
+        if describer.encoder:
+            self.space["previous"] = spaces.Box(-limit, limit, (describer.width,))
+
+    def __call__(self, subproblem: Subproblem) -> View:
+        count, neurons, omega, features, previous = self.describer(subproblem)
+        observation = {"features": features.ravel(), "mask": (omega > 0).view(np.int8), "omega": omega}
+        return View(observation if previous is None else observation | {"previous": previous}, neurons[:count])
+
+
+class Shortlist(Rows):
+    """One action for each shortlisted candidate."""
+
+    def __init__(
+        self, features: FeatureSettings | None = None, *, own_features: str | None = None, heuristic: str | None = None
+    ) -> None:
+        super().__init__(Describer(features or FeatureSettings(), own=OwnCode(own_features, heuristic)))
+
+
+class AllCandidates(Rows):
+    """One action for every candidate: the shortlist first, then the others with no lookahead and the floor of ω."""
+
+    def __init__(
+        self,
+        features: FeatureSettings | None = None,
+        actions: int = 1024,
+        *,
+        own_features: str | None = None,
+        heuristic: str | None = None,
+    ) -> None:
+        super().__init__(Describer(features or FeatureSettings(), actions, own=OwnCode(own_features, heuristic)))
+
+    def __call__(self, subproblem: Subproblem) -> View:
+        _check_room("actions", self.actions, subproblem.problem.candidates(subproblem).sum())
+        return super().__call__(subproblem)
+
+
+class Graph:
+    """The four raw features of every node, and one action for every candidate. `env.graph()` has the edges."""
+
+    def __init__(
+        self,
+        features: FeatureSettings | None = None,
+        actions: int = 1024,
+        nodes: int = 8192,
+        mask: NeuronMask = "unstable",
+    ) -> None:
+        self._features, self._nodes, self._mask = features or FeatureSettings(), nodes, mask
+        if self._features.splitting == "inputs":
+            raise InputError("the graph has no features for splitting inputs")
+        self.actions = max(actions, self._features.shortlist_size)
+        self.space = _space(
+            self.actions,
+            nodes=spaces.Box(-RAW_LIMIT, RAW_LIMIT, (nodes * len(RAW_FEATURES),)),
+            node_count=spaces.Box(0, nodes, (1,), np.int32),
+            candidates=spaces.Box(0, nodes, (self.actions,), np.int32),
+        )
+
+    def __call__(self, subproblem: Subproblem) -> View:
+        problem = subproblem.problem
+        assert isinstance(problem, NeuronProblem)
+        _check_room("actions", self.actions, problem.candidates(subproblem).sum())
+        count, neurons, omega, *_ = describe(subproblem, self._features, self.actions)
+        graph = graph_of(problem, subproblem, neurons[:count], self._mask)
+        _check_room("nodes", self._nodes, len(graph.nodes))
+        observation: Observation = {
+            "candidates": np.pad(graph.candidates.astype(np.int32), (0, self.actions - count)),
+            "mask": (omega > 0).view(np.int8),
+            "node_count": np.array([len(graph.nodes)], np.int32),
+            "nodes": np.pad(graph.nodes, ((0, self._nodes - len(graph.nodes)), (0, 0))).ravel(),
+            "omega": omega,
+        }
+        return View(observation, neurons[:count])
+
+
+OBSERVERS: dict[str, Callable[[FeatureSettings | None], Observer]] = {
+    "shortlist": Shortlist,
+    "all": AllCandidates,
+    "graph": Graph,
+}
+
+
+def _space(actions: int, **entries: spaces.Space) -> spaces.Dict:
+    return spaces.Dict(
+        {"mask": spaces.MultiBinary(actions), "omega": spaces.Box(0, OMEGA_CEILING, (actions,)), **entries}
+    )
+
+
+def _check_room(name: str, room: int, needed: int) -> None:
+    if needed > room:
+        raise InputError(
+            f"this instance needs {needed} {name}, but the observation has {room}; give it {name}={needed}"
+        )

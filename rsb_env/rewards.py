@@ -1,0 +1,99 @@
+"""What one split earns. docs/rewards.md gives the return of each on a finished tree."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+
+from rsb.support import InputError, blamed_on, is_plugin, load_function
+
+LOOKAHEADS_FOR_A_SUBPROBLEM = 16  # bounding takes up to eight passes each way, and a lookahead takes one
+
+
+@dataclass(frozen=True, slots=True)
+class Split:
+    """One split, as a reward sees it. The first child has the upper part of the neuron's interval."""
+
+    parent_bound: float  # at most zero
+    bounds: tuple[float, float]
+    continues: tuple[bool, bool]  # true for a child that has to be split in turn
+    depth: int  # of the parent
+    lookaheads: int  # children that were estimated in order to describe the parent
+    root_bound: float  # of the tree that the parent belongs to
+
+
+RewardFunction = Callable[[Split], float]
+"""It must keep no state, as it is also asked about splits that are only probed."""
+
+
+@dataclass(frozen=True)
+class Reward:
+    name: str
+    function: RewardFunction
+    can_be_positive: bool = False  # if not, minus the return is a cost, whose logarithm an agent may learn
+
+    def __call__(self, split: Split) -> float:
+        if not math.isfinite(value := float(self.function(split))):
+            raise InputError(f"the reward '{self.name}' gave {value}")
+        return value
+
+
+def _gap_closed(split: Split) -> float:
+    left = sum(bound for bound, continues in zip(split.bounds, split.continues, strict=True) if continues)
+    return (left - split.parent_bound) / max(-split.root_bound, 1e-30)
+
+
+class _Own:
+    def __init__(self, name: str) -> None:
+        self._name, self._function = name, load_function(name)
+
+    def __call__(self, split: Split) -> float:
+        with blamed_on(self._name):
+            return float(self._function(split))
+
+    def __reduce__(self) -> tuple[type, tuple[str]]:
+        return _Own, (self._name,)  # the user's file is no module, so another process runs it again
+
+
+def _subproblems(split: Split) -> float:
+    return -2
+
+
+def _unresolved(split: Split, divisor: int = 1) -> float:
+    return -sum(split.continues) / divisor
+
+
+def _resolved(split: Split, divisor: int = 1) -> float:
+    return (2 - sum(split.continues)) / divisor
+
+
+def _work(split: Split) -> float:
+    return -2 - split.lookaheads / LOOKAHEADS_FOR_A_SUBPROBLEM
+
+
+def _built_in(divisor: int) -> dict[str, Reward]:
+    """No lambdas, because an env is pickled on its way to another process."""
+    rewards = (
+        Reward("subproblems", _subproblems),
+        Reward("unresolved", _unresolved),
+        Reward("resolved", _resolved, can_be_positive=True),
+        Reward("unresolved_normalised", partial(_unresolved, divisor=divisor)),
+        Reward("resolved_normalised", partial(_resolved, divisor=divisor), can_be_positive=True),
+        Reward("bound_improvement", _gap_closed, can_be_positive=True),
+        Reward("work", _work),
+    )
+    return {reward.name: reward for reward in rewards}
+
+
+REWARDS = tuple(_built_in(1))
+
+
+def reward_named(reward: str | RewardFunction, divisor: int = 1000) -> Reward:
+    """One of REWARDS, a function, or `FILE.py:FUNCTION`. The normalised rewards are divided by `divisor`."""
+    if not isinstance(reward, str):
+        return reward if isinstance(reward, Reward) else Reward(getattr(reward, "__name__", repr(reward)), reward)
+    if is_plugin(reward):
+        return Reward(reward, _Own(reward))
+    if reward.lower() not in REWARDS:
+        raise InputError(f"no reward '{reward}'; choose one of {', '.join(REWARDS)}, or FILE.py:FUNCTION")
+    return _built_in(divisor)[reward.lower()]

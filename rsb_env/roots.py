@@ -1,0 +1,84 @@
+"""The open roots of a suite's instances, kept because root analysis costs as much as hundreds of splits."""
+
+from collections import OrderedDict
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Literal
+
+from rsb.formats import Witness, cases_of
+from rsb.instances import Instance, load_suite
+from rsb.search import InputProblem, NeuronProblem, Search, Splitting, Subproblem, analyse_root
+
+
+class RootCache:
+    """Drops the roots that were used longest ago once they pass `max_bytes`. Envs in one thread may share it."""
+
+    def __init__(
+        self,
+        instances: str | Path | Sequence[Instance],
+        max_bytes: int = 2 << 30,
+        splitting: Literal["neurons", "inputs"] = "neurons",
+    ) -> None:
+        self.splitting = splitting
+        self.instances = load_suite(instances) if isinstance(instances, str | Path) else instances
+        self._max_bytes, self._bytes = max_bytes, 0
+        self._kept: OrderedDict[int, list[Subproblem]] = OrderedDict()
+        self._network_users: dict[int, int] = {}
+
+    def __len__(self) -> int:
+        return len(self.instances)
+
+    def __deepcopy__(self, memo: object) -> "RootCache":
+        return self  # Gymnasium copies an env's arguments, and a cache is there to be shared
+
+    def __reduce__(self) -> tuple[type, tuple[Sequence[Instance], int, str]]:
+        return RootCache, (self.instances, self._max_bytes, self.splitting)  # another process makes its own roots
+
+    def fill(self, advance: Callable[[], None] = lambda: None) -> int:
+        """Analyse every instance now, calling `advance` after each. Returns how many need a split."""
+        needing = 0
+        for index in range(len(self)):
+            needing += bool(self.roots(index))
+            advance()
+        return needing
+
+    def roots(self, index: int) -> list[Subproblem]:
+        """The roots that a search of the instance starts from; none if it needs no split."""
+        if index not in self._kept:
+            self._kept[index] = _analyse(self.instances[index], self.splitting)
+            self._bytes += self._account(self._kept[index], +1)
+        self._kept.move_to_end(index)
+        roots = [replace(root) for root in self._kept[index]]  # a branching rule writes its lookahead on them
+        while self._bytes > self._max_bytes:
+            self._bytes -= self._account(self._kept.popitem(last=False)[1], -1)
+        return roots
+
+    def _account(self, roots: list[Subproblem], change: int) -> int:
+        """The bytes that keeping or dropping these roots moves. A network that instances share counts once."""
+        problems = [root.problem for root in roots if isinstance(root.problem, NeuronProblem | InputProblem)]
+        if not problems:
+            return 0
+        size = sum(root.state.nbytes for root in roots)
+        size += sum(problem.objective.rows.nbytes + problem.objective.exact_rows.nbytes for problem in problems)
+        for folded in {id(problem.folded): problem.folded for problem in problems}.values():
+            size += sum(array.nbytes for matrix in (folded.rows, folded.columns, folded.exact_rows) for array in matrix)
+        network = problems[0].case.network
+        before = self._network_users.get(id(network), 0)
+        self._network_users[id(network)] = before + change
+        if 0 in (before, before + change):  # twice the weights, as onnxruntime holds them too
+            size += 2 * sum(layer.weight.data.nbytes + layer.weight.indices.nbytes for layer in network.layers)
+        return size
+
+
+def _analyse(instance: Instance, splitting: Splitting) -> list[Subproblem]:
+    roots: list[Subproblem] = []
+    for case in cases_of(*instance.load()):
+        try:
+            found = analyse_root(case, splitting=splitting)
+        except OverflowError:  # the verifier answers `unknown` without a split
+            return []
+        if isinstance(found, Witness):
+            return []
+        roots += found
+    return [] if Search(roots).finished else roots

@@ -1,1 +1,0 @@
-"""The compiled core: dual bounds searched in float32 and confirmed in float64."""

@@ -1,0 +1,90 @@
+"""What the `rsb tree` commands do."""
+
+import argparse
+import json
+import sys
+from pathlib import Path
+
+from rsb.formats.onnx import read_model
+from rsb.support import NEVER, InputError, one_line, replace_file
+
+from .export import program_of, program_text
+from .language import read_tree
+from .model import Model
+from .runtime import Fault, as_line, play, read_script, show
+
+
+def run(flags: argparse.Namespace) -> None:
+    model = _model(flags)
+    try:
+        script = read_script(flags.replay, flags.specification) if flags.replay else None
+    except Fault as fault:
+        raise InputError(str(fault)) from None
+    try:
+        show(play(program_of(model), flags.ticks, flags.seed, script), flags.json)
+    except Fault as fault:
+        raise InputError(f"{model.path}, {fault}") from None
+
+
+def verify(flags: argparse.Namespace) -> None:
+    from .checking import verify_model  # the runner should not wait for the verifier
+
+    verdicts = verify_model(_model(flags), flags.method, flags.timeout)
+    if flags.json:
+        print(json.dumps(verdicts))
+        return
+    for number, verdict in enumerate(verdicts, 1):
+        counts = (
+            f"{verdict[key]:,} {key.replace('_', ' ')}"
+            for key in ("violating_states", "states", "contracts")
+            if key in verdict
+        )
+        remark = one_line(verdict.get("reason") or ", ".join(counts))
+        head = f"{number}. {verdict['logic']} in line {verdict['line']}: {verdict['verdict']}"
+        print(f"{head} ({remark})" if remark else head)
+        trace = verdict.get("trace", {})
+        for record in trace.get("ticks", []):
+            print(f"     {as_line(record)}" if "nodes" in record else f"     tick {record['tick']} fails")
+        if "repeats_from" in trace:
+            print(f"     and so on from tick {trace['repeats_from']}, for ever")
+
+
+def export(flags: argparse.Namespace) -> None:
+    model, out = _model(flags), flags.out
+    if flags.bundle and not (flags.to == "python" and out):
+        raise InputError("--bundle needs --to python and --out")
+    if flags.encoding and flags.to != "smv":
+        raise InputError("--encoding needs --to smv")
+    if out and out.exists() and any(map(out.samefile, (model.path, *(network.path for network in model.networks)))):
+        raise InputError(f"{out}: the export would overwrite an input")
+    if flags.to == "smv":
+        from .export import smv_text
+
+        text, notes = smv_text(model, flags.encoding)
+        for note in notes:
+            print(note if note.isprintable() else one_line(note), file=sys.stderr)
+    else:
+        places = _bundled(model, out) if flags.bundle else {}
+        text = program_text(
+            model, lambda network: places.get(network.path, network.path), out.parent if out else Path()
+        )
+    if out:
+        out.parent.mkdir(parents=True, exist_ok=True)
+        replace_file(out, text)
+    else:
+        sys.stdout.write(text)
+
+
+def _model(flags: argparse.Namespace) -> Model:
+    return read_tree(flags.file, flags.networks, dict(flags.set))
+
+
+def _bundled(model: Model, program: Path) -> dict[Path, Path]:
+    """Copy each network beside the program, with its weights inside it."""
+    folder = program.with_name(f"{program.stem}_networks")
+    paths = dict.fromkeys(network.path for network in model.networks)
+    places = {path: folder / f"{place}_{path.name.partition('.')[0]}.onnx" for place, path in enumerate(paths)}
+    for path, copy in places.items():
+        folder.mkdir(parents=True, exist_ok=True)
+        replace_file(copy, read_model(path, NEVER).SerializeToString())
+    return places

@@ -1,0 +1,6 @@
+"""A model as a Python program and as SMV."""
+
+from .python import program_of, program_text
+from .smv import smv_text
+
+__all__ = ["program_of", "program_text", "smv_text"]

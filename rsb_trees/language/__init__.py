@@ -1,0 +1,6 @@
+"""From the text of a .tree file to a checked model."""
+
+from .reader import read_tree
+from .syntax import Mistake
+
+__all__ = ["Mistake", "read_tree"]

@@ -1,0 +1,137 @@
+"""Variables, networks and the statements that write variables."""
+
+import math
+import sys
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from rsb.support import InputError
+
+from ..model import BOOLEAN, ENUM, INT, REAL, Assign, Define, Expression, Slot, Value, Write
+from ..networks import Encoding, LeafNetwork
+from .expressions import Meaning, Scope, alike, converted
+from .syntax import Mistake, Syntax, line_of, word
+
+_ENDS = {INT: (-math.inf, math.inf), REAL: (-sys.float_info.max, sys.float_info.max)}
+
+
+@dataclass
+class Declarations:
+    folder: Path  # that the paths of networks start from
+    encoding: Encoding | None  # the configuration's; None if it lacks `neural`
+    start: list[Write] = field(default_factory=list)
+    networks: list[LeafNetwork] = field(default_factory=list)
+
+    def variable(self, scope: Scope, syntax: Syntax, prefix: str = "", initial: Syntax | None = None) -> Meaning:
+        """`initial` takes the place of the declared first value."""
+        _, name, body = syntax.children
+        if body.data == "network":
+            mode, config, source = body.children
+            kind, *widths = config.children
+            if len(widths) != {"fixed": 2, "fixed_direct": 2, "float": 1}.get(word(kind), 0):
+                raise Mistake(
+                    config, "write table, real, float TOTAL, fixed TOTAL FRACTION or fixed_direct TOTAL FRACTION"
+                )
+            encoding = Encoding(word(kind), *(scope.whole(width, 0) for width in widths))
+            outputs = self.network(scope, mode, source.children[0], encoding)
+            defines = [_define(f"{prefix}{name}", output.kind, Assign.of(output)) for output in outputs]
+            return defines if mode.data == "regression" else defines[0]
+
+        first, second, value = body.children
+        kind, domain = _domain(scope, second) if body.data == "stored" else (word(first), [])
+        is_array = value.data == "array"
+        length = scope.whole(value.children[0], 1) if is_array else 1
+        assigns = scope.elementwise(initial or (value.children[1] if is_array else value), kind, length)
+        meanings = []
+        for place, assign in enumerate(assigns):
+            label = f"{prefix}{name}[{place}]" if is_array else f"{prefix}{name}"
+            if body.data == "stored":
+                slot = Slot(label, kind, domain, word(first) == "FROZENVAR")
+                self.start.append(Write(line_of(initial or syntax), {slot: assign}))
+                meanings.append(Expression("slot", kind, value=slot))
+                continue
+            if any(len(options) > 1 or options[0].operator == "between" for _, options in assign.cases):
+                raise Mistake(syntax, f"{name} is a DEFINE, so each result must be one value")
+            meanings.append(_define(label, kind, assign))
+            if second is not None and meanings[-1].varies:
+                raise Mistake(syntax, f"{name} is static, but reads a variable that can change")
+        return meanings if is_array else meanings[0]
+
+    def network(self, scope: Scope, mode: Syntax, source: Syntax, encoding: Encoding | None = None) -> list[Expression]:
+        """The class, or each output of a regression."""
+        if self.encoding is None:
+            raise Mistake(mode, "a network needs `neural` in the configuration")
+        head, listed, *count = mode.children
+        inputs = tuple(_as_input(expression, listed) for expression in scope.several(listed.children))
+        classes = [] if count else scope.values(head)
+        outputs = scope.whole(count[0].children[0], 1) if count else len(classes)
+        if count and word(head) not in (INT, REAL):
+            raise Mistake(head, "a regression gives INT or REAL")
+        network = self._loaded(scope, source, encoding or self.encoding)
+        for what, declared, actual in ("inputs", len(inputs), network.inputs), ("outputs", outputs, network.outputs):
+            if declared != actual:
+                raise Mistake(
+                    listed if what == "inputs" else head, f"{network.path.name} has {actual} {what}, not {declared}"
+                )
+        if count:
+            return [Expression("net", word(head), inputs, (network, place)) for place in range(outputs)]
+        return [Expression("index", classes[0].kind, (Expression("net", INT, inputs, (network, None)), *classes))]
+
+    def _loaded(self, scope: Scope, source: Syntax, encoding: Encoding) -> LeafNetwork:
+        text = getattr(source, "data", None)
+        name = (
+            source[1:-1]
+            if text is None
+            else source.children[0][1:-1]
+            if text == "string"
+            else scope.value(source, ENUM)
+        )
+        path = self.folder / str(name).replace("\\", "/")
+        for network in self.networks:
+            if (network.path, network.encoding) == (path, encoding):
+                return network
+        try:
+            self.networks.append(LeafNetwork(path, encoding))
+        except InputError as error:
+            raise Mistake(source, str(error)) from None
+        return self.networks[-1]
+
+
+def slots_named(scope: Scope, name: Syntax) -> list[Slot]:
+    """What a statement writes under that name."""
+    if name not in scope.names:
+        raise Mistake(name, f"unknown name {name}")
+    meanings = meaning if isinstance(meaning := scope.names[name], list) else [meaning]
+    if meanings[0].operator != "slot" or meanings[0].value.frozen:
+        raise Mistake(name, f"{name} is no VAR, so nothing may write it")
+    return [one.value for one in meanings]
+
+
+def write(scope: Scope, syntax: Syntax) -> Write:
+    _, name, value = syntax.children
+    slots = slots_named(scope, name)
+    return Write(line_of(syntax), dict(zip(slots, scope.elementwise(value, slots[0].kind, len(slots)), strict=True)))
+
+
+def _define(name: str, kind: str, assign: Assign) -> Expression:
+    (_, (first,)), *others = assign.cases
+    return first if not others and first.operator == "const" else Expression("define", kind, value=Define(name, assign))
+
+
+def _as_input(expression: Expression, place: Syntax) -> Expression:
+    if expression.kind == BOOLEAN:
+        return Expression("count", INT, (expression,))
+    return expression if expression.kind == INT else converted(expression, REAL, place)
+
+
+def _domain(scope: Scope, syntax: Syntax) -> tuple[str, tuple[float, float] | list[Value]]:
+    if syntax.data == "kind":
+        kind = word(syntax)
+        return kind, _ENDS.get(kind) or ([False, True] if kind == BOOLEAN else list(scope.enumerations))
+    if syntax.data == "set":
+        values = scope.values(syntax)
+        return values[0].kind, list(dict.fromkeys(expression.value for expression in values))
+    low, high = alike([scope.one(end) for end in syntax.children], syntax)
+    if low.kind not in _ENDS or {low.operator, high.operator} != {"const"} or low.value > high.value:
+        raise Mistake(syntax, "a range needs two constant numbers, the smaller first")
+    return low.kind, (low.value, high.value)
