@@ -10,7 +10,7 @@ from threadpoolctl import threadpool_limits
 
 from rsb import load_kernels
 from rsb.instances import load_suite
-from rsb.search import NeuronProblem, Search
+from rsb.search import Search
 from rsb.strategies.features import describe
 from rsb.strategies.heuristics import Fsb
 from rsb.strategies.policies import Policy, load_policy
@@ -34,13 +34,12 @@ def measure(policy: Policy, cache: RootCache) -> dict[str, float]:
         search = Search(cache.roots(index))
         while not search.finished and search.subproblems < 2 * SPLITS:
             subproblem, problem = search.current, search.current.problem
-            assert isinstance(problem, NeuronProblem)
             found = timed("ω and features", describe, subproblem, describer.features, describer.rows)
             if describer.encoder:
-                timed("graph encoding", describer.encoder, problem, subproblem, found.neurons[: found.count])
+                timed("graph encoding", describer.encoder, subproblem, found.neurons[: found.count])
             row = timed("scoring", policy.logits, describer(subproblem)).argmax()
             timed("FSB's decision", Fsb(), subproblem)
-            timed("bounding two children", search.split, int(found.neurons[row]))
+            search.commit(timed("bounding two children", search.probe, problem.move_of(int(found.neurons[row]))))
     return {part: 1e6 * sum(times) / len(times) for part, times in seconds.items()}
 
 

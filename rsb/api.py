@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from numbers import Integral, Real
 from pathlib import Path
-from typing import get_args
+from typing import Any, get_args
 
 from numpy.typing import ArrayLike
 from onnx import ModelProto
@@ -12,8 +12,8 @@ from rsb.formats.onnx import read_network
 from rsb.formats.vnnlib import read_property
 
 from .formats import Network, Property, box_property
-from .search import Result, Splitting, Verification
-from .strategies import SHIPPED, branching_named
+from .search import Result, Splitting, Strategy, Subproblem, Verification
+from .strategies import SHIPPED, branching_named, strategy_named
 from .support import Deadline, InputError, OutOfTime
 from .warm_up import compile_if_needed, load_kernels
 
@@ -26,13 +26,32 @@ def verify(
     *,
     timeout: float | None = None,
     max_subproblems: int | None = None,
-    branching: str | Path | None = None,
+    max_work: float | None = None,
+    strategy: str | Path | Strategy | None = None,
+    branching: str | Path | Callable[[Subproblem], Any] | None = None,
     threads: int = 1,
     splitting: Splitting = "auto",
     device: str = "cpu",
 ) -> Result:
-    """Decide a VNN-LIB file on a network. The options are those of `rsb verify`. Bad input raises InputError."""
-    options = timeout, max_subproblems, branching, threads, splitting, device
+    """Decide a VNN-LIB file on a network.
+
+    Args:
+        network: An `.onnx` or `.onnx.gz` file, or a model in memory.
+        specification: A `.vnnlib` or `.vnnlib.gz` file, which describes the unsafe inputs and outputs.
+        timeout: The limit in seconds. It is checked between steps, so one long call into a library can overrun it.
+        max_subproblems: The limit on subproblems. A split makes two.
+        max_work: The limit on the work of the search. It is checked before each move, so the last one may pass it.
+        strategy: A function from a `Subproblem` to a move, or a name as `strategy_named` takes it.
+        branching: A branching rule in place of a strategy: a name or a path as `--branching` takes it, or a function
+            from a `Subproblem` to the id of the candidate to split.
+        threads: Threads for the root bounds and the search. With several, a strategy is called from all of them.
+        splitting: Whether `neurons` or `inputs` are split; `auto` decides by their numbers.
+        device: `cpu`, or `cuda` to bound the subproblems in torch.
+
+    Raises:
+        InputError: For a file or an argument that cannot be used, and as `IllegalMove` for a move that cannot be made.
+    """
+    options = timeout, max_subproblems, max_work, strategy, branching, threads, splitting, device
     return _verify(network, lambda _, deadline: read_property(specification, deadline), *options)
 
 
@@ -45,7 +64,9 @@ def verify_box(
     integer: ArrayLike = False,
     timeout: float | None = None,
     max_subproblems: int | None = None,
-    branching: str | Path | None = None,
+    max_work: float | None = None,
+    strategy: str | Path | Strategy | None = None,
+    branching: str | Path | Callable[[Subproblem], Any] | None = None,
     threads: int = 1,
     splitting: Splitting = "auto",
     device: str = "cpu",
@@ -53,8 +74,9 @@ def verify_box(
     """Look between `lower` and `upper` for inputs whose outputs y have `A @ y <= b` for some pair (A, b) of `unsafe`.
 
     `lower`, `upper` and `integer`, which marks inputs that take whole values only, hold one value or one for each.
+    The other arguments are those of `verify`.
     """
-    options = timeout, max_subproblems, branching, threads, splitting, device
+    options = timeout, max_subproblems, max_work, strategy, branching, threads, splitting, device
     return _verify(network, lambda read, _: box_property(read, lower, upper, unsafe, integer), *options)
 
 
@@ -63,7 +85,9 @@ def _verify(
     property_of: Callable[[Network, Deadline], Property],
     timeout: float | None,
     max_subproblems: int | None,
-    branching: str | Path | None,
+    max_work: float | None,
+    strategy: str | Path | Strategy | None,
+    branching: str | Path | Callable[[Subproblem], Any] | None,
     threads: int,
     splitting: Splitting,
     device: str,
@@ -76,7 +100,13 @@ def _verify(
         raise InputError(f"threads must be a whole number from 1 to {MAX_THREADS}, not {threads!r}")
     if splitting not in get_args(Splitting):
         raise InputError(f"splitting must be one of {', '.join(get_args(Splitting))}, not {splitting!r}")
-    rule = branching_named(SHIPPED if branching is None else branching)
+    if not (max_work is None or (isinstance(max_work, Real) and max_work >= 0)):
+        raise InputError(f"max_work must be a number of at least 0, not {max_work!r}")
+    if strategy is not None and branching is not None:
+        raise InputError("give a strategy or a branching rule, not both")
+    chosen = (
+        branching_named(SHIPPED if branching is None else branching) if strategy is None else strategy_named(strategy)
+    )
     torch_device = checked_device(device)
     compile_if_needed()
     load_kernels()
@@ -86,7 +116,9 @@ def _verify(
         prop = property_of(network, deadline)
     except OutOfTime:
         return Result("timeout", deadline.elapsed(), 0.0, 0, 0)
-    return Verification(network, prop, splitting, threads, torch_device).run(rule, deadline, max_subproblems)
+    return Verification(network, prop, splitting, threads, torch_device).run(
+        chosen, deadline, max_subproblems, max_work
+    )
 
 
 def checked_device(device: str) -> str | None:

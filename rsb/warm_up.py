@@ -13,9 +13,9 @@ from rsb.strategies.policies import ActorShape, GraphEncoder, GraphSettings, Pol
 
 from .attack import Gait, Landscape
 from .bounds import Effort
-from .compiled import WIDTH, all_cached
+from .compiled import METER, WIDTH, all_cached
 from .formats import Affine, Case, Goal, Layer, Network, Region
-from .search import InputProblem, NeuronProblem, RootBounds
+from .search import InputProblem, Optimise, RootBounds
 from .support import NEVER
 
 
@@ -39,18 +39,16 @@ def load_kernels() -> None:
     InputProblem(case, bounds.relaxation, case.region.goals).root()
     root = bounds.open[0]
     problem = root.problem
-    assert isinstance(problem, NeuronProblem)
     weights, graph = _zeros(weight_shapes(len(FeatureSettings().names), 1)), GraphSettings(width=1)
     policy = Policy(weights, ActorShape(width=1))
-    GraphEncoder(graph, _zeros(graph.weight_shapes()))(problem, root, np.zeros(1, int))
+    GraphEncoder(graph, _zeros(graph.weight_shapes()))(root, np.zeros(1, int))
     for rule in Fsb(), Upb(), policy:
-        problem.split(root, rule(root))
+        root.probe(rule(root))
+    root.probe(Optimise(1))
     describe(root, FeatureSettings(family="linear"))
-    problem.candidates(root)
-    problem.has_candidate(root)
     problem.look_for_witness(root, 0)
     spare = np.zeros(problem.state_size)
-    certify(problem.folded, problem.objective, root.state, spare, spare, spare.copy())
+    certify.call(problem.folded, problem.objective, root.state, spare, spare, spare.copy(), METER.counts)
     bound_again(problem.folded, problem.objective, problem.scratch, root.state.copy(), np.ones(1, np.float32))
 
 

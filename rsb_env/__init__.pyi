@@ -1,7 +1,7 @@
 from .branching import BranchingEnv, Probe
 from .observations import AllCandidates, Graph, Observation, Rows, Shortlist
 from .rendering import draw
-from .rewards import REWARDS, Reward, reward_named
+from .rewards import REWARDS, Reward, Transition, reward_named
 from .roots import RootCache
 from .tree import Tree
 from .verifier import InputError, Result, verify, verify_box
@@ -20,6 +20,7 @@ __all__ = [
     "RootCache",
     "Rows",
     "Shortlist",
+    "Transition",
     "Tree",
     "WeightedActions",
     "draw",

@@ -1,17 +1,18 @@
 """The verifier's search as a Gymnasium environment. docs/environment.md describes the task."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from copy import copy, deepcopy
 from dataclasses import asdict
 from pathlib import Path
-from typing import Any, NamedTuple, get_args
+from typing import Any, NamedTuple
 
 import gymnasium
 import numpy as np
 from gymnasium.error import ResetNeeded
 
+from rsb.compiled import lookaheads_done
 from rsb.instances import Instance
-from rsb.search import Branching, NeuronProblem, Outcome, Search, Subproblem
+from rsb.search import Outcome, Search, Split, Subproblem
 from rsb.strategies import branching_named
 from rsb.strategies.features import NeuronGraph, NeuronMask, graph_of
 from rsb.support import InputError
@@ -19,7 +20,7 @@ from rsb.support import InputError
 from .observations import OBSERVERS, Observation, Observer, Rows, View
 from .recording import UNRECORDED, Recording
 from .rendering import as_pixels, as_text
-from .rewards import RewardFunction, Split, reward_named
+from .rewards import RewardFunction, Transition, reward_named
 from .roots import RootCache
 from .tree import Tree
 
@@ -31,7 +32,7 @@ class Probe(NamedTuple):
 
     reward: float
     successors: tuple[Observation, Observation]  # all zeros for a child that needs no split
-    successor_masks: tuple[bool, bool]  # true for a child that has to be split in turn
+    successor_masks: tuple[bool, ...]  # true for a child that has to be split in turn
     bounds: tuple[float, float]
 
 
@@ -93,7 +94,7 @@ class BranchingEnv(gymnasium.Env[Any, Any]):
         trial = self._trial(played)
         self._recording.actions.append(int(action))
         self._recording.choices.append(trial.outcome.children[0].choice)
-        self._tree.grow(search.current, trial.outcome)
+        self._tree.grow(trial.outcome)
         del self._views[search.current]
         search.commit(trial.outcome, int(self.np_random.integers(2)) if self._dive else None)
         self._views.update(trial.views)
@@ -106,10 +107,12 @@ class BranchingEnv(gymnasium.Env[Any, Any]):
             "masked_action": bool(played != action),
             "subproblems": search.subproblems,
             "lookaheads": search.lookaheads,
+            "work": search.work,
+            "root_work": self._cache.root_work(self._recording.index),
         }
         if search.finished:
             info["verdict"] = search.verdict
-        truncated = not search.finished and search.subproblems >= 2 * self._max_steps
+        truncated = not search.finished and search.moves >= self._max_steps
         return self._observation(), probe.reward, search.finished, truncated, info
 
     def probe(self, action: int) -> Probe:
@@ -120,24 +123,20 @@ class BranchingEnv(gymnasium.Env[Any, Any]):
         """bool [actions]: true for an action that names a candidate."""
         return np.arange(self._observer.actions) < (0 if self._search.finished else len(self._view().choices))
 
-    def action_of(self, rule: str | Path | Branching) -> int:
+    def action_of(self, rule: str | Path | Callable[[Subproblem], Any]) -> int:
         """The action that a heuristic or a frozen policy takes here; the rule may be named as in `--branching`."""
         choices, current = self._view().choices.tolist(), self._search.current
-        lookaheads = current.lookaheads
-        choice = (branching_named(rule) if isinstance(rule, str | Path) else rule)(current)
-        current.lookaheads = lookaheads  # asking must not change what a reward sees
+        move = branching_named(rule)(current)
+        assert isinstance(move, Split)
+        choice = current.problem.choice_of(move)
         if choice not in choices:
             raise InputError(f"{rule} chose a candidate outside this observation; use observation='all'")
         return choices.index(choice)
 
     def graph(self, mask: NeuronMask = "unstable") -> NeuronGraph:
         """The current subproblem as a graph of all neurons, whatever the observation."""
-        if mask not in get_args(NeuronMask):
-            raise InputError(f"mask must be unstable or branched, not {mask!r}")
-        choices, current = self._view().choices, self._search.current
-        if not isinstance(current.problem, NeuronProblem):
-            raise InputError("there is no graph where inputs are split")
-        return graph_of(current.problem, current, choices, mask)
+        choices = self._view().choices
+        return graph_of(self._search.current, mask, choices)
 
     def render(self) -> Any:
         """The tree so far, as text or as uint8 [height, width, 3]."""
@@ -197,8 +196,13 @@ class BranchingEnv(gymnasium.Env[Any, Any]):
         if self._search.finished:
             raise ResetNeeded("there is no subproblem to split; call reset()")
         if (current := self._search.current) not in self._views:
-            self._views[current] = self._observer(current)
+            self._views[current] = self._observe(current)
         return self._views[current]
+
+    def _observe(self, subproblem: Subproblem) -> View:
+        before = lookaheads_done()
+        observation, choices, _ = self._observer(subproblem)
+        return View(observation, choices, lookaheads_done() - before)
 
     def _observation(self) -> Observation:
         return _copied(self._blank if self._search.finished else self._view().observation)
@@ -213,17 +217,18 @@ class BranchingEnv(gymnasium.Env[Any, Any]):
 
     def _trial(self, action: int) -> _Trial:
         if action not in self._trials:
-            outcome = self._search.probe(int(self._view().choices[action]))
+            view, parent = self._view(), self._search.current
+            outcome = self._search.probe(parent.problem.move_of(view.choices.item(action)), 0, view.lookaheads)
             views = {
-                child: self._observer(child)
+                child: self._observe(child)
                 for child, continues in zip(outcome.children, outcome.continues, strict=True)
                 if continues
             }
-            parent, bounds = self._search.current, (outcome.children[0].bound, outcome.children[1].bound)
-            split = Split(
-                parent.bound, bounds, outcome.continues, parent.depth, parent.lookaheads, parent.problem.root_bound
-            )
-            self._trials[action] = _Trial(outcome, self._reward(split), views)
+            transition = Transition(
+                parent.bound, (outcome.children[0].bound, outcome.children[1].bound), outcome.continues, parent.depth,
+                view.lookaheads, parent.problem.root_bound, outcome.work, self._cache.root_work(self._recording.index),
+            )  # fmt: skip
+            self._trials[action] = _Trial(outcome, self._reward(transition), views)
         return self._trials[action]
 
     def _report(self, trial: _Trial) -> Probe:

@@ -1,12 +1,15 @@
-"""Another address for the names of `rsb_env`, which programs rely on."""
+"""Another address for the names of the environment, which programs rely on."""
 
-from rsb.strategies.features import FEATURE_NAMES, Candidates, FeatureSettings, NeuronGraph
+from rsb.search import Candidates
+from rsb.strategies.features import FEATURE_NAMES, FeatureSettings, NeuronGraph
 
 from .branching import BranchingEnv, Probe
 from .observations import AllCandidates, Graph, Shortlist
-from .rewards import REWARDS, Split
+from .rewards import REWARDS, Transition
 from .roots import RootCache
 from .weighted import WeightedActions
+
+Split = Transition
 
 __all__ = [
     "FEATURE_NAMES",

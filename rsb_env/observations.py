@@ -6,7 +6,7 @@ from typing import NamedTuple, Protocol
 import numpy as np
 from gymnasium import spaces
 
-from rsb.search import NeuronProblem, Subproblem
+from rsb.search import Subproblem
 from rsb.strategies.features import (
     FEATURE_LIMIT,
     OMEGA_CEILING,
@@ -28,6 +28,7 @@ _LARGEST = float(np.finfo(np.float32).max) / 2
 class View(NamedTuple):
     observation: Observation
     choices: np.ndarray  # int [admissible actions]: action k splits choices[k]; all later actions are masked
+    lookaheads: int = 0  # that making it took
 
 
 class Observer(Protocol):
@@ -105,10 +106,9 @@ class Graph:
 
     def __call__(self, subproblem: Subproblem) -> View:
         problem = subproblem.problem
-        assert isinstance(problem, NeuronProblem)
         _check_room("actions", self.actions, problem.candidates(subproblem).sum())
         count, neurons, omega, *_ = describe(subproblem, self._features, self.actions)
-        graph = graph_of(problem, subproblem, neurons[:count], self._mask)
+        graph = graph_of(subproblem, self._mask, neurons[:count])
         _check_room("nodes", self._nodes, len(graph.nodes))
         observation: Observation = {
             "candidates": np.pad(graph.candidates.astype(np.int32), (0, self.actions - count)),

@@ -11,18 +11,31 @@ LOOKAHEADS_FOR_A_SUBPROBLEM = 16  # bounding takes up to eight passes each way, 
 
 
 @dataclass(frozen=True, slots=True)
-class Split:
-    """One split, as a reward sees it. The first child has the upper part of the neuron's interval."""
+class Transition:
+    """One step, as a reward sees it. The first child of a split has the upper part of the interval.
 
-    parent_bound: float  # at most zero
-    bounds: tuple[float, float]
-    continues: tuple[bool, bool]  # true for a child that has to be split in turn
-    depth: int  # of the parent
-    lookaheads: int  # children that were estimated in order to describe the parent
-    root_bound: float  # of the tree that the parent belongs to
+    Attributes:
+        parent_bound: The bound of the subproblem that was split. It is at most zero.
+        bounds: The children's bounds.
+        continues: True for a child that has to be split in turn.
+        depth: The number of splits above the parent.
+        lookaheads: The children that were estimated in order to describe the parent.
+        root_bound: The bound at the root of the tree that the parent belongs to.
+        work: The work of the step. It leaves out the observation, which is a cost of the agent's.
+        root_work: The work on the instance before its first step.
+    """
+
+    parent_bound: float
+    bounds: tuple[float, ...]
+    continues: tuple[bool, ...]
+    depth: int
+    lookaheads: int
+    root_bound: float
+    work: int = 0
+    root_work: int = 0
 
 
-RewardFunction = Callable[[Split], float]
+RewardFunction = Callable[[Transition], float]
 """It must keep no state, as it is also asked about splits that are only probed."""
 
 
@@ -32,13 +45,13 @@ class Reward:
     function: RewardFunction
     can_be_positive: bool = False  # if not, minus the return is a cost, whose logarithm an agent may learn
 
-    def __call__(self, split: Split) -> float:
+    def __call__(self, split: Transition) -> float:
         if not math.isfinite(value := float(self.function(split))):
             raise InputError(f"the reward '{self.name}' gave {value}")
         return value
 
 
-def _gap_closed(split: Split) -> float:
+def _gap_closed(split: Transition) -> float:
     left = sum(bound for bound, continues in zip(split.bounds, split.continues, strict=True) if continues)
     return (left - split.parent_bound) / max(-split.root_bound, 1e-30)
 
@@ -47,7 +60,7 @@ class _Own:
     def __init__(self, name: str) -> None:
         self._name, self._function = name, load_function(name)
 
-    def __call__(self, split: Split) -> float:
+    def __call__(self, split: Transition) -> float:
         with blamed_on(self._name):
             return float(self._function(split))
 
@@ -55,19 +68,19 @@ class _Own:
         return _Own, (self._name,)  # the user's file is no module, so another process runs it again
 
 
-def _subproblems(split: Split) -> float:
+def _subproblems(split: Transition) -> float:
     return -2
 
 
-def _unresolved(split: Split, divisor: int = 1) -> float:
+def _unresolved(split: Transition, divisor: int = 1) -> float:
     return -sum(split.continues) / divisor
 
 
-def _resolved(split: Split, divisor: int = 1) -> float:
+def _resolved(split: Transition, divisor: int = 1) -> float:
     return (2 - sum(split.continues)) / divisor
 
 
-def _work(split: Split) -> float:
+def _work(split: Transition) -> float:
     return -2 - split.lookaheads / LOOKAHEADS_FOR_A_SUBPROBLEM
 
 

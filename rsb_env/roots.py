@@ -2,13 +2,13 @@
 
 from collections import OrderedDict
 from collections.abc import Callable, Sequence
-from dataclasses import replace
 from pathlib import Path
 from typing import Literal
 
+from rsb.compiled import work_done
 from rsb.formats import Witness, cases_of
 from rsb.instances import Instance, load_suite
-from rsb.search import InputProblem, NeuronProblem, Search, Splitting, Subproblem, analyse_root
+from rsb.search import Search, Splitting, Subproblem, analyse_root
 
 
 class RootCache:
@@ -24,6 +24,7 @@ class RootCache:
         self.instances = load_suite(instances) if isinstance(instances, str | Path) else instances
         self._max_bytes, self._bytes = max_bytes, 0
         self._kept: OrderedDict[int, list[Subproblem]] = OrderedDict()
+        self._work: dict[int, int] = {}
         self._network_users: dict[int, int] = {}
 
     def __len__(self) -> int:
@@ -46,17 +47,25 @@ class RootCache:
     def roots(self, index: int) -> list[Subproblem]:
         """The roots that a search of the instance starts from; none if it needs no split."""
         if index not in self._kept:
+            before = work_done()
             self._kept[index] = _analyse(self.instances[index], self.splitting)
+            self._work[index] = work_done() - before
             self._bytes += self._account(self._kept[index], +1)
         self._kept.move_to_end(index)
-        roots = [replace(root) for root in self._kept[index]]  # a branching rule writes its lookahead on them
+        roots = list(self._kept[index])
         while self._bytes > self._max_bytes:
             self._bytes -= self._account(self._kept.popitem(last=False)[1], -1)
         return roots
 
+    def root_work(self, index: int) -> int:
+        """What it took to make the roots of an instance."""
+        if index not in self._work:
+            self.roots(index)
+        return self._work[index]
+
     def _account(self, roots: list[Subproblem], change: int) -> int:
         """The bytes that keeping or dropping these roots moves. A network that instances share counts once."""
-        problems = [root.problem for root in roots if isinstance(root.problem, NeuronProblem | InputProblem)]
+        problems = [root.problem for root in roots]
         if not problems:
             return 0
         size = sum(root.state.nbytes for root in roots)

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from copy import copy
 from typing import Literal, NamedTuple
 
-from rsb.search import NeuronProblem, Outcome, Subproblem
+from rsb.search import Outcome, Subproblem
 
 Status = Literal["split", "open", "closed", "settled"]  # the last: nothing was left to split, so an LP had the say
 
@@ -23,12 +23,10 @@ class Tree:
         self.nodes = [Node(None, 0, root.bound, "root") for root in roots]
         self._open = {root: place for place, root in enumerate(roots)}
 
-    def grow(self, parent: Subproblem, outcome: Outcome) -> None:
-        place, problem, choice = self._open.pop(parent), parent.problem, outcome.children[0].choice
-        if isinstance(problem, NeuronProblem):
-            name = f"neuron {problem.relaxation.origin[choice] - problem.case.network.input_size}"
-        else:
-            name = f"free input {choice}"
+    def grow(self, outcome: Outcome) -> None:
+        place, problem, choice = self._open.pop(outcome.parent), outcome.parent.problem, outcome.children[0].choice
+        neuron = problem.ids[choice] - problem.case.network.input_size
+        name = f"neuron {neuron}" if neuron >= 0 else f"free input {choice}"
         for child, continues, side in zip(outcome.children, outcome.continues, ("above", "below"), strict=True):
             if continues:
                 self._open[child] = len(self.nodes)

@@ -10,6 +10,8 @@ from .language import Mistake
 from .lowering import Choice, Lowered, Lowering
 from .model import BOOLEAN, FAILURE, INT, RUNNING, SUCCESS, Assign, Expression, Model, Node, Slot, Specification, Write
 
+START_FAILS = "giving the variables their first values can fail"
+
 
 @dataclass(frozen=True)
 class Step:

@@ -1,13 +1,9 @@
-"""Projected descent on sixteen points at once, one in each SIMD lane.
-
-The routines share a file because numba's cache watches only the file of the function that Python calls.
-"""
+"""Projected descent on sixteen points at once, one in each SIMD lane."""
 
 from typing import NamedTuple
 
 import numpy as np
 
-from rsb.bounds.kernel import sigmoid
 from rsb.compiled import (
     WIDTH,
     Lanes,
@@ -21,12 +17,12 @@ from rsb.compiled import (
     pointer,
     routine,
     splat,
-    sqrt,
     store,
     where,
 )
+from rsb.operators import blurred_derivative_at, value_at
 
-from .packing import BLOCK, LINEAR, RELU, Goals, Weights
+from .packing import BLOCK, LINEAR, Goals, Weights
 
 
 class Box(NamedTuple):
@@ -108,13 +104,8 @@ def _activate(kind: int, first: int, end: int, tape: Tape, blur: Lanes) -> None:
     reach = blur * magnitude * (WIDTH / max(end - first, 1))
     for at in range(first, end, WIDTH):
         z = load(tape.values, at)
-        if kind == RELU:
-            store(tape.values, at, maximum(z, 0))
-            store(tape.slopes, at, 0.5 + 0.5 * z / sqrt(z * z + reach * reach + 1e-36))
-        else:
-            store(tape.values, at, sigmoid(z))
-            tail = sigmoid(-abs(z) / (1 + reach))
-            store(tape.slopes, at, tail * (1 - tail))
+        store(tape.values, at, value_at(kind, z))
+        store(tape.slopes, at, blurred_derivative_at(kind, z, reach))
 
 
 @routine

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from rsb.compiled import WIDTH, aligned_zeros
+from rsb.compiled import CALL, PRODUCT, WIDTH, aligned_zeros, spend
 from rsb.formats import Case, Goal
 from rsb.support import Deadline
 
@@ -64,6 +64,7 @@ class Landscape:
         """Map points [batches, inputs, WIDTH] to losses [batches, goals, WIDTH]."""
         self._deadline.check()
         losses = np.empty((len(points), self.goal_count, WIDTH), np.float32)
+        self._spend(len(points) * self.measuring_work)
         measure(self.weights, self.goals, self.box, self.tape, points, losses)
         return losses
 
@@ -73,6 +74,7 @@ class Landscape:
         for first in range(0, steps, self._steps_between_checks):
             self._deadline.check()
             part = schedule[first : first + self._steps_between_checks]
+            self._spend(2 * len(part) * self.pass_work)
             descend(self.weights, self.goals, self.box, self.tape, walkers, part)
         return Points(walkers.best_position, walkers.goal, walkers.best_loss)
 
@@ -81,8 +83,13 @@ class Landscape:
         walkers = self._walkers(position, np.zeros(WIDTH, np.int64), gait)
         for _ in range(steps):
             self._deadline.check()
+            self._spend(2 * self.pass_work)
             scatter(self.weights, self.box, self.tape, walkers, layer, pull)
         return walkers.position
+
+    def _spend(self, products: int) -> None:
+        spend(PRODUCT, products)
+        spend(CALL, 30)
 
     def _walkers(self, position: np.ndarray, goal: np.ndarray, gait: Gait) -> Walkers:
         current, momentum, best = aligned_zeros(3 * position.size).reshape(3, *position.shape)

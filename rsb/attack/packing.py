@@ -11,9 +11,10 @@ import numpy as np
 
 from rsb.compiled import kernel
 from rsb.formats import Affine, Goal, Network
+from rsb.operators import kind_of
 
 BLOCK = 8  # rows that share one list of columns, so that one load feeds eight multiplications
-RELU, SIGMOID, LINEAR = range(3)
+LINEAR = -1  # in place of an operator's kind
 
 
 class Weights(NamedTuple):
@@ -67,7 +68,7 @@ def _offsets(counts: Sequence[int] | np.ndarray) -> np.ndarray:
 
 def _pack_network(network: Network) -> Weights:
     layers = (*network.layers, network.output)
-    kinds = np.array([RELU if layer.activation == "relu" else SIGMOID for layer in network.layers] + [LINEAR])
+    kinds = np.array([kind_of(layer.activation) for layer in network.layers] + [LINEAR])
     first_variable = network.input_size + _offsets([len(layer.bias) for layer in layers])
     packed = [
         _pack_layer(layer, first, first_variable[-1]) for layer, first in zip(layers, first_variable[:-1], strict=True)

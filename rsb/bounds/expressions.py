@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.sparse import csr_array
 
-from rsb.compiled import WIDTH, Blocks, padded
+from rsb.compiled import CALL, METER, WIDTH, Blocks, padded, spend
 from rsb.formats import Affine
 from rsb.support import Deadline, InputError
 
@@ -80,10 +80,11 @@ class Expressions:
             known = Blocks(start[done + 1 :], self._column, self._values)
             more, self._used = substitute(
                 *csr, which[done:], self._span, known, self._used, self._least, self._most, work, extent[done:],
-                _BLOCKS_BETWEEN_DEADLINE_CHECKS,
+                _BLOCKS_BETWEEN_DEADLINE_CHECKS, METER.counts,
             )  # fmt: skip
             done += more
 
+        spend(CALL, 150)
         known_variables = slice(weight.shape[1])
         magnitude = csr_array((np.abs(weight.data), weight.indices, weight.indptr), weight.shape)
         bias = (weight @ self._constant[known_variables] + affine.bias)[which]

@@ -4,10 +4,10 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.special import expit
 
-from rsb.compiled import WIDTH, Direct, aligned_zeros, blocks, padded
+from rsb.compiled import CALL, FAR_EXACT_BLOCK, METER, WIDTH, Direct, aligned_zeros, blocks, padded, spend
 from rsb.formats import Goal, Layer, Network, Region
+from rsb.operators import kind_of
 from rsb.support import NEVER, Deadline
 
 from .expressions import ROUNDING, Expressions, Rows
@@ -36,7 +36,7 @@ class _Kept:
     upper: np.ndarray
     own_bias: np.ndarray
     origin: np.ndarray
-    sigmoid: np.ndarray
+    kind: np.ndarray
 
 
 class Relaxation:
@@ -80,6 +80,11 @@ class Relaxation:
         self.layer_start = np.cumsum([0, *sizes])
         self.layer_position = np.repeat(np.linspace(0, 1, len(sizes), dtype=np.float32), sizes)
         self._kept = []
+        self.prepared.setflags(write=False)
+
+    def layer_of(self, variables: np.ndarray) -> np.ndarray:
+        """The index of each variable's layer in the network; -1 for an input."""
+        return np.searchsorted([layer.weight.shape[1] for layer in self.network.layers], variables, "right") - 1
 
     def objective(self, goal: Goal) -> Objective:
         """Rows that are all at most zero wherever the goal is met."""
@@ -120,7 +125,7 @@ class Relaxation:
     def _add_layer(
         self, expressions: Expressions, layer: Layer, known: np.ndarray, effort: Effort, deadline: Deadline
     ) -> None:
-        is_relu = layer.activation == "relu"
+        is_relu = layer.operator.is_rectifier
         alive = np.flatnonzero(known[:, 1] > 0) if is_relu else np.arange(len(known))
         rows = expressions.substitute(layer, alive)
         intervals = np.stack(
@@ -139,15 +144,20 @@ class Relaxation:
             return
         kept = kept[np.argsort(_location(rows.matrix)[kept], kind="stable")]
         lower, upper = _outward(intervals[kept])
-        least, most = (np.maximum(end, 0) if is_relu else expit(end) for end in np.array([lower, upper], float))
-        expressions.introduce(variables[kept], least * (1 - 4 * ROUNDING), most * (1 + 4 * ROUNDING))
+        least, most = layer.operator.image(*np.array([lower, upper], float))
+        least, most = least * (1 - 4 * ROUNDING * np.sign(least)), most * (1 + 4 * ROUNDING * np.sign(most))
+        expressions.introduce(variables[kept], least, most)
         count = padded(len(kept))
 
         def pad(values: np.ndarray, filler: int = 0) -> np.ndarray:
             return np.concatenate([values, np.full(count - len(kept), filler, values.dtype)])
 
         per_neuron = rows.bias[kept], rows.size[kept], rows.error[kept], lower, upper, layer.bias[alive[kept]]
-        arrays = *map(pad, per_neuron), pad(variables[kept], -1), np.full(count // WIDTH, not is_relu)
+        arrays = (
+            *map(pad, per_neuron),
+            pad(variables[kept], -1),
+            np.full(count // WIDTH, kind_of(layer.activation), np.int8),
+        )
         self._kept.append(_Kept(blocks.select(rows.matrix, kept, count), *arrays))
         self._assemble()
 
@@ -155,7 +165,8 @@ class Relaxation:
         size, variables = len(self.prepared), self.folded.inputs + self.folded.neurons
         waiting, error = np.flatnonzero(_is_unstable(intervals) | (not is_relu)), self._error_in_use(rows)
 
-        def work(share: np.ndarray) -> None:
+        def work(share: np.ndarray) -> np.ndarray:
+            before = METER.counts.copy()
             objective = Objective(aligned_zeros(variables)[None], np.zeros((1, variables)), np.zeros(1), np.zeros(1))
             memory = objective, aligned_zeros(effort.leaves * size).reshape(-1, size), np.zeros(effort.leaves)
             choice, scratch = np.zeros(1, np.int32), scratch_for(size)
@@ -165,12 +176,13 @@ class Relaxation:
                     self.folded, scratch, self.prepared, rows.matrix, rows.bias, error, intervals, row, is_relu,
                     effort.iterations, *memory, choice,
                 )  # fmt: skip
+            return METER.counts - before
 
         if self._threads == 1:
             work(waiting)
         else:
             with ThreadPoolExecutor(self._threads) as pool:
-                list(pool.map(work, [waiting[first :: self._threads] for first in range(self._threads)]))
+                METER.counts += sum(pool.map(work, [waiting[first :: self._threads] for first in range(self._threads)]))
 
     def _assemble(self) -> None:
         """Join the layers so far into `folded`, and their intervals into the `prepared` state."""
@@ -183,12 +195,14 @@ class Relaxation:
         with np.errstate(over="ignore", invalid="ignore"):  # float32 only guides the search
             rows, narrow_bias = blocks.stack(parts, np.float32), bias.astype(np.float32)
             width = np.where(upper > lower, upper - lower, np.float32(1))
-        columns, sigmoid = blocks.transpose(rows, self._variables), self._joined("sigmoid", np.bool_)
-        self.folded = Folded(inputs, len(bias), rows, columns, narrow_bias, exact, bias, error, sigmoid, width)
+        columns, kind = blocks.transpose(rows, self._variables), self._joined("kind", np.int8)
+        self.folded = Folded(inputs, len(bias), rows, columns, narrow_bias, exact, bias, error, kind, width)
         self.prepared = np.zeros(state_size(self.folded, 1), np.float32)
         dual = view(self.folded, self.prepared)
         dual.lower[:], dual.upper[:] = lower, upper
-        prepare(self.folded, self.prepared)
+        prepare(self.folded, self.prepared, METER.counts)
+        spend(CALL, 150)
+        spend(FAR_EXACT_BLOCK, 20 * len(rows.column))  # joining and transposing them
 
     def _joined(self, field: str, dtype: type) -> np.ndarray:
         return np.concatenate([np.zeros(0, dtype)] + [getattr(kept, field) for kept in self._kept], dtype=dtype)

@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from rsb.formats import write_result
-from rsb.support import InputError, positive_number, whole_number
+from rsb.support import InputError, is_plugin, positive_number, whole_number
 
 if TYPE_CHECKING:
     from rsb.search import Result
@@ -27,7 +27,10 @@ def declare(parser: argparse.ArgumentParser) -> None:
     add("specification", type=Path, metavar="SPECIFICATION", help="a .vnnlib or .vnnlib.gz file")
     add("--timeout", type=positive_number, metavar="S", help="seconds; default: no limit")
     add("--max-subproblems", type=whole_number(0), metavar="N", help="default: no limit")
-    add(
+    add("--max-work", type=positive_number, metavar="W", help="of the search, such as 1e10; default: no limit")
+    chooser = parser.add_mutually_exclusive_group()
+    chooser.add_argument("--strategy", metavar="NAME_OR_FUNCTION", help="a strategy's name, or FILE.py:FUNCTION")
+    chooser.add_argument(
         "--branching",
         metavar="NAME_OR_POLICY",
         help="rsb (default), polarity, upb, babsr, fsb, strong, random, or a path",
@@ -68,6 +71,8 @@ def _run(flags: argparse.Namespace) -> None:
             flags.specification,
             timeout=left,
             max_subproblems=flags.max_subproblems,
+            max_work=flags.max_work,
+            strategy=flags.strategy,
             branching=flags.branching,
             threads=flags.threads,
             splitting=flags.splitting,
@@ -78,11 +83,15 @@ def _run(flags: argparse.Namespace) -> None:
 
 def _claim_result_file(flags: argparse.Namespace) -> None:
     """Fail before the work and not after it, and let no earlier verdict outlive an error."""
-    for source in flags.network, flags.specification, flags.branching:
+    for source in flags.network, flags.specification, *map(_file_in, (flags.branching, flags.strategy)):
         if source and os.path.exists(source) and flags.result.exists() and flags.result.samefile(source):
             raise InputError(f"{flags.result}: the result file would overwrite an input")
     if flags.result.is_file() or not flags.result.exists():  # a pipe can be written only once
         write_result(flags.result, "error")
+
+
+def _file_in(name: str | None) -> str | None:
+    return name.rpartition(":")[0] if name and is_plugin(name) else name
 
 
 @contextmanager

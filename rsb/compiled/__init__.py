@@ -1,7 +1,7 @@
 """What kernels are written with: vectors of sixteen numbers, sparse blocks, the compiler and the work meter."""
 
 from . import blocks
-from .blocks import Blocks, add_row, add_rows, clear, copy, densify
+from .blocks import Blocks, add_row, add_rows, charge_rows, clear, copy, densify
 from .direct import Direct
 from .jit import all_cached, inlined, kernel, routine
 from .lanes import (
@@ -10,6 +10,7 @@ from .lanes import (
     Pointer,
     aligned_zeros,
     bits,
+    claim,
     floor,
     load,
     lowest_bit,
@@ -25,9 +26,43 @@ from .lanes import (
     where,
     widen,
 )
+from .work import (
+    BLOCK,
+    CALL,
+    CURVE,
+    EXACT_BLOCK,
+    EXACT_CURVE,
+    FAR_BLOCK,
+    FAR_EXACT_BLOCK,
+    LOOKAHEAD,
+    METER,
+    PRODUCT,
+    ROW,
+    STREAM,
+    VECTOR,
+    WORK,
+    charge,
+    lookaheads_done,
+    spend,
+    work_done,
+)
 
 __all__ = [
+    "BLOCK",
+    "CALL",
+    "CURVE",
+    "EXACT_BLOCK",
+    "EXACT_CURVE",
+    "FAR_BLOCK",
+    "FAR_EXACT_BLOCK",
+    "LOOKAHEAD",
+    "METER",
+    "PRODUCT",
+    "ROW",
+    "STREAM",
+    "VECTOR",
     "WIDTH",
+    "WORK",
     "Blocks",
     "Direct",
     "Lanes",
@@ -38,6 +73,9 @@ __all__ = [
     "all_cached",
     "bits",
     "blocks",
+    "charge",
+    "charge_rows",
+    "claim",
     "clear",
     "copy",
     "densify",
@@ -45,6 +83,7 @@ __all__ = [
     "inlined",
     "kernel",
     "load",
+    "lookaheads_done",
     "lowest_bit",
     "maximum",
     "minimum",
@@ -52,10 +91,12 @@ __all__ = [
     "pointer",
     "power_of_two",
     "routine",
+    "spend",
     "splat",
     "sqrt",
     "store",
     "total",
     "where",
     "widen",
+    "work_done",
 ]

@@ -6,6 +6,7 @@ import numpy as np
 
 from .jit import inlined, kernel
 from .lanes import WIDTH, Lanes, Pointer, aligned_zeros, bits, load, lowest_bit, store
+from .work import BLOCK, EXACT_BLOCK, FAR_BLOCK, FAR_EXACT_BLOCK, ROW, charge
 
 
 class Blocks(NamedTuple):
@@ -14,21 +15,40 @@ class Blocks(NamedTuple):
     values: np.ndarray  # [blocks * WIDTH]
 
 
+_CACHED_BYTES = 1 << 19  # a larger matrix does not stay in a core's own cache beside its transpose
+
+
 @inlined
-def add_row(matrix: Blocks, row: int, scale: float, target: Pointer) -> None:
-    for block in range(np.intp(matrix.start[row]), np.intp(matrix.start[row + 1])):
+def charge_rows(matrix: Blocks, rows: int, blocks: int, meter: Pointer) -> None:
+    size = matrix.values.itemsize
+    charge(meter, ROW, rows)
+    if len(matrix.values) * size > _CACHED_BYTES:
+        charge(meter, FAR_BLOCK if size == 4 else FAR_EXACT_BLOCK, blocks)
+    else:
+        charge(meter, BLOCK if size == 4 else EXACT_BLOCK, blocks)
+
+
+@inlined
+def add_row(matrix: Blocks, row: int, scale: float, target: Pointer) -> int:
+    """Returns the number of blocks."""
+    first, end = np.intp(matrix.start[row]), np.intp(matrix.start[row + 1])
+    for block in range(first, end):
         column = matrix.column[np.uintp(block)]
         store(target, column, load(target, column) + scale * load(matrix.values, block * WIDTH))
+    return end - first  # type: ignore[return-value]
 
 
 @inlined
-def add_rows(matrix: Blocks, first: int, scales: Lanes, target: Pointer) -> None:
+def add_rows(matrix: Blocks, first: int, scales: Lanes, target: Pointer, meter: Pointer) -> None:
     """Add WIDTH rows from `first` on, each times its scale. Most scales are zero and cost nothing."""
-    pending = bits(scales != 0)
+    pending, rows, blocks = bits(scales != 0), 0, 0
     while pending:
         lane = lowest_bit(pending)
         pending &= pending - 1
-        add_row(matrix, first + lane, scales[lane], target)
+        blocks += add_row(matrix, first + lane, scales[lane], target)
+        rows += 1
+    if rows:
+        charge_rows(matrix, rows, blocks, meter)
 
 
 @inlined

@@ -2,6 +2,8 @@
 
 from typing import Any
 
+from numba import typeof, types
+
 
 class Direct:
     """A kernel whose arguments have the same types on every call. Only the first call checks them."""
@@ -10,5 +12,8 @@ class Direct:
         self._kernel, self.call = kernel, self._first_call
 
     def _first_call(self, *arguments: Any) -> Any:
-        self.call = self._kernel.compile(tuple(map(self._kernel.typeof_pyval, arguments)))  # type: ignore[method-assign]
+        # A subproblem's state is read-only for Python's sake. One compiled form serves arrays of both kinds.
+        kinds = (typeof(argument) for argument in arguments)
+        signature = tuple(kind.copy(readonly=False) if isinstance(kind, types.Array) else kind for kind in kinds)
+        self.call = self._kernel.compile(signature)  # type: ignore[method-assign]
         return self.call(*arguments)

@@ -2,13 +2,11 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Literal
 
 import numpy as np
 from scipy.sparse import csr_array
-from scipy.special import expit
 
-Activation = Literal["relu", "sigmoid"]
+from rsb.operators import Operator, operator_named
 
 
 @dataclass(frozen=True, eq=False)
@@ -26,7 +24,14 @@ class Affine:
 class Layer(Affine):
     """One neuron for each row: the activation of its affine function."""
 
-    activation: Activation
+    activation: str  # the name of an operator
+
+    def __post_init__(self) -> None:
+        operator_named(self.activation)  # an unknown one is an error here, and never taken for another later
+
+    @property
+    def operator(self) -> Operator:
+        return operator_named(self.activation)
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,5 +56,5 @@ class Network:
         variables = np.asarray(inputs, np.float64).T
         for layer in self.layers:
             z = layer.weight @ variables + layer.bias[:, None]
-            variables = np.vstack([variables, np.maximum(z, 0) if layer.activation == "relu" else expit(z)])
+            variables = np.vstack([variables, layer.operator.exact(z)])
         return (self.output.weight @ variables).T + self.output.bias

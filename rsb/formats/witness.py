@@ -10,8 +10,15 @@ from .property import Region
 
 @dataclass(frozen=True, eq=False)
 class Witness:
-    inputs: np.ndarray  # flat; each is exact in the network's input type
-    outputs: np.ndarray  # flat, as onnxruntime computed them
+    """A counterexample.
+
+    Attributes:
+        inputs: The flat inputs. Each is exact in the network's input type.
+        outputs: The flat outputs, as onnxruntime computed them.
+    """
+
+    inputs: np.ndarray
+    outputs: np.ndarray
 
 
 @dataclass(frozen=True, eq=False)

@@ -2,27 +2,24 @@
 
 from collections.abc import Callable
 from fractions import Fraction
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
+from rsb.compiled import CALL, spend
 from rsb.formats import Affine, Goal, Network
 from rsb.support import Deadline
 
 from .problem import Subproblem
 
-if TYPE_CHECKING:
-    from .neuron_problem import NeuronProblem
-
 MAX_FREE_INPUTS, MAX_PRODUCTS = 128, 300_000  # the second counts weights times free inputs
 _rational: Callable[[Any], np.ndarray] = np.frompyfunc(Fraction, 1, 1)
 
 
-def excludes_exactly(
-    problem: "NeuronProblem", subproblem: Subproblem, lower: np.ndarray, upper: np.ndarray, deadline: Deadline
-) -> bool:
+def excludes_exactly(subproblem: Subproblem, lower: np.ndarray, upper: np.ndarray, deadline: Deadline) -> bool:
     """Whether no point of a part of the box meets the goal with every ReLU on the side that it was given."""
-    network, region, goal = problem.case.network, problem.case.region, problem.goal
+    problem = subproblem.problem
+    network, region, (goal,) = problem.case.network, problem.case.region, problem.goals
     affines, is_read = (*network.layers, network.output), np.zeros(network.output.weight.shape[1], bool)
     for affine in affines:
         is_read[affine.weight.indices] = True
@@ -30,8 +27,9 @@ def excludes_exactly(
     free, numbers = np.flatnonzero(is_free), len(lower) + sum(affine.weight.nnz for affine in affines)
     if len(free) > MAX_FREE_INPUTS or numbers * (len(free) + 1) > MAX_PRODUCTS:
         return False
-    if any(layer.activation != "relu" for layer in network.layers):
+    if not all(layer.operator.is_rectifier for layer in network.layers):
         return False
+    spend(CALL, 4 * numbers * (len(free) + 1))  # each product of fractions is a few calls
 
     # A row holds the coefficient of each free input and then a constant. Each condition says that a row is at most 0.
     variables = inputs = _plus(np.full((len(lower), len(free) + 1), Fraction(0)), np.where(is_free, 0, lower))
@@ -45,7 +43,7 @@ def excludes_exactly(
         strict.append(np.zeros(len(free), bool) if is_open is None else (is_open & (ends == whole))[free])
 
     origin = problem.relaxation.origin
-    is_active = dict(zip(origin.tolist(), problem.dual(subproblem).upper > 0, strict=True))
+    is_active = dict(zip(origin.tolist(), problem.intervals(subproblem)[1] > 0, strict=True))
     for layer, intervals in zip(network.layers, problem.relaxation.intervals, strict=True):
         z, names = _apply(layer, variables, deadline), len(variables) + np.arange(len(layer.bias))
         active = np.array([is_active.get(name, top > 0) for name, top in zip(names, intervals[:, 1], strict=True)])
@@ -61,6 +59,8 @@ def excludes_exactly(
 
 def excluded_by_signs(network: Network, goal: Goal) -> bool:
     """Whether a strict row asks for less than activations can give, as `y < 0` does of a final ReLU."""
+    if not all(layer.operator.is_never_negative for layer in network.layers):
+        return False
     weight, bias = network.output.weight, network.output.bias
     for row in np.flatnonzero(goal.strict):
         named = np.flatnonzero(goal.outputs[row])
@@ -105,6 +105,7 @@ def _non_negative_solution(equations: np.ndarray, deadline: Deadline) -> np.ndar
         _, _, row = min((table[r, -1] / table[r, column], basis[r], r) for r in np.flatnonzero(table[:, column] > 0))
         pivot = table[row] / table[row, column]
         moved = np.ix_(np.flatnonzero(table[:, column]), np.flatnonzero(pivot))
+        spend(CALL, 4 * moved[0].size * moved[1].size)
         table[moved] -= np.outer(table[:, column][moved[0]], pivot[moved[1]])
         table[row], basis[row] = pivot, column
     solution = np.full(width + height, Fraction(0))

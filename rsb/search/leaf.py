@@ -3,24 +3,21 @@
 HiGHS only suggests: a point counts once onnxruntime replays it, and multipliers once float64 confirms them.
 """
 
-from typing import TYPE_CHECKING, Literal, NamedTuple
+from typing import Literal, NamedTuple
 
 import numpy as np
 from scipy import sparse
-from scipy.special import expit
 
 from rsb.bounds.kernel import certify
-from rsb.compiled import WIDTH, Blocks
+from rsb.compiled import CALL, EXACT_BLOCK, METER, WIDTH, Blocks, spend
 from rsb.formats import Witness
+from rsb.operators import OPERATORS
 from rsb.support import Deadline
 
 from .exact import excludes_exactly
 from .problem import Subproblem
 
-if TYPE_CHECKING:
-    from .neuron_problem import NeuronProblem
-
-_SIGMOID_CURVATURE = 0.1  # above the largest |σ''|
+_CALLS_IN_A_PROGRAMME = 2000
 
 
 class _Solution(NamedTuple):
@@ -29,9 +26,10 @@ class _Solution(NamedTuple):
     weights: np.ndarray
 
 
-def decide_leaf(problem: "NeuronProblem", subproblem: Subproblem, deadline: Deadline) -> Witness | bool:
+def decide_leaf(subproblem: Subproblem, deadline: Deadline) -> Witness | bool:
     """A witness, True if the subproblem holds none, or False if neither can be shown."""
-    leaf, region, integer = _Leaf(problem, subproblem, deadline), problem.case.region, problem.case.integer
+    case = subproblem.problem.case
+    leaf, region, integer = _Leaf(subproblem, deadline), case.region, case.integer
     boxes, all_closed = [(region.lower, region.upper)], True
     while boxes:
         lower, upper = boxes.pop()
@@ -42,7 +40,7 @@ def decide_leaf(problem: "NeuronProblem", subproblem: Subproblem, deadline: Dead
             continue
         divisible = np.flatnonzero(integer & (lower < upper))
         is_whole = lower is region.lower and upper is region.upper
-        if (is_whole or not len(divisible)) and excludes_exactly(problem, subproblem, lower, upper, deadline):
+        if (is_whole or not len(divisible)) and excludes_exactly(subproblem, lower, upper, deadline):
             continue
         if not len(divisible):
             all_closed = False
@@ -57,22 +55,24 @@ def decide_leaf(problem: "NeuronProblem", subproblem: Subproblem, deadline: Dead
 class _Leaf:
     """Minimises t over the variables v, where each objective row is at most t and each neuron is linear."""
 
-    def __init__(self, problem: "NeuronProblem", subproblem: Subproblem, deadline: Deadline) -> None:
-        self._problem, self._state, self._deadline = problem, subproblem.state, deadline
-        folded, dual = problem.folded, problem.dual(subproblem)
-        self._lower, self._upper = lower, upper = dual.lower.astype(float), dual.upper.astype(float)
-        is_sigmoid, middle = np.repeat(folded.sigmoid, WIDTH), lower / 2 + upper / 2
-        self._slope = np.where(is_sigmoid, expit(middle) * expit(-middle), upper > 0)
-        shift = np.where(is_sigmoid, expit(middle) - self._slope * middle, 0)
-        slack = is_sigmoid * _SIGMOID_CURVATURE * (upper - lower) ** 2 / 8
+    def __init__(self, subproblem: Subproblem, deadline: Deadline) -> None:
+        problem = self._problem = subproblem.problem
+        self._state, self._deadline = subproblem.state, deadline
+        folded, kinds = problem.folded, np.repeat(problem.folded.kind, WIDTH)
+        self._lower, self._upper = lower, upper = problem.intervals(subproblem).astype(float)
+        lines, is_curved = np.empty((3, folded.neurons)), np.empty(folded.neurons, bool)
+        for kind, known in enumerate(OPERATORS):
+            own = kinds == kind
+            lines[:, own], is_curved[own] = known.linearised(lower[own], upper[own]), not known.is_rectifier
+        self._slope, shift, slack = lines
         self._rows = _as_sparse(folded.exact_rows, folded.inputs + folded.neurons)
         outputs = sparse.eye_array(folded.neurons, self._rows.shape[1], k=folded.inputs)
         self._lines = outputs - sparse.diags_array(self._slope) @ self._rows
         centre = shift + self._slope * folded.exact_bias
         self._line_range = centre - slack, centre + slack
         # The other end of a ReLU's interval follows from the signs of all of them.
-        self._lower[~is_sigmoid & (upper <= 0)], self._upper[~is_sigmoid & (upper > 0)] = -np.inf, np.inf
-        self._units = np.append(np.ones(folded.inputs), np.where(is_sigmoid, 1, folded.width))
+        self._lower[~is_curved & (upper <= 0)], self._upper[~is_curved & (upper > 0)] = -np.inf, np.inf
+        self._units = np.append(np.ones(folded.inputs), np.where(is_curved, 1, folded.width))
         padding = problem.relaxation.origin < 0
         self._lower[padding], self._upper[padding] = -np.inf, np.inf
 
@@ -129,6 +129,8 @@ class _Leaf:
             solver.setOptionValue(name, value)
         solver.passModel(programme)
         solver.run()
+        spend(CALL, _CALLS_IN_A_PROGRAMME)
+        spend(EXACT_BLOCK, (50 + solver.getInfo().simplex_iteration_count) * matrix.nnz // 2)
         if solver.getModelStatus() != highspy.HighsModelStatus.kOptimal:
             self._deadline.check()
             return None
@@ -139,8 +141,14 @@ class _Leaf:
 
     def _confirmed(self, solution: _Solution, least: np.ndarray, most: np.ndarray) -> float:
         folded, coefficient = self._problem.folded, np.zeros(len(solution.point))
-        bound = certify(
-            folded, self._problem.objective, self._state, solution.multipliers, solution.weights, coefficient
+        bound = certify.call(
+            folded,
+            self._problem.objective,
+            self._state,
+            solution.multipliers,
+            solution.weights,
+            coefficient,
+            METER.counts,
         )
         slope = coefficient[: folded.inputs]  # `certify` took the whole box; this is what the part gains
         return bound + np.abs(slope) @ np.where(slope > 0, 1 + least, 1 - most)

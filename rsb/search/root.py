@@ -7,7 +7,7 @@ import numpy as np
 
 from rsb.attack import attack
 from rsb.bounds import Effort, Relaxation
-from rsb.bounds.kernel import write_intercepts
+from rsb.bounds.kernel import intercepts_of
 from rsb.formats import Case, Goal, Witness
 from rsb.support import NEVER, Deadline
 
@@ -84,9 +84,9 @@ class RootBounds:
 
     def depth(self) -> int:
         """A rough measure of the search ahead: how many of the largest intercepts make up each goal's gap, summed."""
-        intercepts, depth = np.empty(self.relaxation.folded.neurons, np.float32), 0
+        depth = 0
         for root in self.open:
-            write_intercepts(self.relaxation.folded, root.state, intercepts)
+            intercepts = intercepts_of(self.relaxation.folded, root.state)
             depth += 1 + int(np.searchsorted(np.sort(intercepts.clip(0))[::-1].cumsum(dtype=float), -root.bound))
         return depth
 

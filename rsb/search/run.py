@@ -2,21 +2,22 @@
 
 import math
 import time
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cache
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from threadpoolctl import ThreadpoolController
 
 from rsb.attack import attack
+from rsb.compiled import work_done
 from rsb.formats import Case, Network, Property, Witness, cases_of
 from rsb.support import Deadline, OutOfTime
 
+from .budget import Budget
 from .late_attacks import LateAttacks
-from .neuron_problem import NeuronProblem
-from .problem import Branching, Subproblem
+from .problem import Strategy, Subproblem
 from .root import Splitting, analyse_root
-from .workers import Tally, search_all
+from .team import Team
 
 Verdict = Literal["sat", "unsat", "timeout", "unknown"]
 
@@ -25,16 +26,48 @@ _thread_pools = cache(ThreadpoolController)  # finding them takes as long as an 
 
 @dataclass(frozen=True)
 class Result:
+    """What one verification found, and what it cost.
+
+    Attributes:
+        verdict: `unsat` if the property holds, `sat` if a counterexample was found, `timeout` if a limit was reached,
+            and `unknown` if the search ended with a part that it could not settle.
+        seconds: The time from the opening of the files to the verdict.
+        branching_seconds: The part of that time which the search took, after the root.
+        subproblems: The subproblems that the search bounded, two for each split.
+        lookaheads: The children that the strategy estimated or bounded in order to choose.
+        witness: The counterexample, for `sat`.
+        work: The work of the search, the strategy's own included.
+        root_work: The work before the search.
+    """
+
     verdict: Verdict
     seconds: float
-    branching_seconds: float  # the whole search after the root
-    subproblems: int  # two for each split
-    lookaheads: int  # children that the branching rule estimated or bounded in order to choose
+    branching_seconds: float
+    subproblems: int
+    lookaheads: int
     witness: Witness | None = None
+    work: int = 0
+    root_work: int = 0
+
+
+@dataclass
+class _Tally:
+    """What the budget does not count."""
+
+    lookaheads: int = 0
+    undecided: int = 0
+    seconds: float = 0.0
+    root_work: int = 0
+
+
+class _Root(NamedTuple):
+    found: Witness | list[Subproblem] | None  # None if it was cut short
+    seconds: float
+    work: int
 
 
 class Verification:
-    """One instance. Where several rules are run on it, `share_roots` has each root made once and charged to all."""
+    """One instance. Where several strategies are run on it, `share_roots` has each root made once and charged to all."""
 
     def __init__(
         self,
@@ -48,65 +81,75 @@ class Verification:
         self._cases = cases_of(network, prop)
         self._splitting, self._threads, self._torch_device = splitting, threads, torch_device
         self._share_roots = share_roots
-        self._roots: dict[Case, tuple[Witness | list[Subproblem] | None, float]] = {}
+        self._roots: dict[Case, _Root] = {}
 
-    def run(self, branching: Branching, deadline: Deadline, max_subproblems: int | None = None) -> Result:
-        """Spending either budget gives `timeout`. `seconds` counts from the deadline's making."""
-        tally = Tally(math.inf if max_subproblems is None else max_subproblems)
+    def run(
+        self, strategy: Strategy, deadline: Deadline, max_subproblems: int | None = None, max_work: float | None = None
+    ) -> Result:
+        """Reaching any limit gives `timeout`. `seconds` counts from the deadline's making."""
+        budget, tally = Budget(deadline), _Tally()
+        if max_subproblems is not None:
+            budget.max_subproblems = max_subproblems
+        if max_work is not None:
+            budget.max_work = max_work
         witness: Witness | None = None
         verdict: Verdict
         try:
             with _thread_pools().limit(limits=1):  # sums keep their order, and our own threads keep their cores
-                witness = self._find_witness(branching, deadline, tally)
+                witness = self._find_witness(strategy, budget, tally)
             verdict = "sat" if witness else "unknown" if tally.undecided else "unsat"
         except OutOfTime:
             verdict = "timeout"
-        return Result(verdict, deadline.elapsed(), tally.seconds, tally.subproblems, tally.lookaheads, witness)
+        counts = budget.subproblems, tally.lookaheads, witness, budget.work, tally.root_work
+        return Result(verdict, deadline.elapsed(), tally.seconds, *counts)
 
-    def _find_witness(self, branching: Branching, deadline: Deadline, tally: Tally) -> Witness | None:
+    def _find_witness(self, strategy: Strategy, budget: Budget, tally: _Tally) -> Witness | None:
         for case in self._cases[1:]:  # a hard region must not hide an easy counterexample in a later one
-            if witness := attack(case, case.region.goals, 0, deadline, seed=1):
+            before = work_done()
+            witness = attack(case, case.region.goals, 0, budget.deadline, seed=1)
+            tally.root_work += work_done() - before
+            if witness:
                 return witness
         for case in self._cases:
             try:
-                found = self._root(case, deadline)
-                if (
-                    witness := found
-                    if isinstance(found, Witness)
-                    else self._search(case, found, branching, deadline, tally)
-                ):
+                found = self._root(case, budget.deadline, tally)
+                if isinstance(found, Witness):
+                    return found
+                if found and (witness := self._search(case, found, strategy, budget, tally)):
                     return witness
             except OverflowError:
                 tally.undecided += 1
         return None
 
-    def _root(self, case: Case, deadline: Deadline) -> Witness | list[Subproblem]:
-        found, seconds = self._roots.get(case, (None, -math.inf))
+    def _root(self, case: Case, deadline: Deadline, tally: _Tally) -> Witness | list[Subproblem]:
+        found, seconds, work = self._roots.get(case, (None, -math.inf, 0))
         if seconds >= deadline.remaining():
+            tally.root_work += work
             deadline.charge(deadline.remaining())
             raise OutOfTime
         if found is not None:
+            tally.root_work += work
             deadline.charge(seconds)
-        else:
-            start = time.perf_counter()
-            try:
-                found = analyse_root(case, deadline, self._splitting, self._threads)
-            finally:
-                if self._share_roots:
-                    self._roots[case] = found, time.perf_counter() - start
-        return found if isinstance(found, Witness) else [replace(root) for root in found]
+            return found
+        start, before = time.perf_counter(), work_done()
+        try:
+            found = analyse_root(case, deadline, self._splitting, self._threads)
+        finally:
+            tally.root_work += (work := work_done() - before)
+            if self._share_roots:
+                self._roots[case] = _Root(found, time.perf_counter() - start, work)
+        return found
 
     def _search(
-        self, case: Case, roots: list[Subproblem], branching: Branching, deadline: Deadline, tally: Tally
+        self, case: Case, roots: list[Subproblem], strategy: Strategy, budget: Budget, tally: _Tally
     ) -> Witness | None:
-        if not roots:
-            return None
-        attacks, start = LateAttacks(case, roots, deadline), time.perf_counter()
+        team, start = (
+            Team(strategy, budget, LateAttacks(case, roots, budget.deadline), self._threads),
+            time.perf_counter(),
+        )
         try:
-            if self._torch_device and isinstance(roots[0].problem, NeuronProblem):
-                from .batched_search import search_in_batches  # torch takes seconds to load
-
-                return search_in_batches(roots, branching, deadline, tally, attacks, self._torch_device)
-            return search_all(roots, branching, deadline, tally, attacks, self._threads)
+            return team.run(roots, self._torch_device)
         finally:
             tally.seconds += time.perf_counter() - start
+            tally.lookaheads += sum(search.lookaheads for search in team.searches)
+            tally.undecided += sum(search.undecided for search in team.searches)

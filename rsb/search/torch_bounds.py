@@ -4,6 +4,7 @@ It only proposes multipliers. The kernel bounds with them once more, and confirm
 """
 
 from collections.abc import Sequence
+from dataclasses import replace
 from itertools import pairwise
 from typing import Any
 
@@ -11,11 +12,12 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from rsb.bounds.kernel import Dual, bound_again
-from rsb.compiled import WIDTH, densify
+from rsb.bounds.kernel import Dual, bound_again, view
+from rsb.compiled import BLOCK, WIDTH, densify, spend
+from rsb.operators import OPERATORS
 
-from .neuron_problem import NeuronProblem
-from .problem import Subproblem
+from .moves import Split
+from .problem import Children, Problem, Subproblem
 
 _ALPHA_STEP, _TANGENT_STEP, _BETA_STEP, _WEIGHT_STEP = 0.15, 0.1, 1.5, 0.1
 _STEP_DECAY = 0.92
@@ -25,14 +27,14 @@ Fields = dict[str, Tensor]  # the fields of `Dual`, each with a leading batch ax
 
 
 class TorchBounds:
-    def __init__(self, problem: NeuronProblem, device: str) -> None:
+    def __init__(self, problem: Problem, device: str) -> None:
         self.problem, self._device, folded = problem, device, problem.folded
         rows, self._inputs = densify(folded.rows, folded.inputs + folded.neurons), folded.inputs
         self._layers = [
             (
                 slice(first, last),
                 self._tensor(rows[first:last, : folded.inputs + first]),
-                folded.sigmoid[first // WIDTH],
+                OPERATORS[folded.kind[first // WIDTH]].batched_lines,
             )
             for first, last in pairwise(problem.relaxation.layer_start.tolist())
         ]
@@ -42,9 +44,12 @@ class TorchBounds:
             self._tensor(problem.objective.bias),
         )
 
+    def split(self, subproblem: Subproblem, move: Split) -> Children:
+        return self.problem.split(subproblem, self.problem.choice_of(move), iterations=0)
+
     def fields(self, subproblems: Sequence[Subproblem]) -> Fields:
-        duals = zip(*map(self.problem.dual, subproblems), strict=True)
-        fields = {name: self._tensor(np.stack(parts)) for name, parts in zip(Dual._fields, duals, strict=True)}
+        duals = zip(*(view(self.problem.folded, one.state)[:-1] for one in subproblems), strict=True)
+        fields = {name: self._tensor(np.stack(parts)) for name, parts in zip(Dual._fields[:-1], duals, strict=True)}
         # A β of zero takes its gradient from the end that z comes nearest to passing.
         resting_end = torch.where(
             2 * fields["mean_z"] > fields["lower"] + fields["upper"], fields["upper"], fields["lower"]
@@ -54,10 +59,10 @@ class TorchBounds:
     def bounds(self, fields: Fields) -> Tensor:
         """[batch]: one backward pass."""
         coefficient, bound = fields["weight"] @ self._objective, fields["weight"] @ self._objective_bias
-        for neurons, rows, is_sigmoid in reversed(self._layers):
+        for neurons, rows, lines_of in reversed(self._layers):
             own = {name: field[:, neurons] for name, field in fields.items()}
             a, beta = coefficient[:, rows.shape[1] :], own["beta"]
-            below, above = _sigmoid_lines(own) if is_sigmoid else _relu_lines(own)
+            below, above = lines_of(own)
             slope, shift = (torch.where(a >= 0, low, high) for low, high in zip(below, above, strict=True))
             multiplier = a * slope + beta
             end = torch.where(beta > 0, own["upper"], torch.where(beta < 0, own["lower"], own["resting_end"]))
@@ -65,17 +70,19 @@ class TorchBounds:
             coefficient = coefficient[:, : rows.shape[1]] + multiplier @ rows
         return bound - coefficient.abs().sum(1)
 
-    def improve(self, subproblems: Sequence[Subproblem], iterations: int) -> None:
-        """Optimise the multipliers of new subproblems, in place."""
+    def improve(self, subproblems: Sequence[Subproblem], iterations: int) -> list[Subproblem]:
+        """The same subproblems with better multipliers."""
         best = self._optimised(self.fields(subproblems), iterations)
-        problem, found = self.problem, {name: best[name].cpu().numpy() for name in _LEARNED}
+        problem, found, improved = self.problem, {name: best[name].cpu().numpy() for name in _LEARNED}, []
+        spend(BLOCK, 2 * iterations * len(subproblems) * len(problem.folded.rows.column))
         for index, subproblem in enumerate(subproblems):
-            dual = problem.dual(subproblem)
+            dual = view(problem.folded, state := subproblem.state.copy())
             dual.low_slope[:], dual.tangent[:], dual.beta[:] = (found[name][index] for name in _LEARNED[:3])
             weights = np.ascontiguousarray(found["weight"][index])
-            subproblem.bound = bound_again(
-                problem.folded, problem.objective, problem.scratch, subproblem.state, weights
-            )
+            bound = bound_again(problem.folded, problem.objective, problem.scratch, state, weights)
+            state.setflags(write=False)
+            improved.append(replace(subproblem, state=state, bound=bound))
+        return improved
 
     def _optimised(self, start: Fields, iterations: int) -> Fields:
         lower, upper = start["lower"], start["upper"]
@@ -110,22 +117,3 @@ class TorchBounds:
 
     def _tensor(self, array: np.ndarray) -> Tensor:
         return torch.as_tensor(array, dtype=torch.float32, device=self._device)
-
-
-def _relu_lines(own: Fields) -> tuple[tuple[Tensor, Tensor], tuple[Tensor, Tensor]]:
-    unstable = (own["lower"] < 0) & (own["upper"] > 0)
-    alpha = torch.where(unstable, own["low_slope"], own["high_slope"])
-    return (alpha, torch.zeros_like(alpha)), (own["high_slope"], own["high_shift"])
-
-
-def _sigmoid_lines(own: Fields) -> tuple[tuple[Tensor, Tensor], tuple[Tensor, Tensor]]:
-    lower, upper = own["lower"], own["upper"]
-    chord = (upper.sigmoid() - lower.sigmoid()) / (upper - lower).clamp(min=1e-4)
-
-    def line_below(lower: Tensor, knee: Tensor, tangent: Tensor) -> tuple[Tensor, Tensor]:
-        touch = tangent.minimum(knee).maximum(lower)
-        slope = torch.where(knee > lower, touch.sigmoid() * (-touch).sigmoid(), chord)
-        return slope, touch.sigmoid() - slope * touch
-
-    slope, shift = line_below(-upper, -own["high_knee"], -own["tangent"])
-    return line_below(lower, own["low_knee"], own["tangent"]), (slope, 1 - shift)

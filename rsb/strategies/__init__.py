@@ -1,5 +1,24 @@
 """What chooses the next move. A strategy reads a subproblem, and no bound or verdict passes through it."""
 
-from .names import SHIPPED, branching_named, is_own_heuristic, policy_named
+from .features import ByScore, FeatureSettings, NeuronGraph, features_of, graph_of
+from .heuristics import Babsr, Fsb, Polarity, Random, Strong, Upb
+from .names import SHIPPED, branching_named, is_own_heuristic, policy_named, strategy_named
 
-__all__ = ["SHIPPED", "branching_named", "is_own_heuristic", "policy_named"]
+__all__ = [
+    "SHIPPED",
+    "Babsr",
+    "ByScore",
+    "FeatureSettings",
+    "Fsb",
+    "NeuronGraph",
+    "Polarity",
+    "Random",
+    "Strong",
+    "Upb",
+    "branching_named",
+    "features_of",
+    "graph_of",
+    "is_own_heuristic",
+    "policy_named",
+    "strategy_named",
+]

@@ -1,21 +1,23 @@
-"""From the text of `--branching` to a rule."""
+"""From what `--branching`, `--strategy` and `--methods` take to a strategy."""
 
 import re
+from collections.abc import Callable
 from dataclasses import fields
 from pathlib import Path
-from typing import NamedTuple, get_args
+from typing import Any, NamedTuple, get_args
 
-from rsb.search import Branching
-from rsb.support import InputError, is_plugin
+from rsb.search import Strategy, Subproblem
+from rsb.support import InputError, is_plugin, load_function
 
-from .features import OwnCode, OwnHeuristic
-from .heuristics import HEURISTICS
+from .features import ByScore, OwnCode
+from .heuristics import HEURISTICS, LONGEST_SHORTLIST, BranchingRule
+from .own import OwnRule, OwnStrategy
 from .policies import Adaptive, load_policy, policy_file
 
 SHIPPED = "rsb"
-SHIPPED_FILE = Path(__file__).with_name("shipped.safetensors")
+SHIPPED_FILE = Path(__file__).with_name("policies") / "shipped.safetensors"
 _POLICY_OPTION = re.compile(r":(adapt|features|heuristic)=")
-_LONGEST_SHORTLIST = 4096
+STRATEGY_PREFIX = "strategy:"
 
 
 class PolicyName(NamedTuple):
@@ -25,13 +27,35 @@ class PolicyName(NamedTuple):
     heuristic: str | None
 
 
-def branching_named(text: str | Path) -> Branching:
+def strategy_named(text: str | Path | Strategy) -> Strategy:
+    """Get a strategy by its name.
+
+    Args:
+        text: A heuristic such as `fsb:by_intercept=5`, a policy's name or path, or `FILE.py:FUNCTION` for a function
+            from a subproblem to a move. A callable is returned as it is.
+    """
+    if callable(text):
+        return text
+    return OwnStrategy(str(text)) if is_own_heuristic(text) else branching_named(text)
+
+
+def method_named(text: str) -> Strategy:
+    """A branching rule, or a strategy after the prefix `strategy:`."""
+    is_strategy = text.lower().startswith(STRATEGY_PREFIX)
+    return strategy_named(text[len(STRATEGY_PREFIX) :]) if is_strategy else branching_named(text)
+
+
+def branching_named(text: str | Path | Callable[[Subproblem], Any]) -> Strategy:
     """A heuristic such as `fsb:by_intercept=5` or `FILE.py:FUNCTION`, or a policy as `policy_named` takes it."""
+    if callable(text):
+        return text if isinstance(text, BranchingRule) else OwnRule(text)
+    if not isinstance(text, str | Path):
+        raise InputError(f"a strategy or branching rule is a name, a path or a function, not {text!r:.60}")
     name, _, settings = str(text).partition(":")
     if isinstance(text, str) and name.lower() in HEURISTICS:
         return _heuristic(name.lower(), settings)
     if is_own_heuristic(text):
-        return OwnHeuristic(str(text))
+        return ByScore(load_function(str(text)), str(text))
     named = policy_named(text)
     policy = load_policy(named.file, OwnCode(named.features, named.heuristic))
     return Adaptive(policy, named.adapt) if named.adapt else policy
@@ -55,7 +79,7 @@ def policy_named(text: str | Path) -> PolicyName:
     return PolicyName(file, float(rate), options.get("features"), options.get("heuristic"))
 
 
-def _heuristic(name: str, settings: str) -> Branching:
+def _heuristic(name: str, settings: str) -> Strategy:
     kinds = {field.name: field.type for field in fields(HEURISTICS[name])}
     values: dict[str, int | str] = {}
     for setting in filter(None, settings.split(",")):
@@ -64,8 +88,8 @@ def _heuristic(name: str, settings: str) -> Branching:
             raise InputError(f"{name}: no setting '{key}'; it has {', '.join(kinds) or 'none'}")
         if kinds[key] is int:
             least = int(key == "by_intercept")
-            if not (value.isdecimal() and least <= int(value) <= _LONGEST_SHORTLIST):
-                raise InputError(f"{name}: {key} must be a whole number from {least} to {_LONGEST_SHORTLIST}")
+            if not (value.isdecimal() and least <= int(value) <= LONGEST_SHORTLIST):
+                raise InputError(f"{name}: {key} must be a whole number from {least} to {LONGEST_SHORTLIST}")
             values[key] = int(value)
         elif value in get_args(kinds[key]):
             values[key] = value

@@ -9,7 +9,7 @@ from rsb.support import Deadline
 
 from ..batches import ROWS, Plan, Undecidable, Values
 from ..circuit import Gate
-from ..machine import Machine, Step
+from ..machine import START_FAILS, Machine, Step
 from ..model import Value
 from .state_set import StateSet
 
@@ -18,7 +18,6 @@ KEPT_TICKS = 30_000_000
 _LONG_RUN = 3000  # batches; a counter with no end would otherwise take all of the time
 
 Script = list[list[Value]]  # the choices of the start and of each tick
-START_FAILS = "giving the variables their first values can fail"
 
 
 @dataclass

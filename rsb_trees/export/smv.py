@@ -7,12 +7,11 @@ from collections.abc import Callable
 import numpy as np
 
 from rsb.support import InputError
-from rsb_trees.checking import START_FAILS
 
 from ..batches import Plan, Undecidable
 from ..circuit import Gate, needed_for
 from ..intervals import is_point
-from ..machine import Machine
+from ..machine import START_FAILS, Machine
 from ..model import BOOLEAN, ENUM, INT, REAL, Expression, Model, Specification
 from ..networks import Encoding
 from .neurons import Neurons

@@ -2,9 +2,9 @@ import numpy as np
 import pytest
 
 from rsb.bounds.relaxation import Effort, Relaxation
+from rsb.search.driver import Search
 from rsb.search.neuron_problem import NeuronProblem
 from rsb.search.problem import Subproblem
-from rsb.search.search import Search
 from rsb.strategies.features.families import FeatureSettings, describe
 from rsb.strategies.heuristics.rules import HEURISTICS, Babsr, Fsb, Polarity, Strong, Upb
 from rsb.strategies.names import branching_named

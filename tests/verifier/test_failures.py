@@ -11,10 +11,10 @@ from rsb.attack.levels import attack
 from rsb.bounds.relaxation import Effort, Relaxation
 from rsb.formats.onnx.reader import read_network
 from rsb.instances import load_suite
+from rsb.search.driver import Search
 from rsb.search.exact import contradictory
 from rsb.search.neuron_problem import NeuronProblem
 from rsb.search.run import Verification
-from rsb.search.search import Search
 from rsb.strategies.heuristics.rules import Fsb, Upb
 from rsb.support.deadline import NEVER, Deadline, OutOfTime
 from rsb_env import InputError, verify_box

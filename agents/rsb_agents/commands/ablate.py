@@ -24,10 +24,7 @@ def ablate_main(arguments: Sequence[str] | None = None) -> int:
 def _run(flags: argparse.Namespace) -> None:
     from rsb.support import locked
     from rsb_agents.settings import config_file
-    from rsb_agents.studies import (
-        read_study,
-        run_studies,  # --help and a typo should not wait for the verifier
-    )
+    from rsb_agents.studies import read_study, run_studies
 
     studies = [read_study(config_file(path, "studies"), flags.seeds) for path in dict.fromkeys(flags.studies)]
     if len({"runs", *(study.name for study in studies)}) <= len(studies):

@@ -37,14 +37,7 @@ def _run_alone(flags: argparse.Namespace) -> int:
 
 
 def _run(flags: argparse.Namespace) -> int:
-    from rsb_agents.evaluation import (
-        plan,  # --help and a typo should not wait for the verifier
-        report,
-        results,
-        running,
-        summary,
-        table,
-    )
+    from rsb_agents.evaluation import plan, report, results, running, summary, table
 
     methods, suites = plan.named_methods(flags.methods, flags.policy), plan.named_suites(flags.suites, flags.limit)
     baseline = summary.baseline_among(list(methods), flags.baseline)

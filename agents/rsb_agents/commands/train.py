@@ -33,9 +33,7 @@ def train_main(arguments: Sequence[str] | None = None) -> int:
         elif resume and not (files or flags.as_dict()):
             raise InputError(f"{folder.path}: holds no run to resume")
         settings = layered_settings([*((str(file), read_yaml(file)) for file in files), ("the flags", flags.as_dict())])
-        from rsb_agents.training import (
-            train,  # torch takes seconds to load, which --help and a typo should not wait for
-        )
+        from rsb_agents.training import train
 
         seconds, say = CHECKPOINT_SECONDS if seconds is None else seconds, partial(print, flush=True)
         train(

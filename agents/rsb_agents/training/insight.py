@@ -1,11 +1,14 @@
 """Two looks inside an agent, on small validation trees: whether its critics are right, and the tree that it builds."""
 
+from contextlib import suppress
+
 import numpy as np
 import torch
 from matplotlib.figure import Figure
 
-from rsb.search import Branching, Search
+from rsb.search import Budget, Search, Strategy
 from rsb.strategies.heuristics import Fsb
+from rsb.support import OutOfTime
 from rsb_agents.algorithms import DualSuccessorSAC
 from rsb_agents.networks import Packed, collate, pack
 from rsb_env import BranchingEnv, RootCache, Tree, draw
@@ -25,7 +28,7 @@ def subtree_returns(steps: list[tuple[float, int]], discount: float) -> list[flo
 
 
 @torch.no_grad()
-def calibration(agent: DualSuccessorSAC, policy: Branching, env: BranchingEnv, indices: list[int]) -> dict[str, float]:
+def calibration(agent: DualSuccessorSAC, policy: Strategy, env: BranchingEnv, indices: list[int]) -> dict[str, float]:
     """The pessimistic critic's values against the returns that the policy then got, on the critics' scale."""
     states: list[Packed] = []
     actions, returns = [], []
@@ -54,16 +57,17 @@ def calibration(agent: DualSuccessorSAC, policy: Branching, env: BranchingEnv, i
     return {name: float(value) for name, value in measures.items()}
 
 
-def trees_side_by_side(policy: Branching, cache: RootCache, index: int, splits: int) -> Figure:
+def trees_side_by_side(policy: Strategy, cache: RootCache, index: int, splits: int) -> Figure:
     figure = Figure((10, 4), layout="constrained")
     figure.suptitle(cache.instances[index].name, parse_math=False)
     panels = figure.subplots(1, 2, sharex=True, sharey=True)
-    rules: dict[str, Branching] = {"policy": policy, "FSB": Fsb()}
+    rules: dict[str, Strategy] = {"policy": policy, "FSB": Fsb()}
     for axes, (name, rule) in zip(panels, rules.items(), strict=True):
         roots = cache.roots(index)
-        search, tree = Search(roots), Tree(roots)
-        while not search.finished and search.subproblems < 2 * splits:
-            tree.grow(parent := search.current, search.split(rule(parent)))
+        search, tree = Search(roots, Budget(max_subproblems=2 * splits)), Tree(roots)
+        search.watchers = (tree.grow,)
+        with suppress(OutOfTime):
+            search.run(rule)
         draw(tree, axes)
         axes.set_title(f"{name}: {search.subproblems} subproblems{'' if search.finished else ', cut short'}")
     return figure

@@ -10,7 +10,7 @@ from scipy.stats import spearmanr
 from stable_baselines3.common.logger import Logger
 from torch import Tensor
 
-from rsb.search import NeuronProblem, Search, Subproblem
+from rsb.search import Search, Subproblem
 from rsb.strategies.features import adjacency_of, graph_of
 from rsb.strategies.heuristics import Fsb
 from rsb.strategies.policies import GraphEncoder, GraphSettings
@@ -85,14 +85,13 @@ def _collect(cache: RootCache, graph: GraphSettings, count: int, random: np.rand
 def _sample(subproblem: Subproblem, settings: GraphSettings) -> _Sample:
     """FSB's score of every unstable neuron, as a share of the best: the raw features say nothing of its scale."""
     problem = subproblem.problem
-    assert isinstance(problem, NeuronProblem)
     neurons = np.flatnonzero(problem.candidates(subproblem))
     estimates = np.array(
         [max(child.bound for child in problem.split(subproblem, j, iterations=0)) for j in neurons.tolist()]
     )
     gains = (estimates - subproblem.bound).clip(0)
     scores = gains / max(gains.max(), 1e-30)
-    graph = graph_of(problem, subproblem, neurons, settings.neuron_mask)
+    graph = graph_of(subproblem, settings.neuron_mask, neurons)
     adjacency = adjacency_of(problem.case.network, settings.edge_weights)
     return _Sample(adjacency, torch.tensor(adjacency @ graph.nodes), graph.candidates, torch.tensor(scores).float())
 

@@ -1,9 +1,12 @@
 """Measuring a policy against FSB during training, on roots that are analysed only once."""
 
+from contextlib import suppress
+
 import numpy as np
 
-from rsb.search import Branching, Search
+from rsb.search import Budget, Search, Strategy
 from rsb.strategies.heuristics import Fsb
+from rsb.support import OutOfTime
 from rsb_env import RootCache
 
 from .run_folder import Score
@@ -17,7 +20,7 @@ class Validation:
         self._indices = [index for index in range(len(cache)) if cache.roots(index)]
         self._fsb_sizes, self._fsb_solved = self._run(Fsb())
 
-    def score(self, rule: Branching) -> Score:
+    def score(self, rule: Strategy) -> Score:
         sizes, solved = self._run(rule)
         return Score(float(np.exp(np.log(sizes / self._fsb_sizes).mean())), solved, self._fsb_solved)
 
@@ -27,12 +30,12 @@ class Validation:
         order = np.argsort(np.where(sizes < subproblems, -sizes, sizes), kind="stable")
         return [self._indices[place] for place in order]
 
-    def _run(self, rule: Branching) -> tuple[np.ndarray, float]:
+    def _run(self, rule: Strategy) -> tuple[np.ndarray, float]:
         sizes, solved = [], 0
         for index in self._indices:
-            search = Search(self.cache.roots(index))
-            while not search.finished and search.subproblems + 2 <= self.cap:
-                search.split(rule(search.current))
+            search = Search(self.cache.roots(index), Budget(max_subproblems=self.cap))
+            with suppress(OutOfTime):
+                search.run(rule)
             solved += search.verdict != "unknown"
             sizes.append(self.cap if search.verdict == "unknown" else search.subproblems)
         return np.array(sizes), solved / len(sizes)

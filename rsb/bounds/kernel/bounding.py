@@ -4,11 +4,25 @@ import math
 
 import numpy as np
 
-from rsb.compiled import WIDTH, Pointer, bits, copy, kernel, pointer, routine, splat, total
+from rsb.compiled import (
+    CALL,
+    LOOKAHEAD,
+    METER,
+    WIDTH,
+    Direct,
+    Pointer,
+    bits,
+    charge,
+    kernel,
+    pointer,
+    routine,
+    splat,
+    total,
+)
 
 from .confirm import certified_state
 from .dual import backward, initialise, optimise, reweigh
-from .layout import Dual, Folded, Objective, unpack
+from .layout import Dual, Folded, Objective, charge_pass, copy_state, unpack
 from .lines import enclose, intercepts, narrow, splittable
 from .scratch import Scratch
 
@@ -16,17 +30,19 @@ _RESCUE_ITERATIONS = 60
 
 
 @kernel
-def prepare(folded: Folded, state: np.ndarray) -> None:
-    initialise(folded, unpack(folded, pointer(state, 0)))
+def prepare(folded: Folded, state: np.ndarray, meter: np.ndarray) -> None:
+    initialise(folded, unpack(folded, pointer(state, 0), meter))
 
 
 @routine
 def _settle(folded: Folded, objective: Objective, scratch: Scratch, iterations: int, pace: float) -> float:
     """Bound the scratch state. The result is finite, and positive only if float64 confirms it."""
     state = pointer(scratch.state, 0)
-    bound = optimise(folded, objective, unpack(folded, state), pointer(scratch.optimiser, 0), iterations, pace, 0.0)
+    bound = optimise(
+        folded, objective, unpack(folded, state, scratch.meter), pointer(scratch.optimiser, 0), iterations, pace, 0.0
+    )
     if not bound <= 0:
-        bound = certified_state(folded, objective, state, scratch.exact)
+        bound = certified_state(folded, objective, state, scratch)
     return bound if math.isfinite(bound) else -1e30
 
 
@@ -35,6 +51,7 @@ def _all_intercepts(folded: Folded, dual: Dual) -> float:
     summed = splat(np.float32(0))
     for j in range(0, folded.neurons, WIDTH):
         summed += intercepts(folded, dual, j)
+    charge_pass(folded, dual.meter, 1, 0)
     return total(summed)
 
 
@@ -42,16 +59,24 @@ def _all_intercepts(folded: Folded, dual: Dual) -> float:
 def bound_root(folded: Folded, objective: Objective, scratch: Scratch, state: np.ndarray, iterations: int) -> float:
     """Give a prepared state its objective, and bound it in place."""
     working, rows = pointer(scratch.state, 0), len(objective.bias)
-    copy(pointer(state, 0), working, len(state))
+    copy_state(pointer(state, 0), working, len(state), scratch.meter)
     for row in range(rows):
-        reweigh(objective, unpack(folded, working), row, 1 / rows)
+        reweigh(objective, unpack(folded, working, scratch.meter), row, 1 / rows)
     bound = _settle(folded, objective, scratch, iterations, 1.0)
-    copy(working, pointer(state, 0), len(state))
+    copy_state(working, pointer(state, 0), len(state), scratch.meter)
     return bound
 
 
+@routine
+def _is_divisible(folded: Folded, dual: Dual) -> bool:
+    lanes = 0
+    for j in range(0, folded.neurons, WIDTH):
+        lanes |= bits(splittable(folded, dual, j))
+    return lanes != 0
+
+
 @kernel
-def bound_children(
+def _bound_children(
     folded: Folded,
     objective: Objective,
     scratch: Scratch,
@@ -60,19 +85,38 @@ def bound_children(
     iterations: int,
     pace: float,
     children: np.ndarray,
-) -> tuple[float, float]:
-    """Split a neuron and bound both sides, starting from the parent's multipliers. `children` is [2, state]."""
-    working, size = pointer(scratch.state, 0), len(parent)
+) -> tuple[float, float, bool, bool]:
+    """Split a neuron and bound both sides, starting from the parent's multipliers. `children` is [2, state].
+
+    Returns both bounds, and whether each child has a candidate. The bounds are NaN if the neuron is no candidate.
+    """
+    working, size, lane = pointer(scratch.state, 0), len(parent), neuron % WIDTH
+    if not bits(splittable(folded, unpack(folded, pointer(parent, 0), scratch.meter), neuron - lane)) >> lane & 1:
+        return np.nan, np.nan, False, False
+    dual = unpack(folded, working, scratch.meter)
     above = below = 0.0
+    above_is_divisible = below_is_divisible = False
     for side in range(2):
-        copy(pointer(parent, 0), working, size)
-        narrow(folded, unpack(folded, working), neuron, side)
+        copy_state(pointer(parent, 0), working, size, scratch.meter)
+        narrow(folded, dual, neuron, side)
         above, below = below, _settle(folded, objective, scratch, iterations, pace)
         # A gap that the relaxations cannot account for is the optimiser's own, and no split would close it.
-        if iterations and _all_intercepts(folded, unpack(folded, working)) < -below:
+        if iterations and _all_intercepts(folded, dual) < -below:
             below = _settle(folded, objective, scratch, _RESCUE_ITERATIONS, pace)
-        copy(working, pointer(children, side * size), size)
-    return above, below
+        above_is_divisible, below_is_divisible = below_is_divisible, _is_divisible(folded, dual)
+        copy_state(working, pointer(children, side * size), size, scratch.meter)
+    return above, below, above_is_divisible, below_is_divisible
+
+
+@kernel
+def bound_further(
+    folded: Folded, objective: Objective, scratch: Scratch, state: np.ndarray, iterations: int, pace: float
+) -> float:
+    """Go on optimising a state in place."""
+    copy_state(pointer(state, 0), pointer(scratch.state, 0), len(state), scratch.meter)
+    bound = _settle(folded, objective, scratch, iterations, pace)
+    copy_state(pointer(scratch.state, 0), pointer(state, 0), len(state), scratch.meter)
+    return bound
 
 
 @kernel
@@ -81,14 +125,14 @@ def bound_again(
 ) -> float:
     """Bound in place a state whose α, β and tangents were set from outside, with these weights of the rows."""
     working = pointer(scratch.state, 0)
-    copy(pointer(state, 0), working, len(state))
-    dual = unpack(folded, working)
+    copy_state(pointer(state, 0), working, len(state), scratch.meter)
+    dual = unpack(folded, working, scratch.meter)
     for j in range(0, folded.neurons, WIDTH):
         enclose(folded, dual, j)
     for row in range(len(weights)):
         reweigh(objective, dual, row, weights[row])
     bound = _settle(folded, objective, scratch, 1, 0.1)  # one iteration gives the state its primal point
-    copy(working, pointer(state, 0), len(state))
+    copy_state(working, pointer(state, 0), len(state), scratch.meter)
     return bound
 
 
@@ -98,30 +142,28 @@ def estimate_child(
 ) -> float:
     """FSB's lookahead: the child's bound after one backward pass with the parent's multipliers."""
     working = pointer(scratch.state, 0)
-    copy(parent, working, size)
-    dual = unpack(folded, working)
+    copy_state(parent, working, size, scratch.meter)
+    dual = unpack(folded, working, scratch.meter)
     narrow(folded, dual, neuron, side)
+    charge(dual.meter, LOOKAHEAD, 1)
     return backward(folded, objective, dual)
 
 
 @kernel
-def mark_candidates(folded: Folded, state: np.ndarray, mask: np.ndarray) -> None:
-    dual = unpack(folded, pointer(state, 0))
+def _mark_candidates(folded: Folded, state: np.ndarray, mask: np.ndarray, meter: np.ndarray) -> None:
+    dual = unpack(folded, pointer(state, 0), meter)
+    charge(meter, CALL, 2)
     for j in range(0, folded.neurons, WIDTH):
         lanes = bits(splittable(folded, dual, j))
         for lane in range(WIDTH):
             mask[j + lane] = lanes >> lane & 1
 
 
-@kernel
-def any_candidate(folded: Folded, state: np.ndarray) -> bool:
-    dual, lanes = unpack(folded, pointer(state, 0)), 0
-    for j in range(0, folded.neurons, WIDTH):
-        lanes |= bits(splittable(folded, dual, j))
-    return lanes != 0
+bound_children, _mark_directly = Direct(_bound_children), Direct(_mark_candidates)
 
 
-@kernel
-def is_candidate(folded: Folded, state: np.ndarray, neuron: int) -> bool:
-    lane = neuron % WIDTH
-    return bits(splittable(folded, unpack(folded, pointer(state, 0)), neuron - lane)) >> lane & 1 != 0
+def candidate_mask(folded: Folded, state: np.ndarray) -> np.ndarray:
+    """It reads only the intervals, with which a state begins."""
+    mask = np.empty(folded.neurons, bool)
+    _mark_directly.call(folded, state, mask, METER.counts)
+    return mask

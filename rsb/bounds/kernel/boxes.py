@@ -9,10 +9,16 @@ from typing import NamedTuple
 import numpy as np
 
 from rsb.compiled import (
+    EXACT_CURVE,
+    STREAM,
+    VECTOR,
     WIDTH,
+    Direct,
     Pointer,
     add_row,
     bits,
+    charge,
+    charge_rows,
     clear,
     copy,
     inlined,
@@ -29,11 +35,14 @@ from rsb.compiled import (
     total,
     where,
 )
+from rsb.operators import exact_value_at, gap_of
 
 from .confirm import relax_vector
-from .layout import Folded, Objective, is_sigmoid
+from .layout import Folded, Objective, is_curved, kind_at
+from .scratch import Scratch
 
 _ITERATIONS = 5
+_SLOPE_WEIGHT = 0.1  # keeps a choice sensible where no neuron is relaxed
 _CLIPPING_SLACK = 1e-12  # far above the rounding of one division, on numbers of at most 2
 
 
@@ -63,6 +72,7 @@ class _Work(NamedTuple):
     hull_most: Pointer
     weight: Pointer  # [objective rows]
     shares: Pointer  # [neurons, inputs]: how far each input moves each neuron
+    meter: Pointer
 
 
 _INPUT_FIELDS = Box._fields.index("lower")
@@ -93,27 +103,28 @@ def _unpack(folded: Folded, state: Pointer, size: int) -> Box:
 
 
 @inlined
-def _unpack_work(folded: Folded, memory: Pointer, rows: int) -> _Work:
+def _unpack_work(folded: Folded, memory: Pointer, rows: int, meter: Pointer) -> _Work:
     d, n = folded.inputs, folded.neurons
     rest = pointer(memory, 2 * d + 5 * n)
     return _Work(
         memory, pointer(memory, d + n), pointer(memory, 2 * d + 2 * n), pointer(memory, 2 * d + 3 * n),
         pointer(memory, 2 * d + 4 * n), rest, pointer(rest, d), pointer(rest, 2 * d), pointer(rest, 3 * d),
-        pointer(rest, 4 * d), pointer(rest, 4 * d + (rows + WIDTH - 1) // WIDTH * WIDTH),
+        pointer(rest, 4 * d), pointer(rest, 4 * d + (rows + WIDTH - 1) // WIDTH * WIDTH), meter,
     )  # fmt: skip
 
 
 @inlined
-def _sigmoid(z: float) -> float:
-    return 1 / (1 + math.exp(-z))
+def _exact_value(folded: Folded, work: _Work, neuron: int, z: float) -> float:
+    charge(work.meter, EXACT_CURVE, is_curved(folded, neuron))
+    return exact_value_at(kind_at(folded, neuron), z)
 
 
 @routine
 def _fit_slopes(folded: Folded, box: Box, work: _Work, j: int) -> None:
-    if is_sigmoid(folded, j):
+    if is_curved(folded, j):
         for k in range(j, j + WIDTH):
-            chord = (_sigmoid(box.upper[k]) - _sigmoid(box.lower[k])) / max(box.upper[k] - box.lower[k], 1e-9)
-            work.low_slope[k] = work.high_slope[k] = chord
+            rise = _exact_value(folded, work, k, box.upper[k]) - _exact_value(folded, work, k, box.lower[k])
+            work.low_slope[k] = work.high_slope[k] = rise / max(box.upper[k] - box.lower[k], 1e-9)
     else:
         lower, upper, one = load(box.lower, j), load(box.upper, j), splat(1.0)
         store(work.high_slope, j, where(upper > 0, where(lower < 0, upper / (upper - lower), one), 0))
@@ -128,7 +139,9 @@ def _substitute(folded: Folded, box: Box, work: _Work, low_slope: Pointer, neuro
         a = load(work.coefficient, folded.inputs + j)
         if bits(~(a == 0)):
             multiplier = a * where(a >= 0, load(low_slope, j), load(work.high_slope, j))
-            terms += relax_vector(folded, j, load(box.lower, j), load(box.upper, j), multiplier, work.coefficient)
+            terms += relax_vector(
+                folded, j, load(box.lower, j), load(box.upper, j), multiplier, work.coefficient, work.meter
+            )
     return total(terms)
 
 
@@ -150,7 +163,8 @@ def _narrow_neuron(folded: Folded, box: Box, work: _Work, neuron: int) -> None:
     for end in (likelier, 1 - likelier):
         sign = 1.0 - 2 * end
         clear(work.coefficient, d + first)
-        add_row(folded.exact_rows, neuron, sign, work.coefficient)
+        charge_rows(folded.exact_rows, 1, add_row(folded.exact_rows, neuron, sign, work.coefficient), work.meter)
+        charge(work.meter, VECTOR, 2 * d // WIDTH)
         constant = sign * folded.exact_bias[neuron] - folded.error[neuron]
         constant += _substitute(folded, box, work, work.low_slope, first)
         least = _least_on(folded, work.coefficient, constant, box.least, box.most)
@@ -158,7 +172,7 @@ def _narrow_neuron(folded: Folded, box: Box, work: _Work, neuron: int) -> None:
             box.upper[neuron] = max(min(box.upper[neuron], -least), box.lower[neuron])
         else:
             box.lower[neuron] = min(max(box.lower[neuron], least), box.upper[neuron])
-        if least >= 0 and not is_sigmoid(folded, first):
+        if least >= 0 and not is_curved(folded, first):
             return
         for i in range(0, d, WIDTH):
             store(
@@ -170,12 +184,13 @@ def _narrow_neuron(folded: Folded, box: Box, work: _Work, neuron: int) -> None:
 def _relaxed(folded: Folded, box: Box, j: int) -> int:
     """One bit for each neuron of a vector that is not linear on its interval."""
     lower, upper = load(box.lower, j), load(box.upper, j)
-    return bits(lower < upper) if is_sigmoid(folded, j) else bits((lower < 0) & (upper > 0))
+    return bits(lower < upper) if is_curved(folded, j) else bits((lower < 0) & (upper > 0))
 
 
 @routine
-def _dot(folded: Folded, neuron: int, point: Pointer) -> float:
-    rows, terms = folded.exact_rows, splat(0.0)
+def _dot(folded: Folded, neuron: int, work: _Work) -> float:
+    rows, point, terms = folded.exact_rows, work.point, splat(0.0)
+    charge_rows(rows, 1, rows.start[neuron + 1] - rows.start[neuron], work.meter)
     for block in range(rows.start[neuron], rows.start[neuron + 1]):
         terms += load(rows.values, block * WIDTH) * load(point, rows.column[block])
     return total(terms) + folded.exact_bias[neuron]
@@ -201,10 +216,10 @@ def _step_slopes(folded: Folded, box: Box, work: _Work, step: float) -> None:
         store(work.point, i, where(load(work.coefficient, i) > 0, load(work.least, i), load(work.most, i)))
     for k in range(folded.neurons):
         lower, upper, h = box.lower[k], box.upper[k], 0.0
-        if is_sigmoid(folded, k):
-            h = _sigmoid(_dot(folded, k, work.point))
+        if is_curved(folded, k):
+            h = _exact_value(folded, work, k, _dot(folded, k, work))
         elif upper > 0:
-            h = z = _dot(folded, k, work.point)
+            h = z = _dot(folded, k, work)
             if lower < 0 and work.coefficient[d + k] >= 0:
                 h = work.alpha[k] * z
                 work.alpha[k] = min(max(work.alpha[k] + math.copysign(step, z), 0.0), 1.0)
@@ -234,6 +249,7 @@ def _bound_goal(folded: Folded, objective: Objective, box: Box, work: _Work, fir
     singles = rows if rows > 1 else 0
     for turn in range(singles + _ITERATIONS):
         clear(work.coefficient, variables)
+        charge(work.meter, STREAM, 6 * rows * variables // WIDTH)
         constant = 0.0
         for row in range(first, last):
             if turn <= singles:
@@ -271,7 +287,7 @@ def _score_inputs(folded: Folded, box: Box, work: _Work) -> None:
             k = j + lowest_bit(pending)
             pending &= pending - 1
             lower, upper, shares = box.lower[k], box.upper[k], pointer(work.shares, k * d)
-            gap = min((upper - lower) ** 2 / 80, 0.5) if is_sigmoid(folded, j) else -lower * upper / (upper - lower)
+            gap = gap_of(kind_at(folded, j), lower, upper)
             summed = splat(0.0)
             for i in range(0, d, WIDTH):
                 summed += load(shares, i)
@@ -286,10 +302,8 @@ def _try_point(folded: Folded, objective: Objective, box: Box, work: _Work, firs
     for i in range(0, folded.inputs, WIDTH):
         store(work.point, i, (load(work.least, i) + load(work.most, i)) / 2)
     for k in range(folded.neurons):
-        if is_sigmoid(folded, k):
-            work.point[folded.inputs + k] = _sigmoid(_dot(folded, k, work.point))
-        else:
-            work.point[folded.inputs + k] = max(_dot(folded, k, work.point), 0.0) if box.upper[k] > 0 else 0.0
+        is_alive = is_curved(folded, k) or box.upper[k] > 0
+        work.point[folded.inputs + k] = _exact_value(folded, work, k, _dot(folded, k, work)) if is_alive else 0.0
     value = _largest_row(objective, first, last, work.point)[0]
     if value < box.nearest[0]:
         box.nearest[0] = value
@@ -297,8 +311,8 @@ def _try_point(folded: Folded, objective: Objective, box: Box, work: _Work, firs
 
 
 @kernel
-def bound_box(
-    folded: Folded, objective: Objective, goal_start: np.ndarray, memory: np.ndarray, state: np.ndarray
+def _bound_box(
+    folded: Folded, objective: Objective, goal_start: np.ndarray, scratch: Scratch, state: np.ndarray
 ) -> tuple[float, int]:
     """Bound a state in place, and shrink its box to where a goal may be met.
 
@@ -306,7 +320,8 @@ def bound_box(
     that are not linear.
     """
     box = _unpack(folded, pointer(state, 0), len(state))
-    work, d, relaxed = _unpack_work(folded, pointer(memory, 0), len(objective.bias)), folded.inputs, 0
+    work = _unpack_work(folded, pointer(scratch.exact, 0), len(objective.bias), pointer(scratch.meter, 0))
+    d, relaxed = folded.inputs, 0
     clear(work.point, d + folded.neurons)
     for j in range(0, folded.neurons, WIDTH):
         pending = _relaxed(folded, box, j)
@@ -336,3 +351,11 @@ def bound_box(
         copy(work.hull_least, box.least, d)
         copy(work.hull_most, box.most, d)
     return worst, relaxed
+
+
+def input_scores(box: Box) -> np.ndarray:
+    """How much of what the relaxations cost the bound each input is to blame for."""
+    return np.fmax(box.blame + _SLOPE_WEIGHT * box.slope, 0)
+
+
+bound_box = Direct(_bound_box)

@@ -12,16 +12,19 @@ import math
 import numpy as np
 
 from rsb.compiled import (
+    EXACT_CURVE,
+    STREAM,
+    VECTOR,
     WIDTH,
+    Direct,
     Lanes,
     Pointer,
     add_rows,
+    charge,
     clear,
     inlined,
     kernel,
     load,
-    maximum,
-    minimum,
     pointer,
     routine,
     splat,
@@ -29,42 +32,25 @@ from rsb.compiled import (
     total,
     widen,
 )
+from rsb.operators import least_term
 
-from .layout import Folded, Objective, is_sigmoid, unpack
-
-
-@inlined
-def _sigmoid_term(a: float, multiplier: float, z: float) -> float:
-    return a / (1 + math.exp(-z)) - multiplier * z
-
-
-@routine
-def _least_sigmoid_term(a: float, multiplier: float, lower: float, upper: float) -> float:
-    least = min(_sigmoid_term(a, multiplier, lower), _sigmoid_term(a, multiplier, upper))
-    slope = multiplier / a if a != 0 else 0.0
-    if 0 < slope < 0.25:
-        # σ' equals the slope at ±z, and the local minimum is the one on the convex side of a·σ.
-        z = 2 * math.log(1 + math.sqrt(1 - 4 * slope)) - math.log(4 * slope)
-        least = min(least, _sigmoid_term(a, multiplier, min(max(-z if a > 0 else z, lower), upper)))
-    return least
+from .layout import Folded, Objective, is_curved, kind_at, unpack
+from .scratch import Scratch
 
 
 @inlined
-def relax_vector(folded: Folded, j: int, low: Lanes, high: Lanes, multiplier: Lanes, coefficient: Pointer) -> Lanes:
+def relax_vector(
+    folded: Folded, j: int, low: Lanes, high: Lanes, multiplier: Lanes, coefficient: Pointer, meter: Pointer
+) -> Lanes:
     """What one vector of neurons adds to the bound. Their multipliers times their rows go into `coefficient`."""
     a = load(coefficient, folded.inputs + j)
     terms = multiplier * load(folded.exact_bias, j) - abs(multiplier) * load(folded.error, j)
     terms += (a + multiplier) * (high - low) * 0  # a minimum would hide a NaN or an infinity; this does not
-    if is_sigmoid(folded, j):
-        summed = 0.0
-        for lane in range(WIDTH):
-            summed += _least_sigmoid_term(a[lane], multiplier[lane], low[lane], high[lane])
-        terms += summed / WIDTH
-    else:
-        kink = minimum(maximum(low, 0), high)
-        at_ends = minimum(a * maximum(low, 0) - multiplier * low, a * maximum(high, 0) - multiplier * high)
-        terms += minimum(at_ends, a * maximum(kink, 0) - multiplier * kink)
-    add_rows(folded.exact_rows, j, multiplier, coefficient)
+    terms += least_term(kind_at(folded, j), a, multiplier, low, high)
+    add_rows(folded.exact_rows, j, multiplier, coefficient, meter)
+    charge(meter, VECTOR, 2)
+    if is_curved(folded, j):
+        charge(meter, EXACT_CURVE, 4 * WIDTH)
     return terms
 
 
@@ -77,10 +63,12 @@ def certified_bound(
     multipliers: Pointer,
     weights: Pointer,
     coefficient: Pointer,
+    meter: Pointer,
 ) -> float:
     """A lower bound on the weighted objective, less its rounding error; -inf unless everything is finite."""
     variables = folded.inputs + folded.neurons
     clear(coefficient, variables)
+    charge(meter, STREAM, (4 + 3 * len(objective.bias)) * variables // WIDTH)
     bound = 0.0
     for row in range(len(objective.bias)):
         weight = np.float64(weights[row])
@@ -93,7 +81,7 @@ def certified_bound(
     terms = splat(0.0)
     for j in range(folded.neurons - WIDTH, -1, -WIDTH):
         low, high = widen(load(lower, j)), widen(load(upper, j))
-        terms += relax_vector(folded, j, low, high, widen(load(multipliers, j)), coefficient)
+        terms += relax_vector(folded, j, low, high, widen(load(multipliers, j)), coefficient, meter)
     for i in range(0, folded.inputs, WIDTH):
         terms -= abs(load(coefficient, i))
     bound += total(terms)
@@ -101,25 +89,36 @@ def certified_bound(
 
 
 @inlined
-def certified_state(folded: Folded, objective: Objective, state: Pointer, scratch: np.ndarray) -> float:
-    dual = unpack(folded, state)
-    return certified_bound(folded, objective, dual.lower, dual.upper, dual.multiplier, dual.weight, pointer(scratch, 0))
+def certified_state(folded: Folded, objective: Objective, state: Pointer, scratch: Scratch) -> float:
+    dual, exact = unpack(folded, state, scratch.meter), pointer(scratch.exact, 0)
+    return certified_bound(folded, objective, dual.lower, dual.upper, dual.multiplier, dual.weight, exact, dual.meter)
 
 
 @kernel
-def certify(
+def _certify(
     folded: Folded,
     objective: Objective,
     state: np.ndarray,
     multipliers: np.ndarray,
     weights: np.ndarray,
     scratch: np.ndarray,
+    meter: np.ndarray,
 ) -> float:
     """The certified bound on the intervals of `state`, from float64 multipliers found elsewhere.
 
     `scratch` is left with the coefficient of each variable.
     """
-    dual = unpack(folded, pointer(state, 0))
+    dual = unpack(folded, pointer(state, 0), meter)
     return certified_bound(
-        folded, objective, dual.lower, dual.upper, pointer(multipliers, 0), pointer(weights, 0), pointer(scratch, 0)
+        folded,
+        objective,
+        dual.lower,
+        dual.upper,
+        pointer(multipliers, 0),
+        pointer(weights, 0),
+        pointer(scratch, 0),
+        dual.meter,
     )
+
+
+certify = Direct(_certify)

@@ -2,10 +2,11 @@
 
 import numpy as np
 
-from rsb.compiled import WIDTH, add_rows, copy, kernel, load, pointer, routine, store, where
+from rsb.compiled import WIDTH, Direct, add_rows, copy, kernel, load, pointer, routine, store
+from rsb.operators import derivative_at
 
 from .dual import move, move_to_corner, reweigh, row_value
-from .layout import Dual, Folded, Objective, is_sigmoid, unpack
+from .layout import Dual, Folded, Objective, kind_at, unpack
 from .lines import activation
 from .scratch import Scratch
 
@@ -26,10 +27,10 @@ def _evaluate(folded: Folded, objective: Objective, dual: Dual) -> tuple[float, 
 
 
 @kernel
-def descend(folded: Folded, objective: Objective, scratch: Scratch, state: np.ndarray) -> float:
+def _descend(folded: Folded, objective: Objective, scratch: Scratch, state: np.ndarray, meter: np.ndarray) -> float:
     """Step to the corner that the gradient favours, while that helps. The point is left in the scratch state."""
     copy(pointer(state, 0), pointer(scratch.state, 0), len(state))
-    dual = unpack(folded, pointer(scratch.state, 0))
+    dual = unpack(folded, pointer(scratch.state, 0), meter)
     previous = np.inf
     for step in range(_STEPS + 1):
         move_to_corner(folded, dual)
@@ -41,8 +42,11 @@ def descend(folded: Folded, objective: Objective, scratch: Scratch, state: np.nd
             reweigh(objective, dual, row, 1.0 if row == largest else 0.0)
         for j in range(folded.neurons - WIDTH, -1, -WIDTH):
             h = load(dual.point, folded.inputs + j)
-            derivative = h * (1 - h) if is_sigmoid(folded, j) else where(h > 0, 1, 0)
+            derivative = derivative_at(kind_at(folded, j), load(dual.z, j), h)
             gradient = load(dual.coefficient, folded.inputs + j) * derivative
-            add_rows(folded.rows, j, gradient - load(dual.multiplier, j), dual.coefficient)
+            add_rows(folded.rows, j, gradient - load(dual.multiplier, j), dual.coefficient, dual.meter)
             store(dual.multiplier, j, gradient)
     return value
+
+
+descend = Direct(_descend)

@@ -6,10 +6,12 @@ Both passes are incremental: a row or column is touched only when its multiplier
 import numpy as np
 
 from rsb.compiled import (
+    STREAM,
     WIDTH,
     Lanes,
     Pointer,
     add_rows,
+    charge,
     clear,
     copy,
     inlined,
@@ -24,19 +26,17 @@ from rsb.compiled import (
     total,
     where,
 )
+from rsb.operators import line_gradient, place_lines, stake_of, turn_lines
 
-from .layout import Dual, Folded, Objective, is_sigmoid
-from .lines import activation, allowed_slope, enclose, place_tangents
+from .layout import Dual, Folded, Objective, charge_pass, kind_at
+from .lines import activation, enclose
 
 F = np.float32
 OPTIMISER_FIELDS = 7  # per neuron and per objective row, in the optimiser's scratch memory
 
 _MEAN_MEMORY, _SQUARE_MEMORY = 0.7, 0.99  # Adam's two decay rates
 _DECAY_IN_ALL = 0.19  # the last step against the first
-_ALPHA_STEP = 0.15
-_TANGENT_STEP = 0.1  # in widths of the interval
 _BETA_STEP = 2.5  # in mean stakes, |coefficient| times width, over the neuron's own width
-_SIGMOID_STAKE = 0.15  # a sigmoid rises far less over its interval than a ReLU
 
 
 @routine
@@ -50,7 +50,7 @@ def initialise(folded: Folded, dual: Dual) -> None:
         enclose(folded, dual, j)
         h = activation(folded, j, load(dual.z, j))
         store(dual.point, folded.inputs + j, h)
-        add_rows(folded.columns, folded.inputs + j, h, dual.z)
+        add_rows(folded.columns, folded.inputs + j, h, dual.z, dual.meter)
 
 
 @routine
@@ -58,6 +58,7 @@ def reweigh(objective: Objective, dual: Dual, row: int, weight: float) -> None:
     change, variables = F(weight) - dual.weight[row], objective.rows.shape[1]
     dual.weight[row] = weight
     if change != 0:
+        charge(dual.meter, STREAM, 2 * variables // WIDTH)
         for i in range(0, variables, WIDTH):
             store(dual.coefficient, i, load(dual.coefficient, i) + change * load(objective.rows, row * variables + i))
 
@@ -72,10 +73,11 @@ def backward(folded: Folded, objective: Objective, dual: Dual) -> float:
         multiplier = a * where(below, load(dual.low_slope, j), load(dual.high_slope, j)) + beta
         terms += a * where(below, load(dual.low_shift, j), load(dual.high_shift, j))
         terms += multiplier * load(folded.bias, j) - beta * where(beta > 0, load(dual.upper, j), load(dual.lower, j))
-        add_rows(folded.rows, j, multiplier - load(dual.multiplier, j), dual.coefficient)
+        add_rows(folded.rows, j, multiplier - load(dual.multiplier, j), dual.coefficient, dual.meter)
         store(dual.multiplier, j, multiplier)
     for i in range(0, folded.inputs, WIDTH):
         terms -= abs(load(dual.coefficient, i))
+    charge_pass(folded, dual.meter, 1, 1)
     bound = np.float64(total(terms))
     for row in range(len(objective.bias)):
         bound += dual.weight[row] * objective.bias[row]
@@ -85,7 +87,7 @@ def backward(folded: Folded, objective: Objective, dual: Dual) -> float:
 @inlined
 def move(folded: Folded, dual: Dual, first: int, values: Lanes) -> None:
     """Set one vector of the point's variables, keeping z in step."""
-    add_rows(folded.columns, first, values - load(dual.point, first), dual.z)
+    add_rows(folded.columns, first, values - load(dual.point, first), dual.z, dual.meter)
     store(dual.point, first, values)
 
 
@@ -100,6 +102,7 @@ def move_to_corner(folded: Folded, dual: Dual) -> None:
 def forward(folded: Folded, dual: Dual) -> None:
     """Move the point to where the bound is reached. Its z is then the gradient of the bound in λ."""
     move_to_corner(folded, dual)
+    charge_pass(folded, dual.meter, 1, 3)
     for j in range(0, folded.neurons, WIDTH):
         z, below = load(dual.z, j), load(dual.coefficient, folded.inputs + j) >= 0
         slope = where(below, load(dual.low_slope, j), load(dual.high_slope, j))
@@ -139,20 +142,16 @@ def _step_neurons(folded: Folded, dual: Dual, moments: Pointer, step: float, bet
         # β changes sign only by way of zero, and leaves zero only towards an end that z has passed.
         store(dual.beta, j, where(moved * where(beta != 0, beta, excess) > 0, moved, 0))
 
-        if is_sigmoid(folded, j):
-            tangent = load(dual.tangent, j)
-            tangent += step * _TANGENT_STEP * (upper - lower) * _adam(moments, j, abs(a) * (z - tangent))
-            store(dual.tangent, j, minimum(maximum(tangent, lower), upper))
-            place_tangents(dual, j)
-        else:
-            alpha = load(dual.low_slope, j) + step * _ALPHA_STEP * _adam(moments, j, maximum(a, 0) * z)
-            store(dual.low_slope, j, allowed_slope(alpha, lower, upper))
+        kind = kind_at(folded, j)
+        turn_lines(kind, dual, j, step, _adam(moments, j, line_gradient(kind, dual, j, a, z)))
+    charge_pass(folded, dual.meter, 2, 0)
 
 
 @routine
 def _step_weights(objective: Objective, dual: Dual, scratch: Pointer, step: float) -> None:
     """Shift weight towards the rows that are largest at the point."""
     rows = len(objective.bias)
+    charge(dual.meter, STREAM, 2 * objective.rows.size // WIDTH)
     mean = spread = mass = 0.0
     for row in range(rows):
         scratch[row] = row_value(objective, row, dual.point)
@@ -175,8 +174,7 @@ def _restore(folded: Folded, objective: Objective, dual: Dual, kept: Pointer, ke
     copy(pointer(kept, n), dual.beta, n)
     copy(pointer(kept, 2 * n), dual.tangent, n)
     for j in range(0, n, WIDTH):
-        if is_sigmoid(folded, j):
-            place_tangents(dual, j)
+        place_lines(kind_at(folded, j), dual, j)
     for row in range(len(objective.bias)):
         reweigh(objective, dual, row, kept_weights[row])
 
@@ -198,7 +196,7 @@ def optimise(
     stakes, counted = splat(F(0)), splat(F(0))
     for j in range(0, n, WIDTH):
         stake = abs(load(dual.coefficient, folded.inputs + j)) * load(folded.width, j)
-        stakes += stake * _SIGMOID_STAKE if is_sigmoid(folded, j) else stake
+        stakes += stake * stake_of(kind_at(folded, j))
         counted += where(stake > 0, 1, 0)
     beta_scale = _BETA_STEP * total(stakes) / max(total(counted), F(1))
 

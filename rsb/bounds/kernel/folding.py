@@ -2,7 +2,21 @@
 
 import numpy as np
 
-from rsb.compiled import WIDTH, Blocks, bits, kernel, load, maximum, minimum, splat, store, total
+from rsb.compiled import (
+    EXACT_BLOCK,
+    ROW,
+    WIDTH,
+    Blocks,
+    bits,
+    charge,
+    kernel,
+    load,
+    maximum,
+    minimum,
+    splat,
+    store,
+    total,
+)
 
 
 @kernel
@@ -19,6 +33,7 @@ def substitute(
     work: np.ndarray,
     extent: np.ndarray,
     budget: int,
+    meter: np.ndarray,
 ) -> tuple[int, int]:
     """Append the given rows of a CSR weight matrix, each times the expressions of its variables, to `known`.
 
@@ -37,9 +52,11 @@ def substitute(
             if begin < end:
                 first, last = min(first, known.column[begin]), max(last, known.column[end - 1])
                 budget -= end - begin
+                charge(meter, EXACT_BLOCK, end - begin)
                 for block in range(begin, end):
                     column = known.column[np.uintp(block)]
                     store(work, column, load(work, column) + scale * load(known.values, block * WIDTH))
+        charge(meter, ROW, weight_start[rows[done] + 1] - weight_start[rows[done]])
         low = high = size = splat(0.0)
         for column in range(first, last + 1, WIDTH):
             values = load(work, column)

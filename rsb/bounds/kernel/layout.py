@@ -8,7 +8,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from rsb.compiled import WIDTH, Blocks, Pointer, inlined, padded, pointer
+from rsb.compiled import STREAM, VECTOR, WIDTH, Blocks, Pointer, charge, copy, inlined, padded, pointer
+from rsb.operators import is_rectifier
 
 
 class Folded(NamedTuple):
@@ -20,7 +21,7 @@ class Folded(NamedTuple):
     exact_rows: Blocks  # R in float64
     exact_bias: np.ndarray
     error: np.ndarray  # float64 [neurons]: a bound on all rounding in the use of that row
-    sigmoid: np.ndarray  # bool [neurons / WIDTH]: false for a vector of ReLUs
+    kind: np.ndarray  # int8 [neurons / WIDTH]: the operator of each vector
     width: np.ndarray  # float32 [neurons]: of each interval at the root, and positive
 
 
@@ -47,12 +48,13 @@ class Dual(NamedTuple):
     z: Pointer  # R point + bias
     mean_z: Pointer  # averages over the iterations, which approach the relaxation's own minimiser
     mean_h: Pointer
-    tangent: Pointer  # sigmoid: where the lines touch the envelopes
-    low_knee: Pointer  # sigmoid: the convex envelope is straight above this point
-    high_knee: Pointer  # sigmoid: the concave envelope is straight below this point
+    tangent: Pointer  # of a curve: where the lines touch the envelopes
+    low_knee: Pointer  # of a curve: the convex envelope is straight above this point
+    high_knee: Pointer  # of a curve: the concave envelope is straight below this point
     coefficient: Pointer  # [variables] each: the bound's coefficient of each variable
     point: Pointer  # the variables at which the bound is reached
     weight: Pointer  # [objective rows]: they sum to one
+    meter: Pointer  # no part of the state: where the work on it is charged
 
 
 NEURON_FIELDS = Dual._fields.index("coefficient")
@@ -68,11 +70,11 @@ def view(folded: Folded, state: np.ndarray) -> Dual:
     variables = folded.inputs + folded.neurons
     per_variable = state[split : split + 2 * variables].reshape(2, variables)
     per_neuron = state[:split].reshape(NEURON_FIELDS, folded.neurons)
-    return Dual._make([*per_neuron, *per_variable, state[split + 2 * variables :]])
+    return Dual._make([*per_neuron, *per_variable, state[split + 2 * variables :], None])
 
 
 @inlined
-def unpack(folded: Folded, state: Pointer) -> Dual:
+def unpack(folded: Folded, state: Pointer, meter: Pointer) -> Dual:
     n, variables = folded.neurons, folded.inputs + folded.neurons
     return Dual(
         pointer(state, 0),
@@ -92,9 +94,28 @@ def unpack(folded: Folded, state: Pointer) -> Dual:
         pointer(state, NEURON_FIELDS * n),
         pointer(state, NEURON_FIELDS * n + variables),
         pointer(state, NEURON_FIELDS * n + 2 * variables),
+        pointer(meter, 0),
     )
 
 
 @inlined
-def is_sigmoid(folded: Folded, neuron: int) -> bool:
-    return folded.sigmoid[np.uintp(neuron) // np.uintp(WIDTH)]
+def kind_at(folded: Folded, neuron: int) -> int:
+    return folded.kind[np.uintp(neuron) // np.uintp(WIDTH)]
+
+
+@inlined
+def is_curved(folded: Folded, neuron: int) -> bool:
+    return not is_rectifier(kind_at(folded, neuron))
+
+
+@inlined
+def charge_pass(folded: Folded, meter: Pointer, per_neuron: int, per_input: int) -> None:
+    """For a pass over all variables, given its cost on each vector of neurons and of inputs."""
+    charge(meter, VECTOR, per_neuron * folded.neurons // WIDTH)
+    charge(meter, STREAM, per_input * folded.inputs // WIDTH)
+
+
+@inlined
+def copy_state(source: Pointer, target: Pointer, size: int, meter: Pointer) -> None:
+    charge(meter, STREAM, size // WIDTH)
+    copy(source, target, size)

@@ -3,10 +3,14 @@
 import numpy as np
 
 from rsb.compiled import (
+    CALL,
+    METER,
     WIDTH,
+    Direct,
     Lanes,
     Pointer,
     bits,
+    charge,
     inlined,
     kernel,
     load,
@@ -20,7 +24,7 @@ from rsb.compiled import (
 )
 
 from .bounding import estimate_child
-from .layout import Dual, Folded, Objective, unpack
+from .layout import Dual, Folded, Objective, charge_pass, unpack
 from .lines import activation, intercepts, split_points, splittable
 from .scratch import Scratch
 
@@ -47,6 +51,7 @@ def _babsr(folded: Folded, dual: Dual, j: int, bias: Lanes, largest: bool) -> La
 
 @routine
 def score(folded: Folded, dual: Dual, kind: int, bias: Pointer, scores: Pointer) -> None:
+    charge_pass(folded, dual.meter, 2, 0)
     for j in range(0, folded.neurons, WIDTH):
         if kind == INTERCEPT:
             values = intercepts(folded, dual, j)
@@ -115,7 +120,7 @@ def reduced(above: float, below: float, reduction: int) -> float:
 
 
 @kernel
-def best_candidates(
+def _best_candidates(
     folded: Folded,
     scratch: Scratch,
     state: np.ndarray,
@@ -125,12 +130,13 @@ def best_candidates(
     other: int,
     chosen: np.ndarray,
 ) -> int:
-    dual, scores = unpack(folded, pointer(state, 0)), pointer(scratch.optimiser, 0)
+    charge(scratch.meter, CALL, 2)
+    dual, scores = unpack(folded, pointer(state, 0), scratch.meter), pointer(scratch.optimiser, 0)
     return shortlist(folded, dual, pointer(bias, 0), scores, by_intercept, by_other, other, pointer(chosen, 0))
 
 
 @kernel
-def best_by_lookahead(
+def _best_by_lookahead(
     folded: Folded,
     objective: Objective,
     scratch: Scratch,
@@ -140,9 +146,9 @@ def best_by_lookahead(
     by_babsr: int,
     reduction: int,
     chosen: np.ndarray,
-) -> tuple[int, int]:
-    """FSB's choice, and the number of candidates that it looked at."""
-    count = best_candidates(folded, scratch, state, bias, by_intercept, by_babsr, BABSR_MAX, chosen)
+) -> int:
+    """FSB's choice."""
+    count = _best_candidates(folded, scratch, state, bias, by_intercept, by_babsr, BABSR_MAX, chosen)
     best, best_value = chosen[0], -np.inf
     for k in range(count):
         above = estimate_child(folded, objective, scratch, pointer(state, 0), len(state), chosen[k], 0)
@@ -150,9 +156,20 @@ def best_by_lookahead(
         value = reduced(above, below, reduction)
         if value > best_value:
             best, best_value = chosen[k], value
-    return best, count
+    return best
 
 
 @kernel
-def write_intercepts(folded: Folded, state: np.ndarray, scores: np.ndarray) -> None:
-    score(folded, unpack(folded, pointer(state, 0)), INTERCEPT, pointer(scores, 0), pointer(scores, 0))
+def _write_intercepts(folded: Folded, state: np.ndarray, scores: np.ndarray, meter: np.ndarray) -> None:
+    charge(meter, CALL, 2)
+    score(folded, unpack(folded, pointer(state, 0), meter), INTERCEPT, pointer(scores, 0), pointer(scores, 0))
+
+
+best_candidates, best_by_lookahead = Direct(_best_candidates), Direct(_best_by_lookahead)
+_write_intercepts_directly = Direct(_write_intercepts)
+
+
+def intercepts_of(folded: Folded, state: np.ndarray) -> np.ndarray:
+    found = np.empty(folded.neurons, np.float32)
+    _write_intercepts_directly.call(folded, state, found, METER.counts)
+    return found

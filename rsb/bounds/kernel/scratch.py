@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from rsb.compiled import WIDTH, aligned_zeros
+from rsb.compiled import METER, WIDTH, aligned_zeros
 
 from .dual import OPTIMISER_FIELDS
 
@@ -14,6 +14,7 @@ class Scratch(NamedTuple):
     state: np.ndarray  # float32: a state to work on
     optimiser: np.ndarray  # float32
     exact: np.ndarray  # float64 [variables]
+    meter: np.ndarray
 
 
 _per_thread = threading.local()
@@ -24,5 +25,6 @@ def scratch_for(state_size: int) -> Scratch:
     scratch = getattr(_per_thread, "scratch", None)
     if scratch is None or len(scratch.state) < state_size:
         optimiser = aligned_zeros(OPTIMISER_FIELDS * state_size + WIDTH)
-        scratch = _per_thread.scratch = Scratch(aligned_zeros(state_size), optimiser, aligned_zeros(state_size, float))
+        exact = aligned_zeros(state_size, float)
+        scratch = _per_thread.scratch = Scratch(aligned_zeros(state_size), optimiser, exact, METER.counts)
     return scratch

@@ -2,11 +2,11 @@
 
 import numpy as np
 
-from rsb.compiled import Blocks, add_row, clear, copy, kernel, pointer, routine
+from rsb.compiled import CALL, Blocks, add_row, charge, clear, kernel, pointer, routine
 
 from .confirm import certified_state
 from .dual import optimise, reweigh
-from .layout import Folded, Objective, unpack
+from .layout import Folded, Objective, copy_state, unpack
 from .lines import narrow
 from .scores import INTERCEPT, score, take_best
 from .scratch import Scratch
@@ -28,7 +28,7 @@ def _least_value(
 ) -> float:
     """Best-first branch and bound from `leaves[0]`, until `leaves` is full. Returns a certified lower bound."""
     size, memory = leaves.shape[1], pointer(scratch.optimiser, 0)
-    root = unpack(folded, pointer(leaves, 0))
+    root = unpack(folded, pointer(leaves, 0), scratch.meter)
     reweigh(objective, root, 0, 1.0)
     bounds[0] = optimise(folded, objective, root, memory, iterations, _ROOT_PACE, enough)
     count = 1
@@ -39,19 +39,19 @@ def _least_value(
                 worst = leaf
         if bounds[worst] > enough:
             break
-        score(folded, unpack(folded, pointer(leaves, worst * size)), INTERCEPT, memory, memory)
+        score(folded, unpack(folded, pointer(leaves, worst * size), scratch.meter), INTERCEPT, memory, memory)
         if not take_best(memory, folded.neurons, 1, pointer(choice, 0)) or memory[choice[0]] == 0:
             break
-        copy(pointer(leaves, worst * size), pointer(leaves, count * size), size)
+        copy_state(pointer(leaves, worst * size), pointer(leaves, count * size), size, scratch.meter)
         for side in range(2):
             leaf = count if side else worst
-            dual = unpack(folded, pointer(leaves, leaf * size))
+            dual = unpack(folded, pointer(leaves, leaf * size), scratch.meter)
             narrow(folded, dual, choice[0], side)
             bounds[leaf] = optimise(folded, objective, dual, memory, _CHILD_ITERATIONS, 1.0, enough)
         count += 1
     least = np.inf
     for leaf in range(count):
-        least = min(least, certified_state(folded, objective, pointer(leaves, leaf * size), scratch.exact))
+        least = min(least, certified_state(folded, objective, pointer(leaves, leaf * size), scratch))
     return least
 
 
@@ -77,6 +77,7 @@ def tighten(
     `objective` (one row), `leaves` [leaves, state], `bounds` [leaves] and `choice` [1] are working memory.
     """
     variables = folded.inputs + folded.neurons
+    charge(scratch.meter, CALL, 2)
     likelier = 0 if intervals[row, 0] + intervals[row, 1] > 0 else 1
     for end in (likelier, 1 - likelier):
         if is_relu and (intervals[row, 0] >= 0 or intervals[row, 1] <= 0):
@@ -88,6 +89,6 @@ def tighten(
         for i in range(variables):
             objective.rows[0, i] = exact[i]
         objective.bias[0], objective.error[0] = sign * bias[row], error[row]
-        copy(pointer(prepared, 0), pointer(leaves, 0), len(prepared))
+        copy_state(pointer(prepared, 0), pointer(leaves, 0), len(prepared), scratch.meter)
         least = _least_value(folded, objective, scratch, leaves, bounds, choice, iterations, 0.0 if is_relu else np.inf)
         intervals[row, end] = sign * max(least, sign * intervals[row, end])

@@ -1,7 +1,7 @@
 """The check that an imported network computes what its file does."""
 
 import numpy as np
-from scipy.special import expit, log_softmax, softmax
+from scipy.special import log_softmax, softmax
 
 from rsb.support import Deadline
 
@@ -72,9 +72,8 @@ def _evaluate_with_rounding(network: Network, samples: np.ndarray, random: np.ra
     variables = samples.T
     for layer in network.layers:
         z = noisy(layer, variables)
-        if layer.activation == "relu":
-            neurons = np.maximum(z, 0)
-        else:  # onnxruntime's sigmoid has an absolute error, even where its value is tiny
-            neurons = expit(z) + _FLOAT32_EPSILON * random.standard_normal(z.shape)
+        neurons = layer.operator.exact(z)
+        if error := layer.operator.runtime_error:
+            neurons += error * _FLOAT32_EPSILON * random.standard_normal(z.shape)
         variables = np.vstack([variables, neurons])
     return noisy(network.output, variables).T

@@ -1,11 +1,11 @@
 """The layers that a graph has emitted so far."""
 
 import numpy as np
-from scipy.special import expit
 
+from rsb.operators import operator_named
 from rsb.support import Deadline
 
-from ..network import Activation, Affine, Layer
+from ..network import Affine, Layer
 from .limits import NEURONS, WEIGHTS
 from .tensor import Computed, as_computed
 
@@ -18,11 +18,11 @@ class Builder:
         self._variables = input_size
         self._weights = 0
 
-    def activate(self, tensor: Computed, activation: Activation) -> Computed:
+    def activate(self, tensor: Computed, activation: str) -> Computed:
         """Emit a layer with one neuron for each element, and return the neurons."""
         self.deadline.check()
         if tensor.weight.nnz == 0:
-            constant = np.maximum(tensor.bias, 0) if activation == "relu" else expit(tensor.bias)
+            constant = operator_named(activation).exact(tensor.bias)
             return as_computed(constant.reshape(tensor.shape))
         NEURONS.check(self._variables - self._input_size + tensor.size)
         affine = self.finish(tensor)

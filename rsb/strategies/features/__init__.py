@@ -1,6 +1,6 @@
 """What a policy or a user's own code reads of a subproblem."""
 
-from .families import FEATURE_VERSION, Description, FeatureSettings, describe
+from .families import FEATURE_VERSION, Description, FeatureSettings, describe, features_of
 from .graph import (
     RAW_FEATURES,
     RAW_LIMIT,
@@ -14,7 +14,7 @@ from .graph import (
 )
 from .linear import forget_models
 from .lookahead import FEATURE_NAMES
-from .own import Candidates, OwnCode, OwnHeuristic
+from .own import ByScore, OwnCode
 from .parts import FEATURE_LIMIT, OMEGA_CEILING, OMEGA_FLOOR
 
 __all__ = [
@@ -25,16 +25,16 @@ __all__ = [
     "OMEGA_FLOOR",
     "RAW_FEATURES",
     "RAW_LIMIT",
-    "Candidates",
+    "ByScore",
     "Description",
     "EdgeWeights",
     "FeatureSettings",
     "NeuronGraph",
     "NeuronMask",
     "OwnCode",
-    "OwnHeuristic",
     "adjacency_of",
     "describe",
+    "features_of",
     "forget_models",
     "graph_of",
     "raw_features",

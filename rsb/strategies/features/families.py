@@ -10,7 +10,7 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
-from rsb.search import InputProblem, NeuronProblem, Subproblem
+from rsb.search import Subproblem
 from rsb.strategies.heuristics import REDUCTIONS, Fsb
 from rsb.support import InputError
 
@@ -91,15 +91,32 @@ def describe(subproblem: Subproblem, settings: FeatureSettings, rows: int | None
     size, problem, fill = max(settings.shortlist_size, rows or 0), subproblem.problem, rows is not None
     arrays = np.zeros(size, np.int32), np.zeros(size, np.float32), np.zeros((size, len(settings.names)), np.float32)
     if settings.family == "inputs":
-        assert isinstance(problem, InputProblem)
         return Description(describe_inputs(problem, subproblem, *arrays), *arrays)
-    assert isinstance(problem, NeuronProblem)
     counts = settings.by_intercept, settings.by_babsr, settings.by_error
     if settings.family == "linear":
         return Description(describe_linearly(problem, subproblem, *counts, fill, *arrays), *arrays)
-    count, subproblem.lookaheads = describe_by_lookahead.call(
+    count = describe_by_lookahead.call(
         problem.folded, problem.objective, problem.scratch, subproblem.state, subproblem.bound,
         problem.relaxation.own_bias, problem.relaxation.layer_position, *counts, REDUCTIONS[settings.reduce],
         bool(settings.half_step), bool(settings.lookahead), settings.omega == "upb", fill, *arrays,
     )  # fmt: skip
     return Description(count, *arrays)
+
+
+def features_of(subproblem: Subproblem, settings: FeatureSettings | None = None) -> dict[str, np.ndarray]:
+    """The built-in features of a shortlist of candidates, as one array for each name.
+
+    Args:
+        subproblem: An open subproblem.
+        settings: The shortlist and the family of features. By default they are those of the environment, or the family
+            `inputs` where inputs are split.
+
+    Returns:
+        The features that `settings.names` lists, and `id`, which is what `Split` takes.
+    """
+    splits = subproblem.problem.splits
+    settings = settings or FeatureSettings(family="inputs" if splits == "inputs" else "lookahead")
+    if settings.splitting != splits:
+        raise InputError(f"the family '{settings.family}' describes {settings.splitting}, but {splits} are split here")
+    count, choices, _, rows, _ = describe(subproblem, settings)
+    return {"id": subproblem.problem.ids[choices[:count]]} | dict(zip(settings.names, rows[:count].T, strict=True))

@@ -1,15 +1,17 @@
 """The published observation: a node for each input, neuron and output, and an edge for each weight."""
 
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Any, Literal, get_args
 from weakref import WeakKeyDictionary
 
 import numpy as np
 from scipy import sparse
 
 from rsb.bounds import Relaxation
+from rsb.bounds.kernel import candidate_mask
 from rsb.formats import Network
-from rsb.search import NeuronProblem, Subproblem
+from rsb.search import Subproblem
+from rsb.support import InputError
 
 NeuronMask = Literal["unstable", "branched"]
 EdgeWeights = Literal["magnitude", "equal"]
@@ -23,11 +25,17 @@ _adjacencies: WeakKeyDictionary[Network, dict[EdgeWeights, sparse.csr_array]] = 
 
 @dataclass(frozen=True, eq=False)
 class NeuronGraph:
-    """One subproblem as a graph. The nodes are the inputs, then each layer's neurons, then the outputs."""
+    """One subproblem as a graph. The nodes are the inputs, then each layer's neurons, then the outputs.
 
-    nodes: np.ndarray  # float32 [nodes, 4]: lower bound, upper bound, bias, mask
-    connections: sparse.csr_array  # [nodes, nodes]: the signed weight from the column's node into the row's
-    candidates: np.ndarray  # int [admissible actions]: the node that each action splits
+    Attributes:
+        nodes: float32 [nodes, 4]: the lower bound, upper bound, bias and mask of each.
+        connections: [nodes, nodes]: the signed weight from the column's node into the row's.
+        candidates: The nodes that may be split. In an environment, action k splits `candidates[k]`.
+    """
+
+    nodes: np.ndarray
+    connections: sparse.csr_array
+    candidates: np.ndarray
 
     def to_data(self) -> Any:
         """torch-geometric data with each edge in both directions. `edge_weight` is the magnitude of `edge_attr`."""
@@ -45,10 +53,24 @@ class NeuronGraph:
         )
 
 
-def graph_of(problem: NeuronProblem, subproblem: Subproblem, neurons: np.ndarray, mask: NeuronMask) -> NeuronGraph:
+def graph_of(subproblem: Subproblem, mask: NeuronMask = "unstable", choices: np.ndarray | None = None) -> NeuronGraph:
+    """A subproblem as a graph of the whole network. A node's index is its `id`.
+
+    Args:
+        subproblem: An open subproblem.
+        mask: Whether a node's fourth feature marks the `unstable` neurons, or those that were already `branched` on.
+        choices: For the package's own use. By default the graph lists every candidate.
+    """
+    if mask not in get_args(NeuronMask):
+        raise InputError(f"mask must be unstable or branched, not {mask!r}")
+    problem = subproblem.problem
     nodes, origin = root_nodes(problem.relaxation), problem.relaxation.origin
-    nodes[origin[origin >= 0]] = raw_features(problem, subproblem, mask)[origin >= 0]
-    return NeuronGraph(nodes, connections_of(problem.case.network), origin[neurons])
+    nodes[origin[origin >= 0]] = raw_features(problem.relaxation, problem.intervals(subproblem), mask)[origin >= 0]
+    nodes[: problem.case.network.input_size, :2] = np.column_stack(problem.input_box(subproblem)).clip(
+        -RAW_LIMIT, RAW_LIMIT
+    )
+    choices = np.flatnonzero(problem.candidates(subproblem)) if choices is None else choices
+    return NeuronGraph(nodes, connections_of(problem.case.network), problem.ids[choices])
 
 
 def root_nodes(relaxation: Relaxation) -> np.ndarray:
@@ -61,15 +83,15 @@ def root_nodes(relaxation: Relaxation) -> np.ndarray:
     return np.column_stack([intervals, bias, np.zeros(len(bias))]).clip(-RAW_LIMIT, RAW_LIMIT).astype(np.float32)
 
 
-def raw_features(problem: NeuronProblem, subproblem: Subproblem, mask: NeuronMask) -> np.ndarray:
+def raw_features(relaxation: Relaxation, intervals: np.ndarray, mask: NeuronMask) -> np.ndarray:
     """float32 [folded neurons, 4]."""
-    count = problem.folded.neurons
-    features, intervals = np.empty((count, 4), np.float32), subproblem.state[: 2 * count].reshape(2, count)
-    features[:, :2], features[:, 2] = intervals.T, problem.relaxation.own_bias
+    folded, count = relaxation.folded, relaxation.folded.neurons
+    features, intervals = np.empty((count, 4), np.float32), np.ascontiguousarray(intervals, np.float32)
+    features[:, :2], features[:, 2] = intervals.T, relaxation.own_bias
     if mask == "unstable":
-        features[:, 3] = problem.candidates(subproblem)
+        features[:, 3] = candidate_mask(folded, intervals.ravel())
     else:
-        features[:, 3] = (intervals != problem.relaxation.prepared[: 2 * count].reshape(2, count)).any(axis=0)
+        features[:, 3] = (intervals != relaxation.prepared[: 2 * count].reshape(2, count)).any(axis=0)
     return features.clip(-RAW_LIMIT, RAW_LIMIT, out=features)
 
 

@@ -2,7 +2,9 @@
 
 import numpy as np
 
-from rsb.search import InputProblem, Subproblem
+from rsb.bounds.kernel import input_scores, view_box
+from rsb.compiled import CALL, spend
+from rsb.search import Problem, Subproblem
 
 from .parts import FEATURE_LIMIT, OMEGA_FLOOR
 
@@ -13,13 +15,14 @@ _TINY = 1e-30
 
 
 def describe_inputs(
-    problem: InputProblem, subproblem: Subproblem, inputs: np.ndarray, omega: np.ndarray, features: np.ndarray
+    problem: Problem, subproblem: Subproblem, inputs: np.ndarray, omega: np.ndarray, features: np.ndarray
 ) -> int:
     """Write the best candidates by the heuristic's score, as many as there is room for, and return how many."""
-    box, gap = problem.box(subproblem), max(-subproblem.bound, _TINY)
-    scores, candidates = problem.scores(subproblem.state), np.flatnonzero(problem.candidates(subproblem))
+    box, gap = view_box(problem.folded, subproblem.state), subproblem.gap
+    scores, candidates = input_scores(box), np.flatnonzero(problem.candidates(subproblem))
     chosen = candidates[np.argsort(-scores[candidates], kind="stable")[: len(inputs)]]
     count = len(chosen)
+    spend(CALL, 50)
     with np.errstate(all="ignore"):
         own = np.abs([box.blame[chosen] / gap, box.slope[chosen] / gap, (box.most - box.least)[chosen]]).T + _TINY
         unstable = np.count_nonzero((box.lower < 0) & (box.upper > 0)) / max(len(box.lower), 1)

@@ -16,19 +16,25 @@ from rsb.bounds.kernel import (
     Folded,
     Scratch,
     activation,
+    charge_pass,
     intercepts,
-    is_sigmoid,
+    is_curved,
     split_points,
     splittable,
     unpack,
 )
 from rsb.compiled import (
+    CALL,
+    VECTOR,
     WIDTH,
+    WORK,
     Direct,
     Lanes,
     Pointer,
     add_row,
     add_rows,
+    charge,
+    claim,
     clear,
     copy,
     inlined,
@@ -42,7 +48,7 @@ from rsb.compiled import (
     total,
     where,
 )
-from rsb.search import NeuronProblem, Subproblem
+from rsb.search import Problem, Subproblem
 
 from .parts import OMEGA_CEILING, OMEGA_FLOOR, choose_rows, finish, magnitude, reach, signed, survey, within
 
@@ -66,6 +72,7 @@ _KEPT_NUMBERS = 1 << 24  # of one model; the rows that do not fit are made anew 
 class _Model(NamedTuple):
     rows: np.ndarray  # float32 [kept neurons, variables + neurons]: its slopes, then its pull on each neuron
     made: np.ndarray  # bool [kept neurons]
+    paid: np.ndarray  # int8 [kept neurons]: of threads that make a row at the same time, one is charged
 
 
 _models: WeakKeyDictionary[Relaxation, _Model] = WeakKeyDictionary()
@@ -77,7 +84,7 @@ def forget_models() -> None:
 
 
 def describe_linearly(
-    problem: NeuronProblem, subproblem: Subproblem, by_intercept: int, by_babsr: int, by_error: int, fill: bool,
+    problem: Problem, subproblem: Subproblem, by_intercept: int, by_babsr: int, by_error: int, fill: bool,
     neurons: np.ndarray, omega: np.ndarray, features: np.ndarray,
 ) -> int:  # fmt: skip
     """Return the number of rows written."""
@@ -85,10 +92,11 @@ def describe_linearly(
     if (model := _models.get(relaxation)) is None:
         length = folded.inputs + 2 * folded.neurons
         kept = min(folded.neurons, _KEPT_NUMBERS // length)
-        model = _models[relaxation] = _Model(np.empty((kept, length), F), np.zeros(kept, bool))
+        model = _Model(np.empty((kept, length), F), np.zeros(kept, bool), np.zeros(kept, np.int8))
+        model = _models.setdefault(relaxation, model)
     return _describe_directly.call(
         folded, problem.scratch, subproblem.state, subproblem.bound, problem.root_state, problem.root_bound,
-        relaxation.prepared, model.rows, model.made, relaxation.own_bias, relaxation.layer_position,
+        relaxation.prepared, model, relaxation.own_bias, relaxation.layer_position,
         by_intercept, by_babsr, by_error, fill, neurons, omega, features,
     )  # fmt: skip
 
@@ -96,7 +104,7 @@ def describe_linearly(
 @inlined
 def _chord(folded: Folded, unsplit: Dual, j: int) -> Lanes:
     slope = load(unsplit.high_slope, j)
-    return (slope + load(unsplit.low_slope, j)) * 0.5 if is_sigmoid(folded, j) else slope
+    return (slope + load(unsplit.low_slope, j)) * 0.5 if is_curved(folded, j) else slope
 
 
 @routine
@@ -108,13 +116,13 @@ def _make_row(folded: Folded, unsplit: Dual, neuron: int, row: Pointer) -> None:
     clear(row, inputs + 2 * n)
     add_row(folded.rows, neuron, F(1), row)
     for j in range(neuron - neuron % WIDTH - WIDTH, -1, -WIDTH):
-        add_rows(folded.rows, j, load(row, inputs + j) * _chord(folded, unsplit, j), row)
+        add_rows(folded.rows, j, load(row, inputs + j) * _chord(folded, unsplit, j), row, unsplit.meter)
     for i in range(0, inputs, WIDTH):
-        add_rows(folded.columns, i, load(row, i), pulls)
+        add_rows(folded.columns, i, load(row, i), pulls, unsplit.meter)
         squares += load(row, i) * load(row, i)
     scale = folded.width[neuron] / max(total(squares), F(1e-30))
     for j in range(0, n, WIDTH):
-        add_rows(folded.columns, inputs + j, load(pulls, j) * _chord(folded, unsplit, j), pulls)
+        add_rows(folded.columns, inputs + j, load(pulls, j) * _chord(folded, unsplit, j), pulls, unsplit.meter)
         store(pulls, j, load(pulls, j) * scale / load(folded.width, j))
     pulls[neuron] = 0
 
@@ -175,19 +183,23 @@ def _prepare(
 @kernel
 def _describe(
     folded: Folded, scratch: Scratch, state: np.ndarray, bound: float, root_state: np.ndarray, root_bound: float,
-    prepared: np.ndarray, rows: np.ndarray, made: np.ndarray, bias: np.ndarray, layer_position: np.ndarray,
+    prepared: np.ndarray, model: _Model, bias: np.ndarray, layer_position: np.ndarray,
     by_intercept: int, by_babsr: int, by_error: int, fill: bool,
     neurons: np.ndarray, omega: np.ndarray, features: np.ndarray,
 ) -> int:  # fmt: skip
     n, variables, per_gap = folded.neurons, folded.inputs + folded.neurons, 1 / max(-bound, 1e-30)
-    dual, ranking = unpack(folded, pointer(state, 0)), pointer(scratch.optimiser, 0)
+    dual, ranking = unpack(folded, pointer(state, 0), scratch.meter), pointer(scratch.optimiser, 0)
+    rows, made = model.rows, model.made
     stakes, errors, pressures = pointer(ranking, n), pointer(ranking, 2 * n), pointer(ranking, 3 * n)
     leanings, root_stakes, prices = pointer(ranking, 4 * n), pointer(ranking, 5 * n), pointer(ranking, 6 * n)
     sums = survey(folded, dual, stakes, errors, pressures)
     squares, at_root = _prepare(
-        folded, dual, unpack(folded, pointer(root_state, 0)), stakes, prices, leanings, root_stakes
+        folded, dual, unpack(folded, pointer(root_state, 0), dual.meter), stakes, prices, leanings, root_stakes
     )
     _, count = choose_rows(folded, dual, bias, ranking, errors, by_intercept, by_babsr, by_error, fill, neurons)
+    charge(dual.meter, CALL, 6)
+    charge(dual.meter, VECTOR, 20 * count)
+    charge_pass(folded, dual.meter, 3 + count, 8 * count)
     per_stake, root_best = 1 / (sums[0] + 1e-30), F(1e-30)
     for k in range(count):
         root_best = max(root_best, root_stakes[neurons[k]])
@@ -198,7 +210,10 @@ def _describe(
         if j < len(made) and made[j]:
             slopes = pointer(rows, j * rows.shape[1])
         else:
-            _make_row(folded, unpack(folded, pointer(prepared, 0)), j, slopes)
+            before = dual.meter[WORK]
+            _make_row(folded, unpack(folded, pointer(prepared, 0), dual.meter), j, slopes)
+            if j < len(made) and not claim(model.paid, j):
+                dual.meter[WORK] = before
             if j < len(made):  # threads that meet here write the same numbers
                 copy(slopes, pointer(rows, j * rows.shape[1]), rows.shape[1])
                 made[j] = True
@@ -240,7 +255,7 @@ def _describe(
         row[26] = signed(0.03 * push * (1 - 2 * near) * narrowed * per_gap)
         row[27], row[28], row[29] = 2 * earlier * per_stake - 1, 2 * later * per_stake - 1, 4 * losses[4] / width - 1
         row[30] = 8 * stake / (abs(a) * (top - bottom) + 1e-30) - 2
-        if is_sigmoid(folded, j):
+        if is_curved(folded, j):
             row[31], row[32], row[33] = 1, abs(at) / 3, math.log(width) / 2
         for column in range(_SHARED, features.shape[1] if k else 0):
             row[column] = features[0, column]

@@ -4,8 +4,19 @@ import math
 
 import numpy as np
 
-from rsb.bounds.kernel import Folded, Objective, Scratch, activation, backward, narrow, scores, split_points, unpack
-from rsb.compiled import WIDTH, Direct, Pointer, copy, kernel, load, pointer, routine
+from rsb.bounds.kernel import (
+    Folded,
+    Objective,
+    Scratch,
+    activation,
+    backward,
+    copy_state,
+    narrow,
+    scores,
+    split_points,
+    unpack,
+)
+from rsb.compiled import CALL, LOOKAHEAD, VECTOR, WIDTH, Direct, Pointer, charge, kernel, load, pointer, routine
 
 from .parts import OMEGA_CEILING, OMEGA_FLOOR, choose_rows, finish, magnitude, reach, signed, survey, within
 
@@ -22,11 +33,11 @@ _RANKED = 4  # the first features, each of which is also given against the best 
 @routine
 def _look_ahead(
     folded: Folded, objective: Objective, working: Pointer, parent: Pointer, size: int, neuron: int, side: int,
-    half_step: bool,
+    half_step: bool, meter: Pointer,
 ) -> tuple[float, float, float]:  # fmt: skip
     """FSB's estimate of a child's bound, the estimate with λ moved half as far, and how far λ moved."""
-    copy(parent, working, size)
-    child = unpack(folded, working)
+    copy_state(parent, working, size, meter)
+    child = unpack(folded, working, meter)
     before = child.multiplier[neuron]
     narrow(folded, child, neuron, side)
     full = half = backward(folded, objective, child)
@@ -43,11 +54,11 @@ def _describe(
     bias: np.ndarray, layer_position: np.ndarray,
     by_intercept: int, by_babsr: int, by_error: int, reduction: int, half_step: bool,
     lookahead: bool, by_upb: bool, fill: bool, neurons: np.ndarray, omega: np.ndarray, features: np.ndarray,
-) -> tuple[int, int]:  # fmt: skip
-    """Return the number of rows written, and of the estimates of children that were made."""
+) -> int:  # fmt: skip
+    """Return the number of rows written."""
     n, per_gap = folded.neurons, 1 / max(-bound, 1e-30)
     parent, working = pointer(state, 0), pointer(scratch.state, 0)
-    dual, ranking = unpack(folded, parent), pointer(scratch.optimiser, 0)
+    dual, ranking = unpack(folded, parent, scratch.meter), pointer(scratch.optimiser, 0)
     intercepts, errors, pressures = pointer(ranking, n), pointer(ranking, 2 * n), pointer(ranking, 3 * n)
     sums = survey(folded, dual, intercepts, errors, pressures)
 
@@ -55,7 +66,8 @@ def _describe(
         folded, dual, bias, ranking, errors, by_intercept, by_babsr, by_error, fill, neurons
     )
 
-    lookaheads = 0
+    charge(dual.meter, CALL, 5)
+    charge(dual.meter, VECTOR, 20 * count)
     for k in range(count):
         j, row = neurons[k], pointer(features, k * features.shape[1])
         lower, upper, lane = dual.lower[j], dual.upper[j], j % WIDTH
@@ -65,8 +77,10 @@ def _describe(
         for far in range(2):
             full, half, turn = bound, bound, 0.0
             if lookahead and k < shortlisted:
-                full, half, turn = _look_ahead(folded, objective, working, parent, len(state), j, near ^ far, half_step)
-                lookaheads += 1 + (half_step and turn != 0)
+                full, half, turn = _look_ahead(
+                    folded, objective, working, parent, len(state), j, near ^ far, half_step, dual.meter
+                )
+                charge(dual.meter, LOOKAHEAD, 1 + (half_step and turn != 0))
             gain = within((full - bound) * per_gap, -OMEGA_CEILING, OMEGA_CEILING)
             half_gain = within((half - bound) * per_gap, -OMEGA_CEILING, OMEGA_CEILING)
             near_gain, far_gain = far_gain, gain
@@ -94,7 +108,7 @@ def _describe(
             row[20 + index] = features[0, 20 + index] if k else magnitude(sums[index] * per_gap)
 
     finish(features, count, _RANKED)
-    return count, lookaheads
+    return count
 
 
 describe_by_lookahead = Direct(_describe)

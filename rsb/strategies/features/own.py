@@ -1,14 +1,13 @@
 """Features and heuristics from a user's own Python file. Each is a function from `Candidates` to a number for each."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from contextlib import nullcontext
 from typing import Any
 
 import numpy as np
 
-from rsb.bounds.kernel import write_intercepts
-from rsb.search import NeuronProblem, Subproblem
-from rsb.strategies.heuristics import NeuronRule
+from rsb.search import Candidates, Subproblem
+from rsb.strategies.heuristics import BranchingRule
 from rsb.support import InputError, blamed_on, load_function, load_plugin
 
 from .families import Description
@@ -17,40 +16,13 @@ from .parts import OMEGA_FLOOR
 _LARGEST = 1e30
 
 
-@dataclass(frozen=True)
-class Candidates:
-    """Some candidates of one subproblem. Each array has an entry for each, and is a copy."""
-
-    lower: np.ndarray  # the interval of the neuron's input
-    upper: np.ndarray
-    value: np.ndarray  # that input at the mean primal point
-    coefficient: np.ndarray  # of the neuron's output in the bound
-    intercept: np.ndarray  # what its relaxation costs the bound, which is UPB's score
-    multiplier: np.ndarray  # β
-    layer: np.ndarray  # from 0 for the first to 1 for the last
-    gap: float  # how far the bound has to rise; positive
-    depth: int
-
-
-def _candidates(subproblem: Subproblem, neurons: np.ndarray) -> Candidates:
-    problem = subproblem.problem
-    assert isinstance(problem, NeuronProblem)
-    dual, intercepts = problem.dual(subproblem), np.empty(problem.folded.neurons, np.float32)
-    write_intercepts(problem.folded, subproblem.state, intercepts)
-    coefficients, layers = dual.coefficient[problem.folded.inputs :], problem.relaxation.layer_position
-    lower, upper, *rest = (
-        array[neurons] for array in (dual.lower, dual.upper, dual.mean_z, coefficients, intercepts, dual.beta, layers)
-    )
-    value, coefficient, intercept, multiplier, layer = rest
-    gap = max(-subproblem.bound, 1e-30)
-    return Candidates(lower, upper, value, coefficient, intercept, multiplier, layer, gap, subproblem.depth)
-
-
-def _column(name: str, function: Callable[[Candidates], Any], candidates: Candidates) -> np.ndarray:
-    with blamed_on(name):
+def _column(name: str | None, function: Callable[[Candidates], Any], candidates: Candidates) -> np.ndarray:
+    with blamed_on(name) if name else nullcontext():
         values = np.asarray(function(candidates), float)
     if values.shape not in ((), candidates.lower.shape) or not (np.abs(values) <= _LARGEST).all():
-        raise InputError(f"{name}: {_name_of(function)} must give one finite number, or one for each candidate")
+        raise InputError(
+            f"{f'{name}: ' if name else ''}{_name_of(function)} must give one finite number, or one for each candidate"
+        )
     return np.broadcast_to(values, candidates.lower.shape)
 
 
@@ -58,15 +30,23 @@ def _name_of(function: object) -> str:
     return getattr(function, "__name__", type(function).__name__)
 
 
-class OwnHeuristic(NeuronRule):
-    """The candidate with the largest score."""
+class ByScore(BranchingRule):
+    """A branching rule that splits the candidate with the largest score.
 
-    def __init__(self, name: str) -> None:
-        self._name, self._function = name, load_function(name)
+    Args:
+        score: A function from `Candidates` to one number for each. It scores neurons; inputs keep their own score.
+        name: How an error names the function; by default an error is raised as it is.
+    """
 
-    def choose(self, problem: NeuronProblem, subproblem: Subproblem) -> int:
-        neurons = np.flatnonzero(problem.candidates(subproblem))
-        return int(neurons[_column(self._name, self._function, _candidates(subproblem, neurons)).argmax()])
+    def __init__(self, score: Callable[[Candidates], Any], name: str | None = None) -> None:
+        self._score, self._name = score, name
+
+    def choose(self, subproblem: Subproblem) -> int:
+        problem = subproblem.problem
+        if problem.splits == "inputs":
+            return problem.plain_choice(subproblem)
+        choices = np.flatnonzero(problem.candidates(subproblem))
+        return int(choices[_column(self._name, self._score, problem.named_arrays(subproblem, choices)).argmax()])
 
 
 class OwnCode:
@@ -96,7 +76,10 @@ class OwnCode:
                 )
 
     def applied(self, subproblem: Subproblem, description: Description) -> Description:
-        count, candidates = description.count, _candidates(subproblem, description.neurons[: description.count])
+        count, candidates = (
+            description.count,
+            subproblem.problem.named_arrays(subproblem, description.neurons[: description.count]),
+        )
         if self._score:
             scores = _column(str(self.heuristic), self._score, candidates)
             scores = scores - min(scores.min(), 0)

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from rsb.bounds.kernel import Dual, Folded, activation, scores, splittable
+from rsb.bounds.kernel import Dual, Folded, activation, charge_pass, scores, splittable
 from rsb.bounds.kernel import intercepts as intercepts_of
 from rsb.compiled import WIDTH, Pointer, copy, inlined, load, maximum, pointer, routine, splat, store, total, where
 
@@ -47,6 +47,7 @@ def survey(
         all_errors += error
         all_multipliers += beta * (upper - lower)
         all_excess += beta * maximum(maximum(lower - z, z - upper), 0)
+    charge_pass(folded, dual.meter, 3, 0)
     return total(all_intercepts), total(all_errors), total(all_multipliers), total(all_excess)
 
 

@@ -9,87 +9,85 @@ from typing import Literal
 import numpy as np
 
 from rsb.bounds.kernel import scores
-from rsb.compiled import Direct
-from rsb.search import NeuronProblem, Subproblem
+from rsb.compiled import CALL, LOOKAHEAD, spend
+from rsb.search import Split, Subproblem
+from rsb.support import InputError
 
+LONGEST_SHORTLIST = 4096
 REDUCTIONS = {"min": scores.MINIMUM, "mean": scores.MEAN, "max": scores.MAXIMUM}
-_best_by_lookahead = Direct(scores.best_by_lookahead)
 
 
-class NeuronRule(ABC):
-    """A branching rule that chooses among neurons. Where inputs are split, it leaves the choice to the problem."""
+class BranchingRule(ABC):
+    """A strategy that only splits."""
 
-    def __call__(self, subproblem: Subproblem) -> int:
-        problem = subproblem.problem
-        return (
-            self.choose(problem, subproblem) if isinstance(problem, NeuronProblem) else problem.plain_choice(subproblem)
-        )
+    def __call__(self, subproblem: Subproblem) -> Split:
+        return subproblem.problem.move_of(self.choose(subproblem))
 
     @abstractmethod
-    def choose(self, problem: NeuronProblem, subproblem: Subproblem) -> int: ...
+    def choose(self, subproblem: Subproblem) -> int:
+        """The candidate's place in the problem's own arrays."""
 
 
 @dataclass(frozen=True)
-class Polarity(NeuronRule):
-    """The widest interval that is evenly balanced about its split point."""
+class Polarity(BranchingRule):
+    """Splits the widest interval that is evenly balanced about its split point."""
 
-    def choose(self, problem: NeuronProblem, subproblem: Subproblem) -> int:
-        return int(problem.shortlist(subproblem, 0, 1, scores.POLARITY)[0])
-
-
-@dataclass(frozen=True)
-class Upb(NeuronRule):
-    """The largest intercept that a relaxation costs the bound."""
-
-    def choose(self, problem: NeuronProblem, subproblem: Subproblem) -> int:
-        return problem.plain_choice(subproblem)
+    def choose(self, subproblem: Subproblem) -> int:
+        return subproblem.problem.best_by_score(subproblem, scores.POLARITY)
 
 
 @dataclass(frozen=True)
-class Babsr(NeuronRule):
-    """The intercept together with the larger or smaller of the two sides' bias terms."""
+class Upb(BranchingRule):
+    """Upper planet bias: splits the neuron whose relaxation costs the bound the largest intercept."""
+
+    def choose(self, subproblem: Subproblem) -> int:
+        return subproblem.problem.plain_choice(subproblem)
+
+
+@dataclass(frozen=True)
+class Babsr(BranchingRule):
+    """Branch and bound with smart ReLU branching: the intercept, with the larger or smaller of two bias terms."""
 
     reduce: Literal["min", "max"] = "min"
 
-    def choose(self, problem: NeuronProblem, subproblem: Subproblem) -> int:
+    def choose(self, subproblem: Subproblem) -> int:
         kind = scores.BABSR_MAX if self.reduce == "max" else scores.BABSR_MIN
-        return int(problem.shortlist(subproblem, 0, 1, kind)[0])
+        return subproblem.problem.best_by_score(subproblem, kind)
 
 
 @dataclass(frozen=True)
-class Fsb(NeuronRule):
-    """The best of a shortlist, by one backward pass for each child."""
+class Fsb(BranchingRule):
+    """Filtered smart branching: the best of a shortlist, by one backward pass for each child."""
 
     by_intercept: int = 10
     by_babsr: int = 0
     reduce: Literal["min", "mean", "max"] = "max"
 
-    def choose(self, problem: NeuronProblem, subproblem: Subproblem) -> int:
-        neuron, looked_at = _best_by_lookahead.call(
-            problem.folded, problem.objective, problem.scratch, subproblem.state, problem.relaxation.own_bias,
-            self.by_intercept, self.by_babsr, REDUCTIONS[self.reduce],
-            np.empty(self.by_intercept + self.by_babsr, np.int32),
-        )  # fmt: skip
-        subproblem.lookaheads = 2 * looked_at
-        return neuron
+    def __post_init__(self) -> None:
+        _check_counts(self, "by_intercept", "by_babsr")
+        if self.reduce not in REDUCTIONS:
+            raise InputError(f"reduce must be one of {', '.join(REDUCTIONS)}, not {self.reduce!r}")
+
+    def choose(self, subproblem: Subproblem) -> int:
+        reduction = REDUCTIONS[self.reduce]
+        return subproblem.problem.best_by_lookahead(subproblem, self.by_intercept, self.by_babsr, reduction)
 
 
 @dataclass(frozen=True)
-class Strong:
-    """The best of a shortlist by the product of the gains of its two children, each bounded in full."""
+class Strong(BranchingRule):
+    """Strong branching: the best of a shortlist by the product of the gains of its children, each bounded in full."""
 
     by_intercept: int = 16
 
-    def __call__(self, subproblem: Subproblem) -> int:
-        problem, gap = subproblem.problem, max(-subproblem.bound, 1e-30)
-        if isinstance(problem, NeuronProblem):
-            choices = problem.shortlist(subproblem, self.by_intercept)
-        else:
-            choices = np.flatnonzero(problem.candidates(subproblem))
-        best, best_product, subproblem.lookaheads = 0, -1.0, 0
-        for choice in choices.tolist():
+    def __post_init__(self) -> None:
+        _check_counts(self, "by_intercept")
+
+    def choose(self, subproblem: Subproblem) -> int:
+        problem, gap, best, best_product = subproblem.problem, subproblem.gap, 0, -1.0
+        for choice in problem.shortlist(subproblem, self.by_intercept).tolist():
             above, below = (max(1 + min(child.bound, 0) / gap, 1e-3) for child in problem.split(subproblem, choice))
-            subproblem.lookaheads += 2
+            spend(LOOKAHEAD, 2)
+            spend(CALL, 8)
             if above * below > best_product:
                 best, best_product = choice, above * below
             if best_product == 1:
@@ -98,15 +96,23 @@ class Strong:
 
 
 @dataclass(frozen=True)
-class Random:
-    """Any candidate. The draw depends on the seed and the subproblem alone, so the tree does not depend on order."""
+class Random(BranchingRule):
+    """Splits any candidate. The draw depends on the seed and the subproblem alone, so the tree repeats."""
 
     seed: int = 0
 
-    def __call__(self, subproblem: Subproblem) -> int:
+    def choose(self, subproblem: Subproblem) -> int:
         candidates = np.flatnonzero(subproblem.problem.candidates(subproblem))
         draw = zlib.crc32(struct.pack("<qdq", self.seed, subproblem.bound, subproblem.depth))
         return int(candidates[draw * len(candidates) >> 32])
+
+
+def _check_counts(rule: BranchingRule, *names: str) -> None:
+    """The kernels take these on trust."""
+    for name in names:
+        least, count = int(name == "by_intercept"), getattr(rule, name)
+        if not (type(count) is int and least <= count <= LONGEST_SHORTLIST):
+            raise InputError(f"{name} must be a whole number from {least} to {LONGEST_SHORTLIST}")
 
 
 HEURISTICS: dict[str, type] = {

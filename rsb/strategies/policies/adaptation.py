@@ -9,6 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from rsb.search import Problem, Subproblem
+from rsb.strategies.heuristics import BranchingRule
 
 from .policy import Policy
 
@@ -45,7 +46,7 @@ class _Record:
             usual[1] += 1
 
     def open(self, subproblem: Subproblem, choice: int) -> None:
-        self.path.append(_Decision(subproblem.depth, choice, math.log(max(-subproblem.bound, 1e-30)), self.splits))
+        self.path.append(_Decision(subproblem.depth, choice, math.log(subproblem.gap), self.splits))
         self.splits += 1
 
     def mean_excess(self, choices: np.ndarray) -> np.ndarray:
@@ -53,15 +54,15 @@ class _Record:
         return totals[:, 0] / (totals[:, 1] + _PRIOR_SUBTREES)
 
 
-class Adaptive:
+class Adaptive(BranchingRule):
     """Lowers each candidate's logit by `rate` times its mean excess. Each thread keeps a record of its own."""
 
     def __init__(self, policy: Policy, rate: float) -> None:
         self.policy, self.rate, self._local = policy, rate, threading.local()
 
-    def __call__(self, subproblem: Subproblem) -> int:
+    def choose(self, subproblem: Subproblem) -> int:
         if not self.policy.knows(subproblem):
-            return self.policy(subproblem)
+            return self.policy.choose(subproblem)
         record = getattr(self._local, "record", None)
         if record is None or record.problem is not subproblem.problem or subproblem.depth == 0:
             record = self._local.record = _Record(subproblem.problem)

@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from rsb.search import NeuronProblem, Subproblem
+from rsb.search import Subproblem
 from rsb.strategies.features import Description, FeatureSettings, OwnCode, describe
 from rsb.support import InputError
 
@@ -42,12 +42,11 @@ class Describer:
             description = self.own.applied(subproblem, description)
         if self.encoder is None:
             return description
-        assert isinstance(problem, NeuronProblem)
         # The network's own order, as published. In the shortlist's, an LSTM learns to take the first: that is UPB.
         count, neurons, omega = description.count, description.neurons, description.omega
         order = np.argsort(problem.relaxation.origin[neurons[:count]])
         neurons[:count], omega[:count] = neurons[order], omega[order]
-        encoded = self.encoder(problem, subproblem, np.append(neurons[:count], max(subproblem.choice, 0)))
+        encoded = self.encoder(subproblem, np.append(neurons[:count], max(subproblem.choice, 0)))
         rows = np.zeros((self.size, self.width), np.float32)
         rows[:count] = encoded[:count]
         return description._replace(features=rows, previous=encoded[count] * np.float32(subproblem.choice >= 0))

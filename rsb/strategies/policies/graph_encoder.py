@@ -10,8 +10,8 @@ from weakref import WeakKeyDictionary
 import numpy as np
 
 from rsb.bounds import Relaxation
-from rsb.compiled import WIDTH, kernel, load, maximum, padded, splat, store
-from rsb.search import NeuronProblem, Subproblem
+from rsb.compiled import BLOCK, CALL, WIDTH, kernel, load, maximum, padded, spend, splat, store
+from rsb.search import Subproblem
 from rsb.strategies.features import RAW_FEATURES, EdgeWeights, NeuronMask, adjacency_of, raw_features, root_nodes
 from rsb.support import InputError
 
@@ -79,17 +79,17 @@ class GraphEncoder:
     def __reduce__(self) -> tuple[type, tuple[GraphSettings, dict[str, np.ndarray]]]:
         return GraphEncoder, (self.settings, self.weights)  # Gymnasium copies an env's arguments
 
-    def __call__(self, problem: NeuronProblem, subproblem: Subproblem, neurons: np.ndarray) -> np.ndarray:
+    def __call__(self, subproblem: Subproblem, neurons: np.ndarray) -> np.ndarray:
         """float32 [neurons, raw width + embedding width]."""
-        settings, relaxation = self.settings, problem.relaxation
-        raw = raw_features(problem, subproblem, settings.neuron_mask)
+        settings, relaxation = self.settings, subproblem.problem.relaxation
+        raw = raw_features(relaxation, subproblem.problem.intervals(subproblem), settings.neuron_mask)
         if not settings.gcn:
             return raw[neurons]
         adjacency = adjacency_of(relaxation.network, settings.edge_weights)
         if (root := self._roots.get(relaxation)) is None:
             nodes, is_real = root_nodes(relaxation), relaxation.origin >= 0
-            unsplit = Subproblem(problem, relaxation.prepared, 0.0, 0)
-            at_root = raw_features(problem, unsplit, settings.neuron_mask)
+            unsplit = relaxation.prepared[: 2 * len(raw)].reshape(2, -1)
+            at_root = raw_features(relaxation, unsplit, settings.neuron_mask)
             nodes[relaxation.origin[is_real]] = at_root[is_real]
             root = self._roots[relaxation] = _Root(at_root, np.ascontiguousarray(adjacency @ nodes))
         width = self._first.shape[1]
@@ -98,6 +98,9 @@ class GraphEncoder:
             adjacency.indptr, adjacency.indices, adjacency.data, relaxation.origin, raw - root.raw, root.mixed.copy(),
             self._first, hidden, relaxation.origin[neurons], gathered,
         )  # fmt: skip
+        edges = int(np.diff(adjacency.indptr)[relaxation.origin[neurons]].sum())
+        spend(BLOCK, (_RAW * len(hidden) + edges + len(neurons) * width) * width // WIDTH)
+        spend(CALL, 40)
         embedding = np.maximum(
             gathered[:, : settings.width] @ self.weights["second.weight"] + self.weights["second.bias"], 0
         )

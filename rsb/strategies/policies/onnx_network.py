@@ -4,6 +4,7 @@ import numpy as np
 import onnx
 from onnx.external_data_helper import uses_external_data
 
+from rsb.compiled import CALL, PRODUCT, WIDTH, spend
 from rsb.formats.onnx import start_session, stored_tensors
 from rsb.strategies.features import Description
 from rsb.support import InputError
@@ -19,7 +20,7 @@ class OnnxNetwork:
             model = onnx.load_from_string(content.tobytes())
             if any(map(uses_external_data, stored_tensors(model.graph))):
                 raise ValueError("it refers to another file")
-            self._session = start_session(model)
+            self._session, self._weights = start_session(model), content.size // 4
             ones = np.ones(rows, np.float32)
             self.logits(Description(rows, ones, ones, np.zeros((rows, width), np.float32)))
         except Exception as error:  # onnxruntime's errors share no narrower base
@@ -29,4 +30,6 @@ class OnnxNetwork:
         count, omega = description.count, description.omega
         mask = (np.arange(len(omega)) < count).astype(np.float32)
         (weights,) = self._session.run(None, {"features": description.features[None], "mask": mask[None]})
+        spend(CALL, 30)
+        spend(PRODUCT, len(omega) * self._weights // WIDTH)
         return weights[0, :count] + np.log(omega[:count])

@@ -10,8 +10,9 @@ import numpy as np
 from safetensors import SafetensorError, safe_open
 from safetensors.numpy import save
 
-from rsb.search import NeuronProblem, Subproblem
+from rsb.search import Subproblem
 from rsb.strategies.features import FEATURE_VERSION, Description, FeatureSettings, OwnCode
+from rsb.strategies.heuristics import BranchingRule
 from rsb.support import InputError, replace_file
 
 from .describer import Describer
@@ -36,7 +37,7 @@ class ActorShape:
 
 
 @dataclass(eq=False)
-class Policy:
+class Policy(BranchingRule):
     """Splits the candidate with the largest ω·weight. It keeps no state, so threads may share it."""
 
     weights: dict[str, np.ndarray]
@@ -64,7 +65,7 @@ class Policy:
                 f"the weights are not those of a {shape.network} network on {self.describer.width} features"
             )
 
-    def __call__(self, subproblem: Subproblem) -> int:
+    def choose(self, subproblem: Subproblem) -> int:
         if not self.knows(subproblem):
             return subproblem.problem.plain_choice(subproblem)
         description = self.describer(subproblem)
@@ -72,7 +73,7 @@ class Policy:
 
     def knows(self, subproblem: Subproblem) -> bool:
         """Whether the policy was made for this kind of split."""
-        return isinstance(subproblem.problem, NeuronProblem) == (self.describer.features.splitting == "neurons")
+        return subproblem.problem.splits == self.describer.features.splitting
 
     def logits(self, description: Description) -> np.ndarray:
         """float32 [description.count]."""

@@ -5,6 +5,8 @@ import math
 import numpy as np
 
 from rsb.compiled import (
+    CALL,
+    PRODUCT,
     WIDTH,
     Direct,
     Pointer,
@@ -15,6 +17,7 @@ from rsb.compiled import (
     padded,
     pointer,
     routine,
+    spend,
     splat,
     store,
     total,
@@ -58,6 +61,8 @@ class SetNetwork:
         count, omega, features = description.count, description.omega, description.features
         memory = np.empty(2 * (count + _TOGETHER) * self._width, np.float32)
         _write_logits_directly.call(self._weights, self._width, count, omega, features, memory)
+        spend(PRODUCT, count * len(self._weights) // WIDTH)
+        spend(CALL, 5)
         return memory[:count]
 
 

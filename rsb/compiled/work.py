@@ -1,0 +1,55 @@
+"""The work meter. Kernels count what they do, and each kind of step has a fixed price in multiply-adds.
+
+The prices come from `benchmarks/work.py --fit`. They are part of every stored figure of work, so they stay as they are.
+"""
+
+import threading
+
+import numpy as np
+
+from .jit import inlined
+from .lanes import WIDTH, Pointer, aligned_zeros
+
+WORK, LOOKAHEAD = 0, 1  # the sum of all prices; and children that a strategy bounded or estimated in order to choose
+BLOCK, FAR_BLOCK = 2, 3  # sixteen float32 weights, of a matrix that fits the processor's cache or does not
+EXACT_BLOCK, FAR_EXACT_BLOCK = 4, 5  # the same in float64
+ROW = 6  # finding a row's blocks
+STREAM = 7  # one plain operation on a vector
+VECTOR = 8  # fitting, relaxing or scoring a vector of neurons
+CURVE = 9  # one evaluation of a curve such as the sigmoid, on a float32 vector
+EXACT_CURVE = 10  # the same on one float64 number
+PRODUCT = 11  # a weight times a vector, in a dense product that keeps its sums in registers
+CALL = 12  # one step of Python around the kernels, such as a call of numpy
+
+PRICES = (0, 0, WIDTH, 24, 32, 48, 100, 10, 100, 100, 200, 10, 20_000)
+
+
+class _Meter(threading.local):
+    def __init__(self) -> None:
+        self.counts = aligned_zeros(WIDTH, np.int64)
+        self.readings = self.counts.data  # gives plain integers, faster than the array does
+
+
+METER = _Meter()
+
+
+@inlined
+def charge(meter: Pointer, kind: int, count: int) -> None:
+    meter[WORK] += PRICES[kind] * count
+    meter[kind] += count
+
+
+def spend(kind: int, count: int) -> None:
+    """`charge` for Python code, on this thread's meter."""
+    readings = METER.readings
+    readings[WORK] += PRICES[kind] * count
+    readings[kind] += count
+
+
+def work_done() -> int:
+    """By this thread so far. Only differences mean anything."""
+    return METER.readings[WORK]
+
+
+def lookaheads_done() -> int:
+    return METER.readings[LOOKAHEAD]

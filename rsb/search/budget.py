@@ -1,0 +1,40 @@
+"""The limits of one verification, and what its searches have spent: on all threads, nested ones included."""
+
+import math
+import threading
+from dataclasses import dataclass, field
+from threading import get_ident
+
+from rsb.compiled import work_done
+from rsb.support import NEVER, Deadline, OutOfTime
+
+_LOCK = threading.Lock()
+
+
+@dataclass(eq=False)
+class Budget:
+    deadline: Deadline = NEVER
+    max_subproblems: float = math.inf
+    max_work: float = math.inf
+    subproblems: int = 0
+    work: int = 0
+    _readings: dict[int, int] = field(default_factory=dict)  # of each thread's meter, when it was last settled
+
+    def start(self) -> None:
+        """Count this thread's work from now on."""
+        self._readings[get_ident()] = work_done()
+
+    def settle(self) -> None:
+        thread, now = get_ident(), work_done()
+        with _LOCK:
+            self.work += now - self._readings.get(thread, now)
+        self._readings[thread] = now
+
+    def allow(self, subproblems: int) -> None:
+        """Grant a move that bounds so many subproblems, or raise OutOfTime."""
+        self.deadline.check()
+        self.settle()
+        with _LOCK:
+            if self.subproblems + subproblems > self.max_subproblems or self.work >= self.max_work:
+                raise OutOfTime
+            self.subproblems += subproblems
