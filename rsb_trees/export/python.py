@@ -1,4 +1,4 @@
-"""A model as Python over `_runtime`. Text from the tree file enters only through `repr`, and never as a name."""
+"""A model as Python over `runtime`. Text from the tree file enters only through `repr`, and never as a name."""
 
 import math
 import os
@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import Any
 
-from .. import runtime as _runtime
+from .. import runtime
 from ..model import FAILURE, INT, STATUSES, SUCCESS, Assign, Attempt, Define, Expression, Leaf, Model, Node, Write
 from ..networks import LeafNetwork
 
@@ -24,15 +24,15 @@ def program_text(model: Model, place_of: Callable[[LeafNetwork], Path], folder: 
     paths = [
         Path(os.path.relpath(place_of(network).resolve(), folder.resolve())).as_posix() for network in model.networks
     ]
-    runtime = Path(_runtime.__file__).read_text(encoding="utf-8")
+    source = Path(runtime.__file__).read_text(encoding="utf-8")
     tail = 'if __name__ == "__main__":\n    main(PROGRAM)\n'
     listed = ", ".join(f"Network(Path(__file__).resolve().parent / {path!a})" for path in paths)
-    return f"{runtime}\n\nNETWORKS = [{listed}]\n\n\n{_Writer(model).text()}\n\n{tail}"
+    return f"{source}\n\nNETWORKS = [{listed}]\n\n\n{_Writer(model).text()}\n\n{tail}"
 
 
-def program_of(model: Model) -> _runtime.Program:
+def program_of(model: Model) -> runtime.Program:
     """The same code, for the runner."""
-    names: dict[str, Any] = vars(_runtime) | {"NETWORKS": [network.runtime for network in model.networks]}
+    names: dict[str, Any] = vars(runtime) | {"NETWORKS": [network.runtime for network in model.networks]}
     exec(_Writer(model).text(), names)
     return names["PROGRAM"]
 

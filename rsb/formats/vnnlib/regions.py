@@ -9,7 +9,7 @@ import numpy as np
 from rsb.support import Deadline
 
 from ..property import Goal, Region
-from . import limits as _limits
+from . import limits
 from .formula import BOUND_KINDS, STRICT, UPPER, Conjunction, Specification
 from .refusal import Refusal
 
@@ -91,8 +91,8 @@ def _affordable_cases(specification: Specification, deadline: Deadline) -> list[
                     names_inputs[part] = any(max(row.variables) >= 0 for row in part.rows)
             width = specification.output_size + 1 + input_size * any(names_inputs[part] for part in constraining)
             numbers += width * sum(len(part.rows) for part in constraining)
-        if numbers > _limits.MAX_STORED_NUMBERS:
-            raise Refusal(f"the boxes and goals need more than {_limits.MAX_STORED_NUMBERS:,} numbers")
+        if numbers > limits.MAX_STORED_NUMBERS:
+            raise Refusal(f"the boxes and goals need more than {limits.MAX_STORED_NUMBERS:,} numbers")
         cases.append((boxes.setdefault(bounding, bounding), goals.setdefault(constraining, constraining)))
     return cases
 
@@ -135,11 +135,11 @@ def _require_finite(box: _Box, specification: Specification) -> None:
 def _goal(parts: _Parts, specification: Specification, deadline: Deadline) -> Goal:
     rows = [row for part in parts for row in part.rows]
     outputs = np.zeros((len(rows), specification.output_size))
-    limits, strict = np.empty(len(rows)), np.empty(len(rows), dtype=bool)
+    ends, strict = np.empty(len(rows)), np.empty(len(rows), dtype=bool)
     inputs = None
     for number, row in enumerate(rows):
         deadline.check()
-        limits[number], strict[number] = row.limit, row.strict
+        ends[number], strict[number] = row.limit, row.strict
         for variable, coefficient in zip(row.variables, row.coefficients, strict=True):
             if variable < 0:
                 outputs[number, ~variable] = coefficient
@@ -147,7 +147,7 @@ def _goal(parts: _Parts, specification: Specification, deadline: Deadline) -> Go
             if inputs is None:
                 inputs = np.zeros((len(rows), len(specification.integer)))
             inputs[number, variable] = coefficient
-    return Goal(outputs, limits, strict, inputs)
+    return Goal(outputs, ends, strict, inputs)
 
 
 def _region(box: _Box, deadline: Deadline) -> Region:
