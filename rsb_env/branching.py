@@ -43,7 +43,12 @@ class _Trial(NamedTuple):
 
 
 class BranchingEnv(gymnasium.Env[Any, Any]):
-    """One step splits one neuron of the current subproblem and bounds both children."""
+    """One step splits one neuron of the current subproblem and bounds both children.
+
+    Attributes:
+        observer: This turns each subproblem into an observation.
+        reward_function: This gives the reward of each transition.
+    """
 
     metadata = {"render_modes": ["ansi", "rgb_array"], "render_fps": 4}  # noqa: RUF012  # as Gymnasium declares it
 
@@ -63,16 +68,16 @@ class BranchingEnv(gymnasium.Env[Any, Any]):
             raise InputError(f"max_steps must be at least 1, not {max_steps}")
         if isinstance(observation, str) and observation not in OBSERVERS:
             raise InputError(f"no observation '{observation}'; choose one of {', '.join(OBSERVERS)}")
-        self._observer = OBSERVERS[observation](None) if isinstance(observation, str) else observation
-        self._reward = reward_named(reward)
-        self.observation_space = self._observer.space
-        self.action_space = gymnasium.spaces.Discrete(self._observer.actions)
-        splitting = self._observer.describer.features.splitting if isinstance(self._observer, Rows) else "neurons"
+        self.observer = OBSERVERS[observation](None) if isinstance(observation, str) else observation
+        self.reward_function = reward_named(reward)
+        self.observation_space = self.observer.space
+        self.action_space = gymnasium.spaces.Discrete(self.observer.actions)
+        splitting = self.observer.describer.features.splitting if isinstance(self.observer, Rows) else "neurons"
         self._cache = instances if isinstance(instances, RootCache) else RootCache(instances, splitting=splitting)
         if self._cache.splitting != splitting:
             raise InputError(f"this observation needs a RootCache with splitting='{splitting}'")
         self._max_steps, self._dive = max_steps, dive
-        self._blank = {key: np.zeros(part.shape or (), part.dtype) for key, part in self._observer.space.items()}
+        self._blank = {key: np.zeros(part.shape or (), part.dtype) for key, part in self.observer.space.items()}
         self._search = Search([])
         self._views: dict[Subproblem, View] = {}  # of open subproblems, each made once
         self._trials: dict[int, _Trial] = {}  # of the current subproblem, by action
@@ -86,7 +91,10 @@ class BranchingEnv(gymnasium.Env[Any, Any]):
         for passed_over, index in enumerate(self._order(options or {})):
             if roots := self._cache.roots(index):
                 self._start(index, roots)
-                return self._observation(), {"instance": self._cache.instances[index].name, "passed_over": passed_over}
+                return self.current_observation(), {
+                    "instance": self._cache.instances[index].name,
+                    "passed_over": passed_over,
+                }
         raise InputError(f"none of the {len(self._cache)} instances needs a split")
 
     def step(self, action: int) -> Step:
@@ -113,15 +121,19 @@ class BranchingEnv(gymnasium.Env[Any, Any]):
         if search.finished:
             info["verdict"] = search.verdict
         truncated = not search.finished and search.moves >= self._max_steps
-        return self._observation(), probe.reward, search.finished, truncated, info
+        return self.current_observation(), probe.reward, search.finished, truncated, info
 
     def probe(self, action: int) -> Probe:
         """What `step` would give, without making the split. A step with the same action then costs no bounding."""
         return self._report(self._trial(self._admissible(action)))
 
+    def current_observation(self) -> Observation:
+        """Returns a copy of the observation that the last step or reset gave."""
+        return _copied(self._blank if self._search.finished else self._view().observation)
+
     def action_masks(self) -> np.ndarray:
         """bool [actions]: true for an action that names a candidate."""
-        return np.arange(self._observer.actions) < (0 if self._search.finished else len(self._view().choices))
+        return np.arange(self.observer.actions) < (0 if self._search.finished else len(self._view().choices))
 
     def action_of(self, rule: str | Path | Callable[[Subproblem], Any]) -> int:
         """The action that a heuristic or a frozen policy takes here; the rule may be named as in `--branching`."""
@@ -201,18 +213,13 @@ class BranchingEnv(gymnasium.Env[Any, Any]):
 
     def _observe(self, subproblem: Subproblem) -> View:
         before = lookaheads_done()
-        observation, choices, _ = self._observer(subproblem)
+        observation, choices, _ = self.observer(subproblem)
         return View(observation, choices, lookaheads_done() - before)
-
-    def _observation(self) -> Observation:
-        return _copied(self._blank if self._search.finished else self._view().observation)
 
     def _admissible(self, action: int) -> int:
         """A masked action plays the first candidate: env checkers and unmasked agents take such actions."""
-        if not (
-            np.ndim(action) == 0 and np.asarray(action).dtype.kind in "iu" and 0 <= action < self._observer.actions
-        ):
-            raise InputError(f"an action is a whole number from 0 to {self._observer.actions - 1}, not {action!r}")
+        if not (np.ndim(action) == 0 and np.asarray(action).dtype.kind in "iu" and 0 <= action < self.observer.actions):
+            raise InputError(f"an action is a whole number from 0 to {self.observer.actions - 1}, not {action!r}")
         return int(action) if action < len(self._view().choices) else 0
 
     def _trial(self, action: int) -> _Trial:
@@ -228,7 +235,7 @@ class BranchingEnv(gymnasium.Env[Any, Any]):
                 parent.bound, (outcome.children[0].bound, outcome.children[1].bound), outcome.continues, parent.depth,
                 view.lookaheads, parent.problem.root_bound, outcome.work, self._cache.root_work(self._recording.index),
             )  # fmt: skip
-            self._trials[action] = _Trial(outcome, self._reward(transition), views)
+            self._trials[action] = _Trial(outcome, self.reward_function(transition), views)
         return self._trials[action]
 
     def _report(self, trial: _Trial) -> Probe:

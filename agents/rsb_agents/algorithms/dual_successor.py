@@ -16,19 +16,30 @@ from torch import Tensor
 from torch.nn.functional import cross_entropy
 
 from rsb.strategies.heuristics import Strong
-from rsb.strategies.policies import Policy
-from rsb.support import InputError, replace_file
-from rsb_agents.networks import MASKED_LOGIT, ActorCritics, trimmed
+from rsb.strategies.policies import Describer, Policy
+from rsb.support import InputError, is_plugin, replace_file
+from rsb_agents.networks import MASKED_LOGIT, ActorCritics, OwnScores, load_torch_state, torch_state, trimmed
 from rsb_agents.settings import AgentSettings
-from rsb_env import Probe, Rows
+from rsb_env import Probe, Reward
 
+from .protocol import Callback, Critic, State
 from .replay import Batch, DualSuccessorBuffer
+from .sb3_callback import Sb3Callback
 from .targets import target_for
+from .vector_envs import describer_of, observations_of
 from .wrapper_check import check_observation, check_step, check_wrappers
 
 
 class DualSuccessorSAC(OffPolicyAlgorithm):
-    """Learns the return of the subtree under a split, from the values of both of its children."""
+    """The default `Algorithm`, which learns the return of the subtree under a split from both of its children.
+
+    It is also a Stable-Baselines3 model, so `learn(steps)` trains it without a run folder.
+
+    Args:
+        env: This is a `BranchingEnv`, or a vector environment of them.
+        settings: These are the agent's settings.
+        seed: The same seed and settings give the same policy.
+    """
 
     env: VecEnv
     policy: ActorCritics
@@ -50,12 +61,12 @@ class DualSuccessorSAC(OffPolicyAlgorithm):
             seed=seed,
             sde_support=False,
         )
-        observer = self._adopt_env()
-        self.policy_kwargs = {"settings": settings, "describer": observer.describer}
+        describer = self._adopt_env()
+        self.policy_kwargs = {"settings": settings, "describer": describer}
         self.train_freq = max(1, round(settings.steps_per_update / self.n_envs))  # each steps every env once
         self.gradient_steps = max(1, round(self.n_envs / settings.steps_per_update))
         self._target, self._random = target_for(settings), np.random.default_rng(seed)
-        self._teacher = Strong(max(observer.describer.features.by_intercept, 1))
+        self._teacher = Strong(max(describer.features.by_intercept, 1))
         self._extras: list[dict[str, Any]] = []  # for each env, what the buffer gets besides the step itself
         self._foreseen: list[Probe] = []  # for each env, what it says that the played action will give
         self.actor_updates = 0
@@ -72,14 +83,29 @@ class DualSuccessorSAC(OffPolicyAlgorithm):
             self.env, self._vec_normalize_env = before
             raise
 
-    def _adopt_env(self) -> Rows:
-        observer, reward = (self.env.get_attr(name, 0)[0] for name in ("_observer", "_reward"))
-        if not isinstance(observer, Rows):
-            raise InputError("the agent needs a row for each candidate; `train` turns the graph into such rows")
+    def _adopt_env(self) -> Describer:
+        describer, reward = describer_of(self.env), self.env.get_attr("reward_function", 0)[0]
         self.settings.check_reward(reward)
         check_wrappers(self.env)
         self._reward = reward
-        return observer
+        return describer
+
+    @staticmethod
+    def check(settings: AgentSettings, describer: Describer, reward: Reward) -> None:
+        """Refuses a reward that the target cannot take, and a network that cannot be frozen."""
+        settings.check_reward(reward)
+        if is_plugin(settings.network):
+            OwnScores(settings.network, describer.width, settings.width).as_onnx(describer.size)
+
+    def start_from(self, policy: Policy) -> None:
+        """Gives the actor the weights of a policy with a set network of the same width."""
+        self.policy.actor.load_state_dict({name: torch.tensor(a[None]) for name, a in policy.weights.items()})
+
+    def fit(self, steps: int, callback: Callback) -> None:
+        """Learns within a training run, until that has taken `steps` steps in all."""
+        self.set_logger(callback.logger)
+        left, is_new = steps - self.num_timesteps, not self.num_timesteps
+        self.learn(left, Sb3Callback(callback), None, reset_num_timesteps=is_new)  # type: ignore[arg-type]  # no logs of SB3's
 
     def train(self, gradient_steps: int, batch_size: int) -> None:
         networks, settings = self.policy, self.settings
@@ -162,7 +188,7 @@ class DualSuccessorSAC(OffPolicyAlgorithm):
             follows, observations["omega"].argmax(-1), (logits + settings.exploration * noise[0]).argmax(-1)
         )
 
-        for env, own in enumerate(self.env.env_method("_observation")):
+        for env, own in enumerate(self.env.env_method("current_observation")):
             check_observation(own, {key: rows[env] for key, rows in observations.items()})
         self._extras, self._foreseen = [], []
         for env, ranking in enumerate(np.argsort(-logits - settings.sibling_exploration * noise[1])):
@@ -195,16 +221,43 @@ class DualSuccessorSAC(OffPolicyAlgorithm):
         return probe._replace(successor_masks=(above, False) if self._random.integers(2) else (False, below))
 
     def freeze(self) -> Policy:
-        """The actor as it is now, as a branching rule that needs no torch. Its `save(path)` writes a policy file."""
+        """Returns the present actor as a branching rule that needs no torch. Its `save(path)` writes a policy file."""
         return self.policy.freeze()
 
+    def critic(self) -> Critic | None:
+        """Returns the most pessimistic of the critics' values, or None under imitation, which trains no critic."""
+        if self.settings.actor_loss == "imitation":
+            return None
+        return Critic(lambda states: self.policy.q(states).amin(0), self._target.to_value, self.settings.discount)
+
+    @property
+    def memory(self) -> DualSuccessorBuffer:
+        """Checkpoints save the replay buffer a piece at a time."""
+        return self.replay_buffer
+
+    def export_state(self) -> State:
+        """Returns the networks, the optimiser, the counters and the agent's own random generator."""
+        counts = {"steps": self.num_timesteps, "updates": self._n_updates, "actor_updates": self.actor_updates}
+        arrays = torch_state(self.policy, self.policy.optimizer)
+        return State(arrays, counts | {"agent_random": self._random.bit_generator.state})
+
+    def restore_state(self, state: State) -> None:
+        """Takes over what `export_state` returned."""
+        arrays, data = state
+        load_torch_state(arrays, self.policy, self.policy.optimizer)
+        self._last_obs = observations_of(self.env)
+        self.num_timesteps, self._n_updates = data["steps"], data["updates"]
+        self.actor_updates = data.get("actor_updates", data["updates"])  # release 0.1.0 did not count them
+        self._random.bit_generator.state = data["agent_random"]
+
     def save_weights(self, path: str | Path) -> None:
-        """Write the actor and all critics, from which an agent with the same settings can train on."""
+        """Writes the actor and all critics, from which an agent with the same settings can train on."""
         # Copies, because safetensors refuses tensors that share memory, as those of a layer that is used twice do.
         weights = {name: weight.contiguous().clone() for name, weight in self.policy.state_dict().items()}
         replace_file(path, serialised(weights, {"format_version": "1"}))
 
     def load_weights(self, path: str | Path) -> None:
+        """Reads what `save_weights` wrote."""
         try:
             self.policy.load_state_dict(load_file(path))
         except (OSError, RuntimeError, SafetensorError):

@@ -13,6 +13,8 @@ from rsb_agents.networks import Observations, Packed, collate, pack
 
 
 class Batch(NamedTuple):
+    """A sample of states, with the actions that were tried at each and the children that those gave."""
+
     observations: Observations
     actions: Tensor  # int64 [batch, siblings]
     rewards: Tensor  # [batch, siblings]
@@ -22,7 +24,11 @@ class Batch(NamedTuple):
 
 
 class DualSuccessorBuffer(BaseBuffer):
-    """The next observation and `done` are ignored: the search's next subproblem need not be a child of this one."""
+    """A replay buffer that keeps both children of each of the `siblings` actions tried at a state.
+
+    The next observation and `done` are ignored, because the search's next subproblem need not be a child of this one.
+    Its `sample(size)` returns a `Batch`, and it can be an algorithm's `memory`.
+    """
 
     def __init__(
         self,
@@ -43,7 +49,7 @@ class DualSuccessorBuffer(BaseBuffer):
         self._masks = np.zeros((buffer_size, siblings, 2), bool)
 
     def add(self, obs: Any, next_obs: Any, action: Any, reward: Any, done: Any, infos: list[dict[str, Any]]) -> None:
-        """Store a state of each env. `info["tried"]` has an (action, probe) pair for each sibling."""
+        """Stores a state of each env. `info["tried"]` has an (action, probe) pair for each sibling."""
         for env, info in enumerate(infos):
             at = self.pos
             self._states[at], self._successors[at] = pack({key: entry[env] for key, entry in obs.items()}), []
@@ -55,7 +61,7 @@ class DualSuccessorBuffer(BaseBuffer):
             self._count_up_to(self.added + 1)
 
     def export(self, first: int) -> dict[str, np.ndarray]:
-        """The states that were added from the `first` on, each followed by its successors."""
+        """Returns the states that were added from the `first` on, each followed by its successors."""
         places = np.arange(first, self.added) % self.buffer_size
         features, omega, previous = zip(
             *(state for at in places.tolist() for state in (self._states[at], *self._successors[at])), strict=True
@@ -65,7 +71,7 @@ class DualSuccessorBuffer(BaseBuffer):
         return arrays if previous[0] is None else arrays | {"previous": np.stack(previous)}
 
     def restore(self, first: int, arrays: dict[str, np.ndarray]) -> None:
-        """The reverse of `export`. Later states must be restored later."""
+        """Puts back what `export` returned. Later states must be restored later."""
         places, ends = (first + np.arange(len(arrays["actions"]))) % self.buffer_size, arrays["counts"].cumsum()[:-1]
         for name, column in self._columns().items():
             column[places] = arrays[name]

@@ -11,19 +11,23 @@ _LARGEST_LOG_SIZE = 16.0  # keeps an early overestimate from feeding on itself
 
 
 class Target(ABC):
+    """A scale on which a critic learns returns, together with the dual-successor backup on that scale."""
+
     def __init__(self, discount: float) -> None:
         self._discount = discount
 
     def bellman(self, rewards: Tensor, successor_values: Tensor, successor_masks: Tensor) -> Tensor:
-        """r + γ (c₊ V₊ + c₋ V₋) on this scale. Rewards are [...]; the values and bool masks are [..., 2]."""
+        """Returns r + γ (c₊ V₊ + c₋ V₋) on this scale. Rewards are [...]; values and bool masks are [..., 2]."""
         onward = torch.where(successor_masks, self.to_return(successor_values), 0).sum(-1)
         return self.to_value(rewards + self._discount * onward)
 
     @abstractmethod
-    def to_value(self, returns: Tensor) -> Tensor: ...
+    def to_value(self, returns: Tensor) -> Tensor:
+        """Puts returns on this scale."""
 
     @abstractmethod
-    def to_return(self, values: Tensor) -> Tensor: ...
+    def to_return(self, values: Tensor) -> Tensor:
+        """Turns values on this scale back into returns."""
 
 
 class LogSize(Target):
@@ -51,5 +55,6 @@ class Linear(Target):
 
 
 def target_for(settings: AgentSettings) -> Target:
+    """Returns the target that the settings `target`, `return_scale`, `discount` and `successors` describe."""
     weight = settings.discount * (2 if settings.successors == "sampled" else 1)  # one child stands for both
     return Linear(weight, settings.return_scale) if settings.target == "linear" else LogSize(weight)

@@ -1,6 +1,26 @@
+from .actor import Actor, Describer, Policy
 from .actor_critics import ActorCritics
 from .batch import MASKED_LOGIT, Observations, Packed, collate, pack, trimmed
 from .gcn import Gcn
-from .own_actor import OwnScores
+from .own_actor import OwnScores, freeze_module
+from .plain_state import load_torch_state, torch_state
+from .set_network import SetCritics
 
-__all__ = ["MASKED_LOGIT", "ActorCritics", "Gcn", "Observations", "OwnScores", "Packed", "collate", "pack", "trimmed"]
+__all__ = [
+    "MASKED_LOGIT",
+    "Actor",
+    "ActorCritics",
+    "Describer",
+    "Gcn",
+    "Observations",
+    "OwnScores",
+    "Packed",
+    "Policy",
+    "SetCritics",
+    "collate",
+    "freeze_module",
+    "load_torch_state",
+    "pack",
+    "torch_state",
+    "trimmed",
+]

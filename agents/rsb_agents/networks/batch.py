@@ -14,19 +14,22 @@ MASKED_LOGIT = -1e9  # finite, so that a probability of zero times its logarithm
 
 
 class Packed(NamedTuple):
+    """One observation without its padding, which is the cheapest form to store."""
+
     features: np.ndarray  # [candidates, width]
     omega: np.ndarray
     previous: np.ndarray | None
 
 
 def pack(observation: Mapping[str, np.ndarray]) -> Packed:
+    """Returns a copy of one observation without its padding."""
     omega, count, previous = observation["omega"], np.count_nonzero(observation["mask"]), observation.get("previous")
     features = observation["features"].reshape(len(omega), -1)
     return Packed(features[:count].copy(), omega[:count].copy(), None if previous is None else previous.copy())
 
 
-def collate(states: Sequence[Packed], device: torch.device | str) -> Observations:
-    """Pad the states to the longest of them."""
+def collate(states: Sequence[Packed], device: torch.device | str = "cpu") -> Observations:
+    """Returns the states as one batch of tensors, padded to the longest of them."""
     if not states:
         return {}
     features, omega, previous = zip(*states, strict=True)
@@ -41,8 +44,8 @@ def collate(states: Sequence[Packed], device: torch.device | str) -> Observation
     return {name: torch.as_tensor(array, device=device) for name, array in arrays.items()}
 
 
-def trimmed(observations: Mapping[str, Tensor | np.ndarray], device: torch.device | str) -> Observations:
-    """From a batch of the env's own flat observations."""
+def trimmed(observations: Mapping[str, Tensor | np.ndarray], device: torch.device | str = "cpu") -> Observations:
+    """Returns a vector environment's observations as tensors, with no more rows than the longest of them needs."""
     tensors = {name: torch.as_tensor(entry, device=device).float() for name, entry in observations.items()}
     tensors["features"] = tensors["features"].view(*tensors["mask"].shape, -1)
     longest = max(int(tensors["mask"].sum(-1).max()), 1)

@@ -9,7 +9,7 @@ import torch
 from torch import Tensor, nn
 
 from rsb.strategies.features import Description
-from rsb.strategies.policies import LOGIT_LIMIT, OnnxNetwork
+from rsb.strategies.policies import LOGIT_LIMIT, ONNX_ENTRY, ActorShape, Describer, OnnxNetwork, Policy
 from rsb.support import InputError, blamed_on, load_function
 
 from .batch import Observations
@@ -46,21 +46,41 @@ class OwnScores(nn.Module):
             return self.own(observations["features"], observations["mask"])
 
     def as_onnx(self, rows: int) -> np.ndarray:
-        """The bytes of the graph, once it is seen to score a padded shortlist as torch scores the bare one."""
-        module, count = copy.deepcopy(self.own).eval(), (rows + 1) // 2
-        mask = (np.arange(rows) < count).astype(np.float32)
-        features = np.random.default_rng(0).standard_normal((rows, self._features), np.float32) * mask[:, None]
-        padded = torch.tensor(features[None]), torch.tensor(mask[None])
-        logging.getLogger("torch.onnx").setLevel(logging.ERROR)  # it lists the torchvision operators that it lacks
-        with blamed_on(self._name), warnings.catch_warnings(action="ignore"), torch.random.fork_rng(), torch.no_grad():
-            program = torch.onnx.export(module, padded, input_names=["features", "mask"], dynamo=True, verbose=False)
-            expected = module(*(part[:, :count] for part in padded))[0].numpy()
-        assert program is not None
-        graph = (model := program.model_proto).graph
-        for part in graph, *graph.node, *graph.input, *graph.output, *graph.value_info:
-            del part.metadata_props[:]  # stack traces, with the paths of the user's files
-        content = np.frombuffer(model.SerializeToString(), np.uint8)
-        frozen = OnnxNetwork(content, rows, self._features).logits(Description(count, mask, mask, features))
-        if not np.allclose(frozen, expected, atol=_TOLERANCE):
-            raise InputError(f"{self._name}: its scores must be finite, and must not depend on rows whose mask is 0")
-        return content
+        return _as_onnx(self.own, self._name, rows, self._features)
+
+
+def freeze_module(module: nn.Module, describer: Describer, multiply: bool = False) -> Policy:
+    """Freezes a torch module to a policy that splits the candidate with the highest score.
+
+    Args:
+        module: Its `forward(features, mask)` takes [batch, candidates, features] and [batch, candidates], and returns
+            scores [batch, candidates]. They must not depend on the rows whose mask is 0.
+        describer: This says what the rows of features are. `describer_of(env)` returns it.
+        multiply: If this is true, the logarithm of the heuristic's score ω is added to each score.
+
+    Returns:
+        The policy runs without torch, and its `save(path)` writes a policy file.
+    """
+    content = _as_onnx(module, type(module).__name__, describer.size, describer.width)
+    return Policy({ONNX_ENTRY: content}, ActorShape("onnx", multiply=multiply), describer)
+
+
+def _as_onnx(module: nn.Module, name: str, rows: int, width: int) -> np.ndarray:
+    """The bytes of the graph, once it is seen to score a padded shortlist as torch scores the bare one."""
+    module, count = copy.deepcopy(module).eval(), (rows + 1) // 2
+    mask = (np.arange(rows) < count).astype(np.float32)
+    features = np.random.default_rng(0).standard_normal((rows, width), np.float32) * mask[:, None]
+    padded = torch.tensor(features[None]), torch.tensor(mask[None])
+    logging.getLogger("torch.onnx").setLevel(logging.ERROR)  # it lists the torchvision operators that it lacks
+    with blamed_on(name), warnings.catch_warnings(action="ignore"), torch.random.fork_rng(), torch.no_grad():
+        program = torch.onnx.export(module, padded, input_names=["features", "mask"], dynamo=True, verbose=False)
+        expected = module(*(part[:, :count] for part in padded))[0].numpy()
+    assert program is not None
+    graph = (model := program.model_proto).graph
+    for part in graph, *graph.node, *graph.input, *graph.output, *graph.value_info:
+        del part.metadata_props[:]  # stack traces, with the paths of the user's files
+    content = np.frombuffer(model.SerializeToString(), np.uint8)
+    frozen = OnnxNetwork(content, rows, width).logits(Description(count, mask, mask, features))
+    if not np.allclose(frozen, expected, atol=_TOLERANCE):
+        raise InputError(f"{name}: its scores must be finite, and must not depend on rows whose mask is 0")
+    return content

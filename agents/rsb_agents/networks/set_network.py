@@ -59,12 +59,19 @@ class SetScores(_SetNetwork):
 
 
 class SetCritics(_SetNetwork):
-    """Q [critics, batch, candidates], as the value of the state plus an advantage of each candidate."""
+    """An ensemble of critics, each of which adds an advantage of each candidate to the value of the state.
+
+    Args:
+        members: The ensemble has this many critics.
+        features: Each candidate has this many features, which is the `width` of the describer.
+        width: Each layer has this many units.
+    """
 
     def __init__(self, members: int, features: int, width: int) -> None:
         super().__init__(members, features, width)
         self.value = nn.Sequential(_Layers(members, width, width), nn.ReLU(), _Layers(members, width, 1, gain=0.1))
 
-    def forward(self, observations: Observations, decoder_state: None) -> Tensor:
+    def forward(self, observations: Observations, decoder_state: None = None) -> Tensor:
+        """Returns the values [members, batch, candidates]."""
         advantages, summary = self.scores(observations)
         return self.value(summary) + advantages

@@ -1,6 +1,7 @@
 from .config import config_file, flat_settings, layered_settings, settings_parser
 from .schema import (
     CHECKPOINT_SECONDS,
+    DEFAULT_ALGORITHM,
     WAITS,
     AgentSettings,
     EnvSettings,
@@ -14,6 +15,7 @@ from .yaml_files import as_yaml, read_yaml
 
 __all__ = [
     "CHECKPOINT_SECONDS",
+    "DEFAULT_ALGORITHM",
     "WAITS",
     "AgentSettings",
     "EnvSettings",

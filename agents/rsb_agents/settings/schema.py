@@ -1,7 +1,7 @@
 """The settings of a training run. Each is a flag and a YAML key; the docstrings are their help."""
 
 import math
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field, fields, replace
 from typing import Literal
 
 from rsb.strategies.features import FeatureSettings
@@ -10,6 +10,7 @@ from rsb.support import InputError, is_plugin
 from rsb_env import Reward
 
 CHECKPOINT_SECONDS = 20
+DEFAULT_ALGORITHM = "DualSuccessorSAC"
 WAITS = ("warm_up", "actor_delay")  # the agent's settings that hold the actor back
 
 
@@ -61,7 +62,7 @@ class EnvSettings:
 
 @dataclass(frozen=True)
 class AgentSettings:
-    """The dual-successor actor-critic.
+    """The algorithm, which by default is the dual-successor actor-critic. Another reads the settings that it needs.
 
     Args:
         network: set; pointer, as published, which needs the graph observation; or FILE.py:CLASS for your own actor.
@@ -94,6 +95,7 @@ class AgentSettings:
         learning_rate: Of AdamW, at the start.
         final_rate_share: Share of that rate which is left at the end of a linear decay.
         target_averaging: Share by which the slow critics move towards the critics at each update.
+        algorithm: DualSuccessorSAC, or FILE.py:CLASS for your own algorithm.
     """
 
     network: str = "set"
@@ -125,6 +127,7 @@ class AgentSettings:
     learning_rate: float = 2e-3
     final_rate_share: float = 0.05
     target_averaging: float = 0.03
+    algorithm: str = DEFAULT_ALGORITHM
 
     def __post_init__(self) -> None:
         _require(self, 1, math.inf, "width", "critics", "siblings", "buffer_size", "batch_size", "steps_per_update")
@@ -138,6 +141,11 @@ class AgentSettings:
             raise InputError(f"network must be set, pointer or FILE.py:CLASS, not '{self.network}'")
         if self.critic_output == "scalar" and self.network != "pointer":
             raise InputError("the critic_output 'scalar' needs the network 'pointer'")
+
+    def __repr__(self) -> str:
+        # Studies name some folders by a digest of this text, so the default algorithm must add nothing to it.
+        shown = [f.name for f in fields(self) if f.name != "algorithm" or self.algorithm != DEFAULT_ALGORITHM]
+        return f"AgentSettings({', '.join(f'{name}={getattr(self, name)!r}' for name in shown)})"
 
     def check_reward(self, reward: Reward, seen_positive: bool = False) -> None:
         if self.target == "log_size" and (reward.can_be_positive or seen_positive):

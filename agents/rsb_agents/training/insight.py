@@ -9,7 +9,7 @@ from matplotlib.figure import Figure
 from rsb.search import Budget, Search, Strategy
 from rsb.strategies.heuristics import Fsb
 from rsb.support import OutOfTime
-from rsb_agents.algorithms import DualSuccessorSAC
+from rsb_agents.algorithms import Critic
 from rsb_agents.networks import Packed, collate, pack
 from rsb_env import BranchingEnv, RootCache, Tree, draw
 
@@ -28,8 +28,8 @@ def subtree_returns(steps: list[tuple[float, int]], discount: float) -> list[flo
 
 
 @torch.no_grad()
-def calibration(agent: DualSuccessorSAC, policy: Strategy, env: BranchingEnv, indices: list[int]) -> dict[str, float]:
-    """The pessimistic critic's values against the returns that the policy then got, on the critics' scale."""
+def calibration(critic: Critic, policy: Strategy, env: BranchingEnv, indices: list[int]) -> dict[str, float]:
+    """The critic's values against the returns that the policy then got, on the critic's scale."""
     states: list[Packed] = []
     actions, returns = [], []
     for index in indices:
@@ -44,13 +44,13 @@ def calibration(agent: DualSuccessorSAC, policy: Strategy, env: BranchingEnv, in
         if info.get("verdict") == "unsat":  # otherwise some subtrees were never finished
             states += seen
             actions += played
-            returns += subtree_returns(steps, agent.settings.discount)
+            returns += subtree_returns(steps, critic.discount)
     if not states:
         return {}
     batches = (states[first : first + _STATES_AT_ONCE] for first in range(0, len(states), _STATES_AT_ONCE))
-    rows = [row for batch in batches for row in agent.policy.q(collate(batch, agent.device)).amin(0).numpy()]
+    rows = [row for batch in batches for row in critic.q(collate(batch)).numpy()]
     estimated = np.array([row[action] for row, action in zip(rows, actions, strict=True)])
-    actual = agent._target.to_value(torch.tensor(returns)).numpy()
+    actual = critic.to_value(torch.tensor(returns)).numpy()
     measures = {"bias": (estimated - actual).mean(), "error": np.abs(estimated - actual).mean()}
     if np.ptp(estimated) and np.ptp(actual):
         measures["correlation"] = np.corrcoef(estimated, actual)[0, 1]

@@ -17,6 +17,8 @@ _SCORE_FORMAT = _INPUTS_FORMAT = 1
 
 
 class Score(NamedTuple):
+    """How a policy did on the validation instances, beside the heuristic FSB."""
+
     ratio: float  # geometric mean of the subproblems, against FSB's
     solved: float  # share of the instances that were decided within the cap
     fsb_solved: float

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from contextlib import closing
+from dataclasses import replace
 from functools import lru_cache, partial
 from pathlib import Path
 from typing import Literal
@@ -17,10 +18,9 @@ from rsb.instances import load_suite
 from rsb.strategies import policy_named
 from rsb.strategies.features import OwnCode
 from rsb.strategies.policies import Describer, GraphEncoder, Policy, load_policy
-from rsb.support import InputError, is_plugin, locked, progress_bar
-from rsb_agents.algorithms import DualSuccessorSAC
-from rsb_agents.networks import OwnScores
-from rsb_agents.settings import CHECKPOINT_SECONDS, Settings, suite_names
+from rsb.support import InputError, locked, progress_bar
+from rsb_agents.algorithms import Algorithm, algorithm_named, checked_algorithm
+from rsb_agents.settings import CHECKPOINT_SECONDS, DEFAULT_ALGORITHM, Settings, suite_names
 from rsb_env import AllCandidates, BranchingEnv, RootCache, Rows, reward_named
 
 from .checkpoint import Checkpoint
@@ -37,18 +37,38 @@ def train(
     settings: Settings,
     out: str | Path,
     *,
+    algorithm: type[Algorithm] | None = None,
     overwrite: bool = False,
     say: Say | None = None,
     resume: bool = False,
     checkpoint_seconds: float = CHECKPOINT_SECONDS,
 ) -> Score:
-    """Train into the folder `out`, and return the validation score of the policy that it then holds.
+    """Trains a policy into a run folder.
 
-    With `say`, which gets a line for each event, progress is shown too. With `resume`, a run of the same settings
-    that the folder holds goes on.
+    Args:
+        settings: These describe the run, and the folder keeps a copy of them.
+        out: This is the run folder.
+        algorithm: This class takes the place of the setting `agent.algorithm`. The folder records only its name, so
+            pass it again in order to resume.
+        overwrite: If this is true, a run that the folder already holds is replaced.
+        say: This function gets a line for each event. With it, progress is shown too.
+        resume: If this is true, a run of the same settings that the folder holds goes on.
+        checkpoint_seconds: At least this much time passes between two checkpoints.
+
+    Returns:
+        The result is the validation score of the policy that the folder then holds.
+
+    Raises:
+        InputError: The settings, the algorithm or the folder cannot be used.
     """
+    if algorithm is not None:
+        name = getattr(algorithm, "__name__", "algorithm=")
+        checked_algorithm(algorithm, name)
+        if settings.agent.algorithm not in (DEFAULT_ALGORITHM, name):
+            raise InputError(f"agent.algorithm is {settings.agent.algorithm}, but algorithm= is {name}; give only one")
+        settings = replace(settings, agent=replace(settings.agent, algorithm=name))
     with locked(Path(out)):
-        return train_locked(settings, RunFolder(out), overwrite, say, resume, checkpoint_seconds)
+        return train_locked(settings, RunFolder(out), overwrite, say, resume, checkpoint_seconds, algorithm)
 
 
 def train_locked(
@@ -58,6 +78,7 @@ def train_locked(
     say: Say | None,
     resume: bool,
     checkpoint_seconds: float = CHECKPOINT_SECONDS,
+    algorithm: type[Algorithm] | None = None,
 ) -> Score:
     """As `train`, for a caller that holds the folder's lock."""
     quiet, say = say is None, say or (lambda line: None)
@@ -67,9 +88,10 @@ def train_locked(
     if resume := resume and folder.holds_run:
         folder.check_resumable(settings, inputs)
     if not (resume and folder.finished):
+        algorithm = algorithm or algorithm_named(settings.agent.algorithm)
         torch.set_num_threads(1)  # the networks are too small to gain from more, and sums then keep their order
         with threadpool_limits(1):
-            _run(settings, inputs, folder, resume, checkpoint_seconds, say, quiet)
+            _run(algorithm, settings, inputs, folder, resume, checkpoint_seconds, say, quiet)
     score, env = folder.score(), settings.env
     own = {"features": env.own_features, "heuristic": env.heuristic}
     code = "".join(f":{kind}={name}" for kind, name in own.items() if name)
@@ -79,13 +101,21 @@ def train_locked(
 
 
 def _run(
-    settings: Settings, inputs: Inputs, folder: RunFolder, resume: bool, seconds: float, say: Say, quiet: bool
+    algorithm: type[Algorithm],
+    settings: Settings,
+    inputs: Inputs,
+    folder: RunFolder,
+    resume: bool,
+    seconds: float,
+    say: Say,
+    quiet: bool,
 ) -> None:
     env = settings.env
     reward, describer = reward_named(env.reward, env.reward_divisor), _describer(settings)
-    settings.agent.check_reward(reward)
-    if is_plugin(settings.agent.network):  # a network that cannot be frozen should fail now
-        OwnScores(settings.agent.network, describer.width, settings.agent.width).as_onnx(describer.size)
+    if hasattr(algorithm, "check"):
+        algorithm.check(settings.agent, describer, reward)
+    if settings.start_from is not None and not hasattr(algorithm, "start_from"):
+        raise InputError(f"{settings.agent.algorithm}: the setting start_from needs a method start_from(policy)")
     start = _starting_policy(settings, describer)
     checkpoint = Checkpoint(folder.checkpoint) if resume else None
     training, held_out = _analysed_suites(settings, inputs, folder, quiet)
@@ -103,17 +133,18 @@ def _run(
             )
             describer = Describer(env.features, describer.rows, encoder, describer.own)
         make = partial(BranchingEnv, training, Rows(describer), reward, env.max_steps, env.dive)
-        agent = DualSuccessorSAC(DummyVecEnv([make] * env.copies), settings.budgeted_agent(), settings.seed)
-        agent.set_logger(logger)
-        if start:
-            agent.policy.actor.load_state_dict({name: torch.tensor(a[None]) for name, a in start.weights.items()})
+        envs = DummyVecEnv([make] * env.copies)
+        agent = algorithm(envs, settings.budgeted_agent(), settings.seed)
+        if start and hasattr(agent, "start_from"):
+            agent.start_from(start)
         validation = Validation(held_out, settings.validation.max_subproblems)
         with progress_bar("Training, ‰", PROGRESS_STEPS, quiet) as advance:
-            supervisor = Supervisor(settings, agent, validation, folder.policy, checkpoint, seconds, advance, say)
-            left, is_new = settings.steps - agent.num_timesteps, not agent.num_timesteps
-            agent.learn(left, supervisor, None, reset_num_timesteps=is_new)  # type: ignore[arg-type]  # no logs of SB3's
-    agent.save_weights(folder.weights)
-    folder.finish(supervisor.best)
+            best = Supervisor(
+                settings, agent, envs, logger, validation, folder.policy, checkpoint, seconds, advance, say
+            ).run()
+    if hasattr(agent, "save_weights"):
+        agent.save_weights(folder.weights)
+    folder.finish(best)
 
 
 def _describer(settings: Settings) -> Describer:

@@ -7,12 +7,13 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
 
-from stable_baselines3.common.callbacks import BaseCallback
-from stable_baselines3.common.logger import Figure
+import numpy as np
+from stable_baselines3.common.logger import Figure, Logger
+from stable_baselines3.common.vec_env import VecEnv
 
 from rsb.strategies.policies import Policy
 from rsb.support import InputError
-from rsb_agents.algorithms import DualSuccessorSAC
+from rsb_agents.algorithms import Algorithm
 from rsb_agents.settings import WAITS, Settings
 from rsb_env import BranchingEnv, Rows
 
@@ -35,79 +36,91 @@ class _Counts:
 
 
 @dataclass(eq=False)
-class Supervisor(BaseCallback):
+class Supervisor:
+    """The `Callback` that an algorithm is given."""
+
     settings: Settings
-    agent: DualSuccessorSAC
+    agent: Algorithm
+    env: VecEnv
+    logger: Logger
     validation: Validation
     policy_file: Path
-    checkpoint: Checkpoint
+    saved: Checkpoint
     checkpoint_seconds: float
     advance: Callable[[int], None]
     say: Callable[[str], None]
 
     def __post_init__(self) -> None:
-        super().__init__()
-        self.best, self._counts, self._shown = Score(math.inf, 0, 0), _Counts(), 0
+        self.steps, self.best, self._counts, self._shown = self.saved.steps, Score(math.inf, 0, 0), _Counts(), 0
         for name in WAITS:
-            if (cut := getattr(self.agent.settings, name)) < (given := getattr(self.settings.agent, name)):
+            if (cut := getattr(self.settings.budgeted_agent(), name)) < (given := getattr(self.settings.agent, name)):
                 self.say(f"agent.{name} is cut from {given} to {cut} steps, a third of the run's budget")
-        if self.checkpoint.steps:
-            state = self.checkpoint.restore(self.agent)
+        if self.steps:
+            state = self.saved.restore(self.agent, self.env)
             self.best, self._counts = Score(*state["best"]), _Counts(**state["counts"])
-            self.say(f"resuming at step {self.checkpoint.steps}")
+            self.say(f"resuming at step {self.steps}")
         self._saved_time = time.perf_counter()
         self._restart_speed()
 
-    def _on_training_start(self) -> None:
-        if not self.agent.num_timesteps:
+    def run(self) -> Score:
+        """Train to the end, and return the score of the policy that was kept."""
+        if not self.steps:
             # An untrained actor is only the heuristic, so it starts the curve but is never the run's result.
             self._validate(may_keep=self.settings.start_from is not None)
             self.logger.dump(0)
             self._restart_speed()
+        self.agent.fit(self.settings.steps, self)
+        if not self.steps:
+            raise InputError(f"{type(self.agent).__name__}.fit must call callback.on_step(dones) after each step")
+        if not self._has_learned:
+            raise InputError(
+                f"the run ended at step {self.steps}, before the actor's first update; give it more "
+                "steps or episodes, or lower agent.warm_up, .actor_delay, .steps_per_update or .critic_updates"
+            )
+        self._log(validate=True)
+        return self.best
 
-    def _on_rollout_start(self) -> None:
-        if self.agent.num_timesteps and time.perf_counter() >= self._saved_time + self.checkpoint_seconds:
+    def checkpoint(self) -> None:
+        if self.steps and time.perf_counter() >= self._saved_time + self.checkpoint_seconds:
             state: dict[str, Any] = {"best": list(self.best), "counts": asdict(self._counts)}
-            self.checkpoint.save(self.agent, state)
+            self.saved.save(self.agent, self.env, self.steps, state)
             self._saved_time = time.perf_counter()
 
-    def _on_step(self) -> bool:
+    def on_step(self, dones: np.ndarray) -> bool:
+        self.steps += len(dones)
         settings, counts = self.settings, self._counts
-        counts.episodes += int(self.locals["dones"].sum())
+        counts.episodes += int(np.sum(dones))
         by_episodes = counts.episodes / (settings.episodes or math.inf)
-        done = min(max(self.num_timesteps / settings.steps, by_episodes), 1)
+        done = min(max(self.steps / settings.steps, by_episodes), 1)
         self.advance(int(done * PROGRESS_STEPS) - self._shown)
         self._shown = int(done * PROGRESS_STEPS)
         if counts.rounds < (due := int(done * settings.validation.rounds)) and done < 1:
             counts.rounds = due
             self._log(validate=True)
-        elif self.num_timesteps >= counts.logged_steps + _STEPS_BETWEEN_LOGS and done < 1:
+        elif self.steps >= counts.logged_steps + _STEPS_BETWEEN_LOGS and done < 1:
             self._log(validate=False)
         return by_episodes < 1
 
-    def _on_training_end(self) -> None:
-        if not self.agent.actor_updates:
-            raise InputError(
-                f"the run ended at step {self.agent.num_timesteps}, before the actor's first update; give it more "
-                "steps or episodes, or lower agent.warm_up, .actor_delay, .steps_per_update or .critic_updates"
-            )
-        self._log(validate=True)
+    @property
+    def _has_learned(self) -> bool:
+        return getattr(self.agent, "actor_updates", self.steps) > 0
 
     def _restart_speed(self) -> None:
-        self._speed_from = self.agent.num_timesteps, time.perf_counter()
+        self._speed_from = self.steps, time.perf_counter()
 
     def _log(self, validate: bool) -> None:
-        if steps := self.num_timesteps - self._speed_from[0]:
+        if steps := self.steps - self._speed_from[0]:
             self.logger.record("time/steps_per_second", steps / (time.perf_counter() - self._speed_from[1]))
         self.logger.record("time/episodes", self._counts.episodes)
         if validate:
-            self._validate(may_keep=self.agent.actor_updates > 0)
-        self.logger.dump(self.num_timesteps)
-        self._counts.logged_steps = self.num_timesteps
+            self._validate(may_keep=self._has_learned)
+        self.logger.dump(self.steps)
+        self._counts.logged_steps = self.steps
         self._restart_speed()
 
     def _validate(self, may_keep: bool) -> None:
-        policy = self.agent.freeze()
+        if not isinstance(policy := self.agent.freeze(), Policy):
+            raise InputError(f"{type(self.agent).__name__}.freeze must return a Policy, not {type(policy).__name__}")
         score = self.validation.score(policy)
         for name, value in zip(("ratio", "solved", "solved_by_fsb"), score, strict=True):
             self.logger.record(f"{VALIDATION}/{name}", value)
@@ -116,7 +129,7 @@ class Supervisor(BaseCallback):
             self.best = score
             policy.save(self.policy_file)
         self.say(
-            f"step {self.agent.num_timesteps}: {score.ratio:.3f} of FSB's subproblems, "
+            f"step {self.steps}: {score.ratio:.3f} of FSB's subproblems, "
             f"{score.solved:.0%} solved (FSB {score.fsb_solved:.0%}){', saved' if is_best else ''}"
         )
 
@@ -125,7 +138,7 @@ class Supervisor(BaseCallback):
         cache, small = self.validation.cache, self.validation.nearest_below(size)[:_CALIBRATION_TREES]
         trees = trees_side_by_side(policy, cache, small[0], size)
         self.logger.record("trees/policy_beside_fsb", Figure(trees, close=False))
-        if self.settings.agent.actor_loss != "imitation":
-            env = BranchingEnv(cache, Rows(policy.describer), self.agent._reward, size)
-            for name, value in calibration(self.agent, policy, env, small).items():
+        if hasattr(self.agent, "critic") and (critic := self.agent.critic()):
+            env = BranchingEnv(cache, Rows(policy.describer), self.env.get_attr("reward_function", 0)[0], size)
+            for name, value in calibration(critic, policy, env, small).items():
                 self.logger.record(f"calibration/{name}", value)

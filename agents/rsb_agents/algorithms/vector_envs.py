@@ -1,0 +1,21 @@
+"""What an algorithm reads from a vector env, besides its steps."""
+
+import numpy as np
+from stable_baselines3.common.vec_env import VecEnv
+
+from rsb.strategies.policies import Describer
+from rsb.support import InputError
+from rsb_env import Rows
+
+
+def describer_of(env: VecEnv) -> Describer:
+    """Returns what makes the environments' rows of features, which a frozen policy needs in order to make them too."""
+    if not isinstance(observer := env.get_attr("observer", 0)[0], Rows):
+        raise InputError("the agent needs a row for each candidate; `train` turns the graph into such rows")
+    return observer.describer
+
+
+def observations_of(env: VecEnv) -> dict[str, np.ndarray]:
+    """Returns the batch of observations that the last step or reset gave, as is needed after resuming."""
+    observations = env.env_method("current_observation")
+    return {key: np.stack([one[key] for one in observations]) for key in observations[0]}
