@@ -1,11 +1,11 @@
 import numpy as np
 import pytest
 
+from rsb import verify
 from rsb.cli import main
 from rsb.formats.vnncomp import read_instance_list
 from rsb.formats.vnnlib.reader import read_property
 from rsb.instances.catalogue import load_pool, networks_with_role
-from rsb_env import verify
 
 NETWORK = networks_with_role("validation")[0].path
 

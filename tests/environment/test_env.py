@@ -45,7 +45,8 @@ def test_the_env_builds_the_verifiers_tree(small_trees, name, random_policy):
     while not ended:
         _, _, terminated, truncated, info = env.step(env.action_of(watched))
         ended = terminated or truncated
-    assert seen == in_verifier
+    # The verifier asks for one more move before it knows that the cap has no room for it.
+    assert seen == (in_verifier[:-1] if result.verdict == "timeout" else in_verifier)
     assert (info["subproblems"], info.get("verdict", "timeout")) == (result.subproblems, result.verdict)
 
 

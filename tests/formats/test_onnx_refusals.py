@@ -6,8 +6,8 @@ import pytest
 from onnx import TensorProto, helper
 
 from onnx_graphs import Graph, ints
-from rsb.formats.onnx import graph as _graph
 from rsb.formats.onnx import limits
+from rsb.formats.onnx.graph import OPERATORS
 from rsb.formats.onnx.reader import read_network
 from rsb.support.errors import InputError
 
@@ -152,7 +152,7 @@ def test_limit_on_the_whole_network(tmp_path, monkeypatch, name, most):
 def test_a_slightly_misread_operator_is_caught(tmp_path, monkeypatch, head):
     graph = Graph((1, 4))
     getattr(graph, head)(graph.MatMul(graph.Neg("x"), (4, 4)))
-    monkeypatch.setitem(_graph.OPERATORS, "Neg", lambda node: node.input(0) * -1.01)
+    monkeypatch.setitem(OPERATORS, "Neg", lambda node: node.input(0) * -1.01)
     assert_refused(graph.save(tmp_path), "differs from onnxruntime")
 
 

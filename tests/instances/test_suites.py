@@ -2,12 +2,12 @@ from pathlib import Path
 
 import pytest
 
+from rsb import InputError
 from rsb.formats.cases import cases_of
 from rsb.instances import SUITES, load_suite
 from rsb.instances.builtin import pool_of
 from rsb.instances.suites import RECIPES, Recipe, make_suite
 from rsb.search.root import analyse_root
-from rsb_env import InputError
 
 
 @pytest.mark.parametrize("name", SUITES)

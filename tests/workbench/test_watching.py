@@ -14,6 +14,8 @@ from rsb.strategies.policies.policy import load_policy
 from rsb_agents.commands.finetune import finetune_main
 from rsb_agents.commands.train import train_main
 from rsb_agents.evaluation.ratios import Ratio
+from rsb_agents.evaluation.results import read_rows
+from rsb_agents.evaluation.summary import summarise
 from rsb_agents.studies.finetuning import finding
 from rsb_agents.training.insight import subtree_returns
 
@@ -67,9 +69,10 @@ def test_returns_of_subtrees_by_hand():
 
 
 def test_training_goes_on_from_a_policy_that_fits(tmp_path, capsys):
-    assert train_main(["--config", "finetune", *SHORT, "--out", str(tmp_path / "a")]) == 0
-    for name, weight in load_policy(SHIPPED_FILE).weights.items():  # a few updates move them little
-        np.testing.assert_allclose(load_policy(tmp_path / "a").weights[name], weight, atol=0.03)
+    flags = ["--config", "finetune", *SHORT, "--agent.learning_rate", "1e-9"]  # so that the actor stays where it began
+    assert train_main([*flags, "--out", str(tmp_path / "a")]) == 0
+    for name, weight in load_policy(SHIPPED_FILE).weights.items():
+        np.testing.assert_allclose(load_policy(tmp_path / "a").weights[name], weight, rtol=0, atol=1e-7)
     assert train_main([*SHORT, "--start_from", "rsb", "--out", str(tmp_path / "b")]) == 2
     assert "made with env.features.family linear, not lookahead" in capsys.readouterr().err
 
@@ -85,12 +88,16 @@ def test_one_command_fine_tunes_and_reports(tmp_path, capsys):
     ]
     flags += ["--count", "2", "--steps", "16", "--max-subproblems", "200", "--fraction", "0.3", "--workers", "1"]
     assert finetune_main(flags) == 0
-    assert capsys.readouterr().out.splitlines()[-1].endswith("subproblems on held-out images.")
+    rows = read_rows(tmp_path / "out/evaluation")
+    (tuned,) = (line for line in summarise(rows, 200, baseline="shipped") if line.method == "tuned")
+    assert capsys.readouterr().out.splitlines()[-1] == finding(tuned.subproblem_ratio)
+    assert tuned.subproblem_ratio.mean > 0
     used = [
         {path.name.split("_")[1] for path in suite.glob("vnnlib/*")} for suite in tmp_path.glob("out/instances-*/*")
     ]
     assert len(set.union(*used)) == sum(map(len, used)) == 6
     assert finetune_main([*flags, "--mean", "0.1"]) == 1
     assert "cannot resume" in capsys.readouterr().err
+    assert finding(Ratio(1, 0.9, 1.1)).startswith("Fine-tuning made no clear difference: 1.00")
     assert "helped" in finding(Ratio(0.8, 0.7, 0.9))
     assert "hurt" in finding(Ratio(1.2, 1.1, 1.3))

@@ -8,7 +8,7 @@ from rsb_trees.checking.verdicts import verify_model
 from rsb_trees.intervals import interval_of
 from rsb_trees.networks import Encoding, LeafNetwork
 from tiny import ABSOLUTE, Tiny
-from trees import model_of, network, statement, tree_text, variable, verdicts_of
+from tree_files import model_of, network, statement, tree_text, variable, verdicts_of
 
 
 def invariants(*claims):

@@ -8,6 +8,7 @@ from scipy.special import expit
 from onnx_graphs import Graph
 from rsb.bounds.kernel.confirm import certify
 from rsb.bounds.relaxation import Effort, Relaxation
+from rsb.compiled import METER
 from rsb.formats.onnx.reader import read_network
 from rsb.search.input_problem import InputProblem
 from rsb.search.neuron_problem import NeuronProblem
@@ -61,8 +62,8 @@ def samples(request):
 
 def tree(root, depth):
     yield root
-    if depth and not root.closed and root.problem.has_candidate(root):
-        for child in root.problem.split(root, Random()(root)):
+    if depth and not root.closed and root.is_divisible:
+        for child in root.probe(Random()(root)).children:
             yield from tree(child, depth - 1)
 
 
@@ -99,7 +100,8 @@ def test_any_multipliers_give_a_true_certificate(samples):
     scratch, good = np.zeros(folded.inputs + folded.neurons), problem.dual(root).multiplier.astype(float)
 
     def certified(multipliers, weight=1.0):
-        return certify(folded, problem.objective, root.state, multipliers, np.array([weight]), scratch)
+        weights = np.array([weight])
+        return certify.call(folded, problem.objective, root.state, multipliers, weights, scratch, METER.counts)
 
     assert certified(good) == pytest.approx(root.bound, abs=1e-3) or certified(good) > root.bound
     for scale in 0.01, 0.1, 10:
@@ -115,7 +117,7 @@ def test_parts_of_the_box_keep_every_counterexample(samples):
         inside = ((box.least[: len(free)] - 1e-12 <= points) & (points <= box.most[: len(free)] + 1e-12)).all(axis=1)
         assert samples.within(box.lower, box.upper)[inside].all()
         assert (samples.margins[inside] >= min(part.bound, 0)).all()
-        if not part.closed and (part.depth == 6 or not problem.has_candidate(part)):
+        if not part.closed and (part.depth == 6 or not part.is_divisible):
             kept |= inside
     assert kept[samples.margins <= 0].all()
 
@@ -141,7 +143,6 @@ def test_torch_raises_bounds_about_as_far_as_the_kernel(samples, device):
     def total(subproblems):
         return sum(min(subproblem.bound, 0) for subproblem in subproblems)
 
-    improved = children(0)
-    before = total(improved)
-    TorchBounds(problem, device).improve(improved, 20)
+    rough = children(0)
+    before, improved = total(rough), TorchBounds(problem, device).improve(rough, 20)
     assert total(improved) - before > 0.6 * (total(children(20)) - before) > 0

@@ -14,7 +14,7 @@ from rsb_trees.export.smv import smv_text
 from rsb_trees.machine import Machine
 from rsb_trees.model import STATUSES
 from rsb_trees.runtime import play
-from trees import RandomTree, by_logic, model_of, nusmv
+from tree_files import RandomTree, by_logic, model_of, nusmv
 
 
 def trace_of(machine, ticks, random):

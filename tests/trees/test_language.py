@@ -4,7 +4,7 @@ from rsb.cli import main
 from rsb_trees.export.python import program_of
 from rsb_trees.runtime import play
 from tiny import Tiny
-from trees import action, assign, model_of, statement, tree_text, variable, verdicts_of
+from tree_files import action, assign, model_of, statement, tree_text, variable, verdicts_of
 
 X = variable("x", "[0, 9]", "0")
 

@@ -4,7 +4,7 @@ import csv
 
 import pytest
 
-from rsb_env import verify
+from rsb import verify
 
 
 @pytest.mark.parametrize("folder", ["acasxu", "mnistfc", "eran", "oval21", "cifar10_resnet", "verivital"])

@@ -1,7 +1,9 @@
 import numpy as np
 import pytest
 
+from rsb import InputError, Split
 from rsb.bounds.relaxation import Effort, Relaxation
+from rsb.compiled import lookaheads_done
 from rsb.search.driver import Search
 from rsb.search.neuron_problem import NeuronProblem
 from rsb.search.problem import Subproblem
@@ -12,7 +14,6 @@ from rsb.strategies.policies.adaptation import _Record
 from rsb.strategies.policies.describer import Describer
 from rsb.strategies.policies.policy import ActorShape, Policy
 from rsb.strategies.policies.set_network import weight_shapes
-from rsb_env import InputError
 from tiny import Tiny, box_property, case_of, run
 
 
@@ -33,8 +34,8 @@ def textbook(root):
 def test_polarity_and_upb_follow_their_formulas(root):
     lower, upper, a, _, index = textbook(root)
     intercept = -lower * upper / (upper - lower)
-    assert Polarity()(root) == index[intercept.argmax()]
-    assert Upb()(root) == index[(-a.clip(max=0) * intercept).argmax()]
+    assert Polarity().choose(root) == index[intercept.argmax()]
+    assert Upb().choose(root) == index[(-a.clip(max=0) * intercept).argmax()]
 
 
 @pytest.mark.parametrize("reduce", ["min", "max"])
@@ -42,15 +43,16 @@ def test_babsr_follows_its_formula(root, reduce):
     lower, upper, a, bias, index = textbook(root)
     slope = upper / (upper - lower)
     sides = getattr(np, reduce)([bias * a * (slope - 1), bias * a * slope], axis=0)
-    assert Babsr(reduce)(root) == index[np.abs(a.clip(max=0) * -lower * slope + sides).argmax()]
+    assert Babsr(reduce).choose(root) == index[np.abs(a.clip(max=0) * -lower * slope + sides).argmax()]
 
 
 @pytest.mark.parametrize("reduce", ["min", "mean", "max"])
 def test_fsb_takes_the_best_estimate_of_its_shortlist(root, reduce):
     shortlist = root.problem.shortlist(root, 4, 3).tolist()
     values = [getattr(np, reduce)([child.bound for child in root.problem.split(root, j, 0)]) for j in shortlist]
-    assert values[shortlist.index(Fsb(4, 3, reduce)(root))] == pytest.approx(max(values))
-    assert root.lookaheads == 2 * len(shortlist)
+    before = lookaheads_done()
+    assert values[shortlist.index(Fsb(4, 3, reduce).choose(root))] == pytest.approx(max(values))
+    assert lookaheads_done() - before == 2 * len(shortlist)
 
 
 def test_strong_takes_the_best_product_of_gains(root):
@@ -59,13 +61,14 @@ def test_strong_takes_the_best_product_of_gains(root):
         [max(min(child.bound, 0) - root.bound, -1e-3 * root.bound) for child in root.problem.split(root, j)]
         for j in shortlist
     ]
-    assert Strong(6)(root) == shortlist[np.prod(gains, axis=1).argmax()]
+    assert Strong(6).choose(root) == shortlist[np.prod(gains, axis=1).argmax()]
 
 
 @pytest.mark.parametrize("name", HEURISTICS)
 def test_a_rule_repeats_and_leaves_the_subproblem_alone(root, name):
     state, rule = root.state.copy(), branching_named(name.upper())
-    assert root.problem.candidates(root)[rule(root)]
+    assert root.problem.candidates(root)[rule.choose(root)]
+    assert rule(root) == Split(root.problem.relaxation.origin[rule.choose(root)])
     assert rule(root) == rule(root)
     np.testing.assert_array_equal(root.state, state)
 
@@ -82,7 +85,7 @@ def test_adapting_shuns_a_candidate_whose_subtree_grew_large(small_trees):
         search, rule, made = Search(small_trees.roots(0)), branching_named(name), []
         while not search.finished:
             made.append(rule(search.current))
-            search.split(made[-1])
+            search.commit(search.probe(made[-1]))
         assert search.verdict == "unsat"
         return made
 

@@ -7,17 +7,18 @@ import numpy as np
 import pytest
 
 from onnx_graphs import Graph
+from rsb import IllegalMove, InputError, Split, verify_box
 from rsb.attack.levels import attack
 from rsb.bounds.relaxation import Effort, Relaxation
 from rsb.formats.onnx.reader import read_network
 from rsb.instances import load_suite
+from rsb.search.budget import Budget
 from rsb.search.driver import Search
 from rsb.search.exact import contradictory
 from rsb.search.neuron_problem import NeuronProblem
 from rsb.search.run import Verification
 from rsb.strategies.heuristics.rules import Fsb, Upb
 from rsb.support.deadline import NEVER, Deadline, OutOfTime
-from rsb_env import InputError, verify_box
 from tiny import ABSOLUTE, Tiny, box_property, case_of, run
 
 IDENTITY = Tiny.of(([[1]], [0]))
@@ -43,6 +44,7 @@ def open_root():
 def test_a_corrupt_float32_state_never_closes_a_false_subproblem(field, value):
     root = open_root()
     choice = root.problem.plain_choice(root)
+    root = replace(root, state=root.state.copy())
     getattr(root.problem.dual(root), field)[:] = value
     children = root.problem.split(root, choice)
     assert all(np.isfinite(child.bound) for child in children)
@@ -75,8 +77,16 @@ def test_an_exception_in_a_rule_is_not_swallowed(hard, threads):
 
 @pytest.mark.parametrize("choice", [-1, 10**6, 15])
 def test_a_rule_cannot_split_what_is_no_candidate(choice):
+    root = open_root()
     with pytest.raises(ValueError, match="no candidate"):
-        Search([open_root()]).split(choice)
+        root.problem.split(root, choice)
+
+
+def test_a_strategy_cannot_split_what_is_no_candidate():
+    root = open_root()
+    for candidate in {-1, 10**6, *range(3 + 12 + 12 + 1)} - set(root.candidates.id.tolist()):
+        with pytest.raises(IllegalMove, match="no candidate"):
+            Search([root]).step(lambda _, candidate=candidate: Split(candidate))
 
 
 def test_threads_build_the_same_tree(hard):
@@ -93,11 +103,12 @@ def test_the_cap_on_subproblems_is_exact(hard):
 def test_a_shared_root_is_charged_to_each_run(hard, monkeypatch):
     verification = Verification(*hard, share_roots=True)
     first = verification.run(Fsb(), Deadline())
-    ((case, (roots, _)),) = verification._roots.items()
-    verification._roots[case] = roots, 1000.0
+    ((case, root),) = verification._roots.items()
+    verification._roots[case] = root._replace(seconds=1000.0)
     monkeypatch.delattr("rsb.search.run.analyse_root")
     second = verification.run(Fsb(), Deadline())
     assert (second.verdict, second.subproblems, second.lookaheads) == ("unsat", first.subproblems, first.lookaheads)
+    assert (second.work, second.root_work) == (first.work, first.root_work)
     assert second.seconds > 1000
     assert verification.run(Fsb(), Deadline(999)).verdict == "timeout"
 
@@ -109,7 +120,7 @@ def test_each_phase_heeds_a_deadline_that_has_passed():
         lambda: read_network(ABSOLUTE.model(), passed),
         lambda: attack(case, case.region.goals, 1, passed),
         lambda: Relaxation(case.network, case.region, Effort(0), deadline=passed),
-        lambda: root.problem.decide(root, passed),
+        lambda: root.problem.decide(root, Budget(passed)),
     ):
         with pytest.raises(OutOfTime):
             phase()
@@ -119,12 +130,12 @@ def test_a_full_queue_gives_unknown():
     root = open_root()
     search = Search([root], queue_bytes=4 * root.state.nbytes)
     for _ in range(5):
-        search.split(Upb()(search.current))
+        search.step(Upb())
         assert search.waiting <= 3
         search.witness = None
     assert search.undecided
     while search.waiting:
-        search.take()
+        search.give_away()
     assert search.verdict == "unknown"
 
 

@@ -9,7 +9,7 @@ import pytest
 from rsb.cli import main
 from rsb_trees.checking.verdicts import verify_model
 from rsb_trees.language.reader import read_tree
-from trees import EXAMPLES, model_of, network, statement, tree_text, variable
+from tree_files import EXAMPLES, model_of, network, statement, tree_text, variable
 
 MOVES = {"We": (-1, 0), "Ea": (1, 0), "No": (0, 1), "So": (0, -1)}
 GRID_NETWORKS = {  # unsafe states, and violated contracts with whole and with real goals

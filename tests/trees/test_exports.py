@@ -1,4 +1,5 @@
 import ast
+import re
 import shutil
 import subprocess
 import sys
@@ -7,13 +8,13 @@ import numpy as np
 import pytest
 
 from onnx_graphs import Graph
+from rsb import InputError
 from rsb.cli import main
-from rsb_env import InputError
 from rsb_trees.checking.verdicts import verify_model
 from rsb_trees.export.smv import smv_text
 from rsb_trees.language.reader import read_tree
 from tiny import Tiny
-from trees import EXAMPLES, action, by_logic, model_of, network, nusmv, statement, tree_text, variable
+from tree_files import EXAMPLES, action, by_logic, model_of, network, nusmv, statement, tree_text, variable
 
 ENCODINGS = ["table", "fixed", "fixed_direct", "float"]
 CLASSES = "classification {'a', 'b', 'c'}"
@@ -110,7 +111,7 @@ def test_the_program_finds_its_networks_after_a_move_and_needs_nothing_of_ours(t
     if bundle:
         shutil.rmtree(tmp_path / "new/trees")
     program = tmp_path / "new/out/robot.py"
-    assert "rsb_env" not in program.read_text()
+    assert not re.search(r"rsb_|(from|import) (rsb|\.)", program.read_text())
     assert subprocess.check_output([sys.executable, program, "--seed", "4"], text=True) == capsys.readouterr().out
     loads = f"import runpy, sys; runpy.run_path({str(program)!r}); sys.exit('onnxruntime' in sys.modules)"
     subprocess.run([sys.executable, "-c", loads], check=True)

@@ -5,10 +5,10 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+from rsb import InputError
 from rsb.bounds.relaxation import Effort, Relaxation
 from rsb.search.neuron_problem import NeuronProblem
 from rsb.strategies.policies.policy import load_policy
-from rsb_env import InputError
 from tiny import Tiny, case_of
 
 SAMPLES = Path(__file__).parents[1] / "samples"
@@ -18,7 +18,7 @@ def choices_of(policy):
     """On the roots of some fixed tiny instances."""
     cases = [case_of(Tiny.random(seed, (5, 12, 12, 1)).network(), [1], 5) for seed in range(8)]
     problems = [NeuronProblem(c, Relaxation(c.network, c.region, Effort(0)), c.region.goals[0]) for c in cases]
-    return [int(problem.relaxation.origin[policy(problem.root(iterations=1))]) for problem in problems]
+    return [int(problem.relaxation.origin[policy.choose(problem.root(iterations=1))]) for problem in problems]
 
 
 @pytest.mark.parametrize("network", ["set", "pointer"])
