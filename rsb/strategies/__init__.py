@@ -2,7 +2,17 @@
 
 from .features import ByScore, FeatureSettings, NeuronGraph, features_of, graph_of
 from .heuristics import Babsr, Fsb, Polarity, Random, Strong, Upb
-from .names import SHIPPED, branching_named, is_own_heuristic, policy_named, strategy_named
+from .names import (
+    SHIPPED,
+    branching_named,
+    is_built_in,
+    is_own_heuristic,
+    method_identity,
+    method_named,
+    policy_named,
+    split_method,
+    strategy_named,
+)
 
 __all__ = [
     "SHIPPED",
@@ -18,7 +28,11 @@ __all__ = [
     "branching_named",
     "features_of",
     "graph_of",
+    "is_built_in",
     "is_own_heuristic",
+    "method_identity",
+    "method_named",
     "policy_named",
+    "split_method",
     "strategy_named",
 ]

@@ -1,5 +1,6 @@
 """From what `--branching`, `--strategy` and `--methods` take to a strategy."""
 
+import hashlib
 import re
 from collections.abc import Callable
 from dataclasses import fields
@@ -7,12 +8,12 @@ from pathlib import Path
 from typing import Any, NamedTuple, get_args
 
 from rsb.search import Strategy, Subproblem
-from rsb.support import InputError, is_plugin, load_function
+from rsb.support import InputError, code_of, is_plugin, load_function
 
 from .features import ByScore, OwnCode
 from .heuristics import HEURISTICS, LONGEST_SHORTLIST, BranchingRule
 from .own import OwnRule, OwnStrategy
-from .policies import Adaptive, load_policy, policy_file
+from .policies import Adaptive, Policy, load_policy, policy_file
 
 SHIPPED = "rsb"
 SHIPPED_FILE = Path(__file__).with_name("policies") / "shipped.safetensors"
@@ -41,8 +42,37 @@ def strategy_named(text: str | Path | Strategy) -> Strategy:
 
 def method_named(text: str) -> Strategy:
     """A branching rule, or a strategy after the prefix `strategy:`."""
-    is_strategy = text.lower().startswith(STRATEGY_PREFIX)
-    return strategy_named(text[len(STRATEGY_PREFIX) :]) if is_strategy else branching_named(text)
+    prefix, name = split_method(text)
+    return strategy_named(name) if prefix else branching_named(name)
+
+
+def split_method(text: str) -> tuple[str, str]:
+    """The prefix `strategy:`, or nothing, and the name after it."""
+    prefix = STRATEGY_PREFIX if text.lower().startswith(STRATEGY_PREFIX) else ""
+    return prefix, text[len(prefix) :]
+
+
+def is_built_in(name: str) -> bool:
+    """Whether this is a bare name of ours. Their case does not matter."""
+    return name.lower() in (*HEURISTICS, SHIPPED)
+
+
+def method_identity(text: str) -> str:
+    """Text that changes with a method's settings, weights or code. Stored evaluations hold it, so its form stays."""
+    prefix, name = split_method(text)
+    method = method_named(text)
+    if isinstance(method, ByScore | OwnStrategy):
+        return f"{prefix}{name.rpartition(':')[2]} in code {_digest(code_of(name))}"
+    if not isinstance(method, Policy | Adaptive):
+        return f"{prefix}{method!r}"  # a built-in one is a dataclass of its settings
+    named = policy_named(name)
+    code = b"".join(code_of(own) for own in (named.features, named.heuristic) if own)
+    adapting = f", adapting at {named.adapt}" if named.adapt else ""
+    return f"{prefix}policy {_digest(named.file.read_bytes() + code)}{adapting}"
+
+
+def _digest(content: bytes) -> str:
+    return hashlib.sha256(content).hexdigest()[:16]
 
 
 def branching_named(text: str | Path | Callable[[Subproblem], Any]) -> Strategy:

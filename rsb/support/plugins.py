@@ -62,7 +62,7 @@ def _imported_by(file: Path, folder: Path) -> Iterator[Path]:
             for alias in node.names:
                 place = file.joinpath(*[".."] * level).resolve() if level else folder
                 for part in f"{package}.{alias.name}".strip(".").split("."):
-                    if part in ("rsb_env", "rsb_agents"):  # neighbours only in a checkout
+                    if part in ("rsb", "rsb_env", "rsb_trees", "rsb_agents"):  # neighbours only in a checkout
                         break
                     yield from filter(Path.is_file, (place / f"{part}.py", place / part / "__init__.py"))
                     place /= part

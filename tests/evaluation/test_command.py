@@ -1,12 +1,16 @@
 import csv
+import shutil
 from pathlib import Path
 
 import pandas as pd
 import pytest
 
 from rsb_agents.commands.evaluate import evaluate_main
+from rsb_agents.evaluation import Plan, named_methods
 from rsb_agents.evaluation.results import read_plan, read_rows
-from tiny import ABSOLUTE, specification
+from tiny import ABSOLUTE, TinyInstance, specification
+
+SAMPLES = Path(__file__).parents[1] / "samples"
 
 
 @pytest.fixture
@@ -85,6 +89,7 @@ def test_a_baseline_with_seeds(folder, capsys):
     [
         (["--suites", "fn"], "nor one of the suites"),
         (["--methods", "fbs"], "neither a policy"),
+        (["--methods", "strategy:gone.py:f"], "gone.py: no such file"),
         (["--policy", "."], "no such policy"),
         (["--policy", ".", "--methods", "fsb"], "which --methods leaves out"),
     ],
@@ -96,6 +101,59 @@ def test_bad_flags_start_nothing(tmp_path, capsys, flags, cause):
 
 
 def test_results_of_format_1_open():
-    sample = Path(__file__).parents[1] / "samples/evaluation-1"
+    sample = SAMPLES / "evaluation-1"
     assert read_plan(sample)["max_subproblems"] == 100
     assert [row.method for row in read_rows(sample)] == ["upb", "fsb"]
+
+
+def test_a_folder_of_format_1_goes_on_and_its_work_stays_missing(tmp_path, capsys):
+    out = shutil.copytree(SAMPLES / "evaluation-1", tmp_path / "out")
+    results = out / "results.csv"
+    results.write_bytes(results.read_bytes()[:-5])
+    (kept,) = read_rows(out)
+    flags = ["--suites", "fnn", "--limit", "1", "--methods", "upb", "fsb", "--max-subproblems", "100"]
+    flags += ["--out", str(out), "--workers", "1"]
+    assert evaluate_main([*flags, "--max-work", "1e9"]) == 1
+    assert "other max_work;" in capsys.readouterr().err
+    assert evaluate_main(flags) == 0
+    old, new = read_rows(out)
+    assert (old, old.work, old.root_work, read_plan(out)["format"]) == (kept, None, None, 2)
+    assert min(new.work, new.root_work) > 0
+    assert "<td>-</td><td>-</td><td></td></tr>" in (out / "report.html").read_text()
+
+
+def test_results_of_format_2_open():
+    assert read_plan(SAMPLES / "evaluation-2")["max_work"] == 2e7
+    rows = read_rows(SAMPLES / "evaluation-2")
+    assert [(row.method, row.work >= 2e7, row.root_work > 0) for row in rows] == [
+        ("upb", True, True),
+        ("strategy:fsb", True, True),
+    ]
+
+
+def test_strategies_under_a_cap_on_work(tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    Path("mine.py").write_text("import rsb\n\ndef first(node):\n    return rsb.Split(node.candidates.id[0])\n")
+    flags = ["--suites", "fnn", "--limit", "1", "--max-work", "2e7", "--out", "out", "--workers", "1"]
+    flags += ["--methods", "fsb", "strategy:fsb", "mine=strategy:mine.py:first"]
+    assert evaluate_main(flags) == 0
+    rule, strategy, mine = rows = read_rows(Path("out"))
+    assert {(row.verdict, row.root_work) for row in rows} == {("timeout", rule.root_work)}
+    assert 2e7 <= rule.work == strategy.work != mine.work < 4e7
+    assert "whole work / fsb" in capsys.readouterr().out
+    Path("mine.py").write_text(Path("mine.py").read_text().replace("[0]", "[-1]"))
+    assert evaluate_main(flags) == 1
+    assert "other methods" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize(
+    ("budget", "timeout"),
+    [({}, 60), ({"max_subproblems": 9}, None), ({"max_work": 9}, None), ({"max_work": 9, "timeout": 2}, 2)],
+)
+def test_a_cap_lifts_the_timeout_of_the_suite(budget, timeout):
+    assert Plan({}, {}, **budget).timeout_of(TinyInstance(ABSOLUTE, 0)) == timeout
+
+
+def test_a_policy_stands_for_rsb_as_a_strategy_too(tmp_path, random_policy):
+    random_policy.save(tmp_path / "policy.safetensors")
+    assert named_methods(["a=strategy:rsb", "UPB"], tmp_path) == {"a": f"strategy:{tmp_path}", "upb": "UPB"}

@@ -49,3 +49,11 @@ def test_a_users_own_file_is_not_taken_for_a_killed_run(tmp_path, name):
     with pytest.raises(InputError, match=name):
         open_folder(tmp_path, {}, False, False)
     assert (tmp_path / name).read_text() == "mine"
+
+
+def test_a_header_of_format_1_with_no_plan_goes_on(tmp_path):
+    sample = Path(__file__).parents[1] / "samples/evaluation-1/results.csv"
+    (tmp_path / "results.csv").write_bytes(sample.read_bytes().splitlines(keepends=True)[0])
+    assert open_folder(tmp_path, {}, False, False) == []
+    append_rows(tmp_path, [row := OLD._replace(work=5, root_work=7)])
+    assert read_rows(tmp_path) == [row]

@@ -4,6 +4,7 @@ import pytest
 from rsb_agents.evaluation.ratios import paired_ratio
 from rsb_agents.evaluation.results import Row
 from rsb_agents.evaluation.summary import contradictions, summarise
+from rsb_agents.evaluation.table import cells
 
 
 def rows_of(**methods):
@@ -66,3 +67,30 @@ def test_under_a_cap_a_time_that_was_cut_short_is_not_compared():
 
 def test_the_seeds_of_a_baseline_widen_the_interval():
     assert paired_ratio(np.full(9, 2), np.repeat([[1], [4]], 9, axis=1)) == pytest.approx((1, 0.5, 2))
+
+
+WORKED = [row._replace(work=10 * row.subproblems, root_work=200) for row in ROWS]
+
+
+def test_an_unsolved_run_is_charged_the_cap_on_work():
+    _, slow = summarise(WORKED, None, max_work=1200)
+    assert slow.work == 100 + 1200
+    assert slow.work_ratio.mean == pytest.approx((100 / 400 * 1200 / 500) ** 0.5)
+    assert slow.whole_work_ratio.mean == pytest.approx((300 / 600 * 1400 / 700) ** 0.5)
+    assert (slow.subproblem_ratio.mean, slow.time_ratio.mean) == pytest.approx((0.25, 4))
+
+
+@pytest.mark.parametrize("cap", [None, 100])
+def test_work_that_another_limit_cut_short_is_not_compared(cap):
+    _, slow = summarise(WORKED, cap)
+    assert (slow.work_ratio.mean, slow.whole_work_ratio.mean) == pytest.approx((0.25, 0.5))
+
+
+def test_work_that_was_not_counted_is_missing_and_not_zero():
+    assert [row[-3:] for row in cells(summarise(ROWS, 100), "fsb")[1:]] == [["-"] * 3] * 2
+    assert cells(summarise(ROWS[:3] + WORKED[3:], 100), "fsb")[2][-3:] == ["120", "-", "-"]
+
+
+def test_an_error_is_charged_the_most_work():
+    rows = [WORKED[0], Row("s", "i0", "broken", "error")]
+    assert summarise(rows, None)[1].work == 400

@@ -41,7 +41,7 @@ def test_the_page_stands_alone_and_names_stay_text(out, browser, tmp_path):
     assert {INSTANCE, "<i>lost</i>"} <= set(texts("#instances td"))
     assert "numba" in texts("#settings td")
     assert browser.execute_script("return [...document.images].map(image => image.naturalWidth > 0)") == [True, True]
-    assert (browser.title, browser.get_log("browser")) == ("Branching rules compared", [])
+    assert (browser.title, browser.get_log("browser")) == ("Methods compared", [])
 
     browser.find_elements("css selector", "#instances th")[6].click()
     assert texts("#instances td:nth-child(7)") == ["0", "3", "20", "100"]

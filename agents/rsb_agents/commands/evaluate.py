@@ -10,18 +10,23 @@ from rsb.jobs import declare_workers, open_workers
 from rsb.support import Parser, exit_status, locked, one_line, positive_number, whole_number
 
 _METHODS = ["polarity", "upb", "fsb", "rsb"]
+_METHODS_HELP = (
+    "what --branching takes, or strategy: and then what --strategy takes; "
+    "each may follow LABEL=, and seeds are LABEL#1=, LABEL#2="
+)
 
 
 def evaluate_main(arguments: Sequence[str] | None = None) -> int:
-    parser = Parser(description="Compare branching rules inside the verifier, on the same instances and budget.")
+    parser = Parser(description="Compare strategies inside the verifier, on the same instances and budget.")
     add = parser.add_argument
     add("--policy", type=Path, metavar="DIR", help="a run folder or policy file, which is then the method rsb")
     add("--suites", nargs="+", default=["fnn", "cnn", "sigmoid"], help="names, or paths of instances.csv files")
-    add("--methods", nargs="+", default=_METHODS, help="heuristics, rsb, or LABEL=POLICY; seeds as LABEL#1, LABEL#2")
+    add("--methods", nargs="+", default=_METHODS, help=_METHODS_HELP)
     add("--baseline", metavar="LABEL", help="the method that ratios are taken to; default: fsb, or else the first")
     add("--limit", type=whole_number(1), metavar="N", help="the first N instances of each suite")
     add("--timeout", type=positive_number, metavar="S", help="default: the suite's own, or none under a cap")
     add("--max-subproblems", type=whole_number(1), metavar="N", help="a cap that all methods share")
+    add("--max-work", type=positive_number, metavar="W", help="a cap on the work of the search that all methods share")
     declare_workers(parser)
     add("--out", type=Path, metavar="DIR", help="default: a new folder in runs/. The same command resumes there")
     add("--overwrite", action="store_true", help="discard the results that --out holds")
@@ -42,11 +47,12 @@ def _run(flags: argparse.Namespace) -> int:
     methods, suites = plan.named_methods(flags.methods, flags.policy), plan.named_suites(flags.suites, flags.limit)
     baseline = summary.baseline_among(list(methods), flags.baseline)
     with open_workers(flags.workers, flags.ray) as workers:
-        wanted = plan.Plan(suites, methods, flags.timeout, flags.max_subproblems)
+        wanted = plan.Plan(suites, methods, flags.timeout, flags.max_subproblems, flags.max_work)
         rows = running.evaluate(wanted, flags.out, workers, flags.overwrite)
-    cells = table.cells(summary.summarise(rows, flags.max_subproblems, baseline=baseline), baseline)
+    lines = summary.summarise(rows, flags.max_subproblems, baseline=baseline, max_work=flags.max_work)
+    cells = table.cells(lines, baseline)
     report.write_report(flags.out, rows, cells, baseline)
-    print(table.as_plain_text(cells), table.legend(flags.max_subproblems), sep="\n\n")
+    print(table.as_plain_text(cells), table.legend(flags.max_subproblems, flags.max_work), sep="\n\n")
     errors = sum(row.verdict == "error" for row in rows)
     print(f"Results: {flags.out / results.RESULTS_FILE}" + (f", with {errors} rows of errors" if errors else ""))
     print(f"Report: {flags.out / report.REPORT_FILE}")

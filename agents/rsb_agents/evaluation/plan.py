@@ -7,9 +7,8 @@ from pathlib import Path
 from typing import Any
 
 from rsb.instances import SUITES, Instance, digest, instance_digests, load_suite, unique_names
-from rsb.strategies import SHIPPED, branching_named, is_own_heuristic, policy_named
-from rsb.strategies.heuristics import HEURISTICS
-from rsb.support import InputError, code_of, is_plugin
+from rsb.strategies import SHIPPED, is_built_in, method_identity, method_named, split_method
+from rsb.support import InputError, is_plugin
 
 _LABELLED = re.compile(r"([^:=/\\]+)=(.+)")
 
@@ -17,13 +16,15 @@ _LABELLED = re.compile(r"([^:=/\\]+)=(.+)")
 @dataclass(frozen=True)
 class Plan:
     suites: dict[str, Sequence[Instance]]
-    methods: dict[str, str]  # each label's rule, as `--branching` takes it
+    methods: dict[str, str]  # each label's method, as `method_named` takes it
     timeout: float | None = None
     max_subproblems: int | None = None
+    max_work: float | None = None
 
     def timeout_of(self, instance: Instance) -> float | None:
         """A cap alone lifts the suite's timeout, which would cut a slow method's count short."""
-        return instance.timeout if self.timeout is None and self.max_subproblems is None else self.timeout
+        is_open = self.timeout is None and self.max_subproblems is None and self.max_work is None
+        return instance.timeout if is_open else self.timeout
 
     def identity(self) -> dict[str, Any]:
         """What two runs must share for their rows to belong in one table."""
@@ -32,9 +33,10 @@ class Plan:
                 name: digest(repr([(instance.name, instance.timeout) for instance in instances]).encode())
                 for name, instances in self.suites.items()
             },
-            "methods": {label: _identity_of(rule) for label, rule in self.methods.items()},
+            "methods": {label: method_identity(rule) for label, rule in self.methods.items()},
             "timeout": self.timeout,
             "max_subproblems": self.max_subproblems,
+            "max_work": self.max_work,
         }
 
     def contents(self) -> dict[str, dict[str, str]]:
@@ -49,18 +51,19 @@ def named_suites(names: Sequence[str], limit: int | None) -> dict[str, Sequence[
 
 
 def named_methods(names: Sequence[str], policy: Path | None) -> dict[str, str]:
-    """Each name is as in `--branching`, with any `label=` before it. Given a `policy`, `rsb` stands for that."""
+    """Each name is as `method_named` takes it, with any `label=` before it. Given a `policy`, `rsb` stands for that."""
     methods: dict[str, str] = {}
     policy_is_used = False
     for name in names:
         labelled = _LABELLED.fullmatch(name)
         label, rule = labelled.groups() if labelled and not Path(name).exists() else (name, name)
-        if policy and rule.partition(":")[0].lower() == SHIPPED:
-            rule, policy_is_used = f"{policy.absolute()}{rule[len(SHIPPED) :]}", True
-        label = label.lower() if label.lower() in (*HEURISTICS, SHIPPED) else label
+        prefix, bare = split_method(rule)
+        if policy and bare.partition(":")[0].lower() == SHIPPED:
+            rule, policy_is_used = f"{prefix}{policy.absolute()}{bare[len(SHIPPED) :]}", True
+        label = label.lower() if is_built_in(label) else label
         if methods.setdefault(label, rule).lower() != rule.lower():
             raise InputError(f"two methods have the label {label}")
-        branching_named(rule)  # refuses a bad one before any work is done
+        method_named(rule)  # refuses a bad one before any work is done
     if policy and not policy_is_used:
         raise InputError(f"{policy}: a policy runs as the method {SHIPPED}, which --methods leaves out")
     return methods
@@ -71,13 +74,3 @@ def _suite_label(name: str) -> str:
         return name.rpartition(":")[2]
     path = Path(name).resolve()
     return path.name if path.is_dir() else path.parent.name if path.name.lower() == "instances.csv" else path.stem
-
-
-def _identity_of(rule: str) -> str:
-    if rule.partition(":")[0].lower() in HEURISTICS:
-        return repr(branching_named(rule))
-    if is_own_heuristic(rule):
-        return f"{rule.rpartition(':')[2]} in code {digest(code_of(rule))}"
-    named = policy_named(rule)
-    code = b"".join(code_of(name) for name in (named.features, named.heuristic) if name)
-    return f"policy {digest(named.file.read_bytes() + code)}" + (f", adapting at {named.adapt}" if named.adapt else "")

@@ -20,7 +20,7 @@ class Ratio(NamedTuple):
 def paired_ratio(costs: np.ndarray, baseline: np.ndarray) -> Ratio:
     """Each is [instances] or [seeds, instances]. Instances are resampled in pairs, and each side's seeds apart."""
     own, other = np.log(np.atleast_2d(costs)), np.log(np.atleast_2d(baseline))
-    if not own.size:
+    if not own.size or np.isnan(own).any() or np.isnan(other).any():
         return Ratio(math.nan, math.nan, math.nan)
     if np.array_equal(own, other):
         return Ratio(1.0, 1.0, 1.0)

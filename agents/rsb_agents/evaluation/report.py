@@ -31,7 +31,8 @@ def write_report(folder: Path, rows: Sequence[Row], cells: list[list[str]], base
             replace_file(folder / f"{name}.pdf", _drawn(figure, "pdf"))
             pictures[name] = base64.b64encode(_drawn(figure, "svg")).decode()
     template = Environment(loader=FileSystemLoader(Path(__file__).parent), autoescape=True).get_template(REPORT_FILE)
-    page = template.render(cells=cells, legend=table.legend(cap), baseline=baseline, rows=rows, plan=plan, **pictures)
+    legend = table.legend(cap, plan["max_work"])
+    page = template.render(cells=cells, legend=legend, baseline=baseline, rows=rows, plan=plan, **pictures)
     replace_file(folder / REPORT_FILE, page)
 
 

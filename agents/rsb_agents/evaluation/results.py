@@ -13,7 +13,8 @@ from rsb.support import InputError, append_to_file, replace_file
 
 RESULTS_FILE, PLAN_FILE = "results.csv", "evaluation.json"
 _REPORTS = ("report.html", "table.md", "table.tex", "cactus.pdf", "scatter.pdf")
-_FORMAT = 1
+_FORMAT = 2
+_WORK_COLUMNS = ("work", "root_work")  # format 1 lacks them, and the plan's `max_work`
 _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r", "'")
 
 Contents = dict[str, dict[str, str]]  # a digest for each suite and instance
@@ -29,6 +30,8 @@ class Row(NamedTuple):
     branching_seconds: float = 0.0
     seconds: float = 0.0
     subproblems: int = 0
+    work: int | None = None  # None where it was not counted: in an error, or in a row that format 1 left
+    root_work: int | None = None
 
 
 def as_text(cell: object) -> object:
@@ -68,7 +71,7 @@ def open_folder(
         "contents": contents,
     }
     replace_file(plan_file, json.dumps({"format": _FORMAT, **identity, **about}, indent=1) + "\n")
-    if not (folder / RESULTS_FILE).exists():
+    if not _holds_something(folder / RESULTS_FILE):  # a bare header may be that of format 1
         write_rows(folder, [])
     return rows
 
@@ -90,19 +93,19 @@ def _still_holds(row: Row, earlier: dict[str, Any], plan: dict[str, Any]) -> boo
 
 def _holds_something(path: Path) -> bool:
     """A folder that was killed at its start may hold our header and no plan."""
-    header = _lines([Row._fields]).encode()
-    return path.exists() and (path.stat().st_size != len(header) or path.read_bytes() != header)
+    headers = [_lines([columns]).encode() for columns in (Row._fields, Row._fields[: -len(_WORK_COLUMNS)])]
+    return path.exists() and (path.stat().st_size > len(headers[0]) or path.read_bytes() not in headers)
 
 
 def read_plan(folder: Path) -> dict[str, Any]:
     try:
         plan = json.loads((folder / PLAN_FILE).read_bytes())
-        known = plan["format"] == _FORMAT
+        known = plan["format"] in (1, _FORMAT)
     except (ValueError, KeyError, TypeError):
         raise InputError(f"{folder / PLAN_FILE}: damaged, or not the plan of an evaluation") from None
     if not known:
-        raise InputError(f"{folder / PLAN_FILE}: its format is {plan['format']!r}, not {_FORMAT}")
-    return plan
+        raise InputError(f"{folder / PLAN_FILE}: its format is {plan['format']!r}, not 1 or {_FORMAT}")
+    return {"max_work": None} | plan
 
 
 def read_rows(folder: Path) -> list[Row]:
@@ -110,12 +113,15 @@ def read_rows(folder: Path) -> list[Row]:
     text = path.read_text(encoding="utf-8-sig", errors="replace")
     reader = csv.DictReader(io.StringIO(text[: text.rfind("\n") + 1]))  # a kill may have cut the last line short
     try:
-        return [
-            Row(*(kind(record[name].removeprefix("'")) for name, kind in Row.__annotations__.items()))
-            for record in reader
-        ]
+        return [Row(*(_value(record, name) for name in Row._fields)) for record in reader]
     except (ValueError, KeyError, AttributeError, csv.Error):
         raise InputError(f"{path}, line {reader.line_num}: not a row of the columns {', '.join(Row._fields)}") from None
+
+
+def _value(record: dict[str, str], name: str) -> Any:
+    if name in _WORK_COLUMNS:
+        return int(text) if (text := record.get(name, "").strip()) else None
+    return Row.__annotations__[name](record[name].removeprefix("'"))
 
 
 def write_rows(folder: Path, rows: Iterable[Row]) -> None:

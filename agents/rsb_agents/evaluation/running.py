@@ -11,14 +11,14 @@ from rsb import compile_if_needed, load_kernels
 from rsb.instances import Instance
 from rsb.jobs import Workers
 from rsb.search import Verification
-from rsb.strategies import branching_named
+from rsb.strategies import method_named
 from rsb.strategies.features import forget_models
 from rsb.support import Deadline, OutOfTime, describe, one_line, progress_bar
 
 from .plan import Plan
 from .results import Row, append_rows, open_folder, write_rows
 
-_rule_named = cache(branching_named)
+_rule_named = cache(method_named)
 
 
 @dataclass(frozen=True)
@@ -28,6 +28,7 @@ class _Job:
     methods: dict[str, str]
     timeout: float | None
     max_subproblems: int | None
+    max_work: float | None
 
     def failed(self, error: Exception, labels: Sequence[str] = ()) -> list[Row]:
         return [
@@ -46,7 +47,7 @@ def evaluate(plan: Plan, out: Path, workers: Workers, overwrite: bool = False, e
         if methods := {
             label: rule for label, rule in plan.methods.items() if (suite, instance.name, label) not in rows
         }:
-            jobs.append(_Job(suite, instance, methods, plan.timeout_of(instance), plan.max_subproblems))
+            jobs.append(_Job(suite, instance, methods, plan.timeout_of(instance), plan.max_subproblems, plan.max_work))
     compile_if_needed()
     with progress_bar("Evaluating", len(jobs)) as advance:
         for job, outcome in workers.run(_run, jobs):
@@ -68,7 +69,8 @@ def _run(job: _Job) -> list[Row]:
     try:
         verification = Verification(*job.instance.load(loading), share_roots=True)
     except OutOfTime:
-        return [Row(job.suite, job.instance.name, label, "timeout", seconds=loading.elapsed()) for label in rules]
+        row = Row(job.suite, job.instance.name, "", "timeout", seconds=loading.elapsed(), work=0, root_work=0)
+        return [row._replace(method=label) for label in rules]
     except Exception as error:  # as a row, because an error need not survive the way between processes
         return job.failed(error)
     loading_seconds, rows = loading.elapsed(), []
@@ -78,10 +80,11 @@ def _run(job: _Job) -> list[Row]:
         deadline = Deadline(job.timeout)
         deadline.charge(loading_seconds)
         try:
-            result = verification.run(rule, deadline, job.max_subproblems)
+            result = verification.run(rule, deadline, job.max_subproblems, job.max_work)
         except Exception as error:
             rows += job.failed(error, [label])
             continue
         counts = result.lookaheads, round(result.branching_seconds, 5), round(result.seconds, 5), result.subproblems
-        rows.append(Row(job.suite, job.instance.name, label, result.verdict, "", *counts))
+        work = result.work, result.root_work
+        rows.append(Row(job.suite, job.instance.name, label, result.verdict, "", *counts, *work))
     return rows

@@ -28,33 +28,42 @@ class Line(NamedTuple):
     subproblem_ratio: Ratio  # to the baseline
     time_ratio: Ratio
     search_ratio: Ratio  # of the time after the root
+    work: float  # of the search, summed as the subproblems are; NaN, like its ratios, if a row has none
+    work_ratio: Ratio
+    whole_work_ratio: Ratio  # with the root's
 
 
 class Costs:
     """The rows of one suite as arrays [methods, instances]."""
 
-    def __init__(self, rows: Sequence[Row], max_subproblems: int | None) -> None:
-        table = pd.DataFrame(rows).pivot(index="method", columns=["suite", "instance"])
-        self._capped = max_subproblems is not None
+    def __init__(self, rows: Sequence[Row], max_subproblems: int | None, max_work: float | None = None) -> None:
+        frame = pd.DataFrame(rows).astype({"work": float, "root_work": float})
+        table = frame.pivot(index="method", columns=["suite", "instance"])
+        self._caps_subproblems, self._caps_work = max_subproblems is not None, max_work is not None
         self.solved = table["verdict"].isin(["sat", "unsat"])
         failed = table["verdict"] == "error"  # a method must not gain by failing early
-        self.seconds, self.search_seconds, self.subproblems, self.lookaheads = (
+        self.seconds, self.search_seconds, self.subproblems, self.lookaheads, self.work, self.root_work = (
             table[name].mask(failed, table[name].max(), axis=1)
-            for name in ("seconds", "branching_seconds", "subproblems", "lookaheads")
+            for name in ("seconds", "branching_seconds", "subproblems", "lookaheads", "work", "root_work")
         )
         if max_subproblems is not None:
             self.subproblems = self.subproblems.where(self.solved, max_subproblems)
+        if max_work is not None:
+            self.work = self.work.where(self.solved, max_work)
 
     def line(self, suite: str, name: str, seeds: list[str], baseline: list[str]) -> Line:
         """Sum up the methods `seeds` under one name."""
         counted = self.solved.any().to_numpy()
-        # Where one budget cut a run short, its other cost says only how fast its method is.
+        # Where one budget cut a run short, its other costs say only how fast its method is.
         by_both = self.solved.loc[[*seeds, *baseline]].all().to_numpy()
-        comparable, timed = (counted, by_both) if self._capped else (by_both, counted)
+        comparable = counted if self._caps_subproblems else by_both
+        worked = counted if self._caps_work else by_both
+        timed = by_both if self._caps_subproblems or self._caps_work else counted
         searched = (self.subproblems.max() > 0).to_numpy()
+        moved = (self.work != 0).any().to_numpy()  # not every move makes subproblems
 
         def total(costs: pd.DataFrame) -> float:
-            return float(costs.loc[seeds].to_numpy()[:, counted].sum() / len(seeds))
+            return float(costs.loc[seeds].to_numpy(float)[:, counted].sum() / len(seeds))
 
         def ratio(costs: pd.DataFrame, chosen: np.ndarray, least: float) -> Ratio:
             return paired_ratio(*(costs.loc[side].to_numpy(float)[:, chosen].clip(least) for side in (seeds, baseline)))
@@ -65,7 +74,8 @@ class Costs:
             ratio(self.seconds, timed, _SHORTEST_TIME),
             ratio(self.search_seconds, timed & searched, _SHORTEST_TIME),
         )
-        return Line(suite, name, total(self.solved), len(counted), *sums, *ratios)  # type: ignore[call-arg, arg-type]
+        work = total(self.work), ratio(self.work, worked & moved, 1), ratio(self.work + self.root_work, worked, 1)
+        return Line(suite, name, total(self.solved), len(counted), *sums, *ratios, *work)  # type: ignore[call-arg, arg-type]
 
 
 def baseline_among(methods: Sequence[str], wanted: str | None = None) -> str:
@@ -96,6 +106,7 @@ def summarise(
     max_subproblems: int | None,
     groups: dict[str, list[str]] | None = None,
     baseline: str | None = None,
+    max_work: float | None = None,
 ) -> list[Line]:
     """A line for each suite and method. `groups` names sets of methods that differ only in their seed."""
     groups, baseline = groups or seed_groups(rows), baseline or baseline_among([row.method for row in rows])
@@ -104,7 +115,7 @@ def summarise(
     ]
     lines = []
     for suite, own in [*suites, (ALL_SUITES, list(rows))] if len(suites) > 1 else suites:
-        costs = Costs(own, max_subproblems)
+        costs = Costs(own, max_subproblems, max_work)
         lines += [costs.line(suite, name, seeds, groups.get(baseline, [baseline])) for name, seeds in groups.items()]
     return lines
 

@@ -1,5 +1,6 @@
 """The comparison as text."""
 
+import math
 import re
 from collections.abc import Sequence
 
@@ -20,7 +21,9 @@ def cells(lines: Sequence[Line], baseline: str) -> list[list[str]]:
     """The header, then a row for each line."""
     baseline = one_line(baseline)
     header = ["suite", "method", "solved", "seconds", "subproblems", "lookaheads"]
-    return [[*header, *(f"{cost} / {baseline}" for cost in ("subproblems", "time", "search time"))]] + [
+    header += [f"{cost} / {baseline}" for cost in ("subproblems", "time", "search time")]
+    header += ["search work", f"search work / {baseline}", f"whole work / {baseline}"]
+    return [header] + [
         [
             one_line(line.suite),
             one_line(line.method),
@@ -31,6 +34,9 @@ def cells(lines: Sequence[Line], baseline: str) -> list[list[str]]:
             str(line.subproblem_ratio),
             str(line.time_ratio),
             str(line.search_ratio),
+            "-" if math.isnan(line.work) else f"{line.work:.3g}",
+            str(line.work_ratio),
+            str(line.whole_work_ratio),
         ]
         for line in lines
     ]
@@ -61,11 +67,16 @@ def as_latex(table: list[list[str]]) -> str:
     return "\n".join(lines) + "\n"
 
 
-def legend(max_subproblems: int | None) -> str:
-    counts = (
+def legend(max_subproblems: int | None, max_work: float | None = None) -> str:
+    lines = [
+        "Sums and geometric mean ratios (95% intervals) cover the instances that some method solved.",
         "Subproblem ratios cover only what both methods solved; --max-subproblems compares them fairly."
         if max_subproblems is None
-        else f"An unsolved run is charged the cap of {max_subproblems:,} subproblems, "
-        "and time ratios cover only what both methods solved."
-    )
-    return f"Sums and geometric mean ratios (95% intervals) cover the instances that some method solved.\n{counts}"
+        else f"An unsolved run is charged the cap of {max_subproblems:,} subproblems.",
+        "Work ratios cover only what both methods solved; --max-work compares them fairly."
+        if max_work is None
+        else f"An unsolved run is charged the cap of {max_work:g} on the work of its search.",
+    ]
+    if max_subproblems is not None or max_work is not None:
+        lines.append("Under a cap, time ratios cover only what both methods solved.")
+    return "\n".join(lines)
