@@ -39,9 +39,9 @@ class Actor(nn.Module):
 def check_resuming(folder, monkeypatch, flags, change_state=lambda file: None):
     save = Checkpoint.save
 
-    def save_and_stop(self, agent, supervisor):
-        save(self, agent, supervisor)
-        if agent.num_timesteps >= 20:
+    def save_and_stop(self, agent, env, steps, supervisor):
+        save(self, agent, env, steps, supervisor)
+        if steps >= 20:
             raise KeyboardInterrupt
 
     assert train_main([*flags, "--out", str(folder / "whole")]) == 0
@@ -65,7 +65,9 @@ def test_a_released_checkpoint_of_input_splits_resumes(tmp_path, monkeypatch):
         assert any(episode["choices"] for episode in about["episodes"])
         for episode in about["episodes"]:
             episode["choices"] = [-1] * len(episode["choices"])
+        about |= about.pop("algorithm")
         del about["actor_updates"]
+        arrays = {name.removeprefix("algorithm/"): array for name, array in arrays.items()}
         write_arrays(file, arrays, about)
 
     check_resuming(tmp_path, monkeypatch, ["--config", "inputs", *SHORT], as_released)

@@ -40,7 +40,7 @@ class Checkpoint:
         self._folder.mkdir(exist_ok=True)
         memory: Memory | None = getattr(agent, "memory", None)
         segments = [] if memory is None else self._save_new_entries(memory)
-        arrays = {f"algorithm/{name}": array for name, array in state.arrays.items()}
+        arrays: dict[str, Any] = {f"algorithm/{name}": array for name, array in state.arrays.items()}
         if encoder := describer_of(env).encoder:
             arrays |= {f"gcn/{name}": array for name, array in encoder.weights.items()}
         _, arrays["random/numpy"], *numpy_rest = np.random.get_state()  # Stable-Baselines3 samples with it
