@@ -88,6 +88,8 @@ class InputProblem(Problem):
 
     def split(self, subproblem: Subproblem, choice: int, iterations: int = ITERATIONS) -> Children:
         d = self.folded.inputs
+        if not 0 <= choice < len(self.ids):
+            raise no_candidate(choice)
         if not self.candidates(subproblem)[choice]:
             raise no_candidate(self.ids.item(choice))
         above, below = subproblem.state.copy(), subproblem.state.copy()

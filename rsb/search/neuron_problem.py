@@ -55,6 +55,8 @@ class NeuronProblem(Problem):
         return view(self.folded, subproblem.state)
 
     def split(self, subproblem: Subproblem, choice: int, iterations: int = ITERATIONS) -> Children:
+        if not 0 <= choice < len(self.ids):  # the kernel takes the index on trust
+            raise no_candidate(choice)
         states, depth = np.empty((2, self.state_size), np.float32), subproblem.depth + 1
         pace = PACES[subproblem.depth % len(PACES)]
         above, below, above_is_divisible, below_is_divisible = bound_children.call(
