@@ -1,4 +1,5 @@
 import itertools
+import multiprocessing
 import os
 import shutil
 from pathlib import Path
@@ -69,3 +70,9 @@ def browser():
         options.add_argument(flag)
     with webdriver.Chrome(options, webdriver.ChromeService(driver)) as chrome:
         yield chrome
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _preloaded_workers():
+    """Stable-Baselines3's workers fork from one server, which then imports torch once for all of them."""
+    multiprocessing.set_forkserver_preload(["stable_baselines3.common.vec_env", "rsb_env.branching"])

@@ -115,12 +115,17 @@ def test_linear_features_do_not_depend_on_the_networks_scale_or_on_kept_rows():
     np.testing.assert_allclose(described(64), described(1), atol=1e-3)
 
 
-def test_a_policy_for_inputs_splits_inputs_and_leaves_neurons_to_upb(root):
+@pytest.fixture(scope="module")
+def enumerated():
+    tiny = Tiny.random(3, (3, 6, 6, 1))
+    return tiny.network(), tiny.least([1])
+
+
+def test_a_policy_for_inputs_splits_inputs_and_leaves_neurons_to_upb(root, enumerated):
     settings, random = FeatureSettings(family="inputs"), np.random.default_rng(0)
     weights = {name: random.standard_normal(s, np.float32) for name, s in weight_shapes(len(settings.names), 4).items()}
     policy = Policy(weights, ActorShape(width=4, multiply=False), Describer(settings))
     assert policy(root) == Upb()(root)
-    tiny = Tiny.random(3, (3, 6, 6, 1))
-    network, least = tiny.network(), tiny.least([1])
+    network, least = enumerated
     for margin, verdict in (-1e-3, "unsat"), (1e-3, "sat"):
         assert run(network, box_property(network, [1], least + margin), policy, splitting="inputs").verdict == verdict
