@@ -67,7 +67,7 @@ class _Root(NamedTuple):
 
 
 class Verification:
-    """One instance. Where several strategies are run on it, `share_roots` has each root made once and charged to all."""
+    """One instance. Where several strategies run on it, `share_roots` makes each root once and charges it to all."""
 
     def __init__(
         self,
