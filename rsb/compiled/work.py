@@ -21,7 +21,7 @@ EXACT_CURVE = 10  # the same on one float64 number
 PRODUCT = 11  # a weight times a vector, in a dense product that keeps its sums in registers
 CALL = 12  # one step of Python around the kernels, such as a call of numpy
 
-PRICES = (0, 0, WIDTH, 24, 32, 48, 100, 10, 100, 100, 200, 10, 20_000)
+PRICES = (0, 0, WIDTH, 25, 55, 80, 70, 20, 165, 205, 185, 8, 17_500)
 
 
 class _Meter(threading.local):

@@ -1,0 +1,64 @@
+"""The kernel's rate, the environment's rate and the start-up time, over those of another checkout, run in turn."""
+
+import argparse
+import json
+import os
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+from beside_peer import EASY_INSTANCE, ONE_THREAD, RATE_INSTANCES, find, read_instances
+
+# These use released names only, so that they run in either checkout.
+SEARCH = """
+import sys, time, rsb_env
+results = [rsb_env.verify(*sys.argv[1:], branching="fsb", max_subproblems=1000) for _ in range(5)]
+print(min(result.branching_seconds / result.subproblems for result in results))
+"""
+ENVIRONMENT = """
+import time, gymnasium
+from rsb_env.instances import load_suite
+env, times = gymnasium.make("rsb_env:Branching-v0", instances=load_suite("train")[:4], max_steps=200), []
+for _ in range(6):
+    start, (observation, _) = time.process_time(), env.reset(seed=0)
+    for _ in range(1500):
+        observation, _, terminated, truncated, _ = env.step(observation["omega"].argmax())
+        if terminated or truncated:
+            observation, _ = env.reset()
+    times.append(time.process_time() - start)
+print(min(times) / 1500)
+"""
+COMMAND = "import importlib, os; importlib.import_module('rsb.cli' if os.path.isdir('rsb') else 'rsb_env.cli').main()"
+
+
+def seconds(checkout: Path, program: str, *arguments: object) -> float:
+    """What the program prints, or else how long its process took."""
+    environment, start = os.environ | ONE_THREAD | {"PYTHONPATH": str(checkout)}, time.perf_counter()
+    command = [sys.executable, "-c", program, *map(str, arguments)]
+    printed = subprocess.check_output(command, cwd=checkout, env=environment)
+    return time.perf_counter() - start if program is COMMAND else json.loads(printed)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("other", type=Path, help="a checkout of another commit")
+    parser.add_argument("--data", type=Path, required=True, help="a folder with peers.csv and vnncomp/")
+    parser.add_argument("--rounds", type=int, default=5, help="the least time of these counts")
+    flags = parser.parse_args()
+    instances, checkouts = read_instances(flags.data.absolute()), (Path(__file__).parents[1], flags.other.absolute())
+
+    def files(name: str) -> list[Path]:
+        return [find(instances, name)[key] for key in ("network", "specification")]
+
+    measures: dict[str, tuple] = {f"a subproblem of {name}": (SEARCH, *files(name)) for name in RATE_INSTANCES}
+    measures["a step of the environment"] = (ENVIRONMENT,)
+    measures["a whole process on an easy instance"] = (COMMAND, "verify", *files(EASY_INSTANCE))
+    for name, program in measures.items():
+        rounds = [[seconds(checkout, *program) for checkout in checkouts] for _ in range(flags.rounds)]
+        ours, theirs = map(min, zip(*rounds, strict=True))
+        print(f"{name}: {ours:.3g} s against {theirs:.3g} s, a ratio of {ours / theirs:.3f}", flush=True)
+
+
+if __name__ == "__main__":
+    main()
