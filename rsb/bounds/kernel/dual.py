@@ -28,7 +28,7 @@ from rsb.compiled import (
 )
 from rsb.operators import line_gradient, place_lines, stake_of, turn_lines
 
-from .layout import Dual, Folded, Objective, charge_pass, kind_at
+from .layout import Dual, Folded, Objective, charge_pass, is_curved, kind_at
 from .lines import activation, enclose
 
 F = np.float32
@@ -196,7 +196,7 @@ def optimise(
     stakes, counted = splat(F(0)), splat(F(0))
     for j in range(0, n, WIDTH):
         stake = abs(load(dual.coefficient, folded.inputs + j)) * load(folded.width, j)
-        stakes += stake * stake_of(kind_at(folded, j))
+        stakes += stake * stake_of(kind_at(folded, j)) if is_curved(folded, j) else stake
         counted += where(stake > 0, 1, 0)
     beta_scale = _BETA_STEP * total(stakes) / max(total(counted), F(1))
 
