@@ -28,11 +28,18 @@ Step = tuple[Observation, float, bool, bool, dict[str, Any]]
 
 
 class Probe(NamedTuple):
-    """What a split gives. The first child has the upper part of the neuron's interval."""
+    """What a split gives. The first child has the upper part of the neuron's interval.
+
+    Attributes:
+        reward: The reward of the step.
+        successors: Both children's observations. That of a child which needs no split is all zeros.
+        successor_masks: True for a child that has to be split in turn.
+        bounds: Both children's bounds.
+    """
 
     reward: float
-    successors: tuple[Observation, Observation]  # all zeros for a child that needs no split
-    successor_masks: tuple[bool, ...]  # true for a child that has to be split in turn
+    successors: tuple[Observation, Observation]
+    successor_masks: tuple[bool, ...]
     bounds: tuple[float, float]
 
 
@@ -98,6 +105,7 @@ class BranchingEnv(gymnasium.Env[Any, Any]):
         raise InputError(f"none of the {len(self._cache)} instances needs a split")
 
     def step(self, action: int) -> Step:
+        """Split the candidate of this action. `info["successors"]` holds the observations of both children."""
         played, search = self._admissible(action), self._search
         trial = self._trial(played)
         self._recording.actions.append(int(action))

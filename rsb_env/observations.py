@@ -57,7 +57,13 @@ class Rows:
 
 
 class Shortlist(Rows):
-    """One action for each shortlisted candidate."""
+    """One action for each shortlisted candidate.
+
+    Args:
+        features: The size of the shortlist, and the family of features.
+        own_features: `FILE.py:NAME` of a function of `Candidates`, or of a list of them. Each adds a feature.
+        heuristic: `FILE.py:NAME` of a function of `Candidates` whose scores become ω.
+    """
 
     def __init__(
         self, features: FeatureSettings | None = None, *, own_features: str | None = None, heuristic: str | None = None

@@ -99,6 +99,7 @@ def _built_in(divisor: int) -> dict[str, Reward]:
 
 
 REWARDS = tuple(_built_in(1))
+"""The names of the built-in rewards."""
 
 
 def reward_named(reward: str | RewardFunction, divisor: int = 1000) -> Reward:

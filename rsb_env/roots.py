@@ -12,7 +12,13 @@ from rsb.search import Search, Splitting, Subproblem, analyse_root
 
 
 class RootCache:
-    """Drops the roots that were used longest ago once they pass `max_bytes`. Envs in one thread may share it."""
+    """Keeps the root bounds of a suite's instances, so that each is computed once. Envs in one thread may share it.
+
+    Args:
+        instances: A suite's name or path, or a list of instances.
+        max_bytes: Beyond this size, the roots that were used longest ago are dropped.
+        splitting: What the environment's actions split. It must be `inputs` for the family of features `inputs`.
+    """
 
     def __init__(
         self,

@@ -19,7 +19,11 @@ from .instance import Instance
 
 @dataclass(eq=False)
 class BoxInstance(Instance):
-    """The network, box and unsafe set are as `rsb_env.verify_box` takes them."""
+    """An instance that needs no specification file.
+
+    The network, the box and the unsafe set are as `rsb.verify_box` takes them. `name` stands for it in tables, and
+    `timeout` is its default limit in seconds.
+    """
 
     network: str | Path | ModelProto
     lower: ArrayLike

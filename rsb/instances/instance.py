@@ -9,10 +9,15 @@ from rsb.support import NEVER, Deadline
 
 
 class Instance(ABC):
-    """Small and cheap to copy between processes; nothing is read until `load`."""
+    """A network with a property. It is cheap to copy between processes, as no file is read until it is used.
 
-    name: str  # unique within its suite
-    timeout: float  # seconds
+    Attributes:
+        name: A name that is unique within its suite.
+        timeout: Its default limit in seconds.
+    """
+
+    name: str
+    timeout: float
 
     @abstractmethod
     def load(self, deadline: Deadline = NEVER) -> tuple[Network, Property]: ...

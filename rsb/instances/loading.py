@@ -18,6 +18,7 @@ from .catalogue import Role
 from .instance import Instance
 
 SUITES: tuple[Role, ...] = get_args(Role)
+"""The names of the built-in suites."""
 
 
 @dataclass
@@ -35,7 +36,12 @@ class FileInstance(Instance):
 
 
 def load_suite(name_or_path: str | Path) -> Sequence[Instance]:
-    """A built-in suite's name; the path of an `instances.csv`, its folder or a suite file; or `FILE.py:FUNCTION`."""
+    """Get the instances of a suite.
+
+    Args:
+        name_or_path: A built-in suite's name; the path of an `instances.csv`, of its folder or of a suite file; or
+            `FILE.py:FUNCTION` for a function that yields instances.
+    """
     path = Path(name_or_path)
     if name_or_path in SUITES:
         instances = read_suite_file(SUITE_DIRECTORY / f"{name_or_path}.json")
