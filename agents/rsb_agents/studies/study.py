@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from rsb.support import InputError, is_plugin, source_of
-from rsb_agents.settings import Settings, config_file, flat_settings, layered_settings, read_yaml
+from rsb_agents.settings import DEFAULT_ALGORITHM, Settings, config_file, flat_settings, layered_settings, read_yaml
 from rsb_env import reward_named
 
 _FORMAT = 1
@@ -72,7 +72,9 @@ def read_study(path: Path, seeds: list[int] | None = None) -> Study:
         if "seed" in (changes or {}):
             raise InputError(f"{path}, variant {name}: sets a seed, but all variants share the study's seeds")
         settings = layered_settings([*shared, (f"{path}, variant {name}", changes or {})])
-        settings.agent.check_reward(reward_named(settings.env.reward))
+        reward = reward_named(settings.env.reward)
+        if settings.agent.algorithm == DEFAULT_ALGORITHM:  # any other has its own `check`, which training calls
+            settings.agent.check_reward(reward)
         runs[str(name)] = [replace(settings, seed=seed) for seed in dict.fromkeys(seeds)]
     if len({(own[0].steps, own[0].episodes) for own in runs.values()}) > 1:
         raise InputError(f"{path}: the variants differ in steps or episodes, so they have no one budget")
