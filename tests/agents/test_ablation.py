@@ -24,7 +24,7 @@ def test_a_shipped_study_has_distinct_variants_and_three_seeds(path):
     assert len({run_name(run) for runs in variants.values() for run in runs}) == 3 * len(variants) > 3
 
 
-def test_a_study_runs_and_goes_on_where_it_stopped(tmp_path):
+def test_a_study_runs_and_goes_on_where_it_stopped(tmp_path, jobs_in_this_process):
     (tmp_path / "mine.yaml").write_text(STUDY)
     flags, out = [str(tmp_path / "mine.yaml"), "--out", str(tmp_path), "--workers", "1"], tmp_path / "mine"
     assert ablate_main([*flags, "--seeds", "0"]) == 0
@@ -52,6 +52,13 @@ def test_a_bad_study_trains_nothing(tmp_path, capsys, more, cause):
     assert ablate_main([str(tmp_path / "mine.yaml"), "--out", str(tmp_path / "out")]) == 1
     assert cause in capsys.readouterr().err
     assert not (tmp_path / "out").exists()
+
+
+def test_another_algorithm_may_take_a_reward_that_the_default_one_refuses(tmp_path):
+    example = Path(__file__).parents[2] / "examples/my_algorithm.py"
+    variant = f"  own: {{env.reward: resolved, agent.algorithm: '{example}:Imitation'}}"
+    (tmp_path / "mine.yaml").write_text(STUDY + variant)
+    assert read_study(tmp_path / "mine.yaml").variants["own"][0].env.reward == "resolved"
 
 
 def test_a_study_of_format_1_opens():

@@ -30,7 +30,7 @@ def test_a_users_own_file_is_kept_and_nothing_is_trained(capsys, name):
     assert not Path("runs").exists()
 
 
-def test_overwrite_replaces_it(capsys):
+def test_overwrite_replaces_it(capsys, jobs_in_this_process):
     Path("mine/table.md").write_text("mine")
     assert ablate_main([*FLAGS, "--overwrite"]) == 0
     assert "| own |" in Path("mine/table.md").read_text()
