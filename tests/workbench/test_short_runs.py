@@ -44,7 +44,7 @@ def check_resuming(folder, monkeypatch, flags, change_state=lambda file: None):
         if steps >= 20:
             raise KeyboardInterrupt
 
-    assert train_main([*flags, "--out", str(folder / "whole")]) == 0
+    assert train_main([*flags, "--checkpoint-seconds", "1000", "--out", str(folder / "whole")]) == 0
     with monkeypatch.context() as patched:
         patched.setattr(Checkpoint, "save", save_and_stop)
         assert train_main([*flags, "--out", str(folder / "broken")]) == 130
