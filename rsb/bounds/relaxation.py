@@ -2,6 +2,7 @@
 
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -12,7 +13,9 @@ from rsb.support import NEVER, Deadline
 
 from .expressions import ROUNDING, Expressions, Rows
 from .kernel import Folded, Objective, prepare, scratch_for, state_size, tighten, view
+from .plain import PlainIntervals
 
+_THINNER = 0.25  # the kept rows change in every pass, and most folded ones do not
 _tighten_row = Direct(tighten)
 
 
@@ -22,6 +25,7 @@ class Effort:
 
     iterations: int  # of the optimiser; 0 is plain CROWN
     leaves: int = 1  # of a small branch and bound for that end alone
+    keeps_first: bool = False  # the first layer's active neurons are not folded out; see `is_thinner_unfolded`
 
 
 @dataclass(frozen=True)
@@ -50,14 +54,19 @@ class Relaxation:
         earlier: "Relaxation | None" = None,
         deadline: Deadline = NEVER,
         threads: int = 1,
+        plain: PlainIntervals | None = None,
     ) -> None:
-        """Bound the layers in turn. No interval ends up wider than in `earlier`, a relaxation on the same box."""
+        """Bound the layers in turn. No interval is wider than in `earlier`, a relaxation on a box around this.
+
+        Nor is any wider than in `plain`, which must be new, and is given each layer.
+        """
         self.network, self.region, self._threads = network, region, threads
         self.centre = region.lower / 2 + region.upper / 2
         reach = np.maximum(region.upper - self.centre, self.centre - region.lower)
         self.radius = reach * (1 + 2 * ROUNDING)
         order = _local_order(network.input_shape)
         self.free_inputs = order[reach[order] > 0]  # the network's input behind each folded one
+        self._keeps_first = effort.keeps_first
         self.intervals: list[np.ndarray] = []  # [neurons, 2] for each layer of the network
         self._kept: list[_Kept] = []
 
@@ -68,7 +77,12 @@ class Relaxation:
         self._assemble()
         for index, layer in enumerate(network.layers):
             known = np.tile([-np.inf, np.inf], (len(layer.bias), 1)) if earlier is None else earlier.intervals[index]
+            if plain and index:  # on the first layer the two are the same
+                ends = plain.of(layer)
+                known = np.stack([np.maximum(known[:, 0], ends[:, 0]), np.minimum(known[:, 1], ends[:, 1])], 1)
             self._add_layer(expressions, layer, known.copy(), effort, deadline)
+            if plain:
+                plain.add(layer, self.intervals[-1])
 
         outputs = expressions.substitute(network.output, np.arange(network.output_size))
         self._output_rows, self._output_bias = blocks.densify(outputs.matrix, expressions.width), outputs.bias
@@ -81,6 +95,27 @@ class Relaxation:
         self.layer_position = np.repeat(np.linspace(0, 1, len(sizes), dtype=np.float32), sizes)
         self._kept = []
         self.prepared.setflags(write=False)
+
+    @cached_property
+    def variable_of(self) -> np.ndarray:
+        """The folded variable of each of the network's, or -1. One more -1 follows them."""
+        table, is_real = np.full(self.network.output.weight.shape[1] + 1, -1), self.origin >= 0
+        table[self.free_inputs] = np.arange(len(self.free_inputs))
+        table[self.origin[is_real]] = self.folded.inputs + np.flatnonzero(is_real)
+        return table
+
+    def is_thinner_unfolded(self) -> bool:
+        """Whether the rows have far fewer blocks with the first layer's active neurons kept.
+
+        Folding those out makes every later row read all inputs, which in a deep and dense network is most of its work.
+        """
+        rows, first = self.folded.rows, self.layer_start[:2][-1]
+        if self._keeps_first or not (0 < first < self.folded.neurons and self.network.layers[0].operator.is_rectifier):
+            return self._keeps_first
+        added = np.count_nonzero(self.intervals[0][:, 0] >= 0) * (
+            rows.start[first] / first + self.folded.neurons / WIDTH
+        )
+        return bool(added < _THINNER * np.count_nonzero(rows.column[rows.start[first] :] < self.folded.inputs))
 
     def layer_of(self, variables: np.ndarray) -> np.ndarray:
         """The index of each variable's layer in the network; -1 for an input."""
@@ -137,13 +172,16 @@ class Relaxation:
         self.intervals.append(known)
 
         variables = layer.weight.shape[1] + alive
-        active = np.flatnonzero((intervals[:, 0] >= 0) & is_relu)
+        is_active = (intervals[:, 0] >= 0) & is_relu
+        stays = is_active & (intervals[:, 1] > 0) & (effort.keeps_first and len(self.intervals) == 1)
+        active = np.flatnonzero(is_active & ~stays)
         expressions.pass_through(variables[active], rows, active)
-        kept = np.flatnonzero(_is_unstable(intervals) | (not is_relu))
+        kept = np.flatnonzero(_is_unstable(intervals) | stays | (not is_relu))
         if not len(kept):
             return
         kept = kept[np.argsort(_location(rows.matrix)[kept], kind="stable")]
         lower, upper = _outward(intervals[kept])
+        lower = np.where(stays[kept], lower.clip(0), lower)
         least, most = layer.operator.image(*np.array([lower, upper], float))
         least, most = least * (1 - 4 * ROUNDING * np.sign(least)), most * (1 + 4 * ROUNDING * np.sign(most))
         expressions.introduce(variables[kept], least, most)
@@ -195,8 +233,23 @@ class Relaxation:
         with np.errstate(over="ignore", invalid="ignore"):  # float32 only guides the search
             rows, narrow_bias = blocks.stack(parts, np.float32), bias.astype(np.float32)
             width = np.where(upper > lower, upper - lower, np.float32(1))
+        box = aligned_zeros(2 * inputs)
+        box[:inputs], box[inputs:] = -1, 1
         columns, kind = blocks.transpose(rows, self._variables), self._joined("kind", np.int8)
-        self.folded = Folded(inputs, len(bias), rows, columns, narrow_bias, exact, bias, error, kind, width)
+        self.folded = Folded(
+            inputs,
+            len(bias),
+            rows,
+            columns,
+            narrow_bias,
+            exact,
+            bias,
+            error,
+            kind,
+            width,
+            box,
+            np.zeros(0, np.int32),
+        )
         self.prepared = np.zeros(state_size(self.folded, 1), np.float32)
         dual = view(self.folded, self.prepared)
         dual.lower[:], dual.upper[:] = lower, upper

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from .jit import inlined, kernel
-from .lanes import WIDTH, Lanes, Pointer, aligned_zeros, bits, load, lowest_bit, store
+from .lanes import WIDTH, Lanes, Pointer, aligned_empty, aligned_zeros, bits, load, lowest_bit, store
 from .work import BLOCK, EXACT_BLOCK, FAR_BLOCK, FAR_EXACT_BLOCK, ROW, charge
 
 
@@ -69,7 +69,7 @@ def no_rows(dtype: type) -> Blocks:
 
 def stack(parts: list[Blocks], dtype: type) -> Blocks:
     offsets = np.cumsum([0] + [len(part.column) for part in parts])
-    values = aligned_zeros(offsets[-1] * WIDTH, dtype)
+    values = aligned_empty(offsets[-1] * WIDTH, dtype)
     np.concatenate([part.values for part in parts], out=values, casting="same_kind")
     start = np.concatenate([[0]] + [part.start[1:] + offset for part, offset in zip(parts, offsets, strict=False)])
     return Blocks(start.astype(np.int32), np.concatenate([part.column for part in parts]), values)
@@ -81,7 +81,27 @@ def select(matrix: Blocks, rows: np.ndarray, count: int) -> Blocks:
     lengths[: len(rows)] = np.diff(matrix.start)[rows]
     start = np.concatenate([[0], np.cumsum(lengths)]).astype(np.int32)
     taken = np.arange(start[-1]) + np.repeat(matrix.start[rows] - start[: len(rows)], lengths[: len(rows)])
-    return Blocks(start, matrix.column[taken], matrix.values.reshape(-1, WIDTH)[taken].ravel())
+    return Blocks(start, matrix.column[taken], matrix.values.reshape(-1, WIDTH).take(taken, 0).ravel())
+
+
+def side_by_side(left: Blocks, right: Blocks) -> Blocks:
+    """Each row of `left`, followed by that of `right`, which may have more rows. Both are float32."""
+    start = right.start + left.start.take(np.arange(len(right.start)), mode="clip")
+    both = Blocks(start, np.empty(start[-1], np.int32), aligned_empty(int(start[-1]) * WIDTH))
+    _interleave(left, right, both)
+    return both
+
+
+@kernel
+def _interleave(left: Blocks, right: Blocks, both: Blocks) -> None:
+    used = 0
+    for row in range(len(right.start) - 1):
+        for part in (left, right):
+            last = len(part.start) - 1
+            for block in range(part.start[min(row, last)], part.start[min(row + 1, last)]):
+                both.column[used] = part.column[block]
+                store(both.values, used * WIDTH, load(part.values, block * WIDTH))
+                used += 1
 
 
 def densify(matrix: Blocks, columns: int) -> np.ndarray:

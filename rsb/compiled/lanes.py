@@ -43,8 +43,15 @@ def padded(count: int) -> int:
 
 def aligned_zeros(count: int, dtype: type = np.float32) -> np.ndarray:
     """Zeros that start on a cache line: a load across two lines costs double."""
-    spare: np.ndarray = np.zeros(count + WIDTH, dtype)
-    skip = -spare.ctypes.data % 64 // spare.itemsize
+    return _aligned(np.zeros(count + WIDTH, dtype), count)
+
+
+def aligned_empty(count: int, dtype: type = np.float32) -> np.ndarray:
+    return _aligned(np.empty(count + WIDTH, dtype), count)
+
+
+def _aligned(spare: np.ndarray, count: int) -> np.ndarray:
+    skip = -spare.__array_interface__["data"][0] % 64 // spare.itemsize
     return spare[skip : skip + count]
 
 
@@ -147,6 +154,14 @@ def splat(typing: Any, value: Any) -> Any:
     lanes = _LanesType(value)
     return lanes(value), lambda context, builder, signature, values: _as_lanes(
         context, builder, values[0], value, lanes
+    )
+
+
+@intrinsic
+def with_lane(typing: Any, lanes: Any, lane: Any, value: Any) -> Any:
+    """The same numbers but for one."""
+    return lanes(lanes, lane, value), lambda context, builder, signature, values: builder.insert_element(
+        values[0], context.cast(builder, values[2], value, lanes.dtype), values[1]
     )
 
 

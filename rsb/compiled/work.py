@@ -21,7 +21,12 @@ EXACT_CURVE = 10  # the same on one float64 number
 PRODUCT = 11  # a weight times a vector, in a dense product that keeps its sums in registers
 CALL = 12  # one step of Python around the kernels, such as a call of numpy
 
-PRICES = (0, 0, WIDTH, 25, 55, 80, 70, 20, 165, 205, 185, 8, 17_500)
+TIGHTENED, CUT = (
+    13,
+    14,
+)  # ends of intervals that were narrowed, and cuts that were added; they have no price of their own
+
+PRICES = (0, 0, WIDTH, 25, 55, 80, 70, 20, 165, 205, 185, 8, 17_500, 0, 0)
 
 
 class _Meter(threading.local):

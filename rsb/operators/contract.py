@@ -14,7 +14,10 @@ Line = tuple[Any, Any]  # slope and shift
 
 @dataclass(frozen=True)
 class Operator:
-    """A proof rests on `image` and `least_term` alone. Mistakes in the rest can only slow the search down."""
+    """A proof rests on `is_rectifier`, `is_never_negative`, `exact`, `image` and `least_term`.
+
+    Mistakes in the rest can only slow the search down.
+    """
 
     name: str
     is_rectifier: bool  # f is max(z, 0), so a neuron whose sign is known is linear and is folded out
@@ -42,6 +45,6 @@ class Operator:
     turn_lines: Callable[..., Any]  # (state, j, step, direction): move what is learned, and place the lines
 
     # Compiled, in float64
-    least_term: Callable[..., Any]  # vectors (a, λ, lower, upper): a vector whose sum is at most Σ min (a f(z) - λ z)
+    least_term: Callable[..., Any]  # vectors (a, λ, lower, upper): in each lane, at most the least a f(z) - λ z
     exact_value: Callable[..., Any]  # (z), on one number
     gap: Callable[..., Any]  # (lower, upper), on numbers: about how far the lines stray from f

@@ -22,6 +22,7 @@ from rsb.compiled import (
     splat,
     store,
     where,
+    with_lane,
 )
 
 from .contract import Line, Operator, State
@@ -150,10 +151,10 @@ def _least_of_one(a: float, multiplier: float, lower: float, upper: float) -> fl
 
 @inlined
 def _least_term(a: Lanes, multiplier: Lanes, lower: Lanes, upper: Lanes) -> Lanes:
-    summed = 0.0
+    least = splat(0.0)
     for lane in range(WIDTH):
-        summed += _least_of_one(a[lane], multiplier[lane], lower[lane], upper[lane])
-    return splat(summed / WIDTH)
+        least = with_lane(least, lane, _least_of_one(a[lane], multiplier[lane], lower[lane], upper[lane]))
+    return least
 
 
 @inlined

@@ -23,7 +23,7 @@ from rsb.compiled import (
 from .confirm import certified_state
 from .dual import backward, initialise, optimise, reweigh
 from .layout import Dual, Folded, Objective, charge_pass, copy_state, unpack
-from .lines import enclose, intercepts, narrow, splittable
+from .lines import enclose, intercepts, narrow, note_cuts, splittable
 from .scratch import Scratch
 
 _RESCUE_ITERATIONS = 60
@@ -35,12 +35,13 @@ def prepare(folded: Folded, state: np.ndarray, meter: np.ndarray) -> None:
 
 
 @routine
-def _settle(folded: Folded, objective: Objective, scratch: Scratch, iterations: int, pace: float) -> float:
+def settle(folded: Folded, objective: Objective, scratch: Scratch, iterations: int, pace: float) -> float:
     """Bound the scratch state. The result is finite, and positive only if float64 confirms it."""
     state = pointer(scratch.state, 0)
     bound = optimise(
         folded, objective, unpack(folded, state, scratch.meter), pointer(scratch.optimiser, 0), iterations, pace, 0.0
     )
+    note_cuts(folded, unpack(folded, state, scratch.meter))
     if not bound <= 0:
         bound = certified_state(folded, objective, state, scratch)
     return bound if math.isfinite(bound) else -1e30
@@ -62,7 +63,7 @@ def bound_root(folded: Folded, objective: Objective, scratch: Scratch, state: np
     copy_state(pointer(state, 0), working, len(state), scratch.meter)
     for row in range(rows):
         reweigh(objective, unpack(folded, working, scratch.meter), row, 1 / rows)
-    bound = _settle(folded, objective, scratch, iterations, 1.0)
+    bound = settle(folded, objective, scratch, iterations, 1.0)
     copy_state(working, pointer(state, 0), len(state), scratch.meter)
     return bound
 
@@ -99,10 +100,10 @@ def _bound_children(
     for side in range(2):
         copy_state(pointer(parent, 0), working, size, scratch.meter)
         narrow(folded, dual, neuron, side)
-        above, below = below, _settle(folded, objective, scratch, iterations, pace)
+        above, below = below, settle(folded, objective, scratch, iterations, pace)
         # A gap that the relaxations cannot account for is the optimiser's own, and no split would close it.
         if iterations and _all_intercepts(folded, dual) < -below:
-            below = _settle(folded, objective, scratch, _RESCUE_ITERATIONS, pace)
+            below = settle(folded, objective, scratch, _RESCUE_ITERATIONS, pace)
         above_is_divisible, below_is_divisible = below_is_divisible, _is_divisible(folded, dual)
         copy_state(working, pointer(children, side * size), size, scratch.meter)
     return above, below, above_is_divisible, below_is_divisible
@@ -114,7 +115,7 @@ def bound_further(
 ) -> float:
     """Go on optimising a state in place."""
     copy_state(pointer(state, 0), pointer(scratch.state, 0), len(state), scratch.meter)
-    bound = _settle(folded, objective, scratch, iterations, pace)
+    bound = settle(folded, objective, scratch, iterations, pace)
     copy_state(pointer(scratch.state, 0), pointer(state, 0), len(state), scratch.meter)
     return bound
 
@@ -131,7 +132,7 @@ def bound_again(
         enclose(folded, dual, j)
     for row in range(len(weights)):
         reweigh(objective, dual, row, weights[row])
-    bound = _settle(folded, objective, scratch, 1, 0.1)  # one iteration gives the state its primal point
+    bound = settle(folded, objective, scratch, 1, 0.1)  # one iteration gives the state its primal point
     copy_state(working, pointer(state, 0), len(state), scratch.meter)
     return bound
 

@@ -39,6 +39,7 @@ from rsb.operators import exact_value_at, gap_of
 
 from .confirm import relax_vector
 from .layout import Folded, Objective, is_curved, kind_at
+from .polytope import Polytope, lean, project, shrink
 from .scratch import Scratch
 
 _ITERATIONS = 5
@@ -72,6 +73,7 @@ class _Work(NamedTuple):
     hull_most: Pointer
     weight: Pointer  # [objective rows]
     shares: Pointer  # [neurons, inputs]: how far each input moves each neuron
+    leaning: Pointer  # [inputs + constraints]
     meter: Pointer
 
 
@@ -82,8 +84,9 @@ def box_size(folded: Folded, goals: int) -> int:
     return _INPUT_FIELDS * folded.inputs + 2 * folded.neurons + padded(goals) + WIDTH
 
 
-def work_size(folded: Folded, objective_rows: int) -> int:
-    return 6 * folded.inputs + 5 * folded.neurons + padded(objective_rows) + folded.neurons * folded.inputs
+def work_size(folded: Folded, objective_rows: int, constraints: int) -> int:
+    rows = padded(objective_rows) + padded(constraints)
+    return 7 * folded.inputs + 5 * folded.neurons + rows + folded.neurons * folded.inputs
 
 
 def view_box(folded: Folded, state: np.ndarray) -> Box:
@@ -106,10 +109,11 @@ def _unpack(folded: Folded, state: Pointer, size: int) -> Box:
 def _unpack_work(folded: Folded, memory: Pointer, rows: int, meter: Pointer) -> _Work:
     d, n = folded.inputs, folded.neurons
     rest = pointer(memory, 2 * d + 5 * n)
+    shares = pointer(rest, 4 * d + (rows + WIDTH - 1) // WIDTH * WIDTH)
     return _Work(
         memory, pointer(memory, d + n), pointer(memory, 2 * d + 2 * n), pointer(memory, 2 * d + 3 * n),
         pointer(memory, 2 * d + 4 * n), rest, pointer(rest, d), pointer(rest, 2 * d), pointer(rest, 3 * d),
-        pointer(rest, 4 * d), pointer(rest, 4 * d + (rows + WIDTH - 1) // WIDTH * WIDTH), meter,
+        pointer(rest, 4 * d), shares, pointer(shares, n * d), meter,
     )  # fmt: skip
 
 
@@ -156,7 +160,7 @@ def _least_on(folded: Folded, coefficient: Pointer, constant: float, least: Poin
 
 
 @routine
-def _narrow_neuron(folded: Folded, box: Box, work: _Work, neuron: int) -> None:
+def _narrow_neuron(folded: Folded, polytope: Polytope, box: Box, work: _Work, neuron: int) -> None:
     d, first = folded.inputs, neuron - neuron % WIDTH
     shares, likelier = pointer(work.shares, neuron * d), int(box.lower[neuron] + box.upper[neuron] <= 0)
     clear(shares, d)
@@ -167,6 +171,8 @@ def _narrow_neuron(folded: Folded, box: Box, work: _Work, neuron: int) -> None:
         charge(work.meter, VECTOR, 2 * d // WIDTH)
         constant = sign * folded.exact_bias[neuron] - folded.error[neuron]
         constant += _substitute(folded, box, work, work.low_slope, first)
+        if len(polytope.bias):
+            constant += lean(polytope, work.coefficient, box.least, box.most, work.leaning, work.meter)
         least = _least_on(folded, work.coefficient, constant, box.least, box.most)
         if end:
             box.upper[neuron] = max(min(box.upper[neuron], -least), box.lower[neuron])
@@ -209,11 +215,12 @@ def _largest_row(objective: Objective, first: int, last: int, point: Pointer) ->
 
 
 @routine
-def _step_slopes(folded: Folded, box: Box, work: _Work, step: float) -> None:
+def _step_slopes(folded: Folded, polytope: Polytope, box: Box, work: _Work, step: float) -> None:
     """Follow the lines from the corner at which the bound is reached, and turn each α the way that raises it."""
     d = folded.inputs
     for i in range(0, d, WIDTH):
         store(work.point, i, where(load(work.coefficient, i) > 0, load(work.least, i), load(work.most, i)))
+    project(polytope, work.point, work.least, work.most, work.meter)
     for k in range(folded.neurons):
         lower, upper, h = box.lower[k], box.upper[k], 0.0
         if is_curved(folded, k):
@@ -239,7 +246,9 @@ def _clip(folded: Folded, work: _Work, bound: float) -> None:
 
 
 @routine
-def _bound_goal(folded: Folded, objective: Objective, box: Box, work: _Work, first: int, last: int) -> float:
+def _bound_goal(
+    folded: Folded, polytope: Polytope, objective: Objective, box: Box, work: _Work, first: int, last: int
+) -> float:
     """Try each row alone, then mixtures of them with better slopes. Each pass also shrinks the goal's box."""
     variables, rows = folded.inputs + folded.neurons, last - first
     copy(box.least, work.least, folded.inputs)
@@ -260,14 +269,17 @@ def _bound_goal(folded: Folded, objective: Objective, box: Box, work: _Work, fir
                 added = weight * load(objective.exact_rows, row * variables + i)
                 store(work.coefficient, i, load(work.coefficient, i) + added)
         constant += _substitute(folded, box, work, work.alpha, folded.neurons)
+        constant += lean(polytope, work.coefficient, work.least, work.most, work.leaning, work.meter)
         bound = _least_on(folded, work.coefficient, constant, work.least, work.most)
         if bound > 0:
             return bound
         if bound > best:
             best, best_row = bound, first + turn
         _clip(folded, work, bound)
+        if not shrink(polytope, work.least, work.most, work.meter):
+            return 1.0
         if singles <= turn < singles + _ITERATIONS - 1:
-            _step_slopes(folded, box, work, step)
+            _step_slopes(folded, polytope, box, work, step)
             largest = _largest_row(objective, first, last, work.point)[1]
             for row in range(first, last):
                 work.weight[row] += step * ((row == largest) - work.weight[row])
@@ -297,14 +309,19 @@ def _score_inputs(folded: Folded, box: Box, work: _Work) -> None:
 
 
 @routine
-def _try_point(folded: Folded, objective: Objective, box: Box, work: _Work, first: int, last: int) -> None:
+def _try_point(
+    folded: Folded, polytope: Polytope, objective: Objective, box: Box, work: _Work, first: int, last: int
+) -> None:
     """Run the real activations at the middle of the goal's box."""
     for i in range(0, folded.inputs, WIDTH):
         store(work.point, i, (load(work.least, i) + load(work.most, i)) / 2)
+    missed = project(polytope, work.point, work.least, work.most, work.meter)
     for k in range(folded.neurons):
         is_alive = is_curved(folded, k) or box.upper[k] > 0
         work.point[folded.inputs + k] = _exact_value(folded, work, k, _dot(folded, k, work)) if is_alive else 0.0
     value = _largest_row(objective, first, last, work.point)[0]
+    if missed > value:
+        value = missed
     if value < box.nearest[0]:
         box.nearest[0] = value
         copy(work.point, box.point, folded.inputs)
@@ -312,7 +329,12 @@ def _try_point(folded: Folded, objective: Objective, box: Box, work: _Work, firs
 
 @kernel
 def _bound_box(
-    folded: Folded, objective: Objective, goal_start: np.ndarray, scratch: Scratch, state: np.ndarray
+    folded: Folded,
+    polytope: Polytope,
+    objective: Objective,
+    goal_start: np.ndarray,
+    scratch: Scratch,
+    state: np.ndarray,
 ) -> tuple[float, int]:
     """Bound a state in place, and shrink its box to where a goal may be met.
 
@@ -322,13 +344,15 @@ def _bound_box(
     box = _unpack(folded, pointer(state, 0), len(state))
     work = _unpack_work(folded, pointer(scratch.exact, 0), len(objective.bias), pointer(scratch.meter, 0))
     d, relaxed = folded.inputs, 0
+    if not shrink(polytope, box.least, box.most, work.meter):
+        return 1.0, 0
     clear(work.point, d + folded.neurons)
     for j in range(0, folded.neurons, WIDTH):
         pending = _relaxed(folded, box, j)
         while pending:
             lane = lowest_bit(pending)
             pending &= pending - 1
-            _narrow_neuron(folded, box, work, j + lane)
+            _narrow_neuron(folded, polytope, box, work, j + lane)
             relaxed += _relaxed(folded, box, j) >> lane & 1
         _fit_slopes(folded, box, work, j)
 
@@ -338,14 +362,14 @@ def _bound_box(
     for goal in range(len(goal_start) - 1):
         if not box.bounds[goal] > 0:
             first, last = goal_start[goal], goal_start[goal + 1]
-            box.bounds[goal] = max(_bound_goal(folded, objective, box, work, first, last), -1e30)
+            box.bounds[goal] = max(_bound_goal(folded, polytope, objective, box, work, first, last), -1e30)
             if not box.bounds[goal] > 0:
                 for i in range(0, d, WIDTH):
                     store(work.hull_least, i, minimum(load(work.least, i), load(work.hull_least, i)))
                     store(work.hull_most, i, maximum(load(work.most, i), load(work.hull_most, i)))
                 if box.bounds[goal] < worst:
                     _score_inputs(folded, box, work)
-                _try_point(folded, objective, box, work, first, last)
+                _try_point(folded, polytope, objective, box, work, first, last)
         worst = min(worst, box.bounds[goal])
     if not worst > 0:
         copy(work.hull_least, box.least, d)

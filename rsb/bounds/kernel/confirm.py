@@ -2,7 +2,7 @@
 
 For any multipliers λ and weights μ >= 0, with c = μ·objective + λ·R,
 
-    μ·objective >= μ·bias + λ·bias - Σ |c_x| + Σ min over [lower, upper] of (c_h f(z) - λ z).
+    μ·objective >= μ·bias + λ·bias + Σ min over the box of c_x x + Σ min over [lower, upper] of (c_h f(z) - λ z).
 
 So nothing about how the multipliers were found can make the result wrong.
 """
@@ -25,6 +25,7 @@ from rsb.compiled import (
     inlined,
     kernel,
     load,
+    minimum,
     pointer,
     routine,
     splat,
@@ -46,12 +47,16 @@ def relax_vector(
     a = load(coefficient, folded.inputs + j)
     terms = multiplier * load(folded.exact_bias, j) - abs(multiplier) * load(folded.error, j)
     terms += (a + multiplier) * (high - low) * 0  # a minimum would hide a NaN or an infinity; this does not
-    terms += least_term(kind_at(folded, j), a, multiplier, low, high)
+    least = least_term(kind_at(folded, j), a, multiplier, low, high)
     add_rows(folded.exact_rows, j, multiplier, coefficient, meter)
     charge(meter, VECTOR, 2)
     if is_curved(folded, j):
         charge(meter, EXACT_CURVE, 4 * WIDTH)
-    return terms
+        summed = 0.0  # in this order, on which recorded episodes depend to the last bit
+        for lane in range(WIDTH):
+            summed += least[lane]
+        least = splat(summed / WIDTH)
+    return terms + least
 
 
 @routine
@@ -83,7 +88,8 @@ def certified_bound(
         low, high = widen(load(lower, j)), widen(load(upper, j))
         terms += relax_vector(folded, j, low, high, widen(load(multipliers, j)), coefficient, meter)
     for i in range(0, folded.inputs, WIDTH):
-        terms -= abs(load(coefficient, i))
+        slope = load(coefficient, i)
+        terms += minimum(slope * widen(load(folded.box, i)), slope * widen(load(folded.box, folded.inputs + i)))
     bound += total(terms)
     return bound if math.isfinite(bound) else -np.inf
 

@@ -34,9 +34,9 @@ from .lines import activation, enclose
 F = np.float32
 OPTIMISER_FIELDS = 7  # per neuron and per objective row, in the optimiser's scratch memory
 
-_MEAN_MEMORY, _SQUARE_MEMORY = 0.7, 0.99  # Adam's two decay rates
-_DECAY_IN_ALL = 0.19  # the last step against the first
-_BETA_STEP = 2.5  # in mean stakes, |coefficient| times width, over the neuron's own width
+MEAN_MEMORY, SQUARE_MEMORY = 0.7, 0.99  # Adam's two decay rates
+DECAY_IN_ALL = 0.19  # the last step against the first
+BETA_STEP = 2.5  # in mean stakes, |coefficient| times width, over the neuron's own width
 
 
 @routine
@@ -76,7 +76,8 @@ def backward(folded: Folded, objective: Objective, dual: Dual) -> float:
         add_rows(folded.rows, j, multiplier - load(dual.multiplier, j), dual.coefficient, dual.meter)
         store(dual.multiplier, j, multiplier)
     for i in range(0, folded.inputs, WIDTH):
-        terms -= abs(load(dual.coefficient, i))
+        slope = load(dual.coefficient, i)
+        terms += minimum(slope * load(folded.box, i), slope * load(folded.box, folded.inputs + i))
     charge_pass(folded, dual.meter, 1, 1)
     bound = np.float64(total(terms))
     for row in range(len(objective.bias)):
@@ -94,8 +95,9 @@ def move(folded: Folded, dual: Dual, first: int, values: Lanes) -> None:
 @routine
 def move_to_corner(folded: Folded, dual: Dual) -> None:
     for i in range(0, folded.inputs, WIDTH):
-        slope = load(dual.coefficient, i)
-        move(folded, dual, i, where(slope > 0, -1, where(slope < 0, 1, load(dual.point, i))))
+        slope, least, most = load(dual.coefficient, i), load(folded.box, i), load(folded.box, folded.inputs + i)
+        resting = minimum(maximum(load(dual.point, i), least), most)
+        move(folded, dual, i, where(slope > 0, least, where(slope < 0, most, resting)))
 
 
 @routine
@@ -120,16 +122,16 @@ def row_value(objective: Objective, row: int, point: Pointer) -> float:
 
 
 @inlined
-def _adam(moments: Pointer, at: int, gradient: Lanes) -> Lanes:
-    mean = _MEAN_MEMORY * load(moments, 2 * at) + (1 - _MEAN_MEMORY) * gradient
-    square = _SQUARE_MEMORY * load(moments, 2 * at + WIDTH) + (1 - _SQUARE_MEMORY) * gradient * gradient
+def adam(moments: Pointer, at: int, gradient: Lanes) -> Lanes:
+    mean = MEAN_MEMORY * load(moments, 2 * at) + (1 - MEAN_MEMORY) * gradient
+    square = SQUARE_MEMORY * load(moments, 2 * at + WIDTH) + (1 - SQUARE_MEMORY) * gradient * gradient
     store(moments, 2 * at, mean)
     store(moments, 2 * at + WIDTH, square)
     return mean / sqrt(square + 1e-30)
 
 
 @routine
-def _step_neurons(folded: Folded, dual: Dual, moments: Pointer, step: float, beta_scale: float, share: float) -> None:
+def step_neurons(folded: Folded, dual: Dual, moments: Pointer, step: float, beta_scale: float, share: float) -> None:
     for j in range(0, folded.neurons, WIDTH):
         z, a = load(dual.z, j), load(dual.coefficient, folded.inputs + j)
         lower, upper, beta = load(dual.lower, j), load(dual.upper, j), load(dual.beta, j)
@@ -138,17 +140,18 @@ def _step_neurons(folded: Folded, dual: Dual, moments: Pointer, step: float, bet
         store(dual.mean_h, j, mean_h + share * (load(dual.point, folded.inputs + j) - mean_h))
 
         excess = z - where(beta > 0, upper, where(beta < 0, lower, minimum(maximum(z, lower), upper)))
-        moved = beta + step * beta_scale * _adam(moments, folded.neurons + j, excess) / load(folded.width, j)
+        moved = beta + step * beta_scale * adam(moments, folded.neurons + j, excess) / load(folded.width, j)
         # β changes sign only by way of zero, and leaves zero only towards an end that z has passed.
         store(dual.beta, j, where(moved * where(beta != 0, beta, excess) > 0, moved, 0))
 
-        kind = kind_at(folded, j)
-        turn_lines(kind, dual, j, step, _adam(moments, j, line_gradient(kind, dual, j, a, z)))
+        if j < folded.neurons - len(folded.cut_owner):
+            kind = kind_at(folded, j)
+            turn_lines(kind, dual, j, step, adam(moments, j, line_gradient(kind, dual, j, a, z)))
     charge_pass(folded, dual.meter, 2, 0)
 
 
 @routine
-def _step_weights(objective: Objective, dual: Dual, scratch: Pointer, step: float) -> None:
+def step_weights(objective: Objective, dual: Dual, scratch: Pointer, step: float) -> None:
     """Shift weight towards the rows that are largest at the point."""
     rows = len(objective.bias)
     charge(dual.meter, STREAM, 2 * objective.rows.size // WIDTH)
@@ -179,6 +182,16 @@ def _restore(folded: Folded, objective: Objective, dual: Dual, kept: Pointer, ke
         reweigh(objective, dual, row, kept_weights[row])
 
 
+@inlined
+def beta_scale_of(folded: Folded, dual: Dual) -> float:
+    stakes, counted = splat(F(0)), splat(F(0))
+    for j in range(0, folded.neurons, WIDTH):
+        stake = abs(load(dual.coefficient, folded.inputs + j) - load(dual.held, j)) * load(folded.width, j)
+        stakes += stake * stake_of(kind_at(folded, j)) if is_curved(folded, j) else stake
+        counted += where(stake > 0, 1, 0)
+    return BETA_STEP * total(stakes) / max(total(counted), F(1))
+
+
 @routine
 def optimise(
     folded: Folded, objective: Objective, dual: Dual, scratch: Pointer, iterations: int, pace: float, enough: float
@@ -193,14 +206,8 @@ def optimise(
     clear(scratch, 4 * n)
     clear(row_scratch, 2 * rows)
 
-    stakes, counted = splat(F(0)), splat(F(0))
-    for j in range(0, n, WIDTH):
-        stake = abs(load(dual.coefficient, folded.inputs + j)) * load(folded.width, j)
-        stakes += stake * stake_of(kind_at(folded, j)) if is_curved(folded, j) else stake
-        counted += where(stake > 0, 1, 0)
-    beta_scale = _BETA_STEP * total(stakes) / max(total(counted), F(1))
-
-    decay = _DECAY_IN_ALL ** (1 / iterations)
+    beta_scale = beta_scale_of(folded, dual)
+    decay = DECAY_IN_ALL ** (1 / iterations)
     improved, first_bias, second_bias = True, 1.0, 1.0
     for iteration in range(iterations):
         if improved:
@@ -208,12 +215,12 @@ def optimise(
             copy(dual.beta, pointer(kept, n), n)
             copy(dual.tangent, pointer(kept, 2 * n), n)
             copy(dual.weight, kept_weights, rows)
-        first_bias, second_bias = first_bias * _MEAN_MEMORY, second_bias * _SQUARE_MEMORY
+        first_bias, second_bias = first_bias * MEAN_MEMORY, second_bias * SQUARE_MEMORY
         forward(folded, dual)
         step = pace * np.sqrt(1 - second_bias) / (1 - first_bias)
-        _step_neurons(folded, dual, scratch, step, beta_scale, 2 / (iteration + 2))
+        step_neurons(folded, dual, scratch, step, beta_scale, 2 / (iteration + 2))
         if rows > 1:
-            _step_weights(objective, dual, row_scratch, pace)
+            step_weights(objective, dual, row_scratch, pace)
         pace *= decay
         bound = backward(folded, objective, dual)
         improved = bound > best

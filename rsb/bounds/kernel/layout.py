@@ -23,6 +23,8 @@ class Folded(NamedTuple):
     error: np.ndarray  # float64 [neurons]: a bound on all rounding in the use of that row
     kind: np.ndarray  # int8 [neurons / WIDTH]: the operator of each vector
     width: np.ndarray  # float32 [neurons]: of each interval at the root, and positive
+    box: np.ndarray  # float32 [2 * inputs]: the lower ends of x, then the upper; ±1 until a move narrows them
+    cut_owner: np.ndarray  # int32 [cuts, padded]: the last neurons are cuts, each of this neuron; -1 if of none
 
 
 class Objective(NamedTuple):
@@ -51,6 +53,7 @@ class Dual(NamedTuple):
     tangent: Pointer  # of a curve: where the lines touch the envelopes
     low_knee: Pointer  # of a curve: the convex envelope is straight above this point
     high_knee: Pointer  # of a curve: the concave envelope is straight below this point
+    held: Pointer  # the multipliers of the neuron's cuts, summed: the share of its coefficient that they took over
     coefficient: Pointer  # [variables] each: the bound's coefficient of each variable
     point: Pointer  # the variables at which the bound is reached
     weight: Pointer  # [objective rows]: they sum to one
@@ -75,7 +78,11 @@ def view(folded: Folded, state: np.ndarray) -> Dual:
 
 @inlined
 def unpack(folded: Folded, state: Pointer, meter: Pointer) -> Dual:
-    n, variables = folded.neurons, folded.inputs + folded.neurons
+    return unpack_fields(state, folded.neurons, folded.inputs + folded.neurons, meter)
+
+
+@inlined
+def unpack_fields(state: Pointer, n: int, variables: int, meter: Pointer) -> Dual:
     return Dual(
         pointer(state, 0),
         pointer(state, n),
@@ -91,6 +98,7 @@ def unpack(folded: Folded, state: Pointer, meter: Pointer) -> Dual:
         pointer(state, 11 * n),
         pointer(state, 12 * n),
         pointer(state, 13 * n),
+        pointer(state, 14 * n),
         pointer(state, NEURON_FIELDS * n),
         pointer(state, NEURON_FIELDS * n + variables),
         pointer(state, NEURON_FIELDS * n + 2 * variables),

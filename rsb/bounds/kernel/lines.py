@@ -5,7 +5,7 @@ Only the search uses these. A closed subproblem is confirmed against the activat
 
 import numpy as np
 
-from rsb.compiled import WIDTH, Lanes, inlined, load, routine, where
+from rsb.compiled import STREAM, WIDTH, Lanes, charge, clear, inlined, load, routine, where
 from rsb.operators import fit_lines, narrowest_of, split_point_of, value_at
 
 from .layout import Dual, Folded, kind_at
@@ -36,7 +36,7 @@ def splittable(folded: Folded, dual: Dual, first: int) -> Lanes:
 @inlined
 def intercepts(folded: Folded, dual: Dual, j: int) -> Lanes:
     """What each neuron's line costs the bound: its distance from the activation, times the coefficient."""
-    a = load(dual.coefficient, folded.inputs + j)
+    a = load(dual.coefficient, folded.inputs + j) - load(dual.held, j)
     at = split_points(folded, dual, j)
     below = load(dual.low_slope, j) * at + load(dual.low_shift, j)
     above = load(dual.high_slope, j) * at + load(dual.high_shift, j)
@@ -53,3 +53,19 @@ def narrow(folded: Folded, dual: Dual, neuron: int, side: int) -> None:
     else:
         dual.upper[neuron] = min(at, dual.upper[neuron])
     enclose(folded, dual, neuron - lane)
+    if dual.held[neuron] > 0:  # the neuron is linear now, which no cut can better
+        first = folded.neurons - len(folded.cut_owner)
+        for cut in range(len(folded.cut_owner)):
+            if folded.cut_owner[cut] == neuron:
+                dual.beta[first + cut] = 0
+
+
+@inlined
+def note_cuts(folded: Folded, dual: Dual) -> None:
+    """Bring `held` up to date."""
+    first = folded.neurons - len(folded.cut_owner)
+    clear(dual.held, first if len(folded.cut_owner) else 0)
+    for cut in range(len(folded.cut_owner)):
+        if folded.cut_owner[cut] >= 0:
+            dual.held[folded.cut_owner[cut]] += max(dual.beta[first + cut], 0)
+    charge(dual.meter, STREAM, len(folded.cut_owner))

@@ -1,0 +1,86 @@
+"""Plain interval arithmetic, layer by layer. It beats linear bounds on maxima, and on some wide boxes."""
+
+import numpy as np
+from scipy.sparse import csr_array
+
+from rsb.compiled import BLOCK, CALL, WIDTH, spend
+from rsb.formats import Affine, Goal, Layer, Network, Region
+
+from .expressions import ROUNDING
+
+_UNDERFLOW = 1e-300
+
+
+class PlainIntervals:
+    """A neuron h with a base a stands here for the maximum a + h, as the two are far from independent."""
+
+    def __init__(self, network: Network, region: Region) -> None:
+        self._network, self._region, self._known = network, region, network.input_size
+        self._least, self._most, self._size = np.zeros((3, network.output.weight.shape[1]))
+        self._least[: self._known], self._most[: self._known] = region.lower, region.upper
+        self._size[: self._known] = np.maximum(np.abs(region.lower), np.abs(region.upper))  # of h, and of a + h
+        self._bases: list[Affine] = []
+        self._outputs: np.ndarray | None = None
+
+    def of(self, affine: Affine) -> np.ndarray:
+        """[rows, 2], for a function of the layers that were added."""
+        weight, bias, width = affine.weight, affine.bias, affine.weight.shape[1]
+        size, magnitude, slack = self._size[:width], _magnitude(weight), _UNDERFLOW
+        with np.errstate(all="ignore"):
+            summed = magnitude @ size + np.abs(bias)
+            for base in reversed(self._bases):
+                first = base.weight.shape[1]
+                if first < width and (read := weight[:, first : first + len(base.bias)]).nnz:
+                    summed = summed + _magnitude(read) @ (_magnitude(base.weight) @ size[:first] + np.abs(base.bias))
+                    slack = slack + ROUNDING * (len(base.bias) + 2) * summed
+                    wide = csr_array(
+                        (base.weight.data, base.weight.indices, base.weight.indptr), (len(base.bias), width)
+                    )
+                    weight, bias = weight - read @ wide, bias - read @ base.bias
+                    magnitude = _magnitude(weight)
+                    spend(CALL, 150)
+                    spend(BLOCK, 4 * weight.nnz)
+            least, most = self._least[:width], self._most[:width]
+            middle = weight @ (least / 2 + most / 2) + bias
+            reach = magnitude @ (most / 2 - least / 2) + slack + 2 * ROUNDING * (np.diff(weight.indptr) + 4) * summed
+            spend(CALL, 40)
+            spend(BLOCK, 16 * weight.nnz // WIDTH)
+            return np.stack([np.fmax(middle - reach, -np.inf), np.fmin(middle + reach, np.inf)], axis=1)
+
+    def add(self, layer: Layer, intervals: np.ndarray) -> None:
+        """Go on to the next layer, given the best intervals known for this one."""
+        least, most = layer.operator.image(*intervals.T)
+        least, most = least - 4 * ROUNDING * np.abs(least), most + 4 * ROUNDING * np.abs(most)
+        size = np.maximum(np.abs(least), np.abs(most))
+        if layer.base is not None:
+            first, second = (
+                self.of(layer.base),
+                self.of(Affine(layer.base.weight + layer.weight, layer.base.bias + layer.bias)),
+            )
+            known = self._size[: self._known]
+            summed = (_magnitude(layer.base.weight) + _magnitude(layer.weight)) @ known
+            slack = 2 * ROUNDING * (summed + np.abs(layer.base.bias) + np.abs(layer.bias))  # of adding the two
+            least, most = np.maximum(first[:, 0], second[:, 0] - slack), np.maximum(first[:, 1], second[:, 1] + slack)
+            size = np.maximum(size, np.maximum(np.abs(least), np.abs(most)))
+            self._bases.append(layer.base)
+        own = slice(self._known, self._known + len(size))
+        self._least[own], self._most[own], self._size[own], self._known = least, most, size, own.stop
+        spend(CALL, 15)
+
+    def excludes(self, goal: Goal) -> bool:
+        """Whether some row fails all over the box. Every layer must have been added."""
+        if self._outputs is None:
+            self._outputs = self.of(self._network.output)
+        rows, ends = goal.outputs, self._outputs
+        if goal.inputs is not None:
+            rows = np.hstack([rows, goal.inputs])
+            ends = np.vstack([ends, np.column_stack([self._region.lower, self._region.upper])])
+        spend(CALL, 10)
+        with np.errstate(all="ignore"):
+            terms = np.where(rows == 0, 0, rows * np.where(rows > 0, ends[:, 0], ends[:, 1]))
+            slack = ROUNDING * (len(ends) + 2) * np.abs(terms).sum(axis=1) + _UNDERFLOW
+            return bool((terms.sum(axis=1) - slack > goal.limits).any())
+
+
+def _magnitude(weight: csr_array) -> csr_array:
+    return csr_array((np.abs(weight.data), weight.indices, weight.indptr), weight.shape)

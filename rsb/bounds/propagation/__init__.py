@@ -1,0 +1,6 @@
+"""Interval propagation from the goal, in float64, and the scores that choose a split where it does the proving."""
+
+from .fixpoint import propagate
+from .pressure import held_neurons, most_pressed
+
+__all__ = ["held_neurons", "most_pressed", "propagate"]
