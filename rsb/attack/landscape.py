@@ -42,10 +42,12 @@ class Gait(NamedTuple):
 
 
 class Landscape:
-    def __init__(self, case: Case, goals: Sequence[Goal], deadline: Deadline) -> None:
+    def __init__(
+        self, case: Case, goals: Sequence[Goal], deadline: Deadline, box: tuple[np.ndarray, np.ndarray] | None = None
+    ) -> None:
         self.weights = weights_of(case.network)
         self.goals, self.goal_count = pack_goals(goals, self.weights), len(goals)
-        lower, upper = np.clip((case.region.lower, case.region.upper), -_LARGEST, _LARGEST).astype(np.float32)
+        lower, upper = np.clip(box or (case.region.lower, case.region.upper), -_LARGEST, _LARGEST).astype(np.float32)
         self.box = Box(lower, upper, upper / 2 - lower / 2, np.ascontiguousarray(case.integer))
         variables = int(self.weights.first_variable[-1]) + 1
         self.tape = Tape(*aligned_zeros(3 * variables * WIDTH).reshape(3, variables, WIDTH))

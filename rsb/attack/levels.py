@@ -1,6 +1,7 @@
 """The search for counterexamples: projected gradient descent on the input box, from many starts."""
 
 from collections.abc import Sequence
+from itertools import chain
 
 import numpy as np
 
@@ -8,25 +9,36 @@ from rsb.formats import Case, Goal, Witness
 from rsb.support import NEVER, Deadline
 
 from .landscape import Landscape
-from .strategy import explore, glance
+from .strategy import around, explore, glance
 
 _ROUNDING = 1e-5  # a loss this small in float32 may be met in the file's own arithmetic
 _REPLAYS = 3
 
 
-def attack(case: Case, goals: Sequence[Goal], level: int, deadline: Deadline = NEVER, seed: int = 0) -> Witness | None:
+def attack(
+    case: Case,
+    goals: Sequence[Goal],
+    level: int,
+    deadline: Deadline = NEVER,
+    seed: int = 0,
+    box: tuple[np.ndarray, np.ndarray] | None = None,
+    start: np.ndarray | None = None,
+) -> Witness | None:
     """Look for a point that meets one of the goals. The same arguments give the same answer.
 
     Level 0 costs about 25 gradients, level 1 about 200, and each further level three times the one before.
+    `box` confines it to a part of the case's, and `start` is a point to descend from before all others.
     """
     if not goals:
         return None
     # What overflows float32 gives a loss that is never the best, or a point that does not replay.
     with np.errstate(all="ignore"):
-        landscape, random = Landscape(case, goals, deadline), np.random.default_rng([level, seed])
-        for found in explore(landscape, random, level) if level else glance(landscape, random):
+        landscape, random = Landscape(case, goals, deadline, box), np.random.default_rng([level, seed])
+        rounds = explore(landscape, random, level) if level else glance(landscape, random)
+        for found in rounds if start is None else chain([around(landscape, random, start)], rounds):
             for index in np.argsort(found.loss, kind="stable")[:_REPLAYS]:
-                if not found.loss[index] <= _ROUNDING:
+                # A descent only circles an equality, so its best points are put on it whatever their loss.
+                if not (found.loss[index] <= _ROUNDING or case.snappers):
                     break
                 deadline.check()
                 if witness := case.replay(found.position[:, index].astype(np.float64)):

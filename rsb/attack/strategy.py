@@ -28,6 +28,12 @@ def glance(landscape: Landscape, random: np.random.Generator) -> Iterator[Points
     yield landscape.descend(found.position, found.goal, Gait(0.7, 0.1 * (_LANES // 4), 0.5), 18, 0.03)
 
 
+def around(landscape: Landscape, random: np.random.Generator, start: np.ndarray) -> Points:
+    """Descents from one point, each with a gait of its own."""
+    position = np.repeat(start.astype(np.float32).clip(landscape.box.lower, landscape.box.upper)[:, None], WIDTH, 1)
+    return landscape.descend(position, _LANES % landscape.goal_count, _gait(random, 0.5), 12, 0.1)
+
+
 def explore(landscape: Landscape, random: np.random.Generator, level: int) -> Iterator[Points]:
     """Level 1 and up: rounds of fresh starts, in which the goals that came nearest get the most lanes."""
     rounds = 3 ** (level - 1) * min(max(_LEAST_PASS_WORK // landscape.pass_work, 1), _MOST_EXTRA_ROUNDS)

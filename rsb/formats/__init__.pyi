@@ -1,5 +1,6 @@
 from .box import box_property
 from .cases import cases_of, whole_numbers
+from .input_rows import is_input_row, rows_of, shared_input_rows, shrunk
 from .network import Affine, Layer, Network
 from .property import Goal, Property, Region
 from .vnncomp import ListedInstance, read_instance_list, write_instance_list, write_result
@@ -17,7 +18,11 @@ __all__ = [
     "Witness",
     "box_property",
     "cases_of",
+    "is_input_row",
     "read_instance_list",
+    "rows_of",
+    "shared_input_rows",
+    "shrunk",
     "whole_numbers",
     "write_instance_list",
     "write_result",

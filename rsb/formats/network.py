@@ -25,6 +25,7 @@ class Layer(Affine):
     """One neuron for each row: the activation of its affine function."""
 
     activation: str  # the name of an operator
+    base: Affine | None = None  # an a for ReLUs that were made for maxima: max(a, a + z) = a + relu(z)
 
     def __post_init__(self) -> None:
         operator_named(self.activation)  # an unknown one is an error here, and never taken for another later

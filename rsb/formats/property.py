@@ -45,6 +45,12 @@ class Region:
     lower_open: np.ndarray | None = None
     upper_open: np.ndarray | None = None
 
+    def part(self, lower: np.ndarray, upper: np.ndarray) -> "Region":
+        """The same goals on a box within this one."""
+        lower_open = None if self.lower_open is None else self.lower_open & (lower == self.lower)
+        upper_open = None if self.upper_open is None else self.upper_open & (upper == self.upper)
+        return Region(lower, upper, self.goals, lower_open, upper_open)
+
 
 @dataclass(frozen=True, eq=False)
 class Property:

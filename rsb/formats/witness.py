@@ -1,11 +1,18 @@
 """Turning a promising point into a counterexample that onnxruntime confirms."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING
 
 import numpy as np
 
+from .input_rows import equalities
 from .network import Network
 from .property import Region
+
+if TYPE_CHECKING:
+    from .snapping import Snapper
+
+_NEAR = 1e-5  # of a row's terms: a point that misses by more is not worth snapping
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,11 +35,36 @@ class Case:
     network: Network
     region: Region  # as written, so its goals speak of the file's outputs, after any softmax
     integer: np.ndarray  # bool [inputs]
+    snappers: "tuple[Snapper, ...]" = ()
+
+    def snapping(self) -> "Case":
+        """The same case, whose replay also tries points nearby that meet a goal's equalities exactly."""
+        if not (goals := [goal for goal in self.region.goals if len(equalities(goal))]):
+            return self
+        from .snapping import Snapper  # few properties need what it loads
+
+        shared = self.region, self.integer, self.network.input_dtype
+        return replace(self, snappers=tuple(Snapper(goal, *shared) for goal in goals))
 
     def replay(self, point: np.ndarray) -> Witness | None:
         """The witness at the nearest admissible inputs, if onnxruntime's outputs there meet a goal."""
         if not np.isfinite(point).all():
             return None
+        witness = self._witness_at(point)
+        for snapper in self.snappers:
+            witness = witness or self._snapped_witness(snapper, point)
+        return witness
+
+    def _snapped_witness(self, snapper: "Snapper", point: np.ndarray) -> Witness | None:
+        with np.errstate(all="ignore"):
+            goal, point = snapper.goal, snapper.projected(point)
+            rows = np.hstack([goal.outputs, goal.inputs])  # type: ignore[list-item]
+            values = np.append(self.network.replay(self.admissible(point)), point)
+            if not (rows @ values - goal.limits <= _NEAR * (np.abs(rows) @ (np.abs(values) + 1))).all():
+                return None
+            return next(filter(None, map(self._witness_at, snapper.snapped(point))), None)
+
+    def _witness_at(self, point: np.ndarray) -> Witness | None:
         inputs = self.admissible(point)
         outputs = self.network.replay(inputs)
         finite = np.isfinite(inputs).all() and np.isfinite(outputs).all()

@@ -33,6 +33,7 @@ class BatchedSearch(Search):
             if type(move) is Split:
                 self._budget.allow(2)
                 parent = self._open.pop()
+                self.undecided += 1  # until it is recorded, should an error come first
                 begun.append((parent, move, batcher.split(parent, move), lookaheads))
             else:
                 self.commit(self.probe(move, thinking, lookaheads))
@@ -40,4 +41,5 @@ class BatchedSearch(Search):
         improved = dict(zip(rough, batcher.improve(rough, _ITERATIONS) if rough else (), strict=True))
         for parent, move, children, lookaheads in reversed(begun):
             children = tuple(improved.get(child, child) for child in children)
+            self.undecided -= 1
             self._record(self._judged(parent, move, children, work_done(), self._budget.subproblems - 2, lookaheads))

@@ -2,6 +2,8 @@
 
 import math
 import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from threading import get_ident
 
@@ -9,6 +11,7 @@ from rsb.compiled import work_done
 from rsb.support import NEVER, Deadline, OutOfTime
 
 _LOCK = threading.Lock()
+_running = threading.local()
 
 
 @dataclass(eq=False)
@@ -18,11 +21,19 @@ class Budget:
     max_work: float = math.inf
     subproblems: int = 0
     work: int = 0
+    reason: str | None = None  # why a part was last left undecided
     _readings: dict[int, int] = field(default_factory=dict)  # of each thread's meter, when it was last settled
 
-    def start(self) -> None:
-        """Count this thread's work from now on."""
+    @contextmanager
+    def counting(self) -> Iterator[None]:
+        """Count this thread's work within the block, and hold a strategy's probes to the limits."""
+        outer, _running.budget = getattr(_running, "budget", None), self
         self._readings[get_ident()] = work_done()
+        try:
+            yield
+        finally:
+            _running.budget = outer
+            self.settle()
 
     def settle(self) -> None:
         thread, now = get_ident(), work_done()
@@ -38,3 +49,8 @@ class Budget:
             if self.subproblems + subproblems > self.max_subproblems or self.work >= self.max_work:
                 raise OutOfTime
             self.subproblems += subproblems
+
+
+def running_budget() -> Budget:
+    """That of the verification on this thread; outside one there are no limits."""
+    return getattr(_running, "budget", None) or Budget()

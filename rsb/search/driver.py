@@ -7,12 +7,12 @@ from copy import copy
 from rsb.compiled import CALL, LOOKAHEAD, METER, WORK, spend, work_done
 from rsb.formats import Witness
 
+from . import reasons
 from .budget import Budget
 from .moves import Move, Split
-from .problem import Children, Outcome, Strategy, Subproblem
+from .problem import MOST_IDLE_MOVES, Children, Outcome, Strategy, Subproblem
 
 QUEUE_BYTES = 1 << 29
-MOST_IDLE_MOVES = 64  # in a row; then a split is made for the strategy, so that every search ends
 _PYTHON_IN_A_MOVE = 12  # in calls
 
 
@@ -71,12 +71,14 @@ class Search:
         """What a move on the current subproblem gives, without making it. `thinking` is the work of choosing it."""
         parent, budget = self._open[-1], self._budget
         work, subproblems = work_done() - thinking, budget.subproblems
-        budget.allow(2 if type(move) is Split else 0)
-        children = parent.problem.apply(parent, move)
-        return self._judged(parent, move, children, work, subproblems, lookaheads)
+        budget.allow(parent.problem.subproblems_in(parent, move))
+        children, witness = parent.problem.apply(parent, move, budget.deadline)
+        return self._judged(parent, move, children, work, subproblems, lookaheads, witness)
 
     def commit(self, outcome: Outcome, next_side: int | None = None) -> None:
         """Make a move that was probed. The child on `next_side` comes next; by default the worse one."""
+        if outcome.parent is not self._open[-1]:
+            raise ValueError("this outcome is not of the current subproblem")
         self._open.pop()
         self._record(outcome, next_side)
 
@@ -98,15 +100,25 @@ class Search:
         """The move for the current subproblem, with the work and the lookaheads that choosing it took."""
         current, meter = self._open[-1], METER.readings
         work, lookaheads = meter[WORK], meter[LOOKAHEAD]
-        move = (strategy if current.idle < MOST_IDLE_MOVES else plain_split)(current)
+        try:
+            move = (strategy if current.idle < MOST_IDLE_MOVES else plain_split)(current)
+        except OverflowError as error:  # one of the bounds gives `unknown`, but this one is a fault of the strategy
+            raise ArithmeticError(f"the strategy overflowed: {error}") from error
         return move, meter[WORK] - work, meter[LOOKAHEAD] - lookaheads
 
     def _judged(
-        self, parent: Subproblem, move: Move, children: Children, work: int, subproblems: int, lookaheads: int
+        self,
+        parent: Subproblem,
+        move: Move,
+        children: Children,
+        work: int,
+        subproblems: int,
+        lookaheads: int,
+        witness: Witness | None = None,
     ) -> Outcome:
         """Settle the children that have no candidate. `work` and `subproblems` are the counts before the move."""
         spend(CALL, _PYTHON_IN_A_MOVE)
-        witness, continues, undecided = None, [], 0
+        continues, undecided = [], 0
         for child in children:
             status = self._status(child)
             continues.append(status is None)
@@ -143,11 +155,21 @@ class Search:
         """None if it needs a move; else as `Problem.decide`."""
         if subproblem.bound > 0:
             return True
-        return None if subproblem.is_divisible else subproblem.problem.decide(subproblem, self._budget)
+        if subproblem.is_divisible:
+            return None
+        status = subproblem.problem.decide(subproblem, self._budget)
+        for other in subproblem.others:  # none of them has a candidate either
+            if (
+                not isinstance(status, Witness)
+                and (next_status := other.problem.decide(other, self._budget)) is not True
+            ):
+                status = next_status
+        return status
 
     def _push(self, subproblem: Subproblem) -> None:
         # A child shares its memory with its sibling.
         if 2 * subproblem.state.nbytes * len(self._open) > self._queue_bytes:
             self.undecided += 1
+            self._budget.reason = reasons.QUEUE
         else:
             self._open.append(subproblem)

@@ -16,19 +16,22 @@ MAX_FREE_INPUTS, MAX_PRODUCTS = 128, 300_000  # the second counts weights times 
 _rational: Callable[[Any], np.ndarray] = np.frompyfunc(Fraction, 1, 1)
 
 
-def excludes_exactly(subproblem: Subproblem, lower: np.ndarray, upper: np.ndarray, deadline: Deadline) -> bool:
-    """Whether no point of a part of the box meets the goal with every ReLU on the side that it was given."""
+def excludes_exactly(subproblem: Subproblem, lower: np.ndarray, upper: np.ndarray, deadline: Deadline) -> bool | None:
+    """Whether no point of a part of the box meets the goal with every ReLU on the side that it was given.
+
+    None if the network is too large for this, or has curves.
+    """
     problem = subproblem.problem
-    network, region, (goal,) = problem.case.network, problem.case.region, problem.goals
+    network, region, (goal,) = problem.case.network, problem.relaxation.region, problem.goals
     affines, is_read = (*network.layers, network.output), np.zeros(network.output.weight.shape[1], bool)
     for affine in affines:
         is_read[affine.weight.indices] = True
     is_free = (lower < upper) & (is_read[: len(lower)] | (goal.inputs is not None and goal.inputs.any(axis=0)))
     free, numbers = np.flatnonzero(is_free), len(lower) + sum(affine.weight.nnz for affine in affines)
     if len(free) > MAX_FREE_INPUTS or numbers * (len(free) + 1) > MAX_PRODUCTS:
-        return False
+        return None
     if not all(layer.operator.is_rectifier for layer in network.layers):
-        return False
+        return None
     spend(CALL, 4 * numbers * (len(free) + 1))  # each product of fractions is a few calls
 
     # A row holds the coefficient of each free input and then a constant. Each condition says that a row is at most 0.

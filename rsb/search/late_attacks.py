@@ -6,14 +6,15 @@ from rsb.attack import attack
 from rsb.formats import Case, Witness
 from rsb.support import Deadline
 
+from .neuron_problem import goals_of
 from .problem import Outcome, Subproblem
-from .root import goals_of
 
 # This schedule counts in folded weights, of which a subproblem reads each about once.
 _WORK_OF_A_SUBPROBLEM = 20_000  # besides its weights
 _WORK_OF_AN_ATTACK = 120  # at level 1, for each weight of the network
 _FEWEST_WEIGHTS = 100_000  # a smaller network gets more rounds in the same level
 _SEARCH_TO_ATTACK = 10
+_WORK_OF_A_WEIGHT = 10  # on the meter, which a strategy's moves are counted by
 
 
 class LateAttacks:
@@ -28,7 +29,9 @@ class LateAttacks:
     def count(self, outcome: Outcome) -> int:
         """The level of the attack that is due after this move, or 0."""
         with self._lock:
-            self._work += self._split_work
+            self._work += (
+                self._split_work if outcome.parent.problem.rules is None else outcome.work // _WORK_OF_A_WEIGHT
+            )
             if self._work < self._due:
                 return 0
             self._work, self._level, self._due = 0, self._level + 1, 3 * self._due

@@ -10,14 +10,17 @@ from scipy import sparse
 
 from rsb.bounds.kernel import certify
 from rsb.compiled import CALL, EXACT_BLOCK, METER, WIDTH, Blocks, spend
-from rsb.formats import Witness
+from rsb.formats import Witness, is_input_row
 from rsb.operators import OPERATORS
 from rsb.support import Deadline
 
+from . import reasons
+from .budget import Budget
 from .exact import excludes_exactly
 from .problem import Subproblem
 
 _CALLS_IN_A_PROGRAMME = 2000
+_CLEARLY = 1e-12  # relative, and well above float64 rounding
 
 
 class _Solution(NamedTuple):
@@ -26,10 +29,10 @@ class _Solution(NamedTuple):
     weights: np.ndarray
 
 
-def decide_leaf(subproblem: Subproblem, deadline: Deadline) -> Witness | bool:
+def decide_leaf(subproblem: Subproblem, budget: Budget) -> Witness | bool:
     """A witness, True if the subproblem holds none, or False if neither can be shown."""
-    case = subproblem.problem.case
-    leaf, region, integer = _Leaf(subproblem, deadline), case.region, case.integer
+    case, deadline = subproblem.problem.case, budget.deadline
+    leaf, region, integer = _Leaf(subproblem, deadline), subproblem.problem.relaxation.region, case.integer
     boxes, all_closed = [(region.lower, region.upper)], True
     while boxes:
         lower, upper = boxes.pop()
@@ -40,10 +43,10 @@ def decide_leaf(subproblem: Subproblem, deadline: Deadline) -> Witness | bool:
             continue
         divisible = np.flatnonzero(integer & (lower < upper))
         is_whole = lower is region.lower and upper is region.upper
-        if (is_whole or not len(divisible)) and excludes_exactly(subproblem, lower, upper, deadline):
+        if (is_whole or not len(divisible)) and (exact := excludes_exactly(subproblem, lower, upper, deadline)):
             continue
         if not len(divisible):
-            all_closed = False
+            all_closed, budget.reason = False, reasons.UNCONFIRMED if exact is False else _reason(subproblem, outcome)
             continue
         index = divisible[np.argmax(np.abs(outcome - np.rint(outcome))[divisible])]
         last = np.clip(np.floor(outcome[index]), lower[index], upper[index] - 1)
@@ -52,12 +55,27 @@ def decide_leaf(subproblem: Subproblem, deadline: Deadline) -> Witness | bool:
     return all_closed
 
 
+def _reason(subproblem: Subproblem, nearest: np.ndarray) -> str:
+    """Why a leaf stays open that rational arithmetic cannot take on."""
+    network, (goal,) = subproblem.problem.case.network, subproblem.problem.goals
+    outputs = network.evaluate(nearest[None])[0]
+    excess = goal.outputs @ outputs - goal.limits + (0 if goal.inputs is None else goal.inputs @ nearest)
+    doubt = _CLEARLY * (np.abs(goal.outputs) @ np.abs(outputs) + np.abs(goal.limits))
+    if np.where(is_input_row(goal), excess <= doubt + _CLEARLY, excess < -doubt).all():
+        return reasons.UNCONFIRMED
+    return reasons.ROUNDING if all(layer.operator.is_rectifier for layer in network.layers) else reasons.CURVES
+
+
 class _Leaf:
     """Minimises t over the variables v, where each objective row is at most t and each neuron is linear."""
 
     def __init__(self, subproblem: Subproblem, deadline: Deadline) -> None:
         problem = self._problem = subproblem.problem
         self._state, self._deadline = subproblem.state, deadline
+        self._objective = problem.relaxation.objective(problem.goals[0])  # with the rows that the dual keeps apart
+        # An equality leaves no room, so t is not asked of input rows: it would stay zero, at a point on the edge.
+        is_constraint = is_input_row(problem.goals[0])
+        self._is_firm = is_constraint if problem.rules and not is_constraint.all() else False
         folded, kinds = problem.folded, np.repeat(problem.folded.kind, WIDTH)
         self._lower, self._upper = lower, upper = problem.intervals(subproblem).astype(float)
         lines, is_curved = np.empty((3, folded.neurons)), np.empty(folded.neurons, bool)
@@ -95,7 +113,7 @@ class _Leaf:
         import highspy  # most runs never reach a leaf
 
         self._deadline.check()
-        folded, objective = self._problem.folded, self._problem.objective
+        folded, objective = self._problem.folded, self._objective
         n, rows, bias = folded.neurons, len(objective.bias), folded.exact_bias
         # HiGHS's tolerances are absolute, so each variable and each row is brought to the size of one.
         body = sparse.vstack([sparse.csr_array(objective.exact_rows), self._rows, -self._rows, self._lines])
@@ -104,7 +122,9 @@ class _Leaf:
         sizes[:rows] = np.maximum(sizes[:rows], np.abs(objective.bias))
         scale = 1 / np.where(sizes > 1e-300, sizes, 1)
         body = sparse.diags_array(scale) @ body
-        t_column = -np.concatenate([np.ones(rows), np.full(2 * n, elasticity), np.zeros(n)])
+        t_column = -np.concatenate(
+            [np.where(self._is_firm, elasticity, np.ones(rows)), np.full(2 * n, elasticity), np.zeros(n)]
+        )
         matrix = sparse.hstack([body, sparse.csr_array(t_column[:, None])], format="csr")
         programme, free = highspy.HighsLp(), np.full(n + 1, np.inf)
         programme.num_row_, programme.num_col_ = matrix.shape
@@ -143,7 +163,7 @@ class _Leaf:
         folded, coefficient = self._problem.folded, np.zeros(len(solution.point))
         bound = certify.call(
             folded,
-            self._problem.objective,
+            self._objective,
             self._state,
             solution.multipliers,
             solution.weights,

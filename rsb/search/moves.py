@@ -3,10 +3,13 @@
 from dataclasses import dataclass
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from rsb.support import InputError
 
 MOST_ITERATIONS = 10_000
+MOST_LEAVES = 1024
+HIGHEST_LEVEL = 8
 
 
 class IllegalMove(InputError):
@@ -15,13 +18,15 @@ class IllegalMove(InputError):
 
 @dataclass(frozen=True, slots=True)
 class Split:
-    """Cut a candidate's interval in two. The first of the two children has the upper part.
+    """Cut an interval in two. The first of the two children has the upper part.
 
     Attributes:
-        candidate: One of `subproblem.candidates.id`.
+        candidate: The id of a neuron or an input, from `subproblem.neurons` or `subproblem.inputs`.
+        at: Where to cut, strictly inside the interval. By default a ReLU is cut at zero, and all else in the middle.
     """
 
     candidate: int
+    at: float | None = None
 
 
 @dataclass(frozen=True, slots=True)
@@ -29,18 +34,100 @@ class Optimise:
     """Go on raising the bound of the same subproblem. There is one child.
 
     Attributes:
-        iterations: Steps of the optimiser, from 1 to 10,000. A part of the input box is bounded once more instead.
+        iterations: Steps of the optimiser, from 1 to 10,000. From 1,000 on, a network with at most 160 free inputs and
+            unstable neurons gets the best bound that there is instead, from a linear programme.
     """
 
     iterations: int = 20
 
     def __post_init__(self) -> None:
-        if not (is_whole(self.iterations) and 1 <= self.iterations <= MOST_ITERATIONS):
-            raise IllegalMove(f"iterations must be a whole number from 1 to {MOST_ITERATIONS}, not {self.iterations!r}")
+        _require(self, "iterations", 1, MOST_ITERATIONS)
 
 
-Move = Split | Optimise
+@dataclass(frozen=True, slots=True)
+class Tighten:
+    """Narrow both ends of some intervals to where a counterexample can lie, given the splits and the goal.
+
+    There is one child. Ends are worked on sixteen at a time, so eight candidates cost as much as one.
+
+    Attributes:
+        candidates: The ids of neurons and inputs. By default, all neurons that may be split.
+        iterations: Steps of the optimiser for each end, from 0 to 10,000.
+    """
+
+    candidates: ArrayLike | None = None
+    iterations: int = 4
+
+    def __post_init__(self) -> None:
+        _require(self, "iterations", 0, MOST_ITERATIONS)
+
+
+@dataclass(frozen=True, slots=True)
+class Propagate:
+    """Carry intervals backwards from the goal and forwards again, with no optimiser. There is one child.
+
+    It is the cheapest way to find the neurons and inputs that the goal forces, as in a Boolean formula.
+    """
+
+
+@dataclass(frozen=True, slots=True)
+class Cut:
+    """Add one round of cuts, which are facets of the convex hulls of single ReLUs. There is one child.
+
+    Cuts that no longer hold the bound up are dropped first.
+
+    Attributes:
+        count: The most cuts to add. Those that promise most are taken.
+        iterations: Steps of the optimiser afterwards.
+    """
+
+    count: int = 1024
+    iterations: int = 25
+
+    def __post_init__(self) -> None:
+        _require(self, "count", 1, 1 << 20)
+        _require(self, "iterations", 1, MOST_ITERATIONS)
+
+
+@dataclass(frozen=True, slots=True)
+class Rebound:
+    """Bound every neuron anew without the goal, and fold out those that turn stable. There is one child.
+
+    It serves all open goals at once, and is legal only before the first split. It undoes earlier tightening and cuts.
+
+    Attributes:
+        leaves: Each end of each interval gets a branch and bound of its own with so many leaves, from 1 to 1,024.
+    """
+
+    leaves: int = 4
+
+    def __post_init__(self) -> None:
+        _require(self, "leaves", 1, MOST_LEAVES)
+
+
+@dataclass(frozen=True, slots=True)
+class Attack:
+    """Look for a counterexample in the subproblem's box, starting where its bound is reached.
+
+    The one child is the same subproblem.
+
+    Attributes:
+        level: From 0 to 8. Level 0 takes about 25 gradients, level 1 about 200, and each further one three times more.
+    """
+
+    level: int = 0
+
+    def __post_init__(self) -> None:
+        _require(self, "level", 0, HIGHEST_LEVEL)
+
+
+Move = Split | Optimise | Tighten | Propagate | Cut | Rebound | Attack
 
 
 def is_whole(value: object) -> bool:
     return type(value) is int or isinstance(value, np.integer)
+
+
+def _require(move: object, name: str, least: int, most: int) -> None:
+    if not (is_whole(value := getattr(move, name)) and least <= value <= most):
+        raise IllegalMove(f"{name} must be a whole number from {least} to {most}, not {value!r:.60}")

@@ -2,22 +2,26 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import ClassVar, Literal, NamedTuple, Protocol
+from typing import Any, ClassVar, Literal, NamedTuple, Protocol
 
 import numpy as np
 
+from rsb.attack import attack
 from rsb.bounds import Relaxation
 from rsb.bounds.kernel import Objective, Scratch, scratch_for, state_size
-from rsb.compiled import LOOKAHEAD, spend, work_done
+from rsb.compiled import CALL, LOOKAHEAD, spend, work_done
 from rsb.formats import Case, Goal, Witness
+from rsb.support import Deadline
 
-from .budget import Budget
+from .budget import Budget, running_budget
 from .candidates import Candidates
-from .moves import IllegalMove, Move, Optimise, Split, is_whole
+from .moves import Attack, IllegalMove, Move, Rebound, Split, is_whole
 
 ITERATIONS = 8  # for each child of a split
+
+MOST_IDLE_MOVES = 64  # in a row; then a split is made for the strategy, so that every search ends
 
 Children = tuple["Subproblem", ...]
 
@@ -29,7 +33,8 @@ class Subproblem:
     Attributes:
         bound: A lower bound on the margin by which the property holds here. It is positive only if float64 confirms it.
         depth: The number of splits above it.
-        idle: The number of moves that were made since the last split.
+        idle: The number of moves since the last split of a candidate at its usual point.
+        last: The move that made it, which leads on to the earlier ones. It is None at a root.
     """
 
     problem: "Problem" = field(repr=False)
@@ -39,11 +44,37 @@ class Subproblem:
     is_divisible: bool = field(default=True, repr=False)  # it has a candidate
     choice: int = field(default=-1, repr=False)  # of the last split
     idle: int = 0
+    last: "Step | None" = field(default=None, repr=False)
+    others: Children = field(default=(), repr=False)  # the roots of further goals, which have not parted from it yet
+
+    @property
+    def goals(self) -> int:
+        """How many goals it stands for. Its bound and its arrays are those of the worst."""
+        return len(self.problem.goals) + len(self.others)
+
+    @property
+    def neurons(self) -> Candidates:
+        """The neurons that may be split or tightened."""
+        return self.problem.neurons(self)
+
+    @property
+    def inputs(self) -> Candidates:
+        """The inputs that may be split or tightened."""
+        return self.problem.inputs(self)
 
     @property
     def closed(self) -> bool:
         """Whether it is proven to hold no counterexample."""
         return self.bound > 0
+
+    @property
+    def needs_a_move(self) -> bool:
+        """Whether it is open and has a candidate. The verifier settles an open one that has none by itself."""
+        return self.is_divisible and not self.bound > 0
+
+    def check_open(self) -> None:
+        if self.bound > 0 or not self.is_divisible:
+            raise IllegalMove("this subproblem needs no move: it is closed, or has nothing left to split")
 
     @property
     def gap(self) -> float:
@@ -52,14 +83,36 @@ class Subproblem:
 
     @property
     def candidates(self) -> Candidates:
-        """The neurons or inputs that may be split. The arrays are made anew on each use."""
+        """What a branching rule chooses among: the neurons, or the inputs where those are few. Made on each use."""
         return self.problem.named_arrays(self, np.flatnonzero(self.problem.candidates(self)))
 
     def probe(self, move: Move) -> "Outcome":
         """Try a move without making it. Its work is charged to the search, and its children count as lookaheads."""
-        before, children = work_done(), self.problem.apply(self, move)
+        self.check_open()
+        (budget := running_budget()).allow(0)
+        before, (children, witness) = work_done(), self.problem.apply(self, move, budget.deadline)
         spend(LOOKAHEAD, len(children))
-        return Outcome(self, move, children, tuple(not child.closed for child in children), work_done() - before)
+        return Outcome(
+            self, move, children, tuple(child.needs_a_move for child in children), work_done() - before, witness
+        )
+
+
+class Step(NamedTuple):
+    """A move on the path to a subproblem.
+
+    Attributes:
+        move: The move.
+        gap: The gap before it.
+        new_gap: The gap after it, on this path.
+        work: What it cost, without the strategy's own work.
+        earlier: The step before it, or None.
+    """
+
+    move: Move
+    gap: float
+    new_gap: float
+    work: int
+    earlier: "Step | None"
 
 
 class Outcome(NamedTuple):
@@ -89,6 +142,13 @@ Strategy = Callable[[Subproblem], Move]
 """Chooses a move for an open subproblem that has a candidate. It orders the search and can do nothing else."""
 
 
+class Rules(NamedTuple):
+    """What holds for all moves of a strategy."""
+
+    splitting: Literal["auto", "neurons", "inputs"]
+    threads: int
+
+
 class Batcher(Protocol):
     """Bounds many subproblems of one problem at once."""
 
@@ -109,9 +169,12 @@ class Problem(ABC):
     root_bound: float
     root_state: np.ndarray
 
-    def __init__(self, case: Case, relaxation: Relaxation, goals: Sequence[Goal], ids: np.ndarray) -> None:
+    def __init__(
+        self, case: Case, relaxation: Relaxation, goals: Sequence[Goal], ids: np.ndarray, aims: Sequence[Goal] = ()
+    ) -> None:
+        """`aims` are the goals without the rows that are constraints, where there are such."""
         self.case, self.relaxation, self.goals, self.folded = case, relaxation, tuple(goals), relaxation.folded
-        self.objectives = [relaxation.objective(goal) for goal in goals]
+        self.objectives = [relaxation.objective(goal) for goal in aims or goals]
         self.objective = (
             self.objectives[0]
             if len(goals) == 1
@@ -119,6 +182,8 @@ class Problem(ABC):
         )
         self.state_size = state_size(self.folded, len(self.objective.bias))
         self.ids = ids  # of each choice; -1 for padding
+        self.own_bias, self.layer_position = relaxation.own_bias, relaxation.layer_position  # of each folded neuron
+        self.rules: Rules | None = None  # None under a branching rule, which only splits candidates
 
     @cached_property
     def _choices(self) -> dict[int, int]:
@@ -136,20 +201,71 @@ class Problem(ABC):
             raise no_candidate(move.candidate)
         return choice
 
-    def apply(self, subproblem: Subproblem, move: Move) -> Children:
+    def subproblems_in(self, subproblem: Subproblem, move: Move) -> int:
+        """What a move counts towards the cap."""
+        return 2 if type(move) is Split and not subproblem.others else 0
+
+    def apply(self, subproblem: Subproblem, move: Move, deadline: Deadline) -> tuple[Children, Witness | None]:
         """Bounded children that hold every counterexample of the subproblem. The same move gives the same children."""
-        if type(move) is Split:
-            return self.split(subproblem, self.choice_of(move))
-        if type(move) is Optimise:
-            return (self.optimise(subproblem, int(move.iterations)),)
-        raise IllegalMove(f"a strategy must return a move such as rsb.Split(id), not {move!r:.60}")
+        if self.rules is None and type(move) is Split and move.at is None:
+            return self.split(subproblem, self.choice_of(move)), None
+        if not isinstance(move, Move):
+            raise IllegalMove(f"a strategy must return a move such as rsb.Split(id), not {move!r:.60}")
+        if self.rules is None:
+            raise IllegalMove(
+                f"a branching rule only splits candidates at their usual points; {move!r:.60} needs a strategy"
+            )
+        if subproblem.others and type(move) not in (Attack, Rebound):
+            return parted(subproblem), None
+        children: Children
+        before, witness, idle = work_done(), None, subproblem.idle + 1
+        if type(move) is Attack:
+            children, witness = (replace(subproblem),), self._attack(subproblem, move.level, deadline)
+        elif type(move) is Split and move.at is None and is_whole(move.candidate) and move.candidate in self._choices:
+            children, idle = self.split(subproblem, self._choices[move.candidate]), 0
+        else:
+            children = self.change(subproblem, move, deadline)
+        spend(CALL, 6)
+        work, gap = work_done() - before, subproblem.gap
+        for child in children:  # they are new, and nothing has read them yet
+            object.__setattr__(child, "idle", idle)
+            object.__setattr__(child, "last", Step(move, gap, max(-child.bound, 0.0), work, subproblem.last))
+        return children, witness
+
+    def _attack(self, subproblem: Subproblem, level: int, deadline: Deadline) -> Witness | None:
+        goals = [goal for one in (subproblem, *subproblem.others) for goal in one.problem.goals]
+        seed = 2 + subproblem.idle + MOST_IDLE_MOVES * subproblem.depth  # the root and the late attacks have 0 and 1
+        return attack(
+            self.case, goals, level, deadline, seed, self.input_box(subproblem), self.promising_inputs(subproblem)
+        )
+
+    def check_split(self, move: Split) -> None:
+        """Against `--splitting`."""
+        kind = "inputs" if move.candidate < self.case.network.input_size else "neurons"
+        if self.rules and self.rules.splitting not in ("auto", kind):
+            raise IllegalMove(f"cannot split {move.candidate}, as only {self.rules.splitting} may be split")
+
+    @abstractmethod
+    def change(self, subproblem: Subproblem, move: Move, deadline: Deadline) -> Children:
+        """Make any move but an attack or the usual split of a candidate."""
+
+    @abstractmethod
+    def neurons(self, subproblem: Subproblem) -> Candidates: ...
+
+    @abstractmethod
+    def inputs(self, subproblem: Subproblem) -> Candidates: ...
+
+    @abstractmethod
+    def promising_inputs(self, subproblem: Subproblem) -> np.ndarray:
+        """The network's inputs at which the bound is reached."""
+
+    def without_cuts(self, subproblem: Subproblem) -> Subproblem:
+        """For code that reads a subproblem beside its relaxation. Only the intervals are good for a proof."""
+        return subproblem
 
     @abstractmethod
     def split(self, subproblem: Subproblem, choice: int, iterations: int = ITERATIONS) -> Children:
         """`iterations` are for a problem whose bound has an optimiser."""
-
-    @abstractmethod
-    def optimise(self, subproblem: Subproblem, iterations: int) -> Subproblem: ...
 
     @abstractmethod
     def look_for_witness(self, subproblem: Subproblem, moves: int) -> Witness | None:
@@ -196,3 +312,15 @@ class Problem(ABC):
 
 def no_candidate(candidate: object) -> IllegalMove:
     return IllegalMove(f"cannot split {candidate!r:.60}, which is no candidate of this subproblem")
+
+
+def together(roots: Sequence[Subproblem], **changes: Any) -> Subproblem:
+    """One subproblem that stands for the roots of several goals. It is the worst of them."""
+    worst, *others = sorted(roots, key=lambda root: (not root.is_divisible, root.bound))
+    return replace(worst, others=tuple(others), **changes)
+
+
+def parted(subproblem: Subproblem) -> Children:
+    """The worst goal alone, and the others."""
+    path = {"idle": subproblem.idle, "last": subproblem.last}
+    return replace(subproblem, others=()), together(subproblem.others, **path)

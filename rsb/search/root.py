@@ -1,25 +1,27 @@
 """Everything before the first split: attacks and root bounds, the cheap ones first. No branching rule has a say."""
 
-from collections.abc import Sequence
+from dataclasses import replace
 from typing import Literal
 
 import numpy as np
 
 from rsb.attack import attack
-from rsb.bounds import Effort, Relaxation
+from rsb.bounds import Effort, PlainIntervals, Relaxation
 from rsb.bounds.kernel import intercepts_of
-from rsb.formats import Case, Goal, Witness
+from rsb.formats import Case, Goal, Witness, is_input_row, shrunk, whole_numbers
 from rsb.support import NEVER, Deadline
 
 from .exact import excluded_by_signs
-from .input_problem import InputProblem
-from .neuron_problem import NeuronProblem
-from .problem import Subproblem
+from .input_problem import InputProblem, has_curves
+from .neuron_problem import NeuronProblem, goals_of, under_rules
+from .problem import Rules, Subproblem
 
 Splitting = Literal["auto", "neurons", "inputs"]
 
 FEW_INPUTS = 10
 _NEURONS_FOR_EACH_INPUT = 4  # with fewer unstable neurons than this, splitting them ends sooner
+_CURVES_FOR_EACH_INPUT = 1  # a split never makes a curve exact, and one of an input narrows them all
+_CONSTRAINED_FOR_EACH_INPUT = 12  # boxes fit badly to constraints between inputs
 _OPTIMISED = Effort(20)
 _BRANCHED = (Effort(10, 4), Effort(10, 16), Effort(10, 64), Effort(10, 256))
 _NEURONS_FOR_EACH_LEAF = 10  # a small network is left to the search sooner
@@ -33,16 +35,9 @@ def analyse_root(
     case: Case, deadline: Deadline = NEVER, splitting: Splitting = "auto", threads: int = 1
 ) -> Witness | list[Subproblem]:
     """A counterexample, or the open roots of the goals that the root bounds do not exclude."""
-    if witness := attack(case, case.region.goals, 0, deadline):
-        return witness
-    root = RootBounds(case, deadline, threads)
-    if root.open and (splitting == "inputs" or (splitting == "auto" and root.suits_input_splitting())):
-        whole = InputProblem(case, root.relaxation, root.goals).root()
-        return [] if whole.closed else attack(case, root.goals, 1, deadline) or [whole]
-    if root.open and root.depth() < _HOPELESS * len(root.open):
-        root.tighten(_OPTIMISED)
-    if witness := attack(case, root.goals, 1, deadline):
-        return witness
+    root = _cheap_rounds(case, deadline, splitting, threads, None)
+    if not isinstance(root, RootBounds):
+        return root
     for level, effort in enumerate(_BRANCHED, 1):
         if not root.is_worth(effort):
             break
@@ -55,6 +50,34 @@ def analyse_root(
     return root.open
 
 
+def start_strategy(
+    case: Case, deadline: Deadline = NEVER, splitting: Splitting = "auto", threads: int = 1
+) -> Witness | list[Subproblem]:
+    """A counterexample, or what the cheap rounds leave open, as one subproblem that takes every move."""
+    rules = Rules(splitting, threads)
+    found = _cheap_rounds(case.snapping(), deadline, splitting, threads, rules)
+    if not isinstance(found, RootBounds):
+        return found
+    return [root] if found.open and not (root := under_rules(found.open, rules)).closed else []
+
+
+def _cheap_rounds(
+    case: Case, deadline: Deadline, splitting: Splitting, threads: int, rules: Rules | None
+) -> "Witness | list[Subproblem] | RootBounds":
+    """The bounds so far; or else a counterexample, or the root of a search that splits inputs."""
+    if witness := attack(case, case.region.goals, 0, deadline):
+        return witness
+    root = RootBounds(case, deadline, threads, for_strategy=rules is not None)
+    if root.open and (splitting == "inputs" or (splitting == "auto" and root.suits_input_splitting())):
+        whole = InputProblem(case, root.relaxation, root.goals, rules).root()
+        return [] if whole.closed else attack(case, root.goals, 1, deadline) or [whole]
+    if root.open and root.depth() < _HOPELESS * len(root.open):
+        root.tighten(replace(_OPTIMISED, keeps_first=rules is not None and root.relaxation.is_thinner_unfolded()))
+    if witness := attack(case, root.goals, 1, deadline):
+        return witness
+    return root
+
+
 def cheap_open_goals(case: Case) -> list[Goal]:
     """The goals that optimised root bounds leave open, with no attack and no branching on single neurons."""
     root = RootBounds(case, NEVER, 1)
@@ -63,21 +86,25 @@ def cheap_open_goals(case: Case) -> list[Goal]:
     return root.goals
 
 
-def goals_of(roots: Sequence[Subproblem]) -> list[Goal]:
-    return [goal for root in roots for goal in root.problem.goals]
-
-
 class RootBounds:
     """A relaxation of one case that only ever gets tighter, and the goals that it leaves open."""
 
-    def __init__(self, case: Case, deadline: Deadline, threads: int) -> None:
-        self._case, self._deadline, self._threads = case, deadline, threads
-        self.goals = [goal for goal in case.region.goals if not excluded_by_signs(case.network, goal)]
-        self._bound(Relaxation(case.network, case.region, Effort(0), None, deadline, threads))
+    def __init__(self, case: Case, deadline: Deadline, threads: int, for_strategy: bool = False) -> None:
+        """A branching rule gets neither plain intervals nor a smaller box, so that its recorded searches repeat."""
+        self._case, self._deadline, self._threads, self._for_strategy = case, deadline, threads, for_strategy
+        region = whole_numbers(shrunk(case.region), case.integer) if for_strategy else case.region
+        if (region.lower > region.upper).any():
+            region = replace(case.region, goals=())
+        self.goals = [goal for goal in region.goals if not excluded_by_signs(case.network, goal)]
+        plain = PlainIntervals(case.network, region) if for_strategy else None
+        self._bound(Relaxation(case.network, region, Effort(0), None, deadline, threads, plain))
+        if plain:
+            self.open = [root for root in self.open if not plain.excludes(root.problem.goals[0])]
+            self.goals = goals_of(self.open)
 
     def tighten(self, effort: Effort) -> None:
-        case = self._case
-        self._bound(Relaxation(case.network, case.region, effort, self.relaxation, self._deadline, self._threads))
+        earlier = self.relaxation
+        self._bound(Relaxation(earlier.network, earlier.region, effort, earlier, self._deadline, self._threads))
 
     def gap(self) -> float:
         return -sum(root.bound for root in self.open)
@@ -97,9 +124,12 @@ class RootBounds:
 
     def suits_input_splitting(self) -> bool:
         free, unstable = self.relaxation.free_inputs, int((self.relaxation.origin >= 0).sum())
-        return 0 < len(free) <= FEW_INPUTS and (
-            unstable > _NEURONS_FOR_EACH_INPUT * len(free) or bool(self._case.integer[free].any())
-        )
+        for_each = _NEURONS_FOR_EACH_INPUT
+        if self._for_strategy and has_curves(self.relaxation):
+            for_each = _CURVES_FOR_EACH_INPUT
+        elif self._for_strategy and any(is_input_row(goal).any() for goal in self.goals):
+            for_each = _CONSTRAINED_FOR_EACH_INPUT
+        return 0 < len(free) <= FEW_INPUTS and (unstable > for_each * len(free) or bool(self._case.integer[free].any()))
 
     def _bound(self, relaxation: Relaxation) -> None:
         self.relaxation = relaxation

@@ -13,10 +13,12 @@ from rsb.compiled import work_done
 from rsb.formats import Case, Network, Property, Witness, cases_of
 from rsb.support import Deadline, OutOfTime
 
+from . import reasons
+from .branching_rule import BranchingRule
 from .budget import Budget
 from .late_attacks import LateAttacks
 from .problem import Strategy, Subproblem
-from .root import Splitting, analyse_root
+from .root import Splitting, analyse_root, start_strategy
 from .team import Team
 
 Verdict = Literal["sat", "unsat", "timeout", "unknown"]
@@ -38,6 +40,9 @@ class Result:
         witness: The counterexample, for `sat`.
         work: The work of the search, the strategy's own included.
         root_work: The work before the search.
+        tightened: The ends of intervals that moves narrowed.
+        cuts: The cuts that moves added.
+        reason: Why the verdict is `unknown`, in one sentence. It is None for any other verdict.
     """
 
     verdict: Verdict
@@ -48,6 +53,9 @@ class Result:
     witness: Witness | None = None
     work: int = 0
     root_work: int = 0
+    tightened: int = 0
+    cuts: int = 0
+    reason: str | None = None
 
 
 @dataclass
@@ -58,6 +66,8 @@ class _Tally:
     undecided: int = 0
     seconds: float = 0.0
     root_work: int = 0
+    tightened: int = 0
+    cuts: int = 0
 
 
 class _Root(NamedTuple):
@@ -81,7 +91,7 @@ class Verification:
         self._cases = cases_of(network, prop)
         self._splitting, self._threads, self._torch_device = splitting, threads, torch_device
         self._share_roots = share_roots
-        self._roots: dict[Case, _Root] = {}
+        self._roots: dict[tuple[Case, bool], _Root] = {}
 
     def run(
         self, strategy: Strategy, deadline: Deadline, max_subproblems: int | None = None, max_work: float | None = None
@@ -100,8 +110,18 @@ class Verification:
             verdict = "sat" if witness else "unknown" if tally.undecided else "unsat"
         except OutOfTime:
             verdict = "timeout"
-        counts = budget.subproblems, tally.lookaheads, witness, budget.work, tally.root_work
-        return Result(verdict, deadline.elapsed(), tally.seconds, *counts)
+        counts = (
+            budget.subproblems,
+            tally.lookaheads,
+            witness,
+            budget.work,
+            tally.root_work,
+            tally.tightened,
+            tally.cuts,
+        )
+        return Result(
+            verdict, deadline.elapsed(), tally.seconds, *counts, budget.reason if verdict == "unknown" else None
+        )
 
     def _find_witness(self, strategy: Strategy, budget: Budget, tally: _Tally) -> Witness | None:
         for case in self._cases[1:]:  # a hard region must not hide an easy counterexample in a later one
@@ -112,17 +132,18 @@ class Verification:
                 return witness
         for case in self._cases:
             try:
-                found = self._root(case, budget.deadline, tally)
+                found = self._root(case, isinstance(strategy, BranchingRule), budget.deadline, tally)
                 if isinstance(found, Witness):
                     return found
-                if found and (witness := self._search(case, found, strategy, budget, tally)):
+                if found and (witness := self._search(found[0].problem.case, found, strategy, budget, tally)):
                     return witness
             except OverflowError:
                 tally.undecided += 1
+                budget.reason = reasons.OVERFLOW
         return None
 
-    def _root(self, case: Case, deadline: Deadline, tally: _Tally) -> Witness | list[Subproblem]:
-        found, seconds, work = self._roots.get(case, (None, -math.inf, 0))
+    def _root(self, case: Case, only_splits: bool, deadline: Deadline, tally: _Tally) -> Witness | list[Subproblem]:
+        found, seconds, work = self._roots.get((case, only_splits), (None, -math.inf, 0))
         if seconds >= deadline.remaining():
             tally.root_work += work
             deadline.charge(deadline.remaining())
@@ -133,11 +154,11 @@ class Verification:
             return found
         start, before = time.perf_counter(), work_done()
         try:
-            found = analyse_root(case, deadline, self._splitting, self._threads)
+            found = (analyse_root if only_splits else start_strategy)(case, deadline, self._splitting, self._threads)
         finally:
             tally.root_work += (work := work_done() - before)
             if self._share_roots:
-                self._roots[case] = _Root(found, time.perf_counter() - start, work)
+                self._roots[case, only_splits] = _Root(found, time.perf_counter() - start, work)
         return found
 
     def _search(
@@ -152,4 +173,6 @@ class Verification:
         finally:
             tally.seconds += time.perf_counter() - start
             tally.lookaheads += sum(search.lookaheads for search in team.searches)
+            tally.tightened += team.tightened
+            tally.cuts += team.cuts
             tally.undecided += sum(search.undecided for search in team.searches)

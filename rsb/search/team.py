@@ -3,6 +3,7 @@
 import threading
 from concurrent.futures import ThreadPoolExecutor
 
+from rsb.compiled import CUT, METER, TIGHTENED
 from rsb.formats import Witness
 from rsb.support import OutOfTime
 
@@ -21,26 +22,28 @@ class Team:
         self.searches: list[Search] = []
         self._changed = threading.Condition()
         self._offered: list[Subproblem] = []
-        self._idle, self._stopped = 0, False
+        self._idle, self._stopped, self._is_cut_short = 0, False, False
+        self.tightened = self.cuts = 0
 
     def run(self, roots: list[Subproblem], torch_device: str | None) -> Witness | None:
         """Close every root or find a witness. Raises OutOfTime when the budget is spent first."""
-        self._budget.start()
         try:
-            for share in roots, *[[]] * (self._threads - 1):
-                arguments = share, self._budget, QUEUE_BYTES // self._threads
-                self.searches.append(BatchedSearch(*arguments, torch_device) if torch_device else Search(*arguments))
-            self._budget.settle()
+            with self._budget.counting():  # a root with nothing to split is settled here
+                for share in roots, *[[]] * (self._threads - 1):
+                    arguments = share, self._budget, QUEUE_BYTES // self._threads
+                    self.searches.append(
+                        BatchedSearch(*arguments, torch_device) if torch_device else Search(*arguments)
+                    )
+        except OutOfTime:
+            self._is_cut_short = True
+        else:
             with ThreadPoolExecutor(self._threads) as pool:
                 others = [pool.submit(self._work, search) for search in self.searches[1:]]
                 self._work(self.searches[0])
             for other in others:
                 other.result()
-        except OutOfTime:
-            if not any(search.witness for search in self.searches):
-                raise
-        finally:
-            self._budget.settle()
+        if self._is_cut_short and not any(search.witness for search in self.searches):
+            raise OutOfTime
         return next((search.witness for search in self.searches if search.witness), None)
 
     def _work(self, search: Search) -> None:
@@ -55,15 +58,18 @@ class Team:
             if (level := self._attacks.count(outcome)) and (search.waiting or self._threads > 1):
                 search.witness = search.witness or self._attacks.run(level)
 
-        search.watchers = (attack_if_due,)
-        self._budget.start()
+        search.watchers, before = (attack_if_due,), METER.counts.tolist()
         try:
-            while search.witness is None and not self._stopped and (search.waiting or self._refill(search)):
-                search.run(self._strategy, share_and_go_on)
+            with self._budget.counting():
+                while search.witness is None and not self._stopped and (search.waiting or self._refill(search)):
+                    search.run(self._strategy, share_and_go_on)
+        except OutOfTime:
+            self._is_cut_short = True
         finally:  # a witness, an error or the end of all work stops every thread
             search.watchers = ()
-            self._budget.settle()
             with self._changed:
+                self.tightened += METER.readings[TIGHTENED] - before[TIGHTENED]
+                self.cuts += METER.readings[CUT] - before[CUT]
                 self._stopped = True
                 self._changed.notify_all()
 

@@ -10,6 +10,7 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
+from .deadline import OutOfTime
 from .errors import InputError
 
 
@@ -73,6 +74,8 @@ def blamed_on(name: str) -> Iterator[None]:
     """Turn an error in a user's code into one line with its place."""
     try:
         yield
+    except OutOfTime:
+        raise
     except Exception as error:
         file, frames = name.rpartition(":")[0], traceback.extract_tb(error.__traceback__)
         own = [frame for frame in frames if Path(frame.filename) == Path(file).resolve()]

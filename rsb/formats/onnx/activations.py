@@ -35,7 +35,7 @@ def maximum(tensor: Computed, groups: np.ndarray, builder: Builder) -> Computed:
         matches, match_of = np.unique(first[paired] * tensor.size + second[paired], return_inverse=True)
         byes, bye_of = np.unique(first[unpaired], return_inverse=True)
         a, b = tensor.take(matches // tensor.size), tensor.take(matches % tensor.size)
-        tensor = join_flat([a + builder.relu(b - a), tensor.take(byes)])
+        tensor = join_flat([builder.maximum(a, b), tensor.take(byes)])
         players = np.full(first.shape, ABSENT)
         players[paired], players[unpaired] = match_of, len(matches) + bye_of
     return tensor.take(players[:, 0].reshape(groups.shape[:-1]))

@@ -1,5 +1,7 @@
 """The layers that a graph has emitted so far."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from rsb.operators import operator_named
@@ -33,6 +35,15 @@ class Builder:
 
     def relu(self, tensor: Computed) -> Computed:
         return self.activate(tensor, "relu")
+
+    def maximum(self, a: Computed, b: Computed) -> Computed:
+        """a + relu(b - a). The layer remembers a, which lets interval arithmetic see the maximum."""
+        layers, variables = len(self.layers), self._variables
+        excess = self.relu(b - a)
+        if len(self.layers) > layers:
+            base = Affine(a.widened(variables).copy(), a.bias.copy())
+            self.layers[-1] = replace(self.layers[-1], base=base)
+        return a + excess
 
     def finish(self, tensor: Computed) -> Affine:
         """The tensor as a canonical map over all of the variables so far, with arrays of its own."""

@@ -1,0 +1,103 @@
+"""The best bound that a small relaxation can give, by linear programming.
+
+Gradient steps never come within a small margin of it. HiGHS only suggests the multipliers, and float64 confirms them.
+"""
+
+import numpy as np
+
+from rsb.bounds.kernel import Dual, bound_again, certify, view
+from rsb.compiled import CALL, EXACT_BLOCK, METER, WIDTH, blocks, spend
+from rsb.operators import OPERATORS
+
+from .dual_problem import DualProblem
+from .problem import Problem
+
+EXACT_ITERATIONS = 1000  # `Optimise` with at least so many solves a small relaxation outright
+_MOST_VARIABLES = 160
+_PENALTY = 1e4  # for leaving an interval; so every programme is feasible, and an empty subproblem gets a large bound
+_CALLS = 120
+
+
+def is_small(problem: Problem) -> bool:
+    return problem.folded.inputs + problem.folded.neurons <= _MOST_VARIABLES
+
+
+def solved(problem: DualProblem, state: np.ndarray, bound: float) -> float:
+    """Give a new state the best multipliers, and return its bound. If the solver fails, that changes nothing."""
+    folded, dual = problem.folded, view(problem.folded, state)
+    is_relu = np.repeat(np.array([OPERATORS[kind].is_rectifier for kind in folded.kind], bool), WIDTH)
+    if (optimum := _optimum(problem, dual, is_relu)) is None:
+        return bound
+    multipliers, weights = optimum
+    coefficient = np.zeros(folded.inputs + folded.neurons)
+    best = certify.call(folded, problem.objective, state, multipliers, weights, coefficient, METER.counts)
+    if best > 0:
+        return best
+    if not best > bound:
+        return bound
+    pull = coefficient[folded.inputs :]
+    turned = is_relu & (dual.lower < 0) & (dual.upper > 0) & (pull > 0)
+    dual.low_slope[turned] = (multipliers[turned] / pull[turned]).clip(0, 1)
+    dual.beta[:] = multipliers - pull * np.where(pull >= 0, dual.low_slope, dual.high_slope)
+    return bound_again(folded, problem.objective, problem.scratch, state, (weights / weights.sum()).astype(np.float32))
+
+
+def _optimum(problem: DualProblem, dual: Dual, is_relu: np.ndarray) -> tuple[np.ndarray, np.ndarray] | None:
+    """The multipliers of the neurons, and the weights of the objective's rows.
+
+    It minimises t + penalty·e, where each objective row is at most t and each neuron is within e of its relaxation.
+    """
+    import highspy  # most runs never need it
+
+    folded, objective = problem.folded, problem.objective
+    d, n, count = folded.inputs, folded.neurons, len(objective.bias)
+    lower, upper = dual.lower.astype(float), dual.upper.astype(float)
+    rows, outputs, ones = blocks.densify(folded.exact_rows, d + n), np.eye(n, d + n, d), np.ones(n)
+    is_on, is_off = is_relu & (upper > 0), is_relu & (upper <= 0)
+    chord = np.where(lower < 0, upper / np.maximum(upper - lower, 1e-300), 1)
+    low_slope, low_shift = np.where(is_relu, 1, dual.low_slope), np.where(is_relu, 0, dual.low_shift)
+    high_slope = np.where(is_relu, chord, dual.high_slope)
+    high_shift = np.where(is_relu, -chord * np.minimum(lower, 0), dual.high_shift)
+
+    # Four rows for each neuron, each of the form on_z·z + on_h·h <= limit.
+    on_z = np.concatenate([ones, -ones, low_slope, -high_slope])
+    on_h, limits = np.repeat([0, 0, -1, 1], n), np.concatenate([upper, -lower, -low_shift, high_shift])
+    is_real = rows.any(axis=1) | (lower < upper) | (folded.exact_bias != 0)
+    used = np.flatnonzero(np.concatenate([is_real, is_real, is_real & ~is_off, is_real & ~is_off]))
+    on_z, on_h, owner = on_z[used], on_h[used], used % max(n, 1)
+    body = np.vstack([objective.exact_rows, on_z[:, None] * rows[owner] + on_h[:, None] * outputs[owner]])
+    limits = np.concatenate([-objective.bias, limits[used] - on_z * folded.exact_bias[owner]])
+    sizes = np.abs(body).max(axis=1, initial=1e-100)
+    sizes[:count] = sizes[:count].max()
+    is_aim = np.arange(len(body)) < count
+    matrix = np.column_stack([body / sizes[:, None], -1.0 * is_aim, -1.0 * ~is_aim])
+    least = np.concatenate([folded.box[:d], np.where(is_relu, 0, -np.inf), [-np.inf, 0]])
+    most = np.concatenate([folded.box[d:], np.where(is_on | ~is_relu, np.inf, 0), [np.inf, np.inf]])
+    if not (np.isfinite(matrix).all() and np.isfinite(limits).all()):
+        return None
+
+    programme, (row, column) = highspy.HighsLp(), matrix.nonzero()
+    programme.num_row_, programme.num_col_ = matrix.shape
+    programme.col_cost_ = np.append(np.zeros(d + n), [1, _PENALTY])
+    programme.col_lower_, programme.col_upper_ = least, most
+    programme.row_lower_, programme.row_upper_ = np.full(len(body), -np.inf), limits / sizes
+    stored = programme.a_matrix_
+    stored.format_ = highspy.MatrixFormat.kRowwise
+    stored.start_, stored.index_, stored.value_ = (
+        row.searchsorted(np.arange(len(body) + 1)),
+        column,
+        matrix[row, column],
+    )
+    solver = highspy.Highs()
+    solver.silent()
+    solver.setOptionValue("presolve", "off")
+    solver.setOptionValue("simplex_iteration_limit", 20 * len(body))
+    solver.passModel(programme)
+    solver.run()
+    spend(CALL, _CALLS)
+    spend(EXACT_BLOCK, (50 + solver.getInfo().simplex_iteration_count) * len(row) // 2)
+    if solver.getModelStatus() != highspy.HighsModelStatus.kOptimal:
+        return None
+    prices = np.maximum(-np.array(solver.getSolution().row_dual), 0) * sizes[0] / sizes
+    multipliers = np.bincount(owner, prices[count:] * on_z, n).astype(float)
+    return (multipliers, prices[:count]) if prices[:count].any() else None
