@@ -1,6 +1,22 @@
 from .api import verify, verify_box
 from .formats import Witness
-from .search import Candidates, IllegalMove, Move, Optimise, Outcome, Result, Split, Strategy, Subproblem
+from .search import (
+    Attack,
+    Candidates,
+    Cut,
+    IllegalMove,
+    Move,
+    Optimise,
+    Outcome,
+    Propagate,
+    Rebound,
+    Result,
+    Split,
+    Step,
+    Strategy,
+    Subproblem,
+    Tighten,
+)
 from .strategies import (
     Babsr,
     ByScore,
@@ -9,6 +25,7 @@ from .strategies import (
     NeuronGraph,
     Polarity,
     Random,
+    Schedule,
     Strong,
     Upb,
     features_of,
@@ -19,9 +36,11 @@ from .support import InputError
 from .warm_up import compile_if_needed, load_kernels
 
 __all__ = [
+    "Attack",
     "Babsr",
     "ByScore",
     "Candidates",
+    "Cut",
     "FeatureSettings",
     "Fsb",
     "IllegalMove",
@@ -31,12 +50,17 @@ __all__ = [
     "Optimise",
     "Outcome",
     "Polarity",
+    "Propagate",
     "Random",
+    "Rebound",
     "Result",
+    "Schedule",
     "Split",
+    "Step",
     "Strategy",
     "Strong",
     "Subproblem",
+    "Tighten",
     "Upb",
     "Witness",
     "compile_if_needed",

@@ -13,7 +13,7 @@ from rsb.formats.vnnlib import read_property
 
 from .formats import Network, Property, box_property
 from .search import Result, Splitting, Strategy, Subproblem, Verification
-from .strategies import SHIPPED, branching_named, strategy_named
+from .strategies import SCHEDULE, SHIPPED, branching_named, strategy_named
 from .support import Deadline, InputError, OutOfTime
 from .warm_up import compile_if_needed, load_kernels
 
@@ -104,10 +104,13 @@ def _verify(
         raise InputError(f"max_work must be a number of at least 0, not {max_work!r}")
     if strategy is not None and branching is not None:
         raise InputError("give a strategy or a branching rule, not both")
-    chosen = (
-        branching_named(SHIPPED if branching is None else branching) if strategy is None else strategy_named(strategy)
-    )
     torch_device = checked_device(device)
+    if torch_device and strategy is not None:
+        raise InputError("device cuda makes no move but splits, so it takes a branching rule and no strategy")
+    if torch_device or branching is not None:
+        chosen = branching_named(SHIPPED if branching is None else branching)
+    else:
+        chosen = strategy_named(SCHEDULE if strategy is None else strategy)
     compile_if_needed()
     load_kernels()
     deadline = Deadline(timeout)

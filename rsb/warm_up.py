@@ -7,15 +7,16 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from rsb.bounds.kernel import bound_again, certify
+from rsb.bounds.propagation import held_neurons, most_pressed
 from rsb.strategies.features import FeatureSettings, describe
-from rsb.strategies.heuristics import Fsb, Upb
+from rsb.strategies.heuristics import Fsb, Upb, splits_left
 from rsb.strategies.policies import ActorShape, GraphEncoder, GraphSettings, Policy, weight_shapes
 
 from .attack import Gait, Landscape
 from .bounds import Effort
 from .compiled import METER, WIDTH, all_cached
 from .formats import Affine, Case, Goal, Layer, Network, Region
-from .search import InputProblem, Optimise, RootBounds
+from .search import Cut, InputProblem, Optimise, Propagate, RootBounds, Rules, Tighten, under_rules
 from .support import NEVER
 
 
@@ -44,7 +45,12 @@ def load_kernels() -> None:
     GraphEncoder(graph, _zeros(graph.weight_shapes()))(root, np.zeros(1, int))
     for rule in Fsb(), Upb(), policy:
         root.probe(rule(root))
-    root.probe(Optimise(1))
+    opened = under_rules([root], Rules("auto", 1))
+    splits_left(opened)
+    for move in Optimise(1), Tighten(), Cut(), Propagate():
+        opened.probe(move)
+    held_neurons(problem.folded, problem.objective, root.state)
+    most_pressed(problem.folded, root.state, problem.candidates(root), 0.5)
     describe(root, FeatureSettings(family="linear"))
     problem.look_for_witness(root, 0)
     spare = np.zeros(problem.state_size)
@@ -59,7 +65,7 @@ def _zeros(shapes: dict[str, tuple[int, ...]]) -> dict[str, np.ndarray]:
 def _toy_case() -> Case:
     """A goal that is met everywhere, on a network whose replay confirms nothing."""
     first = Layer(csr_array(np.array([[1.0, 1.0], [1.0, -1.0]])), np.zeros(2), "relu")
-    second = Layer(csr_array(np.array([[0.0, 0.0, 1.0, -1.0]])), np.zeros(1), "relu")
+    second = Layer(csr_array(np.array([[0.0, 0.0, 1.0, 1.0]])), np.zeros(1), "relu")
     output = Affine(csr_array(np.array([[0.0, 0.0, 0.0, 0.0, -1.0]])), np.zeros(1))
     network = Network((2,), np.dtype(np.float32), (first, second), output, False, lambda _: np.full(1, np.nan))
     goal = Goal(np.ones((1, 1)), np.ones(1), np.zeros(1, bool))

@@ -29,11 +29,13 @@ def declare(parser: argparse.ArgumentParser) -> None:
     add("--max-subproblems", type=whole_number(0), metavar="N", help="default: no limit")
     add("--max-work", type=positive_number, metavar="W", help="of the search, such as 1e10; default: no limit")
     chooser = parser.add_mutually_exclusive_group()
-    chooser.add_argument("--strategy", metavar="NAME_OR_FUNCTION", help="a strategy's name, or FILE.py:FUNCTION")
+    chooser.add_argument(
+        "--strategy", metavar="NAME_OR_FUNCTION", help="schedule (default), another name, or FILE.py:FUNCTION"
+    )
     chooser.add_argument(
         "--branching",
         metavar="NAME_OR_POLICY",
-        help="rsb (default), polarity, upb, babsr, fsb, strong, random, or a path",
+        help="only split, by rsb, polarity, upb, babsr, fsb, strong, random, or a path",
     )
     add("--threads", type=whole_number(1, 256), default=1, metavar="N", help="default: 1")
     add("--splitting", choices=("auto", "neurons", "inputs"), default="auto", help="auto: inputs where they are few")
@@ -126,5 +128,7 @@ def _report(result: "Result", flags: argparse.Namespace) -> None:
         print(json.dumps(fields | lists), flush=True)
     else:
         print(f"{result.verdict}\n{result.seconds:.2f} s, {result.subproblems} subproblems", flush=True)
+        if result.reason:
+            print(result.reason, flush=True)
     if flags.result:
         write_result(flags.result, result.verdict, **witness)

@@ -12,7 +12,9 @@ _OPSET = 13
 _IR_VERSION = 7
 
 
-def to_onnx(model: nn.Sequential, name: str) -> onnx.ModelProto:
+def to_onnx(
+    model: nn.Sequential, name: str, shape: tuple[int, ...] = IMAGE_SHAPE, classes: int = CLASS_COUNT
+) -> onnx.ModelProto:
     values = ["image", *(f"hidden{index}" for index in range(len(model) - 1)), "logits"]
     nodes, weights = [], []
     for index, layer in enumerate(model):
@@ -25,8 +27,8 @@ def to_onnx(model: nn.Sequential, name: str) -> onnx.ModelProto:
         node.attribute.extend(helper.make_attribute(key, value) for key, value in _attributes(layer).items())
         nodes.append(node)
         weights.extend(layer_weights)
-    image = helper.make_tensor_value_info(values[0], onnx.TensorProto.FLOAT, [1, *IMAGE_SHAPE])
-    logits = helper.make_tensor_value_info(values[-1], onnx.TensorProto.FLOAT, [1, CLASS_COUNT])
+    image = helper.make_tensor_value_info(values[0], onnx.TensorProto.FLOAT, [1, *shape])
+    logits = helper.make_tensor_value_info(values[-1], onnx.TensorProto.FLOAT, [1, classes])
     graph = helper.make_graph(nodes, name, [image], [logits], weights)
     exported = helper.make_model(graph, ir_version=_IR_VERSION, opset_imports=[helper.make_opsetid("", _OPSET)])
     onnx.checker.check_model(exported, full_check=True)

@@ -9,7 +9,7 @@ import numpy as np
 
 from rsb.attack import attack
 from rsb.formats import Case, Network, Witness, cases_of
-from rsb.search import analyse_root, cheap_open_goals
+from rsb.search import Subproblem, analyse_root, cheap_open_goals
 
 from .robustness import Robustness
 
@@ -51,7 +51,12 @@ def hard_instances(
                 return
 
 
-def hard_radius(network: Network, robustness: Robustness, position: float) -> float | None:
+def hard_radius(
+    network: Network,
+    robustness: Robustness,
+    position: float,
+    analyse: Callable[[Case], Witness | list[Subproblem]] = analyse_root,
+) -> float | None:
     """The radius at `position`, if both the attack and the root bounds fail there."""
 
     def case_at(radius: float) -> Case:
@@ -62,7 +67,7 @@ def hard_radius(network: Network, robustness: Robustness, position: float) -> fl
             return None
         unproven = _smallest_unproven(case_at, broken)
         radius = float(f"{unproven + position * (broken - unproven):.{_RADIUS_DIGITS}g}")
-        roots = analyse_root(case_at(radius))
+        roots = analyse(case_at(radius))
     except OverflowError:
         return None
     return None if isinstance(roots, Witness) or not roots else radius

@@ -1,12 +1,12 @@
 """What chooses the next move. A strategy reads a subproblem, and no bound or verdict passes through it."""
 
 from .features import ByScore, FeatureSettings, NeuronGraph, features_of, graph_of
-from .heuristics import Babsr, Fsb, Polarity, Random, Strong, Upb
+from .heuristics import Babsr, Fsb, Polarity, Random, Schedule, Strong, Upb
 from .names import (
+    SCHEDULE,
     SHIPPED,
     branching_named,
     is_built_in,
-    is_own_heuristic,
     method_identity,
     method_named,
     policy_named,
@@ -15,6 +15,7 @@ from .names import (
 )
 
 __all__ = [
+    "SCHEDULE",
     "SHIPPED",
     "Babsr",
     "ByScore",
@@ -23,13 +24,13 @@ __all__ = [
     "NeuronGraph",
     "Polarity",
     "Random",
+    "Schedule",
     "Strong",
     "Upb",
     "branching_named",
     "features_of",
     "graph_of",
     "is_built_in",
-    "is_own_heuristic",
     "method_identity",
     "method_named",
     "policy_named",

@@ -7,15 +7,15 @@ from dataclasses import fields
 from pathlib import Path
 from typing import Any, NamedTuple, get_args
 
-from rsb.search import Strategy, Subproblem
+from rsb.search import BranchingRule, Strategy, Subproblem
 from rsb.support import InputError, code_of, is_plugin, load_function
 
 from .features import ByScore, OwnCode
-from .heuristics import HEURISTICS, LONGEST_SHORTLIST, BranchingRule
-from .own import OwnRule, OwnStrategy
+from .heuristics import HEURISTICS, LONGEST_SHORTLIST, Schedule
+from .own import AsStrategy, OwnRule, OwnStrategy
 from .policies import Adaptive, Policy, load_policy, policy_file
 
-SHIPPED = "rsb"
+SHIPPED, SCHEDULE = "rsb", "schedule"
 SHIPPED_FILE = Path(__file__).with_name("policies") / "shipped.safetensors"
 _POLICY_OPTION = re.compile(r":(adapt|features|heuristic)=")
 STRATEGY_PREFIX = "strategy:"
@@ -32,18 +32,20 @@ def strategy_named(text: str | Path | Strategy) -> Strategy:
     """Get a strategy by its name.
 
     Args:
-        text: A heuristic such as `fsb:by_intercept=5`, a policy's name or path, or `FILE.py:FUNCTION` for a function
-            from a subproblem to a move. A callable is returned as it is.
+        text: `schedule`, a heuristic such as `fsb:by_intercept=5`, a policy's name or path, or `FILE.py:FUNCTION`
+            for a function from a subproblem to a move. A callable is returned as it is.
     """
     if callable(text):
-        return text
-    return OwnStrategy(str(text)) if is_own_heuristic(text) else branching_named(text)
+        return AsStrategy(text) if isinstance(text, BranchingRule) else text
+    if _is_schedule(text):
+        return _with_settings(SCHEDULE, Schedule, str(text).partition(":")[2])
+    return OwnStrategy(str(text)) if is_own_heuristic(text) else AsStrategy(branching_named(text))
 
 
 def method_named(text: str) -> Strategy:
     """A branching rule, or a strategy after the prefix `strategy:`."""
     prefix, name = split_method(text)
-    return strategy_named(name) if prefix else branching_named(name)
+    return strategy_named(name) if prefix or _is_schedule(name) else branching_named(name)
 
 
 def split_method(text: str) -> tuple[str, str]:
@@ -54,13 +56,14 @@ def split_method(text: str) -> tuple[str, str]:
 
 def is_built_in(name: str) -> bool:
     """Whether this is a bare name of ours. Their case does not matter."""
-    return name.lower() in (*HEURISTICS, SHIPPED)
+    return name.lower() in (*HEURISTICS, SHIPPED, SCHEDULE)
 
 
 def method_identity(text: str) -> str:
     """Text that changes with a method's settings, weights or code. Stored evaluations hold it, so its form stays."""
     prefix, name = split_method(text)
     method = method_named(text)
+    method = method.rule if isinstance(method, AsStrategy) else method
     if isinstance(method, ByScore | OwnStrategy):
         return f"{prefix}{name.rpartition(':')[2]} in code {_digest(code_of(name))}"
     if not isinstance(method, Policy | Adaptive):
@@ -83,7 +86,9 @@ def branching_named(text: str | Path | Callable[[Subproblem], Any]) -> Strategy:
         raise InputError(f"a strategy or branching rule is a name, a path or a function, not {text!r:.60}")
     name, _, settings = str(text).partition(":")
     if isinstance(text, str) and name.lower() in HEURISTICS:
-        return _heuristic(name.lower(), settings)
+        return _with_settings(name.lower(), HEURISTICS[name.lower()], settings)
+    if _is_schedule(text):
+        raise InputError(f"{SCHEDULE} is a strategy and no branching rule, as it makes other moves than splits")
     if is_own_heuristic(text):
         return ByScore(load_function(str(text)), str(text))
     named = policy_named(text)
@@ -109,9 +114,14 @@ def policy_named(text: str | Path) -> PolicyName:
     return PolicyName(file, float(rate), options.get("features"), options.get("heuristic"))
 
 
-def _heuristic(name: str, settings: str) -> Strategy:
-    kinds = {field.name: field.type for field in fields(HEURISTICS[name])}
-    values: dict[str, int | str] = {}
+def _is_schedule(text: object) -> bool:
+    """A policy that was stored under this name still goes by it."""
+    return isinstance(text, str) and text.partition(":")[0].lower() == SCHEDULE and not policy_file(text).is_file()
+
+
+def _with_settings(name: str, kind: type, settings: str) -> Strategy:
+    kinds = {field.name: field.type for field in fields(kind)}
+    values: dict[str, float | str] = {}
     for setting in filter(None, settings.split(",")):
         key, _, value = (part.strip() for part in setting.partition("="))
         if key not in kinds:
@@ -121,8 +131,13 @@ def _heuristic(name: str, settings: str) -> Strategy:
             if not (value.isdecimal() and least <= int(value) <= LONGEST_SHORTLIST):
                 raise InputError(f"{name}: {key} must be a whole number from {least} to {LONGEST_SHORTLIST}")
             values[key] = int(value)
-        elif value in get_args(kinds[key]):
+        elif kinds[key] is float:
+            try:
+                values[key] = float(value)
+            except ValueError:
+                raise InputError(f"{name}: {key} must be a number, not '{value}'") from None
+        elif kinds[key] is str or value in get_args(kinds[key]):
             values[key] = value
         else:
             raise InputError(f"{name}: {key} must be one of {', '.join(get_args(kinds[key]))}, not '{value}'")
-    return HEURISTICS[name](**values)
+    return kind(**values)

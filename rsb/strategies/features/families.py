@@ -94,10 +94,11 @@ def describe(subproblem: Subproblem, settings: FeatureSettings, rows: int | None
         return Description(describe_inputs(problem, subproblem, *arrays), *arrays)
     counts = settings.by_intercept, settings.by_babsr, settings.by_error
     if settings.family == "linear":
-        return Description(describe_linearly(problem, subproblem, *counts, fill, *arrays), *arrays)
+        subproblem = problem.without_cuts(subproblem)
+        return Description(describe_linearly(subproblem.problem, subproblem, *counts, fill, *arrays), *arrays)
     count = describe_by_lookahead.call(
         problem.folded, problem.objective, problem.scratch, subproblem.state, subproblem.bound,
-        problem.relaxation.own_bias, problem.relaxation.layer_position, *counts, REDUCTIONS[settings.reduce],
+        problem.own_bias, problem.layer_position, *counts, REDUCTIONS[settings.reduce],
         bool(settings.half_step), bool(settings.lookahead), settings.omega == "upb", fill, *arrays,
     )  # fmt: skip
     return Description(count, *arrays)
@@ -114,6 +115,7 @@ def features_of(subproblem: Subproblem, settings: FeatureSettings | None = None)
     Returns:
         The features that `settings.names` lists, and `id`, which is what `Split` takes.
     """
+    subproblem.check_open()
     splits = subproblem.problem.splits
     settings = settings or FeatureSettings(family="inputs" if splits == "inputs" else "lookahead")
     if settings.splitting != splits:

@@ -6,8 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from rsb.search import Candidates, Subproblem
-from rsb.strategies.heuristics import BranchingRule
+from rsb.search import BranchingRule, Candidates, Subproblem
 from rsb.support import InputError, blamed_on, load_function, load_plugin
 
 from .families import Description

@@ -1,16 +1,19 @@
 """Hand-made strategies and branching rules."""
 
-from .rules import HEURISTICS, LONGEST_SHORTLIST, REDUCTIONS, Babsr, BranchingRule, Fsb, Polarity, Random, Strong, Upb
+from .outlook import splits_left
+from .rules import HEURISTICS, LONGEST_SHORTLIST, REDUCTIONS, Babsr, Fsb, Polarity, Random, Strong, Upb
+from .schedule import Schedule
 
 __all__ = [
     "HEURISTICS",
     "LONGEST_SHORTLIST",
     "REDUCTIONS",
     "Babsr",
-    "BranchingRule",
     "Fsb",
     "Polarity",
     "Random",
+    "Schedule",
     "Strong",
     "Upb",
+    "splits_left",
 ]

@@ -2,7 +2,6 @@
 
 import struct
 import zlib
-from abc import ABC, abstractmethod
 from dataclasses import dataclass
 from typing import Literal
 
@@ -10,22 +9,11 @@ import numpy as np
 
 from rsb.bounds.kernel import scores
 from rsb.compiled import CALL, LOOKAHEAD, spend
-from rsb.search import Split, Subproblem
+from rsb.search import BranchingRule, Subproblem, is_whole
 from rsb.support import InputError
 
 LONGEST_SHORTLIST = 4096
 REDUCTIONS = {"min": scores.MINIMUM, "mean": scores.MEAN, "max": scores.MAXIMUM}
-
-
-class BranchingRule(ABC):
-    """A strategy that only splits."""
-
-    def __call__(self, subproblem: Subproblem) -> Split:
-        return subproblem.problem.move_of(self.choose(subproblem))
-
-    @abstractmethod
-    def choose(self, subproblem: Subproblem) -> int:
-        """The candidate's place in the problem's own arrays."""
 
 
 @dataclass(frozen=True)
@@ -49,6 +37,10 @@ class Babsr(BranchingRule):
     """Branch and bound with smart ReLU branching: the intercept, with the larger or smaller of two bias terms."""
 
     reduce: Literal["min", "max"] = "min"
+
+    def __post_init__(self) -> None:
+        if self.reduce not in ("min", "max"):
+            raise InputError(f"reduce must be min or max, not {self.reduce!r}")
 
     def choose(self, subproblem: Subproblem) -> int:
         kind = scores.BABSR_MAX if self.reduce == "max" else scores.BABSR_MIN
@@ -100,6 +92,10 @@ class Random(BranchingRule):
     """Splits any candidate. The draw depends on the seed and the subproblem alone, so the tree repeats."""
 
     seed: int = 0
+
+    def __post_init__(self) -> None:
+        if not (is_whole(self.seed) and 0 <= self.seed < 2**63):
+            raise InputError(f"seed must be a whole number from 0 to 2^63 - 1, not {self.seed!r}")
 
     def choose(self, subproblem: Subproblem) -> int:
         candidates = np.flatnonzero(subproblem.problem.candidates(subproblem))

@@ -8,8 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from rsb.search import Problem, Subproblem
-from rsb.strategies.heuristics import BranchingRule
+from rsb.search import BranchingRule, Problem, Subproblem
 
 from .policy import Policy
 

@@ -10,9 +10,8 @@ import numpy as np
 from safetensors import SafetensorError, safe_open
 from safetensors.numpy import save
 
-from rsb.search import Subproblem
+from rsb.search import BranchingRule, Subproblem
 from rsb.strategies.features import FEATURE_VERSION, Description, FeatureSettings, OwnCode
-from rsb.strategies.heuristics import BranchingRule
 from rsb.support import InputError, replace_file
 
 from .describer import Describer

@@ -1,0 +1,73 @@
+"""The schedule's part for networks with few inputs: it changes the kind of split when the present one has stalled."""
+
+import numpy as np
+
+from rsb.compiled import CALL, spend
+from rsb.search import EXACT_ITERATIONS, FEW_INPUTS, InputProblem, Move, Optimise, Split, Subproblem, Tighten, is_small
+
+_SPLITS_FOR_EACH_INPUT = 2  # in the stretch of the path that is judged
+_BOX_GAIN = 8.0  # by which such a stretch divides the gap, unless it runs along a kink
+_FEW_RELAXED = 12
+_DUAL_STRETCH, _DUAL_GAIN = 3, 2.0
+_SPLIT_GAIN = 1.2
+
+
+def few_inputs_move(subproblem: Subproblem) -> Move | None:
+    """None where the usual move will do."""
+    problem = subproblem.problem
+    if len(problem.relaxation.free_inputs) > FEW_INPUTS or problem.rules is None:
+        return None
+    if isinstance(problem, InputProblem):
+        return _leave_the_box(problem, subproblem, may_split_neurons=problem.rules.splitting == "auto")
+    return _narrow_the_dual(subproblem, may_split_inputs=problem.rules.splitting == "auto")
+
+
+def _leave_the_box(problem: InputProblem, part: Subproblem, may_split_neurons: bool) -> Move | None:
+    """Boxes never fit a kink that runs aslant, whereas one split of its neuron does."""
+    stretch = _SPLITS_FOR_EACH_INPUT * len(problem.relaxation.free_inputs)
+    if problem.relaxed(part) > _FEW_RELAXED or not _has_stalled(part, stretch, _BOX_GAIN):
+        return None
+    spend(CALL, 30)
+    if may_split_neurons and len((neurons := part.neurons).id):
+        return Split(neurons.id.item(np.argmax(np.minimum(-neurons.lower, neurons.upper))))
+    return Optimise(EXACT_ITERATIONS)
+
+
+def _narrow_the_dual(subproblem: Subproblem, may_split_inputs: bool) -> Move | None:
+    """A split narrows only its own interval, though with few inputs it says much about all others."""
+    problem, last = subproblem.problem, subproblem.last
+    if last is None or subproblem.others:
+        return None
+    if type(last.move) is not Split:
+        return None
+    was_input = last.move.candidate < problem.case.network.input_size
+    if not was_input and is_small(problem) and last.gap < _SPLIT_GAIN * subproblem.gap and not _is_overdue(subproblem):
+        return Optimise(EXACT_ITERATIONS)
+    if not (was_input or _is_overdue(subproblem)):
+        return None
+    spend(CALL, 30)
+    inputs = subproblem.inputs
+    if may_split_inputs and not was_input and len(inputs.id):
+        return Split(inputs.id.item(np.argmax((inputs.upper - inputs.lower) / problem.relaxation.radius[inputs.id])))
+    return Tighten(np.concatenate([inputs.id, subproblem.neurons.id]), 20)
+
+
+def _is_overdue(subproblem: Subproblem) -> bool:
+    """Whether the last few splits of neurons, with no narrowing between them, gained little."""
+    step, splits, inputs = subproblem.last, 0, subproblem.problem.case.network.input_size
+    while step and (type(step.move) is Optimise or (type(step.move) is Split and step.move.candidate >= inputs)):
+        splits += type(step.move) is Split
+        if splits == _DUAL_STRETCH:
+            return step.gap < _DUAL_GAIN * subproblem.gap
+        step = step.earlier
+    return False
+
+
+def _has_stalled(subproblem: Subproblem, splits: int, gain: float) -> bool:
+    """Whether the last moves were so many splits, and did not divide the gap by `gain`."""
+    step, gap = subproblem.last, 0.0
+    for _ in range(splits):
+        if step is None or type(step.move) is not Split:
+            return False
+        step, gap = step.earlier, step.gap
+    return gap < gain * subproblem.gap
