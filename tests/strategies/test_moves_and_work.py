@@ -60,10 +60,13 @@ def command(tmp_path):
 
 @each_splitting
 def test_a_function_is_a_strategy_or_a_branching_rule(splitting):
-    result = verify(splitting, strategy=split_best)
-    assert (result.verdict, result.subproblems >= 10) == ("unsat", True)
-    for rule in best, split_best:
-        assert counts(verify(splitting, branching=rule)) == counts(result)
+    """The two start from different roots, so each is held to the built-in rule that makes the same choices."""
+    for role, functions in {"strategy": [split_best], "branching": [best, split_best]}.items():
+        result, *others = (verify(splitting, **{role: function}) for function in functions)
+        assert (result.verdict, result.subproblems >= 10) == ("unsat", True)
+        assert all(counts(other) == counts(result) for other in others)
+        built_in = verify(splitting, **{role: "upb"})
+        assert (result.subproblems, result.root_work) == (built_in.subproblems, built_in.root_work)
 
 
 def test_a_strategy_and_a_branching_rule_are_refused_together(command, capsys):
@@ -197,7 +200,7 @@ def test_a_bad_cap_on_work(cap):
 
 
 def test_nested_searches_count_towards_both_caps():
-    """With so few neurons a part of the box is not halved, but handed to a search of its own."""
+    """With so few neurons a branching rule's part of the box is not halved, but handed to a search of its own."""
     tiny = Tiny.random(26, (2, 2, 1), "Tanh")
     tiny.layers[0][0][:] *= 6
     unsafe = [([1], least_sampled(tiny, np.tanh) - 1e-3)]
@@ -206,7 +209,8 @@ def test_nested_searches_count_towards_both_caps():
         raise AssertionError("the outer search made a move")
 
     def run(**caps):
-        return rsb.verify_box(tiny.model(), -1, 1, unsafe, splitting="inputs", strategy=never_asked, timeout=20, **caps)
+        options = {"splitting": "inputs", "branching": never_asked, "timeout": 20}
+        return rsb.verify_box(tiny.model(), -1, 1, unsafe, **options, **caps)
 
     few = run(max_subproblems=20)
     cheap = run(max_work=few.work / 2)
