@@ -14,6 +14,7 @@ nav:
       - instances.md
   - Your own ideas:
       - strategies.md
+      - moves.md
       - algorithms.md
       - extending.md
   - Verifying:
@@ -24,6 +25,7 @@ nav:
       - Specifications: specifications.md
       - Behaviour trees: trees.md
   - Results:
+      - schedule.md
       - policy.md
       - paper.md
       - figures.md

@@ -41,12 +41,13 @@ def verify(
         timeout: The limit in seconds. It is checked between steps, so one long call into a library can overrun it.
         max_subproblems: The limit on subproblems. A split makes two.
         max_work: The limit on the work of the search. It is checked before each move, so the last one may pass it.
-        strategy: A function from a `Subproblem` to a move, or a name as `strategy_named` takes it.
+        strategy: A function from a `Subproblem` to a move, or a name as `strategy_named` takes it. The default is
+            `schedule`.
         branching: A branching rule in place of a strategy: a name or a path as `--branching` takes it, or a function
             from a `Subproblem` to the id of the candidate to split.
         threads: Threads for the root bounds and the search. With several, a strategy is called from all of them.
-        splitting: Whether `neurons` or `inputs` are split; `auto` decides by their numbers.
-        device: `cpu`, or `cuda` to bound the subproblems in torch.
+        splitting: `neurons` or `inputs` allows only that kind of split; `auto` starts with the kind that suits.
+        device: `cpu`, or `cuda` to bound the subproblems in torch. That takes a branching rule, by default `rsb`.
 
     Raises:
         InputError: For a file or an argument that cannot be used, and as `IllegalMove` for a move that cannot be made.

@@ -22,7 +22,7 @@ from .support import NEVER
 
 def compile_if_needed() -> None:
     if not all_cached():
-        print("Compiling the kernel for this processor. This takes about a minute, and is done once.", file=sys.stderr)
+        print("Compiling the kernel for this processor. This takes about two minutes, once only.", file=sys.stderr)
         load_kernels()
 
 
