@@ -70,8 +70,9 @@ class DualProblem(Problem):
         if ids.dtype.kind not in "iu":
             raise IllegalMove(f"ids must be whole numbers, not {ids.dtype}")
         variables = table.take(ids, mode="clip")
-        if variables.min() < 0 or ids.min() < 0:
-            raise IllegalMove(f"{ids[(variables < 0) | (ids < 0)][0]} is no free input and no unstable neuron")
+        if variables.min() < 0 or ids.min() < 0 or ids.max() >= len(table):  # `take` wraps the largest ids around
+            is_unknown = (variables < 0) | (ids < 0) | (ids >= len(table))
+            raise IllegalMove(f"{ids[is_unknown][0]} is no free input and no unstable neuron")
         variables.sort()
         return variables
 

@@ -4,7 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any, ClassVar, Literal, NamedTuple, Protocol
+from typing import Any, ClassVar, Literal, NamedTuple, Protocol, get_args
 
 import numpy as np
 
@@ -22,6 +22,8 @@ from .moves import Attack, IllegalMove, Move, Rebound, Split, is_whole
 ITERATIONS = 8  # for each child of a split
 
 MOST_IDLE_MOVES = 64  # in a row; then a split is made for the strategy, so that every search ends
+
+_MOVES = get_args(Move)  # a subclass would be taken for another move
 
 Children = tuple["Subproblem", ...]
 
@@ -209,7 +211,7 @@ class Problem(ABC):
         """Bounded children that hold every counterexample of the subproblem. The same move gives the same children."""
         if self.rules is None and type(move) is Split and move.at is None:
             return self.split(subproblem, self.choice_of(move)), None
-        if not isinstance(move, Move):
+        if type(move) not in _MOVES:
             raise IllegalMove(f"a strategy must return a move such as rsb.Split(id), not {move!r:.60}")
         if self.rules is None:
             raise IllegalMove(

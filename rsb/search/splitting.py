@@ -44,7 +44,7 @@ def split_anywhere(problem: DualProblem, subproblem: Subproblem, move: Split) ->
 def point_inside(move: Split, lower: float, upper: float) -> float:
     if move.at is None:
         return float(lower) / 2 + float(upper) / 2
-    if not (isinstance(move.at, Real) and lower < move.at < upper):
+    if not (isinstance(move.at, Real) and float(lower) < move.at < float(upper)):
         raise IllegalMove(
             f"cannot split {move.candidate} at {move.at!r:.60}, as its interval is {lower:.6g} to {upper:.6g}"
         )
