@@ -37,7 +37,7 @@ def test_the_env_builds_the_verifiers_tree(small_trees, name, random_policy):
         seen.append((subproblem.depth, subproblem.bound))
         return rule(subproblem)
 
-    result = run(*small_trees.instances[0].load(), watched, 200)
+    result = run(*small_trees.instances[0].load(), branching_named(watched), 200)
     in_verifier, seen[:] = list(seen), []
     env = BranchingEnv(small_trees, "all", max_steps=100)
     env.reset(options={"instance": 0})
