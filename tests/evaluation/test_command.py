@@ -119,15 +119,16 @@ def test_a_folder_of_format_1_goes_on_and_its_work_stays_missing(tmp_path, capsy
     old, new = read_rows(out)
     assert (old, old.work, old.root_work, read_plan(out)["format"]) == (kept, None, None, 2)
     assert min(new.work, new.root_work) > 0
-    assert "<td>-</td><td>-</td><td></td></tr>" in (out / "report.html").read_text()
+    assert (old.tightened, old.cuts, new.tightened, new.cuts) == (None, None, 0, 0)
+    assert "<td>-</td>" * 4 + "<td></td></tr>" in (out / "report.html").read_text()
 
 
 def test_results_of_format_2_open():
     assert read_plan(SAMPLES / "evaluation-2")["max_work"] == 2e7
     rows = read_rows(SAMPLES / "evaluation-2")
-    assert [(row.method, row.work >= 2e7, row.root_work > 0) for row in rows] == [
-        ("upb", True, True),
-        ("strategy:fsb", True, True),
+    assert [(row.method, row.work >= 2e7, row.root_work > 0, row.tightened, row.cuts) for row in rows] == [
+        ("upb", True, True, 0, 0),
+        ("strategy:fsb", True, True, 0, 0),
     ]
 
 
@@ -135,15 +136,26 @@ def test_strategies_under_a_cap_on_work(tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
     Path("mine.py").write_text("import rsb\n\ndef first(node):\n    return rsb.Split(node.candidates.id[0])\n")
     flags = ["--suites", "fnn", "--limit", "1", "--max-work", "2e7", "--out", "out", "--workers", "1"]
-    flags += ["--methods", "fsb", "strategy:fsb", "mine=strategy:mine.py:first"]
+    flags += ["--methods", "fsb", "strategy:fsb", "mine=strategy:mine.py:first", "upb"]
     assert evaluate_main(flags) == 0
-    rule, strategy, mine = rows = read_rows(Path("out"))
-    assert {(row.verdict, row.root_work) for row in rows} == {("timeout", rule.root_work)}
-    assert 2e7 <= rule.work == strategy.work != mine.work < 4e7
+    rule, strategy, mine, other_rule = rows = read_rows(Path("out"))
+    assert {(row.verdict, 2e7 <= row.work < 4e7, row.tightened, row.cuts) for row in rows} == {("timeout", True, 0, 0)}
+    assert 0 < strategy.root_work == mine.root_work < rule.root_work == other_rule.root_work
+    assert strategy.work != mine.work
     assert "whole work / fsb" in capsys.readouterr().out
     Path("mine.py").write_text(Path("mine.py").read_text().replace("[0]", "[-1]"))
     assert evaluate_main(flags) == 1
     assert "other methods" in capsys.readouterr().err
+
+
+def test_the_schedule_with_and_without_cuts(tmp_path):
+    flags = ["--suites", "fnn", "--limit", "3", "--max-work", "3e9", "--out", str(tmp_path), "--workers", "1"]
+    assert evaluate_main([*flags, "--methods", "schedule", "schedule:without=cut"]) == 0
+    sums = pd.read_csv(tmp_path / "results.csv").groupby("method")[["tightened", "cuts"]].sum()
+    assert (sums > 0).to_dict("index") == {
+        "schedule": {"tightened": True, "cuts": True},
+        "schedule:without=cut": {"tightened": True, "cuts": False},
+    }
 
 
 @pytest.mark.parametrize(

@@ -11,7 +11,7 @@ from rsb.support import Parser, exit_status, locked, one_line, positive_number, 
 
 _METHODS = ["polarity", "upb", "fsb", "rsb"]
 _METHODS_HELP = (
-    "what --branching takes, or strategy: and then what --strategy takes; "
+    "what --branching takes, schedule, or strategy: and then what --strategy takes; "
     "each may follow LABEL=, and seeds are LABEL#1=, LABEL#2="
 )
 

@@ -14,7 +14,7 @@ from rsb.support import InputError, append_to_file, replace_file
 RESULTS_FILE, PLAN_FILE = "results.csv", "evaluation.json"
 _REPORTS = ("report.html", "table.md", "table.tex", "cactus.pdf", "scatter.pdf")
 _FORMAT = 2
-_WORK_COLUMNS = ("work", "root_work")  # format 1 lacks them, and the plan's `max_work`
+_LATER_COLUMNS = ("work", "root_work", "tightened", "cuts")  # format 1 lacks them, and the plan's `max_work`
 _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r", "'")
 
 Contents = dict[str, dict[str, str]]  # a digest for each suite and instance
@@ -32,6 +32,8 @@ class Row(NamedTuple):
     subproblems: int = 0
     work: int | None = None  # None where it was not counted: in an error, or in a row that format 1 left
     root_work: int | None = None
+    tightened: int | None = None
+    cuts: int | None = None
 
 
 def as_text(cell: object) -> object:
@@ -93,7 +95,7 @@ def _still_holds(row: Row, earlier: dict[str, Any], plan: dict[str, Any]) -> boo
 
 def _holds_something(path: Path) -> bool:
     """A folder that was killed at its start may hold our header and no plan."""
-    headers = [_lines([columns]).encode() for columns in (Row._fields, Row._fields[: -len(_WORK_COLUMNS)])]
+    headers = [_lines([columns]).encode() for columns in (Row._fields, Row._fields[: -len(_LATER_COLUMNS)])]
     return path.exists() and (path.stat().st_size > len(headers[0]) or path.read_bytes() not in headers)
 
 
@@ -119,7 +121,7 @@ def read_rows(folder: Path) -> list[Row]:
 
 
 def _value(record: dict[str, str], name: str) -> Any:
-    if name in _WORK_COLUMNS:
+    if name in _LATER_COLUMNS:
         return int(text) if (text := record.get(name, "").strip()) else None
     return Row.__annotations__[name](record[name].removeprefix("'"))
 

@@ -69,8 +69,8 @@ def _run(job: _Job) -> list[Row]:
     try:
         verification = Verification(*job.instance.load(loading), share_roots=True)
     except OutOfTime:
-        row = Row(job.suite, job.instance.name, "", "timeout", seconds=loading.elapsed(), work=0, root_work=0)
-        return [row._replace(method=label) for label in rules]
+        row = Row(job.suite, job.instance.name, "", "timeout", seconds=loading.elapsed())
+        return [row._replace(method=label, work=0, root_work=0, tightened=0, cuts=0) for label in rules]
     except Exception as error:  # as a row, because an error need not survive the way between processes
         return job.failed(error)
     loading_seconds, rows = loading.elapsed(), []
@@ -85,6 +85,6 @@ def _run(job: _Job) -> list[Row]:
             rows += job.failed(error, [label])
             continue
         counts = result.lookaheads, round(result.branching_seconds, 5), round(result.seconds, 5), result.subproblems
-        work = result.work, result.root_work
+        work = result.work, result.root_work, result.tightened, result.cuts
         rows.append(Row(job.suite, job.instance.name, label, result.verdict, "", *counts, *work))
     return rows
