@@ -15,6 +15,7 @@ _AVERAGED, _AVERAGING_PACE = 10, 0.3  # iterations, and their step, that give th
 _LEAST_VIOLATION = 1e-3  # of the neuron's upper end
 _MULTIPLIER_STEP = 0.35  # of the neuron's stake
 _PACE = 0.6
+_LEAST_SHARE = 0.2  # of the multipliers of its neuron's cuts, for a cut to be kept
 _IS_RECTIFIER = np.array([known.is_rectifier for known in OPERATORS])
 
 
@@ -38,7 +39,8 @@ def add_cuts(twin: DualProblem, state: np.ndarray, bound: float, move: Cut) -> t
     stakes = np.abs(stake) * folded.width[:n]
     width = BETA_STEP * stakes[stakes > 0].mean() / (_MULTIPLIER_STEP * stake[neurons])
     new = Constraints(facets.rows, facets.bias, facets.size, width, neurons).take(chosen)
-    kept = np.flatnonzero((dual.beta[n : n + len(twin.cuts.bias)] > 0) | (twin.cuts.owner < 0))
+    owners = twin.cuts.owner
+    kept = np.flatnonzero((dual.beta[n : n + len(owners)] > _LEAST_SHARE * dual.held[owners]) | (owners < 0))
     twin.set_cuts(twin.cuts.take(kept).joined(new))
     spend(CUT, len(chosen))
 

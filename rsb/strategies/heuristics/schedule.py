@@ -21,7 +21,8 @@ from .few_inputs import few_inputs_move
 from .forcing import forcing_move
 from .outlook import Record, gain_of, records_of, splits_left
 
-_MOST_DOUBLINGS = 60
+_MOST_DOUBLINGS = 30
+_LARGEST_TREE = 3e11  # work; about half a minute. Nobody waits for a tree that would justify a dearer move
 _MOST_IDLE = 48  # short of the driver's limit, so that the schedule chooses its own split
 _ENDS_TOGETHER = 8  # neurons in one batch of the tightening
 _MOST_LEAVES = 256
@@ -42,37 +43,36 @@ class Schedule:
     """
 
     without: str = ""
-    growth: float = 1.34
-    horizon: float = 29.0  # doublings; a tree that is larger still does not make dearer moves worth while
-    least_left: float = 1.38  # with fewer splits left, nothing but a split is considered
-    lookahead: float = 1.63  # candidates that FSB looks at, for each split that is left
-    shortlist: float = 7.79  # and at most
+    growth: float = 1.38
+    least_left: float = 1.18  # with fewer splits left, nothing but a split is considered
+    lookahead: float = 1.83  # candidates that FSB looks at, for each split that is left
+    shortlist: float = 5.19  # and at most
 
-    tighten_price: float = 0.807
-    tighten_prior: float = 0.121
-    tighten_repeat: float = 0.396
-    tighten_recovery: float = 0.228
-    tighten_floor: float = 0.0207
-    tighten_share: float = 1.15  # of all intercepts, that the neurons to tighten make up
-    tighten_spend: float = 0.31  # the most that it may cost, as a share of the tree
-    tighten_iterations: float = 3.63
+    tighten_price: float = 0.636
+    tighten_prior: float = 0.153
+    tighten_repeat: float = 0.585
+    tighten_recovery: float = 0.274
+    tighten_floor: float = 0.0148
+    tighten_spread: float = 0.25  # the gain that all neurons give alike, against that by their intercepts
+    tighten_scaling: float = 0.7  # how far a gain is scaled up from the neurons that gave it to all
+    tighten_iterations: float = 3.42
 
-    cut_price: float = 1.16
-    cut_prior: float = 0.171
-    cut_repeat: float = 1.05
-    cut_recovery: float = 0.266
-    cut_floor: float = 0.00423
-    cut_drag: float = 0.263  # doublings that are lost because cuts make every later move dearer
-    cut_share: float = 0.32  # new cuts for each neuron
-    cut_iterations: float = 13.5
+    cut_price: float = 1.04
+    cut_prior: float = 0.156
+    cut_repeat: float = 1.38
+    cut_recovery: float = 0.245
+    cut_floor: float = 0.00592
+    cut_drag: float = 0.295  # doublings that are lost because cuts make every later move dearer
+    cut_share: float = 0.247  # new cuts for each neuron
+    cut_iterations: float = 19.4
 
-    optimise_price: float = 2.77
-    optimise_gain: float = 0.0173
+    optimise_price: float = 2.48
+    optimise_gain: float = 0.0121
 
-    rebound_price: float = 1.42
-    rebound_prior: float = 0.21
+    rebound_price: float = 2.77
+    rebound_prior: float = 0.282
     rebound_repeat: float = 1.06
-    rebound_growth: float = 0.677  # in place of `growth`, as the other moves will shorten the search too
+    rebound_growth: float = 0.739  # in place of `growth`, as the other moves will shorten the search too
 
     def __post_init__(self) -> None:
         if not (isinstance(self.without, str) and set(self.without.split("+")) <= {"", *_OPTIONAL}):
@@ -105,7 +105,7 @@ class Schedule:
         folded, (records, split_work) = subproblem.problem.folded, records_of(subproblem)
         one_pass, doublings = _pass_work(folded), min(self.growth * left, _MOST_DOUBLINGS)
         split_work = split_work or _split_work(folded)
-        ahead = split_work * 2 ** min(doublings, self.horizon)
+        ahead = min(split_work * 2**doublings, _LARGEST_TREE)
         spend(CALL, 10)
 
         best, best_value = cast(Move | None, None), 1.0
@@ -126,27 +126,29 @@ class Schedule:
         record = records.get(Tighten)
         gain = _forecast(record, self.tighten_prior, self.tighten_repeat, self.tighten_recovery, self.tighten_floor)
         each = record.step.work / _size_of(record.step.move) if record else 10 * one_pass
-        most = 0 if "tighten" in self.without else int(self.tighten_spend * ahead / each)
-        if most and ahead * (1 - 2 ** (-doublings * gain)) > best_value * self.tighten_price * each * _ENDS_TOGETHER:
-            neurons, covered = self._neurons_to_tighten(subproblem, most)
-            saving = ahead * (1 - 2 ** (-doublings * gain * covered))
-            if saving > best_value * self.tighten_price * each * max(len(neurons), _ENDS_TOGETHER):
-                best = Tighten(subproblem.problem.ids[neurons], round(self.tighten_iterations))
+        least_work = self.tighten_price * each * _ENDS_TOGETHER
+        if "tighten" in self.without or ahead * (1 - 2 ** (-doublings * gain)) < best_value * least_work:
+            return best
+        neurons, shares = self._ranked(subproblem)
+        if record:  # its gain is that of its own number of neurons
+            gain /= shares[min(_size_of(record.step.move) // _ENDS_TOGETHER, len(shares)) - 1] ** self.tighten_scaling
+        savings, works = ahead * (1 - 2 ** (-doublings * gain * shares)), least_work * np.arange(1, len(shares) + 1)
+        batches = int((savings - works).argmax()) + 1
+        if savings[batches - 1] > best_value * works[batches - 1]:
+            return Tighten(subproblem.problem.ids[neurons[: batches * _ENDS_TOGETHER]], round(self.tighten_iterations))
         return best
 
-    def _neurons_to_tighten(self, subproblem: Subproblem, most: int) -> tuple[np.ndarray, float]:
-        """Those with the largest intercepts, in whole batches, and how much of the wanted share they cover."""
+    def _ranked(self, subproblem: Subproblem) -> tuple[np.ndarray, np.ndarray]:
+        """The neurons by falling intercept, and the share of a tightening's gain that each number of batches gives."""
         intercepts = intercepts_of(subproblem.problem.folded, subproblem.state)
         order = np.flatnonzero(intercepts >= 0)
         order = order[np.argsort(-intercepts[order], kind="stable")]
-        sums = intercepts[order].cumsum(dtype=float)
-        wanted = min(self.tighten_share, 1) * sums[-1]
-        count = min(int(sums.searchsorted(wanted)) + 1, most)
-        if self.tighten_share > 1:  # also some that cost the bound nothing yet
-            count = min(int(self.tighten_share * count), most)
-        count = min(-(-count // _ENDS_TOGETHER) * _ENDS_TOGETHER, len(order))
-        spend(CALL, 15 + len(order) // 50)
-        return order[:count], min(sums[count - 1] / (wanted + 1e-300), 1)
+        counts = np.append(np.arange(_ENDS_TOGETHER, len(order), _ENDS_TOGETHER), len(order))
+        sums = np.minimum(intercepts[order], 1e30).cumsum(dtype=float)[counts - 1]
+        spend(CALL, 25 + len(order) // 50)
+        return order, (sums / (sums[-1] + 1e-300) + self.tighten_spread * counts / len(order)) / (
+            1 + self.tighten_spread
+        )
 
     def _rebound(self, subproblem: Subproblem, left: float) -> Rebound | None:
         problem, last = subproblem.problem, subproblem.last
