@@ -2,7 +2,7 @@
 
 import argparse
 import itertools
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
@@ -87,7 +87,7 @@ def intervals(subproblem: Subproblem) -> dict[int, np.ndarray]:
 
 
 def leaves(
-    example: Example, subproblem: Subproblem, strategy: Callable[[Subproblem], Move], inside: np.ndarray
+    example: Example, subproblem: Subproblem, strategy: rsb.Strategy, inside: np.ndarray
 ) -> Iterator[np.ndarray]:
     """The part of the square that each leaf of a proof by splits covers."""
     if not subproblem.needs_a_move:
@@ -149,7 +149,7 @@ def split_picture(example: Example, root: Subproblem) -> Figure:
     figure, (first, *others) = panels(3)
     figure.colorbar(first.contourf(*GRID, example.margin, 10, cmap="Blues"), ax=first, shrink=0.6)
     square(first, f"The margin; bound {root.bound:.2f}")
-    proofs = {"Neurons": rsb.Upb(), "x0, then neurons": input_first}
+    proofs: dict[str, rsb.Strategy] = {"Neurons": rsb.Upb(), "x0, then neurons": input_first}
     for axes, (name, strategy) in zip(others, proofs.items(), strict=True):
         parts = list(leaves(example, root, strategy, np.ones(GRID.shape[1:], bool)))
         for index, part in enumerate(part for part in parts if part.any()):
