@@ -14,7 +14,7 @@ _ROUNDING = 2.0**-50
 def is_input_row(goal: Goal) -> np.ndarray:
     if goal.inputs is None:
         return np.zeros(len(goal.limits), bool)
-    return goal.inputs.any(axis=1) & ~goal.outputs.any(axis=1)
+    return np.asarray(goal.inputs.any(axis=1) & ~goal.outputs.any(axis=1))
 
 
 def rows_of(goal: Goal, chosen: np.ndarray) -> Goal:

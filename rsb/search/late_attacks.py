@@ -23,15 +23,14 @@ class LateAttacks:
         problem, self._lock = roots[0].problem, threading.Lock()
         self._split_work = 2 * (len(problem.folded.rows.values) + _WORK_OF_A_SUBPROBLEM)
         self._split_work *= problem.weight_of_a_split
+        self._price = _WORK_OF_A_WEIGHT * problem.weight_of_a_split  # boxes try points of their own
         weights = max(sum(layer.weight.nnz for layer in case.network.layers), _FEWEST_WEIGHTS)
         self._work, self._level, self._due = 0, 1, 3 * _SEARCH_TO_ATTACK * _WORK_OF_AN_ATTACK * weights
 
     def count(self, outcome: Outcome) -> int:
         """The level of the attack that is due after this move, or 0."""
         with self._lock:
-            self._work += (
-                self._split_work if outcome.parent.problem.rules is None else outcome.work // _WORK_OF_A_WEIGHT
-            )
+            self._work += self._split_work if outcome.parent.problem.rules is None else outcome.work // self._price
             if self._work < self._due:
                 return 0
             self._work, self._level, self._due = 0, self._level + 1, 3 * self._due

@@ -96,6 +96,7 @@ class RootBounds:
         if (region.lower > region.upper).any():
             region = replace(case.region, goals=())
         self.goals = [goal for goal in region.goals if not excluded_by_signs(case.network, goal)]
+        self.open: list[Subproblem] = []
         plain = PlainIntervals(case.network, region) if for_strategy else None
         self._bound(Relaxation(case.network, region, Effort(0), None, deadline, threads, plain))
         if plain:
@@ -133,7 +134,7 @@ class RootBounds:
 
     def _bound(self, relaxation: Relaxation) -> None:
         self.relaxation = relaxation
-        self.open: list[Subproblem] = []
+        self.open = []
         for goal in self.goals:
             self._deadline.check()
             if not (root := NeuronProblem(self._case, relaxation, goal).root()).closed:

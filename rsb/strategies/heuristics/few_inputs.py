@@ -69,5 +69,6 @@ def _has_stalled(subproblem: Subproblem, splits: int, gain: float) -> bool:
     for _ in range(splits):
         if step is None or type(step.move) is not Split:
             return False
-        step, gap = step.earlier, step.gap
+        gap = step.gap
+        step = step.earlier
     return gap < gain * subproblem.gap
