@@ -26,7 +26,7 @@ def polytope_of(relaxation: Relaxation, goal: Goal, chosen: np.ndarray) -> Polyt
     if not chosen.any():
         return Polytope(np.zeros((0, inputs)), np.zeros(0))
     _, rows, bias, error = relaxation.objective(rows_of(goal, chosen))
-    scale = np.ldexp(1.0, -np.frexp(np.abs(rows).sum(axis=1) + np.abs(bias))[1].clip(-500, 500))
+    scale = np.ldexp(1.0, -np.frexp(np.abs(rows).sum(axis=1) + np.abs(bias) + error)[1].clip(-500, 500))
     return Polytope(np.ascontiguousarray(rows[:, :inputs] * scale[:, None]), (bias - 2 * error) * scale)
 
 
@@ -38,7 +38,7 @@ def other_rows(goal: Goal, chosen: np.ndarray) -> Goal:
 def with_input_constraints(twin: DualProblem, root: Subproblem) -> Subproblem:
     """A root for a twin of its problem, whose first constraints are the goal's input rows for good."""
     (goal,), relaxation = twin.goals, twin.relaxation
-    if root.closed or len(twin.cuts.bias) or not (chosen := is_input_row(goal)).any():
+    if root.closed or len(twin.cuts.bias) or not twin.folded.inputs or not (chosen := is_input_row(goal)).any():
         return replace(root, problem=twin)
     rows, bias = polytope_of(relaxation, goal, chosen)
     reach, plain = np.abs(rows).sum(axis=1), relaxation.folded
@@ -58,4 +58,4 @@ def _as_blocks(rows: np.ndarray) -> Blocks:
     vectors = rows.reshape(len(rows), rows.shape[1] // WIDTH, WIDTH)
     is_used = vectors.any(axis=2)
     start = np.concatenate([[0], is_used.sum(axis=1).cumsum()]).astype(np.int32)
-    return Blocks(start, (WIDTH * is_used.nonzero()[1]).astype(np.int32), vectors[is_used].ravel())
+    return Blocks(start, (WIDTH * np.nonzero(is_used)[1]).astype(np.int32), vectors[is_used].ravel())

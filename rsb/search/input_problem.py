@@ -254,7 +254,7 @@ class InputProblem(Problem):
         d = self.folded.inputs
         few = self._few_neurons
         if few and self.rules and self.rules.splitting == "inputs":  # no strategy can leave a kink that runs aslant
-            few = min(max(few, depth // len(self.ids)), _MOST_NEURONS)
+            few = min(max(few, depth // max(len(self.ids), 1)), _MOST_NEURONS)
         divisible = state[d : 2 * d] - state[:d] > (_NARROWEST if relaxed > few else np.inf)
         if len(self._integers):
             region = self._region(state)

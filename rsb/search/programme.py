@@ -54,7 +54,7 @@ def _optimum(problem: DualProblem, dual: Dual, is_relu: np.ndarray) -> tuple[np.
     lower, upper = dual.lower.astype(float), dual.upper.astype(float)
     rows, outputs, ones = blocks.densify(folded.exact_rows, d + n), np.eye(n, d + n, d), np.ones(n)
     is_on, is_off = is_relu & (upper > 0), is_relu & (upper <= 0)
-    chord = np.where(lower < 0, upper / np.maximum(upper - lower, 1e-300), 1)
+    chord = np.where(lower < 0, upper.clip(0) / np.maximum(upper - lower, 1e-300), 1)
     low_slope, low_shift = np.where(is_relu, 1, dual.low_slope), np.where(is_relu, 0, dual.low_shift)
     high_slope = np.where(is_relu, chord, dual.high_slope)
     high_shift = np.where(is_relu, -chord * np.minimum(lower, 0), dual.high_shift)

@@ -250,3 +250,23 @@ def test_probes_are_held_to_the_limits(seconds, max_work, no_attacks):
         pytest.fail("the probes went on")
 
     assert Verification(*hard()).run(strategy, Deadline(seconds), None, max_work).verdict == "timeout"
+
+
+def constrained_property(lower, upper, limit, normal, offset):
+    """Unsafe where the one output is at most `limit` and `normal @ x <= offset`."""
+    goal = Goal(np.eye(2, 1), np.array([limit, offset], float), np.zeros(2, bool), np.array([[0, 0], normal], float))
+    return Property(2, 1, (Region(np.array(lower, float), np.array(upper, float), (goal,)),), np.zeros(2, bool))
+
+
+@pytest.mark.parametrize("splitting", ["auto", "inputs"])
+def test_a_box_that_is_one_point_may_have_input_constraints(splitting, no_attacks):
+    network = Tiny.of(([[1, 1]], [0]), ([[1]], [0])).network()
+    prop = constrained_property([1, 2], [1, 2], 3, [1, -1], 0)
+    assert run(network, prop, Schedule(), splitting=splitting).verdict == "sat"
+
+
+@pytest.mark.filterwarnings("error")
+def test_a_constraint_may_be_smaller_than_its_rounding(no_attacks):
+    network = Tiny.of(([[0, 1]], [0]), ([[1]], [0])).network()
+    prop = constrained_property([1, -1e-100], [1, 1e-100], 0, [1, 1], 1)
+    assert run(network, prop, Schedule()).verdict == "sat"
