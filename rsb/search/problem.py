@@ -23,6 +23,7 @@ ITERATIONS = 8  # for each child of a split
 
 MOST_IDLE_MOVES = 64  # in a row; then a split is made for the strategy, so that every search ends
 
+_IDLE_OF_A_CHOSEN_POINT = 16  # such a split may leave two open children and gain nothing
 _MOVES = get_args(Move)  # a subclass would be taken for another move
 
 Children = tuple["Subproblem", ...]
@@ -35,7 +36,8 @@ class Subproblem:
     Attributes:
         bound: A lower bound on the margin by which the property holds here. It is positive only if float64 confirms it.
         depth: The number of splits above it.
-        idle: The number of moves since the last split of a candidate at its usual point.
+        idle: The number of moves since the last split of a candidate at its usual point. A split at a chosen point
+            counts as 16.
         last: The move that made it, which leads on to the earlier ones. It is None at a root.
     """
 
@@ -227,6 +229,8 @@ class Problem(ABC):
             children, idle = self.split(subproblem, self._choices[move.candidate]), 0
         else:
             children = self.change(subproblem, move, deadline)
+            if type(move) is Split and move.at is not None:
+                idle = subproblem.idle + _IDLE_OF_A_CHOSEN_POINT
         spend(CALL, 6)
         work, gap = work_done() - before, subproblem.gap
         for child in children:  # they are new, and nothing has read them yet
