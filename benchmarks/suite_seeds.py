@@ -8,7 +8,7 @@ from statistics import mean, stdev
 
 from rsb.instances import RECIPES, load_suite, make_suite
 from rsb.jobs import declare_workers, open_workers
-from rsb_agents.evaluation import Line, Plan, evaluate, named_methods, summarise
+from rsb_agents.evaluation import Line, Plan, run_plan, named_methods, summarise
 
 
 def main() -> None:
@@ -30,7 +30,7 @@ def main() -> None:
             suites[suite] = load_suite(path)
         plan = Plan(suites, methods, None, flags.max_subproblems)
         with open_workers(flags.workers, flags.ray) as workers:
-            rows = evaluate(plan, flags.out / str(seed), workers)
+            rows = run_plan(plan, flags.out / str(seed), workers)
         for line in summarise(rows, flags.max_subproblems):
             lines[line.suite, line.method].append(line)
     for (name, method), own in lines.items():

@@ -9,10 +9,12 @@ from .algorithms import (
     Sb3Callback,
     State,
     Target,
+    TreeDQN,
     describer_of,
     observations_of,
     target_for,
 )
+from .evaluation import Evaluation, evaluate
 from .networks import (
     MASKED_LOGIT,
     Actor,
@@ -43,6 +45,7 @@ __all__ = [
     "DualSuccessorBuffer",
     "DualSuccessorSAC",
     "EnvSettings",
+    "Evaluation",
     "GraphSettings",
     "Memory",
     "Observations",
@@ -55,10 +58,12 @@ __all__ = [
     "Settings",
     "State",
     "Target",
+    "TreeDQN",
     "ValidationSettings",
     "WorkerEnvs",
     "collate",
     "describer_of",
+    "evaluate",
     "freeze_module",
     "load_torch_state",
     "observations_of",

@@ -48,7 +48,7 @@ def _run(flags: argparse.Namespace) -> int:
     baseline = summary.baseline_among(list(methods), flags.baseline)
     with open_workers(flags.workers, flags.ray) as workers:
         wanted = plan.Plan(suites, methods, flags.timeout, flags.max_subproblems, flags.max_work)
-        rows = running.evaluate(wanted, flags.out, workers, flags.overwrite)
+        rows = running.run_plan(wanted, flags.out, workers, flags.overwrite)
     lines = summary.summarise(rows, flags.max_subproblems, baseline=baseline, max_work=flags.max_work)
     cells = table.cells(lines, baseline)
     report.write_report(flags.out, rows, cells, baseline)

@@ -4,7 +4,7 @@ from .plots import cactus
 from .ratios import Ratio
 from .report import REPORT_FILE, write_report
 from .results import RESULTS_FILE, Row, discard_results, read_rows, write_rows
-from .running import evaluate
+from .running import run_plan
 from .summary import BASELINE, Line, summarise
 from .table import as_markdown, as_plain_text, cells
 
@@ -21,7 +21,7 @@ __all__ = [
     "cactus",
     "cells",
     "discard_results",
-    "evaluate",
+    "run_plan",
     "named_methods",
     "named_suites",
     "plan",

@@ -36,7 +36,7 @@ class _Job:
         ]
 
 
-def evaluate(plan: Plan, out: Path, workers: Workers, overwrite: bool = False, extend: bool = False) -> list[Row]:
+def run_plan(plan: Plan, out: Path, workers: Workers, overwrite: bool = False, extend: bool = False) -> list[Row]:
     """Run what `out` does not hold yet, and return all rows in the plan's order."""
     rows = {row[:3]: row for row in open_folder(out, plan.identity(), overwrite, extend, plan.contents())}
     if rows:

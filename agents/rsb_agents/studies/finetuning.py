@@ -13,7 +13,7 @@ from rsb import compile_if_needed
 from rsb.instances import external_weights_digest, load_suite, make_folder, read_images
 from rsb.jobs import Workers, open_workers
 from rsb.support import InputError
-from rsb_agents.evaluation import REPORT_FILE, Plan, Ratio, as_plain_text, cells, evaluate, summarise, write_report
+from rsb_agents.evaluation import REPORT_FILE, Plan, Ratio, as_plain_text, cells, run_plan, summarise, write_report
 from rsb_agents.settings import config_file, layered_settings, read_yaml
 from rsb_agents.training import RunFolder, train_locked
 
@@ -53,7 +53,7 @@ def finetune(flags: argparse.Namespace) -> None:
         train_locked(settings, folder, flags.overwrite, partial(print, flush=True), resume=not flags.overwrite)
         methods = {"fsb": "fsb", "shipped": "rsb", "tuned": str(folder.policy.absolute())}
         out = flags.out / "evaluation"
-        rows = evaluate(
+        rows = run_plan(
             Plan({"held out": load_suite(test)}, methods, None, cap), out, workers, flags.overwrite, extend=True
         )
     lines = summarise(rows, cap, baseline="shipped")

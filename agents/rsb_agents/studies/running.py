@@ -14,7 +14,7 @@ from rsb_agents.evaluation import (
     as_plain_text,
     cells,
     discard_results,
-    evaluate,
+    run_plan,
     named_suites,
     summarise,
     write_rows,
@@ -45,7 +45,7 @@ def run_studies(studies: Sequence[Study], out: Path, workers: Workers, overwrite
         own = [study for study in studies if study.budget == budget]
         methods = {folders[run_name(run)].name: _rule(run, folders[run_name(run)]) for run in _runs_of(own)}
         plan = Plan(suites[budget], {BASELINE: BASELINE} | methods, None, budget.max_subproblems)
-        rows = evaluate(plan, evaluations[budget], workers, extend=True)
+        rows = run_plan(plan, evaluations[budget], workers, extend=True)
         for study in own:
             _report(study, rows, folders, out / study.name)
 
