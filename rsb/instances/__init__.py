@@ -1,38 +1,5 @@
-"""Built-in networks, instance generation and named suites."""
+"""Built-in networks, instance generation and named suites. Only the fitting of networks loads torch."""
 
-from .box import BoxInstance
-from .catalogue import IMAGE_SHAPE, Architecture, BuiltinNetwork, Convolution, load_pool
-from .digests import digest, external_weights_digest, instance_digests
-from .export import to_onnx
-from .fitting import fit
-from .folder import make_folder
-from .images import read_images
-from .instance import Instance
-from .loading import SUITES, load_suite, unique_names
-from .robustness import Robustness
-from .selection import hard_radius
-from .suites import RECIPES, make_suite
+import lazy_loader
 
-__all__ = [
-    "IMAGE_SHAPE",
-    "RECIPES",
-    "SUITES",
-    "Architecture",
-    "BoxInstance",
-    "BuiltinNetwork",
-    "Convolution",
-    "Instance",
-    "Robustness",
-    "digest",
-    "external_weights_digest",
-    "fit",
-    "hard_radius",
-    "instance_digests",
-    "load_pool",
-    "load_suite",
-    "make_folder",
-    "make_suite",
-    "read_images",
-    "to_onnx",
-    "unique_names",
-]
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

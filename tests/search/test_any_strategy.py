@@ -9,7 +9,6 @@ from scipy.optimize import Bounds, LinearConstraint, milp
 
 from rsb.formats import Goal, Property, Region
 from rsb.search import Attack, Cut, IllegalMove, Optimise, Propagate, Rebound, Split, Tighten, Verification, plain_split
-from rsb.search.problem import MOST_IDLE_MOVES
 from rsb.strategies.heuristics import Schedule
 from rsb.support import Deadline
 from tiny import Tiny, box_property, run
@@ -148,9 +147,15 @@ def test_any_strategy_ends(name, no_attacks):
 def test_a_strategy_that_only_shaves_slivers_ends(kind, splitting, no_attacks):
     """Each sliver that stays open has a tree of its own, so only a very small network ends soon."""
     network = Tiny.of(([[1]] * 4, [0, 0, 0.5, 0.5]), ([[1, -1, 1, -1]], [0])).network()  # zero everywhere
-    result = run(network, box_property(network, [1], -0.01), lopsided(kind), splitting=splitting)
+    slivers = []
+
+    def strategy(subproblem):
+        slivers.append(isinstance(move := lopsided(kind)(subproblem), Split))
+        return move
+
+    result = run(network, box_property(network, [1], -0.01), strategy, splitting=splitting)
     assert result.verdict == "unsat"
-    assert result.subproblems > (10 if splitting == "inputs" else 2 * MOST_IDLE_MOVES)
+    assert 8 <= 2 * sum(slivers) < result.subproblems  # the driver made the other splits
 
 
 class OwnSplit(Split):

@@ -103,7 +103,7 @@ def test_stock_algorithms_train_on_the_env(script, monkeypatch):
     assert -200 <= ended["mean"] <= -2
 
 
-def test_the_shipped_policy_is_the_default_and_needs_no_torch():
+def test_the_shipped_policy_beats_fsb_and_needs_no_torch():
     program = """
 import sys
 from rsb.support.deadline import Deadline
