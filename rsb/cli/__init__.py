@@ -1,6 +1,6 @@
 """The `rsb` command. Other packages add commands through the entry points `rsb.commands`."""
 
-from .instances import declare_images
+from .instances import declare_source, source_of
 from .program import main
 
-__all__ = ["declare_images", "main"]
+__all__ = ["declare_source", "main", "source_of"]

@@ -3,12 +3,14 @@ from .catalogue import IMAGE_SHAPE, Architecture, BuiltinNetwork, Convolution, l
 from .digests import digest, external_weights_digest, instance_digests
 from .export import to_onnx
 from .fitting import fit
-from .folder import make_folder
-from .images import read_images
+from .folder import check_unused, make_folder
 from .instance import Instance
 from .loading import SUITES, load_suite, unique_names
+from .opening import open_source
+from .reading import Reading
 from .robustness import Robustness
 from .selection import hard_radius
+from .source import Source, Wish
 from .suites import RECIPES, make_suite
 
 __all__ = [
@@ -20,7 +22,11 @@ __all__ = [
     "BuiltinNetwork",
     "Convolution",
     "Instance",
+    "Reading",
     "Robustness",
+    "Source",
+    "Wish",
+    "check_unused",
     "digest",
     "external_weights_digest",
     "fit",
@@ -30,7 +36,7 @@ __all__ = [
     "load_suite",
     "make_folder",
     "make_suite",
-    "read_images",
+    "open_source",
     "to_onnx",
     "unique_names",
 ]

@@ -4,20 +4,25 @@ import math
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from itertools import islice
+from typing import Protocol
 
 import numpy as np
 
 from rsb.attack import attack
-from rsb.formats import Case, Network, Witness, cases_of
+from rsb.formats import Case, Network, Property, Witness, cases_of
 from rsb.search import Subproblem, analyse_root, cheap_open_goals
-
-from .robustness import Robustness
 
 _SMALLEST_RADIUS = 2.0**-16
 _ATTACK_BISECTIONS = 10  # of 16 octaves, so to about 1%
 _BOUND_BISECTIONS = 4  # of one octave; each costs far more than an attack
 _RADIUS_DIGITS = 4
 _FAILURES_IN_A_ROW = 50  # beyond one try for each image
+
+
+class Ball(Protocol):
+    """A property for each radius, as `Robustness` and `Neighbourhood` give it."""
+
+    def within(self, radius: float) -> Property: ...
 
 
 @dataclass(frozen=True)
@@ -53,17 +58,18 @@ def hard_instances(
 
 def hard_radius(
     network: Network,
-    robustness: Robustness,
+    robustness: Ball,
     position: float,
     analyse: Callable[[Case], Witness | list[Subproblem]] = analyse_root,
+    largest: float = 1.0,
 ) -> float | None:
-    """The radius at `position`, if both the attack and the root bounds fail there."""
+    """The radius at `position`, if both the attack and the root bounds fail there. It is at most `largest`."""
 
     def case_at(radius: float) -> Case:
         return cases_of(network, robustness.within(radius))[0]
 
     try:
-        if (broken := _smallest_broken(case_at)) is None:
+        if (broken := _smallest_broken(case_at, largest)) is None:
             return None
         unproven = _smallest_unproven(case_at, broken)
         radius = float(f"{unproven + position * (broken - unproven):.{_RADIUS_DIGITS}g}")
@@ -73,9 +79,9 @@ def hard_radius(
     return None if isinstance(roots, Witness) or not roots else radius
 
 
-def _smallest_broken(case_at: Callable[[float], Case]) -> float | None:
-    """None for a misclassified image. A radius of 1 covers every image, so the search ends there."""
-    safe, broken = _SMALLEST_RADIUS, 1.0
+def _smallest_broken(case_at: Callable[[float], Case], largest: float) -> float | None:
+    """None for a misclassified image. A radius of 1 covers every image, but other data may need a larger one."""
+    safe, broken = _SMALLEST_RADIUS, largest
     if _breaks(case_at(safe)):
         return None
     for _ in range(_ATTACK_BISECTIONS):

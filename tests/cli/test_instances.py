@@ -33,8 +33,8 @@ def test_mean_and_deviation(tmp_path):
 @pytest.mark.parametrize(
     ("arrays", "cause"),
     [
-        ({"x": [1]}, "needs the arrays"),
-        ({"images": np.zeros((1, 784)), "labels": [0]}, "whole numbers from 0 to 255"),
+        ({"a": [1], "b": [1]}, "say which to use"),
+        ({"images": np.full((1, 784), 256), "labels": [0]}, "whole numbers from 0 to 255"),
         ({"images": np.zeros((1, 3, 32, 32), np.uint8), "labels": [0]}, "784 inputs"),
         ({"images": np.zeros((2, 28, 28), np.uint8), "labels": [0]}, "each of the 2 images"),
         ({"images": np.zeros((1, 28, 28), np.uint8), "labels": [10]}, "10 outputs"),

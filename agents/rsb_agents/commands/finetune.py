@@ -4,13 +4,13 @@ import argparse
 from collections.abc import Sequence
 from pathlib import Path
 
-from rsb.cli import declare_images
+from rsb.cli import declare_source, source_of
 from rsb.support import Parser, exit_status, whole_number
 
 
 def finetune_main(arguments: Sequence[str] | None = None) -> int:
-    parser = Parser(description="Fine-tune the shipped policy on your own classifier, and say whether that helped.")
-    declare_images(parser)
+    parser = Parser(description="Fine-tune the shipped policy on your own network, and say whether that helped.")
+    declare_source(parser)
     add = parser.add_argument
     add("--out", type=Path, required=True, metavar="DIR", help="the run folder; the same command resumes there")
     add("--count", type=whole_number(1, 100_000), default=40, metavar="N", help="instances in each of three suites")
@@ -25,7 +25,9 @@ def finetune_main(arguments: Sequence[str] | None = None) -> int:
 
 def _run(flags: argparse.Namespace) -> None:
     from rsb.support import locked
-    from rsb_agents.studies import finetune  # --help and a typo should not wait for torch
 
     with locked(flags.out), locked(flags.out / "evaluation"):
-        finetune(flags)
+        source = source_of(flags)
+        from rsb_agents.studies import finetune  # --help, a typo and bad data should not wait for torch
+
+        finetune(source, flags)

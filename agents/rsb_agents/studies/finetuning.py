@@ -1,55 +1,64 @@
-"""Three suites that share no image, a training run on two of them, and a comparison on the third."""
+"""Three suites that share no input, a training run on two of them, and a comparison on the third."""
 
 import argparse
 import hashlib
 import math
 import shutil
+from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
 
 import numpy as np
 
 from rsb import compile_if_needed
-from rsb.instances import external_weights_digest, load_suite, make_folder, read_images
+from rsb.formats import cases_of
+from rsb.instances import Instance, Source, Wish, external_weights_digest, load_suite, make_folder
 from rsb.jobs import Workers, open_workers
-from rsb.support import InputError
+from rsb.search import FEW_INPUTS, analyse_root
 from rsb_agents.evaluation import REPORT_FILE, Plan, Ratio, as_plain_text, cells, run_plan, summarise, write_report
-from rsb_agents.settings import config_file, layered_settings, read_yaml
+from rsb_agents.settings import Settings, config_file, layered_settings, read_yaml
 from rsb_agents.training import RunFolder, train_locked
 
 _PARTS = ("train", "validation", "test")
+_PRESETS = {"neurons": "finetune", "inputs": "inputs"}  # by what is split
 _TIMEOUT = 30.0  # written into the lists, for later use; the cap rules here
 
 
-def finetune(flags: argparse.Namespace) -> None:
-    images, cap = read_images(flags.images, flags.mean, flags.deviation), flags.max_subproblems
-    if len(images.labels) < len(_PARTS):
-        raise InputError(f"{flags.images}: needs at least {len(_PARTS)} images, as the suites may share none")
+def finetune(source: Source, flags: argparse.Namespace) -> None:
+    cap, wish = flags.max_subproblems, Wish(flags.count, flags.seed, flags.fraction)
     # Named by what made them, so that another network or other flags can never resume on these instances.
     recipe = repr((flags.mean, flags.deviation, flags.fraction, flags.count, flags.seed)).encode()
     recipe += external_weights_digest(flags.network)
-    digest = hashlib.sha256(flags.network.read_bytes() + flags.images.read_bytes() + recipe).hexdigest()[:10]
+    digest = hashlib.sha256(flags.network.read_bytes() + source.fingerprint() + recipe).hexdigest()[:10]
     train_suite, validation, test = suites = [flags.out.absolute() / f"instances-{digest}" / part for part in _PARTS]
     changes = {"env.suite": str(train_suite), "validation": {"suite": str(validation), "max_subproblems": cap}}
     changes |= {"seed": flags.seed} | ({"steps": flags.steps} if flags.steps else {})
-    settings = layered_settings([("finetune", read_yaml(config_file("finetune"))), ("the flags", changes)])
-    if (folder := RunFolder(flags.out)).holds_run and not flags.overwrite:
-        folder.check_resumable(settings, {})  # before the suites are made; training checks what they hold
+
+    def settings_of(preset: str) -> Settings:
+        return layered_settings([(preset, read_yaml(config_file(preset))), ("the flags", changes)])
+
+    goes_on = (folder := RunFolder(flags.out)).holds_run and not flags.overwrite
+    if goes_on:  # before the suites are made; training checks what they hold
+        earlier = layered_settings([(str(folder.settings), read_yaml(folder.settings))])
+        settings = settings_of(_PRESETS[earlier.env.features.splitting])
+        folder.check_resumable(settings, {})
 
     def make(suite: Path, among: np.ndarray, workers: Workers) -> None:
         unfinished = suite.with_suffix(".partial")
         shutil.rmtree(unfinished, ignore_errors=True)
-        make_folder(
-            flags.network, images, unfinished, flags.count, flags.seed, flags.fraction, _TIMEOUT, workers, among
-        )
+        make_folder(source, unfinished, wish, _TIMEOUT, workers, among)
         unfinished.rename(suite)
 
     compile_if_needed()
-    shares = np.array_split(np.random.default_rng(flags.seed).permutation(len(images.labels)), len(_PARTS))
     with open_workers(flags.workers, flags.ray) as workers:
-        for suite, among in zip(suites, shares, strict=True):
-            if not suite.exists():
-                make(suite, among, workers)
+        if not all(suite.exists() for suite in suites):
+            for suite, among in zip(suites, source.shares(len(_PARTS), wish, workers), strict=True):
+                if not suite.exists():
+                    make(suite, among, workers)
+        if not goes_on:
+            settings = settings_of(_PRESETS[_usual_split(load_suite(train_suite))])
+        if settings.env.features.splitting == "inputs":
+            print("These instances are solved by splitting inputs, so a new policy learns which input to halve.")
         train_locked(settings, folder, flags.overwrite, partial(print, flush=True), resume=not flags.overwrite)
         methods = {"fsb": "fsb", "shipped": "rsb", "tuned": str(folder.policy.absolute())}
         out = flags.out / "evaluation"
@@ -58,11 +67,23 @@ def finetune(flags: argparse.Namespace) -> None:
         )
     lines = summarise(rows, cap, baseline="shipped")
     write_report(out, rows, table := cells(lines, "shipped"), "shipped")
-    print(as_plain_text(table), f"Report: {out / REPORT_FILE}", finding(lines[-1].subproblem_ratio), sep="\n\n")
+    places = f"Report: {out / REPORT_FILE}\nHeld-out suite: {flags.out / test.parent.name / test.name}"
+    print(as_plain_text(table), places, finding(lines[-1].subproblem_ratio), sep="\n\n")
+
+
+def _usual_split(instances: Sequence[Instance]) -> str:
+    """What the verifier splits on most of them. A policy for the other kind would never be asked."""
+    on_inputs = 0
+    for instance in instances:
+        for case in cases_of(*instance.load())[:1]:
+            if np.count_nonzero(case.region.lower < case.region.upper) <= FEW_INPUTS:
+                roots = analyse_root(case)
+                on_inputs += isinstance(roots, list) and any(root.problem.splits == "inputs" for root in roots)
+    return "inputs" if 2 * on_inputs > len(instances) else "neurons"
 
 
 def finding(ratio: Ratio) -> str:
     if math.isnan(ratio.mean):
         return "No method solved a held-out instance, so nothing can be said; try a smaller --fraction."
     effect = "helped" if ratio.high < 1 else "hurt" if ratio.low > 1 else "made no clear difference"
-    return f"Fine-tuning {effect}: {ratio} of the shipped policy's subproblems on held-out images."
+    return f"Fine-tuning {effect}: {ratio} of the shipped policy's subproblems on held-out instances."

@@ -1,0 +1,101 @@
+"""A folder of VNN-LIB files for a user's network, of which those that need branching are kept."""
+
+import hashlib
+from collections.abc import Iterator
+from functools import partial
+from itertools import islice
+from pathlib import Path
+
+import numpy as np
+from threadpoolctl import threadpool_limits
+
+from rsb.formats import Network, Witness, cases_of
+from rsb.formats.vnnlib import read_property
+from rsb.jobs import Workers
+from rsb.search import analyse_root
+from rsb.support import InputError, progress_bar, replace_file
+
+from .cache import cached_network
+from .source import Found, Source, Wish
+
+_ENDINGS = (".vnnlib", ".vnnlib.gz")
+_LEAST_BATCH = 16  # keeps the workers busy while the last few are sought
+
+
+class Specifications(Source):
+    def __init__(self, network_file: Path, network: Network, path: Path, out: Path) -> None:
+        self.network_file, self.path = network_file, path
+        by_content: dict[bytes, Path] = {}  # a file that repeats could otherwise be in two suites
+        for file in _files_in(path, out):
+            with open(file, "rb") as opened:
+                by_content.setdefault(hashlib.file_digest(opened, "sha256").digest(), file)
+        if not by_content:
+            raise InputError(f"{path}: holds no .vnnlib or .vnnlib.gz file")
+        self._files, self._digests = list(by_content.values()), list(by_content)
+        for file in self._files:  # now, and not after hours of selection
+            cases_of(network, read_property(file))
+        self._is_hard: dict[int, bool] = {}
+        self.summary = f"{path}: {len(self._files):,} different specifications"
+
+    def fingerprint(self) -> bytes:
+        return b"".join(self._digests)
+
+    def shares(self, parts: int, wish: Wish, workers: Workers) -> list[np.ndarray]:
+        """The hard ones are found first, so that each suite gets as many."""
+        hard = list(self._screened(self._shuffled(wish), wish.count and parts * wish.count, workers))
+        if len(hard) < parts:
+            raise self._too_few(len(hard), f", but each of {parts} suites must have its own")
+        return np.array_split(np.array(hard), parts)
+
+    def hard(self, wish: Wish, workers: Workers, among: np.ndarray | None = None) -> Iterator[Found]:
+        """The count is only an upper limit here."""
+        found = 0
+        for index in self._screened(self._shuffled(wish) if among is None else among.tolist(), wish.count, workers):
+            file, found = self._files[index], found + 1
+            yield Found(file.relative_to(self.path).as_posix(), partial(replace_file, content=file.read_bytes()))
+        if not found:
+            raise self._too_few(0, "; the root stage settles them all")
+
+    def _shuffled(self, wish: Wish) -> list[int]:
+        return np.random.default_rng(wish.seed).permutation(len(self._files)).tolist()
+
+    def _screened(self, indices: list[int], count: int | None, workers: Workers) -> Iterator[int]:
+        waiting, missing = iter(indices), count or len(indices)
+        with progress_bar("specifications", len(indices), quiet=self._is_hard.keys() >= set(indices)) as advance:
+            while missing and (batch := list(islice(waiting, max(missing, _LEAST_BATCH)))):
+                jobs = [(self.network_file, self._files[index]) for index in batch if index not in self._is_hard]
+                answers = workers.map(_needs_branching, jobs)
+                for index in batch:
+                    if index not in self._is_hard:
+                        self._is_hard[index] = next(answers)
+                    advance()
+                    if missing and self._is_hard[index]:
+                        missing -= 1
+                        yield index
+
+    def _too_few(self, found: int, why: str) -> InputError:
+        return InputError(f"{self.path}: {found} of its {len(self._files)} specifications need branching{why}")
+
+
+def _files_in(folder: Path, out: Path) -> Iterator[Path]:
+    """Not hidden ones, such as macOS leaves in an archive, nor the copies that an earlier run made in `out`."""
+    is_out_inside = folder.resolve() in out.resolve().parents
+    for file in sorted(folder.rglob("*")):
+        is_hidden = any(part.startswith(".") for part in file.relative_to(folder).parts)
+        is_copy = is_out_inside and out.resolve() in file.resolve().parents
+        if file.name.lower().endswith(_ENDINGS) and file.is_file() and not (is_hidden or is_copy):
+            yield file
+
+
+def _needs_branching(job: tuple[Path, Path]) -> bool:
+    is_open = False
+    with threadpool_limits(1):  # the order of sums would vary with the number of threads
+        for case in cases_of(cached_network(job[0]), read_property(job[1])):
+            try:
+                roots = analyse_root(case)
+            except OverflowError:
+                return False
+            if isinstance(roots, Witness):
+                return False
+            is_open |= bool(roots)
+    return is_open

@@ -1,0 +1,140 @@
+"""What a network must not do near a row of data: change its class, or stray from its outputs."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+from scipy.optimize import linear_sum_assignment
+
+from rsb.formats import Goal, Network
+from rsb.support import InputError
+
+from .dataset import Labels
+from .neighbourhood import output_strays, rival_wins
+from .reading import Reading
+
+_USUAL_TOLERANCE = 0.5  # of an output's standard deviation over the data
+
+
+@dataclass(frozen=True, eq=False)
+class Task:
+    goals_at: Callable[[int], tuple[Goal, ...]]  # by row
+    is_usable: np.ndarray  # bool [rows]
+    summary: str
+
+
+def task_of(path: Path, network: Network, outputs: np.ndarray, labels: Labels | None, reading: Reading) -> Task:
+    """`outputs` holds the network's for each row."""
+    if reading.tolerance and reading.task == "classification":
+        raise InputError("--tolerance is for --task regression")
+    if reading.task:
+        is_classifier = reading.task == "classification"
+    else:
+        is_classifier = not reading.tolerance and _seems_a_classifier(network, labels)
+    if is_classifier:
+        return _classification(network, outputs, labels, is_stated=bool(reading.task))
+    if labels and labels.doubt:
+        raise InputError(labels.doubt)
+    return _regression(path, network, outputs, labels, reading)
+
+
+def _seems_a_classifier(network: Network, labels: Labels | None) -> bool:
+    if network.softmax or labels is None:
+        return network.output_size > 1
+    values = labels.values
+    if values.dtype.kind not in "biuf" or _is_one_hot(values):
+        return True
+    if network.output_size == 1:
+        return len(np.unique(values)) == 2
+    return values.shape[1] == 1
+
+
+def _is_one_hot(values: np.ndarray) -> bool:
+    return values.shape[1] > 1 and bool(np.isin(values, (0, 1)).all() and (values.sum(axis=1) == 1).all())
+
+
+def _classification(network: Network, outputs: np.ndarray, labels: Labels | None, is_stated: bool) -> Task:
+    is_binary, threshold = network.output_size == 1, 0.5 if _ends_in_a_sigmoid(network) else 0.0
+    chosen = (outputs[:, 0] > threshold).astype(int) if is_binary else outputs.argmax(axis=1)
+
+    def goals_at(row: int) -> tuple[Goal, ...]:
+        if not is_binary:
+            return rival_wins(chosen[row], network.output_size)
+        side = 1.0 if chosen[row] else -1.0
+        return (Goal(np.array([[side]]), np.array([side * threshold]), np.zeros(1, bool)),)
+
+    kind = f"a classifier with the threshold {threshold:g}" if is_binary else "a classifier"
+    if labels is None:
+        advice = "" if is_stated or network.softmax else " (if it is none, pass --task regression)"
+        return Task(goals_at, np.ones(len(chosen), bool), f"{kind}{advice}, with no labels")
+    classes = _class_indices(labels, chosen, max(network.output_size, 2))
+    is_right = classes == chosen
+    # Halfway from always naming the commonest class to making no mistake.
+    is_convincing = is_right.mean() > (1 + np.bincount(classes).max() / len(classes)) / 2
+    if labels.doubt and not is_convincing:
+        raise InputError(labels.doubt)
+    advice = "" if is_convincing or is_right.all() else "; check the order of the features, --mean and --deviation"
+    if not is_right.any():
+        raise InputError(f"{labels.file}: the network gets none of the labels in {labels.name} right{advice}")
+    return Task(goals_at, is_right, f"{kind} that gets {is_right.mean():.0%} of {labels.name} right{advice}")
+
+
+def _ends_in_a_sigmoid(network: Network) -> bool:
+    weight = network.output.weight
+    if weight.data.tolist() != [1] or network.output.bias.any():
+        return False
+    ends = network.input_size + np.cumsum([0, *(len(layer.bias) for layer in network.layers)])
+    layer = int(np.searchsorted(ends, weight.indices[0], side="right")) - 1
+    return layer >= 0 and network.layers[layer].activation == "sigmoid"
+
+
+def _class_indices(labels: Labels, chosen: np.ndarray, classes: int) -> np.ndarray:
+    """Labels that are no indices, such as words or -1 and 1, get the classes that suit the network's choices best."""
+    place, values = f"{labels.file}: {labels.name}", labels.values
+    if values.shape[1] > 1:
+        if values.shape[1] != classes or not _is_one_hot(values):
+            raise InputError(f"{place} must hold one class for each row, or mark one of {classes} with a 1")
+        return values.argmax(axis=1)
+    values = values[:, 0]
+    if values.dtype.kind not in "biuf":
+        values = np.array([str(word).casefold() for word in values], object)
+    elif np.isin(values, range(classes)).all():
+        return values.astype(int)
+    names, indices, counts = np.unique(values, return_inverse=True, return_counts=True)
+    if len(names) > classes:
+        rarest = names.tolist()[counts.argmin()]
+        raise InputError(f"{place} holds {len(names)} classes, the rarest {rarest!r}, but the network has {classes}")
+    agreement = np.zeros((len(names), classes))
+    np.add.at(agreement, (indices, chosen), 1)
+    return linear_sum_assignment(agreement, maximize=True)[1][indices]
+
+
+def _regression(path: Path, network: Network, outputs: np.ndarray, labels: Labels | None, reading: Reading) -> Task:
+    size = network.output_size
+    if network.softmax:
+        raise InputError("the network ends in a Softmax, so it is no regression; export it without the Softmax")
+    if len(reading.tolerance) not in (0, 1, size):
+        raise InputError(f"--tolerance has {len(reading.tolerance)} values, but the network has {size} outputs")
+    varies = np.ptp(outputs, axis=0) > 0
+    if not (reading.tolerance or varies.any()):
+        raise InputError(
+            f"{path}: the network gives the same outputs for every row; check the data or pass --tolerance"
+        )
+    spread = outputs.std(axis=0)
+    # With no room at all, an output that never changes would stray already.
+    tolerance = np.array(reading.tolerance or _USUAL_TOLERANCE * np.where(varies, spread, spread.max()))
+    span = " to ".join(dict.fromkeys(f"{end:.3g}" for end in (tolerance.min(), tolerance.max())))
+    summary = f"a regression with the tolerance {span}{_fit_to(labels, outputs) if labels else ''}"
+    return Task(lambda row: output_strays(outputs[row], tolerance), np.ones(len(outputs), bool), summary)
+
+
+def _fit_to(labels: Labels, outputs: np.ndarray) -> str:
+    """A correlation, because a network is often trained on scaled targets."""
+    targets = labels.values
+    if targets.dtype.kind not in "biuf" or targets.shape != outputs.shape:
+        raise InputError(f"{labels.file}: {labels.name} must hold a number for each of the {outputs.shape[1]} outputs")
+    pairs = [pair for pair in zip(outputs.T, targets.T.astype(float), strict=True) if all(map(np.ptp, pair))]
+    if not pairs:
+        return ""
+    return f", whose correlation with {labels.name} is {np.mean([np.corrcoef(pair)[0, 1] for pair in pairs]):.2f}"
