@@ -17,7 +17,7 @@ def learning_curves(runs: list[RunFolder]) -> Figure:
     figure = Figure((6, 2.6), layout="constrained")
     axes = figure.subplots()
     for run in runs:
-        points = EventAccumulator(str(run.logs)).Reload().Scalars(f"{VALIDATION}/ratio")
+        points = EventAccumulator(str(run.log_folder())).Reload().Scalars(f"{VALIDATION}/ratio")
         label = f"seed {read_yaml(run.settings)['seed']}"
         axes.plot([point.step for point in points], [point.value for point in points], marker=".", label=label)
     axes.axhline(1, color="grey", linewidth=0.8)

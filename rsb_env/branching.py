@@ -12,12 +12,14 @@ from gymnasium.error import ResetNeeded
 
 from rsb.compiled import lookaheads_done
 from rsb.instances import Instance
-from rsb.search import Outcome, Search, Split, Subproblem
+from rsb.search import Outcome, Search, Subproblem
 from rsb.strategies import branching_named
 from rsb.strategies.features import NeuronGraph, NeuronMask, graph_of
 from rsb.support import InputError
 
-from .observations import OBSERVERS, Observation, Observer, Rows, View
+from .actions import admissible
+from .observations import Observation, Observer, View, blank_of, copied, observer_named, splitting_of
+from .offered import best_offered
 from .recording import UNRECORDED, Recording
 from .rendering import as_pixels, as_text
 from .rewards import RewardFunction, Transition, reward_named
@@ -67,24 +69,23 @@ class BranchingEnv(gymnasium.Env[Any, Any]):
         max_steps: int = 10_000,
         dive: bool = False,
         render_mode: str | None = None,
+        uniform_info: bool = False,
     ) -> None:
         if render_mode not in (None, *self.metadata["render_modes"]):
             raise InputError(f"render_mode must be ansi or rgb_array, not {render_mode!r}")
         self.render_mode = render_mode
         if max_steps < 1:
             raise InputError(f"max_steps must be at least 1, not {max_steps}")
-        if isinstance(observation, str) and observation not in OBSERVERS:
-            raise InputError(f"no observation '{observation}'; choose one of {', '.join(OBSERVERS)}")
-        self.observer = OBSERVERS[observation](None) if isinstance(observation, str) else observation
+        self.observer = observer_named(observation)
         self.reward_function = reward_named(reward)
         self.observation_space = self.observer.space
         self.action_space = gymnasium.spaces.Discrete(self.observer.actions)
-        splitting = self.observer.describer.features.splitting if isinstance(self.observer, Rows) else "neurons"
+        splitting = splitting_of(self.observer)
         self._cache = instances if isinstance(instances, RootCache) else RootCache(instances, splitting=splitting)
         if self._cache.splitting != splitting:
             raise InputError(f"this observation needs a RootCache with splitting='{splitting}'")
-        self._max_steps, self._dive = max_steps, dive
-        self._blank = {key: np.zeros(part.shape or (), part.dtype) for key, part in self.observer.space.items()}
+        self._max_steps, self._dive, self._uniform_info = max_steps, dive, uniform_info
+        self._blank = blank_of(self.observer)
         self._search = Search([])
         self._views: dict[Subproblem, View] = {}  # of open subproblems, each made once
         self._trials: dict[int, _Trial] = {}  # of the current subproblem, by action
@@ -98,10 +99,11 @@ class BranchingEnv(gymnasium.Env[Any, Any]):
         for passed_over, index in enumerate(self._order(options or {})):
             if roots := self._cache.roots(index):
                 self._start(index, roots)
-                return self.current_observation(), {
-                    "instance": self._cache.instances[index].name,
-                    "passed_over": passed_over,
-                }
+                info = {"instance": self._cache.instances[index].name, "passed_over": passed_over}
+                if self._uniform_info:
+                    nothing = Probe(0, (copied(self._blank), copied(self._blank)), (False, False), (0.0, 0.0))
+                    info = self._info(nothing, False) | info
+                return self.current_observation(), info
         raise InputError(f"none of the {len(self._cache)} instances needs a split")
 
     def step(self, action: int) -> Step:
@@ -116,18 +118,7 @@ class BranchingEnv(gymnasium.Env[Any, Any]):
         self._views.update(trial.views)
         self._trials = {}
         probe = self._report(trial)
-        info = {
-            "successors": probe.successors,
-            "successor_masks": probe.successor_masks,
-            "bounds": probe.bounds,
-            "masked_action": bool(played != action),
-            "subproblems": search.subproblems,
-            "lookaheads": search.lookaheads,
-            "work": search.work,
-            "root_work": self._cache.root_work(self._recording.index),
-        }
-        if search.finished:
-            info["verdict"] = search.verdict
+        info = self._info(probe, bool(played != action))
         truncated = not search.finished and search.moves >= self._max_steps
         return self.current_observation(), probe.reward, search.finished, truncated, info
 
@@ -137,21 +128,19 @@ class BranchingEnv(gymnasium.Env[Any, Any]):
 
     def current_observation(self) -> Observation:
         """Returns a copy of the observation that the last step or reset gave."""
-        return _copied(self._blank if self._search.finished else self._view().observation)
+        return copied(self._blank if self._search.finished else self._view().observation)
 
     def action_masks(self) -> np.ndarray:
         """bool [actions]: true for an action that names a candidate."""
         return np.arange(self.observer.actions) < (0 if self._search.finished else len(self._view().choices))
 
     def action_of(self, rule: str | Path | Callable[[Subproblem], Any]) -> int:
-        """The action that a heuristic or a frozen policy takes here; the rule may be named as in `--branching`."""
-        choices, current = self._view().choices.tolist(), self._search.current
-        move = branching_named(rule)(current)
-        assert isinstance(move, Split)
-        choice = current.problem.choice_of(move)
-        if choice not in choices:
-            raise InputError(f"{rule} chose a candidate outside this observation; use observation='all'")
-        return choices.index(choice)
+        """The action that a heuristic or a frozen policy takes here; the rule may be named as in `--branching`.
+
+        If its choice is not in the observation, this is its best among the candidates that are.
+        """
+        view = self._view()
+        return best_offered(branching_named(rule), self._search.current, view)
 
     def graph(self, mask: NeuronMask = "unstable") -> NeuronGraph:
         """The current subproblem as a graph of all neurons, whatever the observation."""
@@ -196,7 +185,7 @@ class BranchingEnv(gymnasium.Env[Any, Any]):
 
     def _order(self, options: dict[str, Any]) -> list[int]:
         count = len(self._cache)
-        if unknown := options.keys() - {"instance"}:
+        if unknown := options.keys() - {"instance", "minari_autoseed"}:  # Minari passes its own option on
             raise InputError(f"no reset option {unknown.pop()!r}; the only one is 'instance'")
         if "instance" not in options:
             return self.np_random.permutation(count).tolist()
@@ -225,10 +214,25 @@ class BranchingEnv(gymnasium.Env[Any, Any]):
         return View(observation, choices, lookaheads_done() - before)
 
     def _admissible(self, action: int) -> int:
-        """A masked action plays the first candidate: env checkers and unmasked agents take such actions."""
-        if not (np.ndim(action) == 0 and np.asarray(action).dtype.kind in "iu" and 0 <= action < self.observer.actions):
-            raise InputError(f"an action is a whole number from 0 to {self.observer.actions - 1}, not {action!r}")
-        return int(action) if action < len(self._view().choices) else 0
+        return admissible(action, self.observer.actions, len(self._view().choices))
+
+    def _info(self, probe: Probe, masked_action: bool) -> dict[str, Any]:
+        search = self._search
+        info = {
+            "successors": probe.successors,
+            "successor_masks": probe.successor_masks,
+            "bounds": probe.bounds,
+            "masked_action": masked_action,
+            "subproblems": search.subproblems,
+            "lookaheads": search.lookaheads,
+            "work": search.work,
+            "root_work": self._cache.root_work(self._recording.index),
+        }
+        if self._uniform_info:
+            info |= {"instance": self._recording.instance, "passed_over": 0, "verdict": ""}
+        if search.finished:
+            info["verdict"] = search.verdict
+        return info
 
     def _trial(self, action: int) -> _Trial:
         if action not in self._trials:
@@ -248,9 +252,5 @@ class BranchingEnv(gymnasium.Env[Any, Any]):
 
     def _report(self, trial: _Trial) -> Probe:
         above, below = children = trial.outcome.children
-        first, second = (_copied(trial.views[c].observation if c in trial.views else self._blank) for c in children)
+        first, second = (copied(trial.views[c].observation if c in trial.views else self._blank) for c in children)
         return Probe(trial.reward, (first, second), trial.outcome.continues, (above.bound, below.bound))
-
-
-def _copied(observation: Observation) -> Observation:
-    return {key: array.copy() for key, array in observation.items()}

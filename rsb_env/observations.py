@@ -1,7 +1,8 @@
 """What an agent sees of a subproblem, and which neuron each action splits."""
 
 from collections.abc import Callable
-from typing import NamedTuple, Protocol
+from copy import deepcopy
+from typing import Any, Literal, NamedTuple, Protocol
 
 import numpy as np
 from gymnasium import spaces
@@ -12,7 +13,9 @@ from rsb.strategies.features import (
     OMEGA_CEILING,
     RAW_FEATURES,
     RAW_LIMIT,
+    EdgeSettings,
     FeatureSettings,
+    KeptEdges,
     NeuronMask,
     OwnCode,
     describe,
@@ -21,8 +24,11 @@ from rsb.strategies.features import (
 from rsb.strategies.policies import Describer
 from rsb.support import InputError
 
-Observation = dict[str, np.ndarray]
+from .graph_space import GraphSpace
+
+Observation = dict[str, Any]  # arrays, but for the entry `graph`
 _LARGEST = float(np.finfo(np.float32).max) / 2
+_MOST_NODES = 1 << 30
 
 
 class View(NamedTuple):
@@ -32,7 +38,7 @@ class View(NamedTuple):
 
 
 class Observer(Protocol):
-    """Entries are flat, as Stable-Baselines3 requires. All zeros stand for a subproblem that needs no split."""
+    """Arrays are flat, as Stable-Baselines3 requires. All zeros stand for a subproblem that needs no split."""
 
     actions: int
     space: spaces.Dict
@@ -49,11 +55,21 @@ class Rows:
         self.space = _space(self.actions, features=spaces.Box(-limit, limit, (self.actions * describer.width,)))
         if describer.encoder:
             self.space["previous"] = spaces.Box(-limit, limit, (describer.width,))
+        if describer.edges:
+            self.space["candidates"] = spaces.Box(0, _MOST_NODES, (self.actions,), np.int32)
+            self.space["graph"] = GraphSpace(
+                spaces.Box(-RAW_LIMIT, RAW_LIMIT, (len(RAW_FEATURES),)), spaces.Box(-_LARGEST, _LARGEST, (1,))
+            )
 
     def __call__(self, subproblem: Subproblem) -> View:
-        count, neurons, omega, features, previous = self.describer(subproblem)
-        observation = {"features": features.ravel(), "mask": (omega > 0).view(np.int8), "omega": omega}
-        return View(observation if previous is None else observation | {"previous": previous}, neurons[:count])
+        count, neurons, omega, features, previous, graph = self.describer(subproblem)
+        observation: Observation = {"features": features.ravel(), "mask": (omega > 0).view(np.int8), "omega": omega}
+        if previous is not None:
+            observation["previous"] = previous
+        if graph is not None:
+            observation["candidates"] = np.pad(graph.candidates.astype(np.int32), (0, self.actions - count))
+            observation["graph"] = spaces.GraphInstance(graph.nodes, graph.weights[:, None], graph.links)
+        return View(observation, neurons[:count])
 
 
 class Shortlist(Rows):
@@ -126,11 +142,58 @@ class Graph:
         return View(observation, neurons[:count])
 
 
+class GraphWithEdges(Rows):
+    """The rows of the shortlist, the node of each, and the graph with its edges, for an actor that passes messages.
+
+    Args:
+        features: The size of the shortlist, and the family of features.
+        actions: With more than the shortlist needs, other candidates follow it.
+        mask: Whether a node's fourth feature marks the `unstable` neurons, or those that were already `branched` on.
+        edges: `all`, or only those among the outputs and the neurons that were `unstable` at the root.
+    """
+
+    def __init__(
+        self,
+        features: FeatureSettings | None = None,
+        actions: int | None = None,
+        mask: NeuronMask = "unstable",
+        edges: KeptEdges = "all",
+    ) -> None:
+        super().__init__(Describer(features or FeatureSettings(), actions, edges=EdgeSettings(mask, edges)))
+
+
 OBSERVERS: dict[str, Callable[[FeatureSettings | None], Observer]] = {
     "shortlist": Shortlist,
     "all": AllCandidates,
     "graph": Graph,
+    "edges": GraphWithEdges,
 }
+
+
+def observer_named(observation: str | Observer) -> Observer:
+    if isinstance(observation, str) and observation in OBSERVERS:
+        return OBSERVERS[observation](None)
+    if isinstance(observation, str | type) or not hasattr(observation, "space"):
+        raise InputError(f"no observation {observation!r:.60}; choose one of {', '.join(OBSERVERS)}")
+    return observation
+
+
+def splitting_of(observer: Observer) -> Literal["neurons", "inputs"]:
+    return observer.describer.features.splitting if isinstance(observer, Rows) else "neurons"
+
+
+def blank_of(observer: Observer) -> Observation:
+    """What stands for a subproblem that needs no split."""
+    return {
+        key: part.blank() if isinstance(part, GraphSpace) else np.zeros(part.shape or (), part.dtype)
+        for key, part in observer.space.items()
+    }
+
+
+def copied(observation: Observation) -> Observation:
+    return {
+        key: entry.copy() if isinstance(entry, np.ndarray) else deepcopy(entry) for key, entry in observation.items()
+    }
 
 
 def _space(actions: int, **entries: spaces.Space) -> spaces.Dict:

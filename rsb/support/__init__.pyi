@@ -3,7 +3,7 @@ from .errors import InputError
 from .files import append_to_file, replace_file, writing
 from .flags import Parser, describe, exit_status, finite_number, fraction, one_line, positive_number, whole_number
 from .lock import locked
-from .plugins import blamed_on, code_of, is_plugin, load_function, load_plugin, source_of
+from .plugins import blamed_on, code_of, files_of, is_plugin, load_function, load_plugin, source_of
 from .progress import progress_bar
 
 __all__ = [
@@ -17,6 +17,7 @@ __all__ = [
     "code_of",
     "describe",
     "exit_status",
+    "files_of",
     "finite_number",
     "fraction",
     "is_plugin",

@@ -43,13 +43,17 @@ def source_of(name: str) -> bytes:
 
 
 def code_of(name: str) -> bytes:
+    return b"".join(file.read_bytes() for file in files_of(name))
+
+
+def files_of(name: str) -> list[Path]:
     """The file, and after it the neighbours that it imports, directly or through each other."""
     if not Path(own := name.rpartition(":")[0]).is_file():
         raise InputError(f"{own}: no such file")
     files = [Path(own).resolve()]
     for file in files:  # the list grows
         files += sorted(set(_imported_by(file, files[0].parent)) - set(files))
-    return b"".join(file.read_bytes() for file in files)
+    return files
 
 
 def _imported_by(file: Path, folder: Path) -> Iterator[Path]:

@@ -172,13 +172,11 @@ def test_a_short_seeded_run_learns(small_trees, changes):
     assert after < 1 < 1.5 < before
 
 
-def test_weights_reload_and_pickles_are_refused(small_trees, tmp_path):
+def test_weights_reload(small_trees, tmp_path):
     agent, other = make_agent(small_trees).learn(64), make_agent(small_trees, seed=1)
     agent.save_weights(tmp_path / "agent.safetensors")
     other.load_weights(tmp_path / "agent.safetensors")
     torch.testing.assert_close(other.policy.state_dict(), agent.policy.state_dict())
-    with pytest.raises(InputError, match="pickles"):
-        DualSuccessorSAC.load(tmp_path / "agent.zip")
 
 
 def test_a_wrapper_that_probes_would_bypass_is_refused(small_trees):

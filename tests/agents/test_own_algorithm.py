@@ -14,6 +14,7 @@ from rsb import InputError
 from rsb.strategies.policies import load_policy
 from rsb_agents import AgentSettings, EnvSettings, Settings, State, ValidationSettings, train
 from rsb_agents.commands.train import train_main
+from rsb_agents.training import RunFolder
 from rsb_env import BranchingEnv
 
 ROOT = Path(__file__).parents[2]
@@ -42,7 +43,7 @@ def unbroken(tmp_path_factory):
 
 
 def test_the_example_is_validated_and_logged(unbroken):
-    events = EventAccumulator(str(unbroken / "tensorboard")).Reload()
+    events = EventAccumulator(str(RunFolder(unbroken).log_folder())).Reload()
     assert [point.step for point in events.Scalars("0_validation/ratio")] == [0, 40, 80, 120]
     assert [point.step for point in events.Scalars("train/actor_loss")] == [40, 80, 120]
     assert load_policy(unbroken).weights["score.weight"].any()  # an untrained actor has zeros there
@@ -109,7 +110,7 @@ def test_a_broken_algorithm_gets_one_line(tmp_path, changes, message):
 @pytest.mark.parametrize(
     ("flags", "message"),
     [
-        (["--agent.algorithm", "ppo"], "must be DualSuccessorSAC or FILE.py:CLASS, not 'ppo'"),
+        (["--agent.algorithm", "ppo"], "must be DualSuccessorSAC, TreeDQN or FILE.py:CLASS, not 'ppo'"),
         (["--agent.algorithm", f"{EXAMPLE}:trimmed"], "must be a class, not function"),
         (["--agent.algorithm", f"{EXAMPLE}:Imitation", "--start_from", "rsb"], "needs a method start_from(policy)"),
     ],

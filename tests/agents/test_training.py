@@ -7,6 +7,7 @@ from rsb.strategies.policies.policy import load_policy
 from rsb_agents.commands.train import train_main
 from rsb_agents.settings.config import layered_settings
 from rsb_agents.settings.yaml_files import read_yaml
+from rsb_agents.training import RunFolder
 
 ROOT = Path(__file__).parents[2]
 SHORT = [
@@ -20,7 +21,7 @@ def settings_in(path):
 
 
 def tags_in(run):
-    return set(EventAccumulator(str(run / "tensorboard")).Reload().Tags()["scalars"])
+    return set(EventAccumulator(str(RunFolder(run).log_folder())).Reload().Tags()["scalars"])
 
 
 def test_a_run_repeats_from_its_saved_settings_and_is_never_overwritten_silently(tmp_path, capsys):

@@ -9,6 +9,7 @@ import pytest
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
 from rsb_agents.commands.train import train_main
+from rsb_agents.training import RunFolder
 from rsb_agents.training.checkpoint import Checkpoint
 from rsb_agents.training.stored import read_arrays
 
@@ -59,7 +60,7 @@ def test_a_run_that_is_interrupted_again_and_again_ends_as_an_unbroken_one(unbro
     assert result_of(tmp_path) == result_of(unbroken)
     assert not (tmp_path / "checkpoint").exists()
     curves = [
-        EventAccumulator(str(run / "tensorboard")).Reload().Scalars("0_validation/ratio")
+        EventAccumulator(str(RunFolder(run).log_folder())).Reload().Scalars("0_validation/ratio")
         for run in (tmp_path, unbroken)
     ]
     assert [(point.step, point.value) for point in curves[0]] == [(point.step, point.value) for point in curves[1]]

@@ -50,8 +50,12 @@ def check_resuming(folder, monkeypatch, flags, change_state=lambda file: None):
         assert train_main([*flags, "--out", str(folder / "broken")]) == 130
     change_state(folder / "broken/checkpoint/state.safetensors")
     assert train_main(["--resume", "--out", str(folder / "broken")]) == 0
-    for name in "policy.safetensors", "agent.safetensors", "score.json":
-        assert (folder / "broken" / name).read_bytes() == (folder / "whole" / name).read_bytes()
+    broken, whole = (
+        {file.name: file.read_bytes() for file in (*run.glob("*.safetensors"), run / "score.json")}
+        for run in (folder / "broken", folder / "whole")
+    )
+    assert "policy.safetensors" in whole
+    assert broken == whole
 
 
 @pytest.mark.parametrize("preset", PRESETS)

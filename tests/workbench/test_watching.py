@@ -17,6 +17,7 @@ from rsb_agents.evaluation.ratios import Ratio
 from rsb_agents.evaluation.results import read_rows
 from rsb_agents.evaluation.summary import summarise
 from rsb_agents.studies.finetuning import finding
+from rsb_agents.training import RunFolder
 from rsb_agents.training.insight import subtree_returns
 
 SHORT = ["--steps", "96", "--env.limit", "2", "--agent.warm_up", "32", "--agent.batch_size", "16"]
@@ -32,7 +33,7 @@ def runs(tmp_path_factory):
 
 
 def test_the_docs_define_every_tag(runs):
-    tags = EventAccumulator(str(runs / "width7/tensorboard")).Reload().Tags()
+    tags = EventAccumulator(str(RunFolder(runs / "width7").log_folder())).Reload().Tags()
     manual = (Path(__file__).parents[2] / "docs/training.md").read_text()
     assert {"calibration/bias", "train/heuristic_agreement", "time/steps_per_second"} <= set(tags["scalars"])
     assert tags["images"]
@@ -58,7 +59,7 @@ def test_tensorboard_starts_with_the_ratio_and_compares_runs(runs, browser):
                     : [...(node.shadowRoot?.children ?? []), ...node.children].flatMap(find);
                 return find(document.body).map(text).join("")"""
             WebDriverWait(browser, 120).until(
-                lambda _: all(run in browser.execute_script(text_in_all_shadows) for run in ("width7", "width9"))
+                lambda _: all(run in browser.execute_script(text_in_all_shadows) for run in ("width=7", "width=9"))
             )
         finally:
             server.kill()

@@ -1,10 +1,12 @@
-from .choosing import algorithm_named, checked_algorithm
+from .choosing import algorithm_named, all_options, checked_algorithm, takes_device
+from .devices import checked_device
 from .dual_successor import DualSuccessorSAC
 from .protocol import Algorithm, Callback, Critic, Memory, State
 from .replay import Batch, DualSuccessorBuffer
 from .sb3_callback import Sb3Callback
 from .targets import Target, target_for
-from .vector_envs import describer_of, observations_of
+from .tree_dqn import TreeDQN
+from .vector_envs import describer_of, observations_of, probes_of
 
 __all__ = [
     "Algorithm",
@@ -17,9 +19,14 @@ __all__ = [
     "Sb3Callback",
     "State",
     "Target",
+    "TreeDQN",
     "algorithm_named",
+    "all_options",
     "checked_algorithm",
+    "checked_device",
     "describer_of",
     "observations_of",
+    "probes_of",
+    "takes_device",
     "target_for",
 ]

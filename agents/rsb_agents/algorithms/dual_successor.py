@@ -1,7 +1,9 @@
 """The dual-successor variant of soft actor-critic, with no entropy term."""
 
+from collections.abc import Mapping
+from dataclasses import asdict
 from pathlib import Path
-from typing import Any, NoReturn
+from typing import Any, Self
 
 import numpy as np
 import torch
@@ -11,22 +13,26 @@ from safetensors.torch import save as serialised
 from stable_baselines3.common.off_policy_algorithm import OffPolicyAlgorithm
 from stable_baselines3.common.type_aliases import GymEnv
 from stable_baselines3.common.utils import LinearSchedule, polyak_update
-from stable_baselines3.common.vec_env import VecEnv
+from stable_baselines3.common.vec_env import DummyVecEnv, VecEnv
 from torch import Tensor
 from torch.nn.functional import cross_entropy
 
+from rsb.strategies.features import OwnCode
 from rsb.strategies.heuristics import Strong
 from rsb.strategies.policies import Describer, Policy
 from rsb.support import InputError, is_plugin, replace_file
-from rsb_agents.networks import MASKED_LOGIT, ActorCritics, OwnScores, load_torch_state, torch_state, trimmed
+from rsb_agents.networks import MASKED_LOGIT, OwnScores, load_torch_state, torch_state, trimmed
 from rsb_agents.settings import AgentSettings
-from rsb_env import Probe, Reward
+from rsb_env import BranchingEnv, Probe, Reward, Rows
 
+from .archive import Place, read_archive, write_archive
+from .devices import checked_device
 from .protocol import Callback, Critic, State
 from .replay import Batch, DualSuccessorBuffer
+from .saved_networks import SavedNetworks, settings_in
 from .sb3_callback import Sb3Callback
 from .targets import target_for
-from .vector_envs import describer_of, observations_of
+from .vector_envs import describer_of, observations_of, probes_of
 from .wrapper_check import check_observation, check_step, check_wrappers
 
 
@@ -39,16 +45,30 @@ class DualSuccessorSAC(OffPolicyAlgorithm):
         env: This is a `BranchingEnv`, or a vector environment of them.
         settings: These are the agent's settings.
         seed: The same seed and settings give the same policy.
+        device: The networks learn on this torch device.
+        tensorboard_log: `learn` writes its logs under this folder.
+        verbose: From 1 on, `learn` prints its logs.
+        stats_window_size: The logged return and length are means over this many episodes.
     """
 
     env: VecEnv
-    policy: ActorCritics
+    policy: SavedNetworks
     replay_buffer: DualSuccessorBuffer  # type: ignore[assignment]
 
-    def __init__(self, env: GymEnv, settings: AgentSettings | None = None, seed: int | None = None) -> None:
+    def __init__(
+        self,
+        env: GymEnv,
+        settings: AgentSettings | None = None,
+        seed: int | None = None,
+        *,
+        device: torch.device | str = "cpu",
+        tensorboard_log: str | Path | None = None,
+        verbose: int = 0,
+        stats_window_size: int = 100,
+    ) -> None:
         self.settings = settings = settings or AgentSettings()
         super().__init__(
-            ActorCritics,
+            SavedNetworks,
             env,
             LinearSchedule(settings.learning_rate, settings.learning_rate * settings.final_rate_share, 1),
             buffer_size=settings.buffer_size,
@@ -56,7 +76,10 @@ class DualSuccessorSAC(OffPolicyAlgorithm):
             batch_size=settings.batch_size,
             replay_buffer_class=DualSuccessorBuffer,  # type: ignore[arg-type]  # SB3 needs only add and sample
             replay_buffer_kwargs={"siblings": settings.siblings},
-            device="cpu",
+            device=checked_device(device),
+            tensorboard_log=None if tensorboard_log is None else str(tensorboard_log),
+            verbose=verbose,
+            stats_window_size=stats_window_size,
             support_multi_env=True,
             seed=seed,
             sde_support=False,
@@ -190,15 +213,17 @@ class DualSuccessorSAC(OffPolicyAlgorithm):
 
         for env, own in enumerate(self.env.env_method("current_observation")):
             check_observation(own, {key: rows[env] for key, rows in observations.items()})
-        self._extras, self._foreseen = [], []
+        tries = []
         for env, ranking in enumerate(np.argsort(-logits - settings.sibling_exploration * noise[1])):
             others = ranking[(ranking != actions[env]) & (observations["mask"][env, ranking] > 0)]
-            siblings = np.resize(np.append(others, actions[env]), settings.siblings - 1).tolist()  # repeats if too few
-            extras = {"tried": [(a, self.env.env_method("probe", a, indices=env)[0]) for a in siblings]}
-            if settings.actor_loss == "imitation":
-                extras["taught"] = self.env.env_method("action_of", self._teacher, indices=env)[0]
-            self._extras.append(extras)
-            self._foreseen += self.env.env_method("probe", int(actions[env]), indices=env)  # the step reuses its bounds
+            siblings = np.resize(np.append(others, actions[env]), settings.siblings - 1)  # repeats if too few
+            tries.append([*siblings.tolist(), int(actions[env])])  # the step reuses the bounds of its probe
+        probes = probes_of(self.env, np.array(tries))
+        self._foreseen = [row[-1] for row in probes]
+        self._extras = [{"tried": list(zip(*pair, strict=True))[:-1]} for pair in zip(tries, probes, strict=True)]
+        if settings.actor_loss == "imitation":
+            for extras, taught in zip(self._extras, self.env.env_method("action_of", self._teacher), strict=True):
+                extras["taught"] = taught
         return actions, actions
 
     def _store_transition(
@@ -243,9 +268,12 @@ class DualSuccessorSAC(OffPolicyAlgorithm):
 
     def restore_state(self, state: State) -> None:
         """Takes over what `export_state` returned."""
+        self._take_state(state)
+        self._last_obs = observations_of(self.env)
+
+    def _take_state(self, state: State) -> None:
         arrays, data = state
         load_torch_state(arrays, self.policy, self.policy.optimizer)
-        self._last_obs = observations_of(self.env)
         self.num_timesteps, self._n_updates = data["steps"], data["updates"]
         self.actor_updates = data.get("actor_updates", data["updates"])  # release 0.1.0 did not count them
         self._random.bit_generator.state = data["agent_random"]
@@ -263,11 +291,77 @@ class DualSuccessorSAC(OffPolicyAlgorithm):
         except (OSError, RuntimeError, SafetensorError):
             raise InputError(f"{path}: not the weights of an agent with these settings") from None
 
-    @classmethod
-    def _refuse_pickle(cls, *arguments: Any, **keywords: Any) -> NoReturn:
-        raise InputError("Stable-Baselines3's files hold pickles; use save_weights and load_weights, or freeze().save")
+    def save(self, path: Place, exclude: Any = None, include: Any = None) -> None:
+        """Writes a zip file with the settings, the networks, the optimiser and the frozen policy, and no pickle."""
+        if exclude or include:
+            raise InputError("save writes a fixed set of parts, so it takes no exclude= or include=")
+        arrays, data = self.export_state()
+        about = {"settings": asdict(self.settings), "seed": self.seed, "envs": self.n_envs, "state": data}
+        write_archive(path, "agent", about, arrays, self.freeze())
 
-    save = load = set_parameters = save_replay_buffer = load_replay_buffer = _refuse_pickle
+    @classmethod
+    def load(  # type: ignore[override]  # SB3's other arguments patch pickles
+        cls,
+        path: Place,
+        env: GymEnv | None = None,
+        device: torch.device | str = "cpu",
+        *,
+        network: str | None = None,
+        **keywords: Any,
+    ) -> Self:
+        """Reads what `save` wrote.
+
+        Args:
+            path: The ending `.zip` may be left out.
+            env: It is needed in order to learn on, and for an agent with features or a heuristic of your own.
+            device: The networks are put on this torch device.
+            network: A file runs no code, so an actor of your own must be named again, as `FILE.py:CLASS`.
+            **keywords: These go to the constructor, as `tensorboard_log` does.
+        """
+        archive = read_archive(path, "agent")
+        settings, about = settings_in(archive, network), archive.about
+        try:
+            keywords = {"seed": about["seed"]} | keywords
+            if env is None:  # an env without instances still gives the spaces
+                empty = BranchingEnv([], Rows(archive.policy(OwnCode()).describer))
+                agent = cls(DummyVecEnv([empty.clone] * about["envs"]), settings, device=device, **keywords)
+                agent.env = None  # type: ignore[assignment]
+            else:
+                agent = cls(env, settings, device=device, **keywords)
+            agent.policy.take_weights(archive)
+            agent._take_state(State(archive.arrays, about["state"]))
+        except KeyError as error:
+            raise InputError(f"{archive.name}: damaged: it lacks {error}") from None
+        return agent
+
+    def set_parameters(self, load_path_or_dict: Any, exact_match: bool = True, device: Any = "auto") -> None:
+        """Takes the networks and the optimiser from what `get_parameters` returned or `save` wrote."""
+        if isinstance(load_path_or_dict, Mapping):
+            super().set_parameters(dict(load_path_or_dict), exact_match, device)
+        else:
+            self.policy.take_weights(archive := read_archive(load_path_or_dict, "agent"))
+            load_torch_state(archive.arrays, self.policy, self.policy.optimizer)
+
+    def save_replay_buffer(self, path: Place) -> None:
+        """Writes the replay buffer as a zip file with no pickle, whatever the name's ending."""
+        buffer = self.replay_buffer
+        arrays = buffer.export(buffer.added - buffer.size()) if buffer.added else {}
+        write_archive(path, "replay buffer", {"first": buffer.added - buffer.size()}, arrays)
+
+    def load_replay_buffer(self, path: Place, truncate_last_traj: bool = True) -> None:
+        """Replaces the replay buffer by what `save_replay_buffer` wrote."""
+        archive, settings = read_archive(path, "replay buffer"), self.settings
+        spaces: Any = self.observation_space, self.action_space
+        buffer = DualSuccessorBuffer(
+            settings.buffer_size, *spaces, self.device, self.n_envs, siblings=settings.siblings
+        )
+        if arrays := archive.arrays:
+            states, siblings = arrays["actions"].shape
+            width = self.policy.describer.width
+            if states > settings.buffer_size or (siblings, arrays["features"].shape[1]) != (settings.siblings, width):
+                raise InputError(f"{archive.name}: made with other siblings or features, or a larger buffer_size")
+            buffer.restore(archive.about["first"] if states == settings.buffer_size else 0, arrays)
+        self.replay_buffer = buffer
 
     def _get_torch_save_params(self) -> tuple[list[str], list[str]]:
         return ["policy", "policy.optimizer"], []

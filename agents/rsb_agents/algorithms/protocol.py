@@ -57,6 +57,8 @@ class Algorithm(Protocol):
 
     Training also uses each of these members if the algorithm has it:
 
+    - The dataclass `Options` declares the algorithm's own settings, which `options_of(settings, Options)` reads.
+    - A keyword `device` of `__init__` is given the run's torch device. Any other device than the CPU needs it.
     - The static method `check(settings, describer, reward)` raises an `InputError` for a run that cannot work. It is
       called before the run folder is touched.
     - The method `start_from(policy)` takes over a policy's weights. The setting `start_from` needs it.

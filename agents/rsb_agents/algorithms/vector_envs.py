@@ -5,7 +5,7 @@ from stable_baselines3.common.vec_env import VecEnv
 
 from rsb.strategies.policies import Describer
 from rsb.support import InputError
-from rsb_env import Rows
+from rsb_env import Probe, Rows
 
 
 def describer_of(env: VecEnv) -> Describer:
@@ -19,3 +19,14 @@ def observations_of(env: VecEnv) -> dict[str, np.ndarray]:
     """Returns the batch of observations that the last step or reset gave, as is needed after resuming."""
     observations = env.env_method("current_observation")
     return {key: np.stack([one[key] for one in observations]) for key in observations[0]}
+
+
+def probes_of(env: VecEnv, actions: np.ndarray) -> list[list[Probe]]:
+    """Returns what each of the `actions` [envs, tries] would give in its environment. Workers probe at the same time."""
+    calls = [(index, (action,)) for index, row in enumerate(actions.tolist()) for action in row]
+    if hasattr(env.unwrapped, "call_each"):
+        probes = env.unwrapped.call_each("probe", calls)
+    else:
+        probes = [env.env_method("probe", *arguments, indices=index)[0] for index, arguments in calls]
+    tries = actions.shape[1]
+    return [probes[index * tries : (index + 1) * tries] for index in range(len(actions))]

@@ -1,5 +1,7 @@
 from . import plan, report, results, running, summary, table
-from .plan import Plan, named_methods, named_suites
+from .agents import as_rule, methods_of
+from .api import Evaluation, carry_out, evaluate
+from .plan import Method, Plan, named_methods, named_suites
 from .plots import cactus
 from .ratios import Ratio
 from .report import REPORT_FILE, write_report
@@ -12,22 +14,28 @@ __all__ = [
     "BASELINE",
     "REPORT_FILE",
     "RESULTS_FILE",
+    "Evaluation",
     "Line",
+    "Method",
     "Plan",
     "Ratio",
     "Row",
     "as_markdown",
     "as_plain_text",
+    "as_rule",
     "cactus",
+    "carry_out",
     "cells",
     "discard_results",
-    "run_plan",
+    "evaluate",
+    "methods_of",
     "named_methods",
     "named_suites",
     "plan",
     "read_rows",
     "report",
     "results",
+    "run_plan",
     "running",
     "summarise",
     "summary",

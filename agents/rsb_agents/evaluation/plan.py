@@ -1,7 +1,7 @@
 """What an evaluation runs: which methods on which instances, under which budget."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -10,13 +10,17 @@ from rsb.instances import SUITES, Instance, digest, instance_digests, load_suite
 from rsb.strategies import SHIPPED, is_built_in, method_identity, method_named, split_method
 from rsb.support import InputError, is_plugin
 
+from .in_memory import InMemory
+
+Method = str | InMemory  # a name is as `method_named` takes it
+
 _LABELLED = re.compile(r"([^:=/\\]+)=(.+)")
 
 
 @dataclass(frozen=True)
 class Plan:
     suites: dict[str, Sequence[Instance]]
-    methods: dict[str, str]  # each label's method, as `method_named` takes it
+    methods: Mapping[str, Method]  # by label
     timeout: float | None = None
     max_subproblems: int | None = None
     max_work: float | None = None
@@ -33,7 +37,10 @@ class Plan:
                 name: digest(repr([(instance.name, instance.timeout) for instance in instances]).encode())
                 for name, instances in self.suites.items()
             },
-            "methods": {label: method_identity(rule) for label, rule in self.methods.items()},
+            "methods": {
+                label: method_identity(rule) if isinstance(rule, str) else rule.identity
+                for label, rule in self.methods.items()
+            },
             "timeout": self.timeout,
             "max_subproblems": self.max_subproblems,
             "max_work": self.max_work,

@@ -4,28 +4,28 @@ import random
 import sys
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cache
+from functools import lru_cache
 from pathlib import Path
 
 from rsb import compile_if_needed, load_kernels
 from rsb.instances import Instance
 from rsb.jobs import Workers
-from rsb.search import Verification
+from rsb.search import Strategy, Verification
 from rsb.strategies import method_named
 from rsb.strategies.features import forget_models
 from rsb.support import Deadline, OutOfTime, describe, one_line, progress_bar
 
-from .plan import Plan
+from .in_memory import InMemory
+from .plan import Method, Plan
 from .results import Row, append_rows, open_folder, write_rows
-
-_rule_named = cache(method_named)
 
 
 @dataclass(frozen=True)
 class _Job:
     suite: str
     instance: Instance
-    methods: dict[str, str]
+    methods: dict[str, Method]
+    identities: dict[str, str]
     timeout: float | None
     max_subproblems: int | None
     max_work: float | None
@@ -38,7 +38,11 @@ class _Job:
 
 def run_plan(plan: Plan, out: Path, workers: Workers, overwrite: bool = False, extend: bool = False) -> list[Row]:
     """Run what `out` does not hold yet, and return all rows in the plan's order."""
-    rows = {row[:3]: row for row in open_folder(out, plan.identity(), overwrite, extend, plan.contents())}
+    identity = plan.identity()
+    earlier = open_folder(out, identity, overwrite, extend, plan.contents())
+    rows = {row[:3]: row for row in earlier if not isinstance(plan.methods.get(row.method), InMemory)}
+    if len(rows) < len(earlier):  # nothing shows that an object is still what it was
+        write_rows(out, rows.values())
     if rows:
         print(f"{out}: keeping {len(rows)} rows of an earlier run", file=sys.stderr)
     listed = [(suite, instance) for suite, instances in plan.suites.items() for instance in instances]
@@ -47,7 +51,8 @@ def run_plan(plan: Plan, out: Path, workers: Workers, overwrite: bool = False, e
         if methods := {
             label: rule for label, rule in plan.methods.items() if (suite, instance.name, label) not in rows
         }:
-            jobs.append(_Job(suite, instance, methods, plan.timeout_of(instance), plan.max_subproblems, plan.max_work))
+            budget = plan.timeout_of(instance), plan.max_subproblems, plan.max_work
+            jobs.append(_Job(suite, instance, methods, identity["methods"], *budget))
     compile_if_needed()
     with progress_bar("Evaluating", len(jobs)) as advance:
         for job, outcome in workers.run(_run, jobs):
@@ -64,7 +69,7 @@ def run_plan(plan: Plan, out: Path, workers: Workers, overwrite: bool = False, e
 
 def _run(job: _Job) -> list[Row]:
     load_kernels()
-    rules = {label: _rule_named(rule) for label, rule in job.methods.items()}
+    rules = {label: _strategy_of(rule, job.identities[label]) for label, rule in job.methods.items()}
     loading = Deadline(job.timeout)
     try:
         verification = Verification(*job.instance.load(loading), share_roots=True)
@@ -88,3 +93,13 @@ def _run(job: _Job) -> list[Row]:
         work = result.work, result.root_work, result.tightened, result.cuts
         rows.append(Row(job.suite, job.instance.name, label, result.verdict, "", *counts, *work))
     return rows
+
+
+def _strategy_of(method: Method, identity: str) -> Strategy:
+    return _loaded(method, identity) if isinstance(method, str) else method.rule
+
+
+@lru_cache(256)
+def _loaded(name: str, identity: str) -> Strategy:
+    """With the identity in the key, a program that rewrites a policy file and evaluates again gets the new one."""
+    return method_named(name)

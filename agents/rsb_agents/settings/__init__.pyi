@@ -1,4 +1,13 @@
-from .config import config_file, flat_settings, layered_settings, settings_parser
+from .config import (
+    config_file,
+    flat_settings,
+    layered_settings,
+    nearest_preset,
+    preset_settings,
+    settings_parser,
+    with_changes,
+)
+from .options import options_of
 from .schema import (
     CHECKPOINT_SECONDS,
     DEFAULT_ALGORITHM,
@@ -9,6 +18,7 @@ from .schema import (
     PretrainingSettings,
     Settings,
     ValidationSettings,
+    require_range,
     suite_names,
 )
 from .yaml_files import as_yaml, read_yaml
@@ -27,7 +37,12 @@ __all__ = [
     "config_file",
     "flat_settings",
     "layered_settings",
+    "nearest_preset",
+    "options_of",
+    "preset_settings",
     "read_yaml",
+    "require_range",
     "settings_parser",
     "suite_names",
+    "with_changes",
 ]

@@ -1,6 +1,7 @@
 """Settings from YAML files and flags."""
 
 import json
+import re
 import sys
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
@@ -13,12 +14,14 @@ from jsonargparse import ArgumentError, ArgumentParser, Namespace
 
 from rsb.support import InputError
 
+from .options import OPTIONS_PREFIX
 from .schema import Settings
 from .yaml_files import read_yaml as read_yaml
 
 _PACKAGE = Path(__file__).parents[1]
 _PRESETS = _PACKAGE / "configs" if (_PACKAGE / "configs").is_dir() else _PACKAGE.parents[1] / "configs"  # in a checkout
 _BOOLEANS = {"true": True, "yes": True, "on": True, "false": False, "no": False, "off": False}
+_NUMBER = re.compile(r"[-+]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][-+]?[0-9]+)?")
 
 
 class _Parser(ArgumentParser):
@@ -28,9 +31,10 @@ class _Parser(ArgumentParser):
         words = list(sys.argv[1:] if args is None else args)
         for place, word in enumerate(words):
             flag, joined, text = word.partition("=")
-            if flag.startswith("--") and flag[2:] in _kinds() and joined:
+            is_setting = flag.startswith(f"--{OPTIONS_PREFIX}") or (flag.startswith("--") and flag[2:] in _kinds())
+            if is_setting and joined:
                 words[place] = f"{flag}={_flag_text(flag[2:], text)}"
-            elif flag.startswith("--") and flag[2:] in _kinds() and place + 1 < len(words):
+            elif is_setting and place + 1 < len(words):
                 words[place + 1] = _flag_text(flag[2:], words[place + 1])
         return super().parse_args(words, *rest, **options)
 
@@ -50,6 +54,37 @@ def flat_settings(settings: Settings) -> dict[str, Any]:
     return dict(_flattened(asdict(settings)))
 
 
+def with_changes(settings: Settings, changes: Mapping[str, Any]) -> Settings:
+    """Returns the settings with other values for some dotted keys, such as `{"agent.width": 64}`."""
+    return layered_settings([("the changes", flat_settings(settings) | dict(_flattened(changes)))])
+
+
+def preset_settings(name: str | Path) -> Settings:
+    """Returns the settings of a preset, or of a config file."""
+    return layered_settings([(str(file := config_file(name)), read_yaml(file))])
+
+
+def nearest_preset(settings: Settings) -> tuple[str | None, dict[str, Any]]:
+    """The preset from which the fewest settings differ, or None for the defaults, and those that do."""
+    flat = flat_settings(settings)
+    differences = {
+        name: {key: value for key, value in flat.items() if key not in preset or value != preset[key]}
+        for name, preset in _flat_presets().items()
+    }
+    return min(differences.items(), key=lambda pair: len(pair[1]))
+
+
+@cache
+def _flat_presets() -> dict[str | None, dict[str, Any]]:
+    defaults = flat_settings(Settings())
+    presets: dict[str | None, dict[str, Any]] = {None: defaults}
+    for path in sorted(_PRESETS.glob("*.yaml")):
+        with suppress(InputError):  # a user's broken file among the presets must not stop another run
+            given = {key: _typed(str(path), key, value) for key, value in _flattened(read_yaml(path))}
+            presets[path.stem] = defaults | given
+    return presets
+
+
 def settings_parser(**options: Any) -> ArgumentParser:
     parser = _Parser(exit_on_error=False, **options)
     parser.add_class_arguments(Settings)
@@ -59,24 +94,30 @@ def settings_parser(**options: Any) -> ArgumentParser:
 def layered_settings(layers: Sequence[tuple[str, Mapping[str, Any]]]) -> Settings:
     """Lay mappings over the defaults, each under the name that its errors carry. Keys are nested or dotted."""
     parser = settings_parser()
-    parsed, defaults = parser.get_defaults(), dict(parser.get_defaults().items())
+    parsed, defaults, options = parser.get_defaults(), flat_settings(Settings()), dict[str, Any]()
     for source, layer in layers:
         seen = set[str]()
         for key, value in _flattened(layer):
-            if value is None and any(name.startswith(f"{key}.") for name in defaults):
+            if value is None and any(name.startswith(f"{key}.") for name in (*defaults, OPTIONS_PREFIX)):
                 continue  # a section whose lines are all comments
-            if key not in defaults:
+            if f"{key}." == OPTIONS_PREFIX:
+                raise InputError(f"{source}: {key} must hold `name: value` lines")
+            if key not in defaults and not key.startswith(OPTIONS_PREFIX):
                 raise InputError(f"{source}: no setting '{key}'")
             if key in seen:
                 raise InputError(f"{source}: '{key}' is given twice, nested and dotted")
             seen.add(key)
             value = _typed(source, key, value)
+            if key.startswith(OPTIONS_PREFIX):  # only the algorithm knows their types
+                options[key.removeprefix(OPTIONS_PREFIX)] = value
+                continue
             if value is None and defaults[key] is not None:
                 raise InputError(f"{source}: {key} has no value")
             try:
                 parsed[key] = parser.parse_object(Namespace({key: value}), defaults=False)[key]
             except ArgumentError as error:
                 raise InputError(f"{source}: {key}: {' '.join(str(error).partition(':')[2].split())}") from None
+    parsed["agent.options"] = dict(sorted(options.items()))
     try:
         return _built(Settings, parsed)
     except InputError as error:
@@ -97,7 +138,9 @@ def _kinds(section: Any = Settings, prefix: str = "") -> dict[str, tuple[Any, ..
 
 def _typed(source: str, key: str, value: Any) -> Any:
     """Text as the Boolean or the number that its setting takes. A leading zero does not make a number octal."""
-    kinds = _kinds()[key]
+    if key.startswith(OPTIONS_PREFIX) and isinstance(value, str) and _NUMBER.fullmatch(value):
+        return int(value) if value.lstrip("+-").isdecimal() else float(value)
+    kinds = _kinds().get(key, ())
     if not isinstance(value, str) or not {bool, int, float} & {*kinds}:
         return value
     if value.lower() in ("null", "~", ""):

@@ -2,7 +2,7 @@
 
 import math
 from dataclasses import dataclass, field, fields, replace
-from typing import Literal
+from typing import Any, Literal
 
 from rsb.strategies.features import FeatureSettings
 from rsb.strategies.policies import GraphSettings
@@ -18,7 +18,7 @@ def suite_names(suite: str | list[str]) -> tuple[str, ...]:
     return (suite,) if isinstance(suite, str) else tuple(suite)
 
 
-def _require(settings: object, least: float, most: float, *names: str) -> None:
+def require_range(settings: object, least: float, most: float, *names: str) -> None:
     for name in names:
         value = getattr(settings, name)
         if value is not None and not (least <= value <= most and math.isfinite(value)):
@@ -57,7 +57,7 @@ class EnvSettings:
     copies: int = 16
 
     def __post_init__(self) -> None:
-        _require(self, 1, math.inf, "limit", "reward_divisor", "max_steps", "copies")
+        require_range(self, 1, math.inf, "limit", "reward_divisor", "max_steps", "copies")
 
 
 @dataclass(frozen=True)
@@ -95,7 +95,8 @@ class AgentSettings:
         learning_rate: Of AdamW, at the start.
         final_rate_share: Share of that rate which is left at the end of a linear decay.
         target_averaging: Share by which the slow critics move towards the critics at each update.
-        algorithm: DualSuccessorSAC, or FILE.py:CLASS for your own algorithm.
+        algorithm: DualSuccessorSAC, TreeDQN, or FILE.py:CLASS for your own algorithm.
+        options: The algorithm's own settings, each given as agent.options.NAME.
     """
 
     network: str = "set"
@@ -128,23 +129,29 @@ class AgentSettings:
     final_rate_share: float = 0.05
     target_averaging: float = 0.03
     algorithm: str = DEFAULT_ALGORITHM
+    options: dict[str, Any] = field(default_factory=dict, hash=False)
 
     def __post_init__(self) -> None:
-        _require(self, 1, math.inf, "width", "critics", "siblings", "buffer_size", "batch_size", "steps_per_update")
-        _require(self, 0, math.inf, "sibling_weight", "warm_up", "actor_delay", "exploration", "sibling_exploration")
-        _require(self, 1e-9, math.inf, "return_scale", "temperature", "learning_rate")
-        _require(self, 0, 1, "discount", "heuristic_share", "final_rate_share", "target_averaging")
-        _require(self, 1, self.batch_size, "minibatches")
-        _require(self, 1, 1000, "critic_updates")
-        _require(self, 0, 16, "glimpses")
+        require_range(
+            self, 1, math.inf, "width", "critics", "siblings", "buffer_size", "batch_size", "steps_per_update"
+        )
+        require_range(
+            self, 0, math.inf, "sibling_weight", "warm_up", "actor_delay", "exploration", "sibling_exploration"
+        )
+        require_range(self, 1e-9, math.inf, "return_scale", "temperature", "learning_rate")
+        require_range(self, 0, 1, "discount", "heuristic_share", "final_rate_share", "target_averaging")
+        require_range(self, 1, self.batch_size, "minibatches")
+        require_range(self, 1, 1000, "critic_updates")
+        require_range(self, 0, 16, "glimpses")
         if self.network not in ("set", "pointer") and not is_plugin(self.network):
             raise InputError(f"network must be set, pointer or FILE.py:CLASS, not '{self.network}'")
         if self.critic_output == "scalar" and self.network != "pointer":
             raise InputError("the critic_output 'scalar' needs the network 'pointer'")
 
     def __repr__(self) -> str:
-        # Studies name some folders by a digest of this text, so the default algorithm must add nothing to it.
-        shown = [f.name for f in fields(self) if f.name != "algorithm" or self.algorithm != DEFAULT_ALGORITHM]
+        # Studies name some folders by a digest of this text, so the later settings' defaults must add nothing to it.
+        hidden = {"algorithm": self.algorithm == DEFAULT_ALGORITHM, "options": not self.options}
+        shown = [entry.name for entry in fields(self) if not hidden.get(entry.name)]
         return f"AgentSettings({', '.join(f'{name}={getattr(self, name)!r}' for name in shown)})"
 
     def check_reward(self, reward: Reward, seen_positive: bool = False) -> None:
@@ -171,8 +178,8 @@ class PretrainingSettings:
     learning_rate: float = 3e-4
 
     def __post_init__(self) -> None:
-        _require(self, 1, math.inf, "subproblems", "epochs", "batch_size")
-        _require(self, 1e-9, math.inf, "learning_rate")
+        require_range(self, 1, math.inf, "subproblems", "epochs", "batch_size")
+        require_range(self, 1e-9, math.inf, "learning_rate")
 
 
 @dataclass(frozen=True)
@@ -192,8 +199,8 @@ class ValidationSettings:
     rounds: int = 4
 
     def __post_init__(self) -> None:
-        _require(self, 1, math.inf, "limit", "rounds")
-        _require(self, 2, math.inf, "max_subproblems")
+        require_range(self, 1, math.inf, "limit", "rounds")
+        require_range(self, 2, math.inf, "max_subproblems")
 
 
 @dataclass(frozen=True)
@@ -219,8 +226,8 @@ class Settings:
     validation: ValidationSettings = field(default_factory=ValidationSettings)
 
     def __post_init__(self) -> None:
-        _require(self, 0, 2**31, "seed")
-        _require(self, 1, math.inf, "steps", "episodes")
+        require_range(self, 0, 2**31, "seed")
+        require_range(self, 1, math.inf, "steps", "episodes")
         if self.agent.network == "pointer" and self.env.observation != "graph":
             raise InputError("the network 'pointer' needs the observation 'graph'")
 

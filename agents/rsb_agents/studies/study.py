@@ -41,7 +41,7 @@ def run_name(settings: Settings) -> str:
     Only settings that differ from the defaults count, so a release that adds a setting keeps the names.
     """
     defaults = flat_settings(Settings())
-    changed = {name: v for name, v in flat_settings(replace(settings, seed=0)).items() if v != defaults[name]}
+    changed = {name: v for name, v in flat_settings(replace(settings, seed=0)).items() if v != defaults.get(name)}
     named = [one for value in changed.values() for one in (value if isinstance(value, list) else [value])]
     code = b"".join(source_of(name) for name in named if is_plugin(name))
     return f"{short_digest(repr(sorted(changed.items())).encode() + code)}-seed{settings.seed}"

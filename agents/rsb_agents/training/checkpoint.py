@@ -15,6 +15,7 @@ from stable_baselines3.common.vec_env import VecEnv
 from rsb.support import InputError
 from rsb_agents.algorithms import Algorithm, Memory, State, describer_of
 
+from .episodes import LoggedEpisodes
 from .stored import read_arrays, write_arrays
 
 _STATE_FILE = "state.safetensors"
@@ -58,13 +59,13 @@ class Checkpoint:
         for stale in {*self._folder.glob("replay-*")} - {*map(self._segment_file, segments)}:
             stale.unlink()
 
-    def restore(self, agent: Algorithm, env: VecEnv) -> dict[str, Any]:
+    def restore(self, agent: Algorithm, env: LoggedEpisodes) -> dict[str, Any]:
         """Returns the supervisor's state."""
         about = self._about
         is_apart = "algorithm" in about  # earlier releases kept the algorithm's state beside the run's
         try:
             for index, episode in zip(range(env.num_envs), about["episodes"], strict=True):
-                env.env_method("replay", episode, indices=index)
+                env.replay(index, episode)
             agent.restore_state(
                 State(self.part("algorithm"), about["algorithm"]) if is_apart else State(self._arrays, about)
             )

@@ -28,7 +28,9 @@ def subtree_returns(steps: list[tuple[float, int]], discount: float) -> list[flo
 
 
 @torch.no_grad()
-def calibration(critic: Critic, policy: Strategy, env: BranchingEnv, indices: list[int]) -> dict[str, float]:
+def calibration(
+    critic: Critic, policy: Strategy, env: BranchingEnv, indices: list[int], device: torch.device | str = "cpu"
+) -> dict[str, float]:
     """The critic's values against the returns that the policy then got, on the critic's scale."""
     states: list[Packed] = []
     actions, returns = [], []
@@ -48,7 +50,7 @@ def calibration(critic: Critic, policy: Strategy, env: BranchingEnv, indices: li
     if not states:
         return {}
     batches = (states[first : first + _STATES_AT_ONCE] for first in range(0, len(states), _STATES_AT_ONCE))
-    rows = [row for batch in batches for row in critic.q(collate(batch)).numpy()]
+    rows = [row for batch in batches for row in critic.q(collate(batch, device)).cpu().numpy()]
     estimated = np.array([row[action] for row, action in zip(rows, actions, strict=True)])
     actual = critic.to_value(torch.tensor(returns)).numpy()
     measures = {"bias": (estimated - actual).mean(), "error": np.abs(estimated - actual).mean()}

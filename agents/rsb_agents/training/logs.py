@@ -1,14 +1,20 @@
 """A run's TensorBoard log."""
 
+import re
 from pathlib import Path
+from typing import Any
 
-from stable_baselines3.common.logger import HParam, Logger, TensorBoardOutputFormat
+from stable_baselines3.common.logger import Logger, TensorBoardOutputFormat
+from torch.utils.tensorboard.summary import hparams
 
-from rsb_agents.settings import Settings, flat_settings
+from rsb.support import is_plugin
+from rsb_agents.settings import Settings, flat_settings, nearest_preset
 
 from .event_file import DirectWriter
 
 VALIDATION = "0_validation"  # TensorBoard sorts by name, and this group should come first
+_LONGEST_CHANGES = 80  # characters
+_SECTIONS = ("agent", "env", "start_from", "steps", "episodes", "pretraining")  # in the order in which a name has them
 
 
 class _Output(TensorBoardOutputFormat):
@@ -19,10 +25,28 @@ class _Output(TensorBoardOutputFormat):
 
 
 def open_log(folder: Path, settings: Settings, resumed_at: int) -> Logger:
-    logger = Logger(str(folder), [_Output(folder, resumed_at)])
+    output = _Output(folder, resumed_at)
     if not resumed_at:
         plain = {name: v if isinstance(v, int | float) else str(v) for name, v in flat_settings(settings).items()}
-        metrics = dict.fromkeys((f"{VALIDATION}/ratio", f"{VALIDATION}/solved", "time/steps_per_second"), 0.0)
-        logger.record("hparams", HParam(plain, metrics))
-        logger.dump(0)
-    return logger
+        # Without a list of columns TensorBoard shows those of all runs. With one, it shows only some one run's.
+        _columns, start, _end = hparams(plain, {})
+        output.writer.file_writer.add_summary(start)  # type: ignore[union-attr]
+        output.writer.flush()
+    return Logger(str(folder), [output])
+
+
+def readable_name(settings: Settings) -> str:
+    """The nearest preset, what differs from it and the seed, such as `tree-dqn,width=64,seed=0`."""
+    preset, changes = nearest_preset(settings)
+    keys = [key for section in _SECTIONS for key in changes if key.partition(".")[0] == section]
+    parts = ",".join(f"{key.rpartition('.')[2]}={_short(changes[key])}" for key in keys)
+    if len(parts) > _LONGEST_CHANGES:
+        parts = f"{parts[:_LONGEST_CHANGES].rsplit(',', 1)[0]},etc"
+    return ",".join(filter(None, (preset or "default", parts, f"seed={settings.seed}")))
+
+
+def _short(value: Any) -> str:
+    if isinstance(value, list | tuple):
+        return "+".join(map(_short, value))
+    text = f"{value:g}" if isinstance(value, float) else value.rpartition(":")[2] if is_plugin(value) else str(value)
+    return re.sub(r"[^A-Za-z0-9_.+-]", "_", Path(text).name)

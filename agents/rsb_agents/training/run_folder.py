@@ -12,6 +12,7 @@ from rsb.support import InputError, replace_file
 from rsb_agents.settings import Settings, as_yaml, flat_settings, layered_settings, read_yaml
 
 from .inputs import Inputs
+from .provenance import Provenance, Sources
 
 _SCORE_FORMAT = _INPUTS_FORMAT = 1
 
@@ -35,6 +36,11 @@ class RunFolder:
         self.logs, self.checkpoint = path / "tensorboard", path / "checkpoint"
         self._score = path / "score.json"  # written last
         self._inputs = path / "input-digests.json"
+        self.provenance = Provenance(path)
+
+    def log_folder(self, name: str = "") -> Path:
+        """Where the run's events are, or else a new folder, by whose name TensorBoard will list the run."""
+        return next((file.parent for file in self._event_files()), self.logs / name)
 
     @property
     def holds_run(self) -> bool:
@@ -53,13 +59,15 @@ class RunFolder:
     def difference(self, settings: Settings, inputs: Inputs) -> str | None:
         """Why the run here is not one of these settings and inputs. A run that recorded no inputs is trusted."""
         saved = flat_settings(layered_settings([(str(self.settings), read_yaml(self.settings))]))
-        for name, value in flat_settings(settings).items():
-            if value != saved[name]:
-                return f"its run has {name} {saved[name]}, so it cannot resume with {value}"
+        given = flat_settings(settings)
+        for name in saved | given:
+            if _plain(value := given.get(name, "unset")) != saved.get(name, "unset"):
+                return f"its run has {name} {saved.get(name, 'unset')}, so it cannot resume with {value}"
         if not (self.finished or (self.checkpoint / "state.safetensors").exists()):
             return None  # it starts from nothing in any case
         recorded = self._recorded_inputs()
-        if settings.start_from and policy_named(settings.start_from).file.resolve() == self.policy.resolve():
+        start = settings.start_from and self.provenance.located(settings).start_from
+        if start and policy_named(start).file.resolve() == self.policy.resolve():
             recorded.pop("start_from", None)  # the run itself replaces that policy
         for name, digest in inputs.items():
             if recorded.get(name, digest) != digest:
@@ -80,9 +88,11 @@ class RunFolder:
                 return dict(stored["digests"])
         raise InputError(f"{self._inputs}: damaged, or not of format {_INPUTS_FORMAT}")
 
-    def start(self, settings: Settings) -> None:
+    def start(self, settings: Settings, sources: Sources | None = None) -> None:
         self.path.mkdir(parents=True, exist_ok=True)
         self._clear_results()
+        if sources is not None:
+            self.provenance.write(sources)
         replace_file(self.settings, as_yaml(asdict(settings)))
         self.checkpoint.mkdir(exist_ok=True)
         (self.checkpoint / "state.started").touch()  # a policy may be saved before the first checkpoint
@@ -90,6 +100,7 @@ class RunFolder:
     def clear(self) -> None:
         self._clear_results()
         self.settings.unlink(missing_ok=True)
+        self.provenance.clear()
 
     def finish(self, score: Score) -> None:
         replace_file(self._score, json.dumps({"format": _SCORE_FORMAT, **score._asdict()}) + "\n")
@@ -99,15 +110,18 @@ class RunFolder:
         patterns = "state.safetensors*", "state.started", "replay-*.safetensors*"
         return [file for pattern in patterns for file in self.checkpoint.glob(pattern)]
 
+    def _event_files(self) -> list[Path]:
+        return [file for folder in (".", "*,seed=*") for file in self.logs.glob(f"{folder}/events.out.tfevents.*")]
+
     def _clear_results(self) -> None:
-        logs = self.logs.glob("events.out.tfevents.*")
+        logs = self._event_files()
         self._remove([self._score, self.weights, self.policy, *self._checkpoint_files(), *logs, self._inputs])
 
     def _remove(self, files: list[Path]) -> None:
         """By name, because a user may keep files of their own in these folders."""
         for file in files:
             file.unlink(missing_ok=True)
-        for folder in self.checkpoint, self.logs:
+        for folder in self.checkpoint, *self.logs.glob("*,seed=*"), self.logs:
             with suppress(OSError):
                 folder.rmdir()
 
@@ -119,3 +133,7 @@ class RunFolder:
         except (ValueError, KeyError, TypeError):
             pass
         raise InputError(f"{self._score}: damaged, or not of format {_SCORE_FORMAT}")
+
+
+def _plain(value: object) -> object:
+    return list(value) if isinstance(value, tuple) else value  # as YAML gives it back

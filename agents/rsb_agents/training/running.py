@@ -1,16 +1,17 @@
 """One training run, from settings to a run folder."""
 
-from collections.abc import Callable
-from contextlib import closing
-from dataclasses import replace
+from collections.abc import Callable, Sequence
+from contextlib import ExitStack, closing
+from dataclasses import dataclass, replace
 from functools import lru_cache, partial
 from pathlib import Path
 from typing import Literal
 
 import numpy as np
 import torch
+from stable_baselines3.common.base_class import BaseAlgorithm
+from stable_baselines3.common.callbacks import BaseCallback
 from stable_baselines3.common.logger import Logger
-from stable_baselines3.common.vec_env import DummyVecEnv
 from threadpoolctl import threadpool_limits
 
 from rsb import compile_if_needed
@@ -19,18 +20,40 @@ from rsb.strategies import policy_named
 from rsb.strategies.features import OwnCode
 from rsb.strategies.policies import Describer, GraphEncoder, Policy, load_policy
 from rsb.support import InputError, locked, progress_bar
-from rsb_agents.algorithms import Algorithm, algorithm_named, checked_algorithm
+from rsb_agents.algorithms import (
+    Algorithm,
+    algorithm_named,
+    all_options,
+    checked_algorithm,
+    checked_device,
+    takes_device,
+)
 from rsb_agents.settings import CHECKPOINT_SECONDS, DEFAULT_ALGORITHM, Settings, suite_names
-from rsb_env import AllCandidates, BranchingEnv, RootCache, Rows, reward_named
+from rsb_env import AllCandidates, RootCache, reward_named
 
+from .callbacks import TrainingCallback
 from .checkpoint import Checkpoint
+from .environments import training_envs
+from .episodes import LoggedEpisodes
 from .inputs import Inputs, inputs_of
-from .logs import open_log
+from .logs import open_log, readable_name
 from .run_folder import RunFolder, Score
 from .supervisor import PROGRESS_STEPS, Supervisor
 from .validation import Validation
 
 Say = Callable[[str], None]
+
+
+@dataclass(frozen=True)
+class _Execution:
+    """How a run is carried out. None of this is among its settings, so it may change when the run is resumed."""
+
+    say: Say
+    quiet: bool
+    checkpoint_seconds: float
+    callbacks: Sequence[TrainingCallback]
+    device: torch.device
+    workers: int
 
 
 def train(
@@ -42,6 +65,9 @@ def train(
     say: Say | None = None,
     resume: bool = False,
     checkpoint_seconds: float = CHECKPOINT_SECONDS,
+    callbacks: TrainingCallback | Sequence[TrainingCallback] = (),
+    device: torch.device | str = "cpu",
+    workers: int = 1,
 ) -> Score:
     """Trains a policy into a run folder.
 
@@ -54,6 +80,10 @@ def train(
         say: This function gets a line for each event. With it, progress is shown too.
         resume: If this is true, a run of the same settings that the folder holds goes on.
         checkpoint_seconds: At least this much time passes between two checkpoints.
+        callbacks: A function is given a `Progress` after each validation, and ends the run by returning False. A
+            Stable-Baselines3 callback needs an algorithm that is a Stable-Baselines3 model, as the default is.
+        device: The networks learn on this torch device. `auto` takes a CUDA GPU if there is one.
+        workers: This many processes step the environments. The policy is the same for any number.
 
     Returns:
         The result is the validation score of the policy that the folder then holds.
@@ -68,7 +98,9 @@ def train(
             raise InputError(f"agent.algorithm is {settings.agent.algorithm}, but algorithm= is {name}; give only one")
         settings = replace(settings, agent=replace(settings.agent, algorithm=name))
     with locked(Path(out)):
-        return train_locked(settings, RunFolder(out), overwrite, say, resume, checkpoint_seconds, algorithm)
+        return train_locked(
+            settings, RunFolder(out), overwrite, say, resume, checkpoint_seconds, algorithm, callbacks, device, workers
+        )
 
 
 def train_locked(
@@ -79,25 +111,54 @@ def train_locked(
     resume: bool,
     checkpoint_seconds: float = CHECKPOINT_SECONDS,
     algorithm: type[Algorithm] | None = None,
+    callbacks: TrainingCallback | Sequence[TrainingCallback] = (),
+    device: torch.device | str = "cpu",
+    workers: int = 1,
 ) -> Score:
     """As `train`, for a caller that holds the folder's lock."""
-    quiet, say = say is None, say or (lambda line: None)
+    callbacks = callbacks if isinstance(callbacks, Sequence) else [callbacks]
+    how = _Execution(
+        say or (lambda line: None), not say, checkpoint_seconds, callbacks, checked_device(device), workers
+    )
     if folder.holds_run and not (resume or overwrite):
         raise InputError(f"{folder.path}: already holds a run; pass --resume or --overwrite, or choose another --out")
-    inputs = inputs_of(settings)
-    if resume := resume and folder.holds_run:
+    resume = resume and folder.holds_run
+    located = folder.provenance.located(settings) if resume else settings
+    inputs = inputs_of(located)
+    if resume:
         folder.check_resumable(settings, inputs)
     if not (resume and folder.finished):
-        algorithm = algorithm or algorithm_named(settings.agent.algorithm)
+        if resume and (changed := folder.provenance.changed_versions()):
+            how.say(f"the run began with {', '.join(changed)}, so it may not end as it would have")
+        kind = algorithm or algorithm_named(located.agent.algorithm)
+        _check_execution(kind, settings, how)
+        sources = folder.provenance.gather(located, algorithm)
+        keeps_sources = resume and located != settings  # the record names the paths in the folder's own settings
+        start = partial(folder.start, settings, None if keeps_sources else sources)
         torch.set_num_threads(1)  # the networks are too small to gain from more, and sums then keep their order
         with threadpool_limits(1):
-            _run(algorithm, settings, inputs, folder, resume, checkpoint_seconds, say, quiet)
-    score, env = folder.score(), settings.env
+            _run(kind, located, inputs, folder, start, resume, how)
+    score, env = folder.score(), located.env
     own = {"features": env.own_features, "heuristic": env.heuristic}
     code = "".join(f":{kind}={name}" for kind, name in own.items() if name)
     suites = ", ".join(suite_names(settings.validation.suite))
-    say(f"{folder.policy}{code}: {score.ratio:.3f} of FSB's subproblems on {suites}")
+    how.say(f"{folder.policy}{code}: {score.ratio:.3f} of FSB's subproblems on {suites}")
     return score
+
+
+def _check_execution(algorithm: type[Algorithm], settings: Settings, how: _Execution) -> None:
+    name, copies = settings.agent.algorithm, settings.env.copies
+    if not (isinstance(how.workers, int) and 1 <= how.workers <= copies):
+        raise InputError(f"workers must be from 1 to env.copies, which is {copies}, not {how.workers!r}")
+    if how.device.type != "cpu" and not takes_device(algorithm):
+        raise InputError(f"{name}: the device {how.device} needs a keyword `device` in the algorithm's __init__")
+    for callback in how.callbacks:
+        if isinstance(callback, BaseCallback) and not issubclass(algorithm, BaseAlgorithm):
+            raise InputError(
+                f"{name} is no Stable-Baselines3 model, which {type(callback).__name__} needs; pass a function instead"
+            )
+        if not (isinstance(callback, BaseCallback) or callable(callback)):
+            raise InputError(f"a callback is a function or a Stable-Baselines3 callback, not {callback!r:.60}")
 
 
 def _run(
@@ -105,43 +166,46 @@ def _run(
     settings: Settings,
     inputs: Inputs,
     folder: RunFolder,
+    start_folder: Callable[[], None],
     resume: bool,
-    seconds: float,
-    say: Say,
-    quiet: bool,
+    how: _Execution,
 ) -> None:
     env = settings.env
     reward, describer = reward_named(env.reward, env.reward_divisor), _describer(settings)
+    logged = replace(settings, agent=replace(settings.agent, options=all_options(algorithm, settings.agent)))
     if hasattr(algorithm, "check"):
         algorithm.check(settings.agent, describer, reward)
     if settings.start_from is not None and not hasattr(algorithm, "start_from"):
         raise InputError(f"{settings.agent.algorithm}: the setting start_from needs a method start_from(policy)")
     start = _starting_policy(settings, describer)
     checkpoint = Checkpoint(folder.checkpoint) if resume else None
-    training, held_out = _analysed_suites(settings, inputs, folder, quiet)
+    training, held_out = _analysed_suites(settings, inputs, folder, start_folder, how)
     if not (checkpoint and checkpoint.steps):
-        folder.start(settings)
+        start_folder()
         checkpoint = Checkpoint(folder.checkpoint)
     folder.record_inputs(inputs)
 
-    with closing(open_log(folder.logs, settings, checkpoint.steps)) as logger:
+    with ExitStack() as stack:
+        logs = folder.log_folder(readable_name(settings))
+        logger = stack.enter_context(closing(open_log(logs, logged, checkpoint.steps)))
         if env.observation == "graph" and env.graph.gcn:
             encoder = (
                 GraphEncoder(env.graph, checkpoint.part("gcn"))
                 if checkpoint.steps
-                else _pretrained(settings, training, held_out, logger, say, quiet)
+                else _pretrained(settings, training, held_out, logger, how.say, how.quiet)
             )
             describer = Describer(env.features, describer.rows, encoder, describer.own)
-        make = partial(BranchingEnv, training, Rows(describer), reward, env.max_steps, env.dive)
-        envs = DummyVecEnv([make] * env.copies)
-        agent = algorithm(envs, settings.budgeted_agent(), settings.seed)
+        envs = stack.enter_context(closing(training_envs(env, training, describer, reward, how.workers)))
+        episodes, placed = LoggedEpisodes(envs, logger), {"device": how.device} if takes_device(algorithm) else {}
+        agent = algorithm(episodes, settings.budgeted_agent(), settings.seed, **placed)
         if start and hasattr(agent, "start_from"):
             agent.start_from(start)
         validation = Validation(held_out, settings.validation.max_subproblems)
-        with progress_bar("Training, ‰", PROGRESS_STEPS, quiet) as advance:
-            best = Supervisor(
-                settings, agent, envs, logger, validation, folder.policy, checkpoint, seconds, advance, say
-            ).run()
+        advance = stack.enter_context(progress_bar("Training, ‰", PROGRESS_STEPS, how.quiet))
+        best = Supervisor(
+            settings, agent, episodes, logger, validation, folder.policy, checkpoint, how.checkpoint_seconds, advance,
+            how.say, how.callbacks, how.device,
+        ).run()  # fmt: skip
     if hasattr(agent, "save_weights"):
         agent.save_weights(folder.weights)
     folder.finish(best)
@@ -174,18 +238,21 @@ def _starting_policy(settings: Settings, describer: Describer) -> Policy | None:
     return policy
 
 
-def _analysed_suites(settings: Settings, inputs: Inputs, folder: RunFolder, quiet: bool) -> tuple[RootCache, RootCache]:
+def _analysed_suites(
+    settings: Settings, inputs: Inputs, folder: RunFolder, start_folder: Callable[[], None], how: _Execution
+) -> tuple[RootCache, RootCache]:
     training, held_out = (
         _spread(suite_names(part.suite), part.limit, settings.env.features.splitting, Path.cwd(), inputs[name])
         for part, name in ((settings.env, "env.suite"), (settings.validation, "validation.suite"))
     )
     if is_new := not folder.holds_run:  # so that --resume finds the settings; an earlier run stays until all is well
-        folder.start(settings)
+        start_folder()
     try:
         compile_if_needed()
-        with progress_bar("Root bounds", len(training) + len(held_out), quiet) as advance:
-            for name, cache in ("training", training), ("validation", held_out):
-                if not cache.fill(advance):
+        is_here = how.workers == 1  # workers analyse the training instances for themselves
+        with progress_bar("Root bounds", is_here * len(training) + len(held_out), how.quiet) as advance:
+            for name, cache, whole in ("training", training, is_here), ("validation", held_out, True):
+                if not (cache.fill(advance) if whole else any(map(cache.roots, range(len(cache))))):
                     raise InputError(f"none of the {len(cache)} {name} instances needs a split")
     except InputError:
         if is_new:

@@ -2,14 +2,15 @@
 
 import math
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+import torch
+from stable_baselines3.common.callbacks import BaseCallback
 from stable_baselines3.common.logger import Figure, Logger
-from stable_baselines3.common.vec_env import VecEnv
 
 from rsb.strategies.policies import Policy
 from rsb.support import InputError
@@ -17,7 +18,9 @@ from rsb_agents.algorithms import Algorithm
 from rsb_agents.settings import WAITS, Settings
 from rsb_env import BranchingEnv, Rows
 
+from .callbacks import Progress, TrainingCallback
 from .checkpoint import Checkpoint
+from .episodes import LoggedEpisodes
 from .insight import SMALL_TREE, calibration, trees_side_by_side
 from .logs import VALIDATION
 from .run_folder import Score
@@ -41,7 +44,7 @@ class Supervisor:
 
     settings: Settings
     agent: Algorithm
-    env: VecEnv
+    env: LoggedEpisodes
     logger: Logger
     validation: Validation
     policy_file: Path
@@ -49,8 +52,12 @@ class Supervisor:
     checkpoint_seconds: float
     advance: Callable[[int], None]
     say: Callable[[str], None]
+    callbacks: Sequence[TrainingCallback]
+    device: torch.device
 
     def __post_init__(self) -> None:
+        self.sb3_callbacks = [callback for callback in self.callbacks if isinstance(callback, BaseCallback)]
+        self._is_stopped = False
         self.steps, self.best, self._counts, self._shown = self.saved.steps, Score(math.inf, 0, 0), _Counts(), 0
         for name in WAITS:
             if (cut := getattr(self.settings.budgeted_agent(), name)) < (given := getattr(self.settings.agent, name)):
@@ -77,7 +84,8 @@ class Supervisor:
                 f"the run ended at step {self.steps}, before the actor's first update; give it more "
                 "steps or episodes, or lower agent.warm_up, .actor_delay, .steps_per_update or .critic_updates"
             )
-        self._log(validate=True)
+        if not (self._is_stopped and self.best.ratio < math.inf):  # a callback stops a run right after a validation
+            self._log(validate=True)
         return self.best
 
     def checkpoint(self) -> None:
@@ -99,7 +107,7 @@ class Supervisor:
             self._log(validate=True)
         elif self.steps >= counts.logged_steps + _STEPS_BETWEEN_LOGS and done < 1:
             self._log(validate=False)
-        return by_episodes < 1
+        return by_episodes < 1 and not self._is_stopped
 
     @property
     def _has_learned(self) -> bool:
@@ -132,6 +140,16 @@ class Supervisor:
             f"step {self.steps}: {score.ratio:.3f} of FSB's subproblems, "
             f"{score.solved:.0%} solved (FSB {score.fsb_solved:.0%}){', saved' if is_best else ''}"
         )
+        if self.steps:
+            self._call_back(Progress(self.steps, score, policy, self.agent, self.logger))
+
+    def _call_back(self, progress: Progress) -> None:
+        try:
+            answers = [callback(progress) for callback in self.callbacks if not isinstance(callback, BaseCallback)]
+        except Exception:
+            self.logger.dump(self.steps)  # so that a pruned trial's curve has its last point
+            raise
+        self._is_stopped |= any(isinstance(answer, bool | np.bool_) and not answer for answer in answers)
 
     def _look_inside(self, policy: Policy) -> None:
         size = min(SMALL_TREE, self.validation.cap)  # the policy may take twice as many, which is this many splits
@@ -140,5 +158,5 @@ class Supervisor:
         self.logger.record("trees/policy_beside_fsb", Figure(trees, close=False))
         if hasattr(self.agent, "critic") and (critic := self.agent.critic()):
             env = BranchingEnv(cache, Rows(policy.describer), self.env.get_attr("reward_function", 0)[0], size)
-            for name, value in calibration(critic, policy, env, small).items():
+            for name, value in calibration(critic, policy, env, small, self.device).items():
                 self.logger.record(f"calibration/{name}", value)

@@ -1,5 +1,6 @@
 """What a policy or a user's own code reads of a subproblem."""
 
+from .edges import EdgeList, EdgeSettings, KeptEdges, edge_list
 from .families import FEATURE_VERSION, Description, FeatureSettings, describe, features_of
 from .graph import (
     RAW_FEATURES,
@@ -27,13 +28,17 @@ __all__ = [
     "RAW_LIMIT",
     "ByScore",
     "Description",
+    "EdgeList",
+    "EdgeSettings",
     "EdgeWeights",
     "FeatureSettings",
+    "KeptEdges",
     "NeuronGraph",
     "NeuronMask",
     "OwnCode",
     "adjacency_of",
     "describe",
+    "edge_list",
     "features_of",
     "forget_models",
     "graph_of",

@@ -14,6 +14,7 @@ from rsb.search import Subproblem
 from rsb.strategies.heuristics import REDUCTIONS, Fsb
 from rsb.support import InputError
 
+from .edges import EdgeList
 from .inputs import INPUT_FEATURE_NAMES, describe_inputs
 from .linear import LINEAR_FEATURE_NAMES, describe_linearly
 from .lookahead import FEATURE_NAMES, describe_by_lookahead
@@ -84,6 +85,7 @@ class Description(NamedTuple):
     omega: np.ndarray  # float32 [rows]
     features: np.ndarray  # float32 [rows, names]
     previous: np.ndarray | None = None  # the row of the neuron that was split last, zero at a root; for graphs only
+    graph: EdgeList | None = None  # for an actor that reads the edges
 
 
 def describe(subproblem: Subproblem, settings: FeatureSettings, rows: int | None = None) -> Description:
@@ -120,5 +122,5 @@ def features_of(subproblem: Subproblem, settings: FeatureSettings | None = None)
     settings = settings or FeatureSettings(family="inputs" if splits == "inputs" else "lookahead")
     if settings.splitting != splits:
         raise InputError(f"the family '{settings.family}' describes {settings.splitting}, but {splits} are split here")
-    count, choices, _, rows, _ = describe(subproblem, settings)
+    count, choices, _, rows, *_ = describe(subproblem, settings)
     return {"id": subproblem.problem.ids[choices[:count]]} | dict(zip(settings.names, rows[:count].T, strict=True))

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from rsb.search import Subproblem
-from rsb.strategies.features import Description, FeatureSettings, OwnCode, describe
+from rsb.strategies.features import Description, EdgeSettings, FeatureSettings, OwnCode, describe, edge_list
 from rsb.support import InputError
 
 from .graph_encoder import GraphEncoder
@@ -17,9 +17,10 @@ class Describer:
     rows: int | None = None  # with more than the shortlist needs, other candidates fill them
     encoder: GraphEncoder | None = None  # its rows take the place of the features
     own: OwnCode = field(default_factory=OwnCode)
+    edges: EdgeSettings | None = None  # with these, the graph itself comes beside the rows
 
     def __post_init__(self) -> None:
-        if self.encoder and self.features.splitting == "inputs":
+        if (self.encoder or self.edges) and self.features.splitting == "inputs":
             raise InputError("the graph has no features for splitting inputs")
         if self.own.features and self.encoder:
             raise InputError("the graph observation takes no features of your own")
@@ -40,6 +41,9 @@ class Describer:
         description, problem = describe(subproblem, self.features, self.rows), subproblem.problem
         if self.own.names:
             description = self.own.applied(subproblem, description)
+        if self.edges:
+            choices = description.neurons[: description.count]
+            return description._replace(graph=edge_list(subproblem, self.edges, choices))
         if self.encoder is None:
             return description
         # The network's own order, as published. In the shortlist's, an LSTM learns to take the first: that is UPB.

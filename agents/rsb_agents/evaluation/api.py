@@ -1,0 +1,147 @@
+"""Evaluation for Python programs."""
+
+import math
+import time
+from collections.abc import Mapping, Sequence
+from contextlib import closing
+from dataclasses import dataclass
+from itertools import count
+from numbers import Integral, Real
+from pathlib import Path
+from typing import Any
+
+from rsb.instances import Instance
+from rsb.jobs import open_workers
+from rsb.support import InputError, locked, one_line
+
+from . import table
+from .agents import methods_of
+from .in_memory import InMemory
+from .plan import Plan, named_suites
+from .report import write_report
+from .results import RESULTS_FILE, Row
+from .running import run_plan
+from .summary import Line, baseline_among, contradictions, summarise
+from .this_process import ThisProcess
+
+Suites = str | Path | Sequence[str | Path] | Sequence[Instance] | Mapping[str, Sequence[Instance]]
+
+_MOST_WORKERS = 1024
+
+
+@dataclass(frozen=True, repr=False)
+class Evaluation:
+    """What `evaluate` measured. It prints as the table.
+
+    Attributes:
+        rows: A row for each instance and method, with the columns of `results.csv` as attributes.
+        lines: A line of the table for each suite and method, in which the seeds of a method count as one.
+        baseline: The method that the ratios are taken to.
+        folder: Where the results and the report are.
+    """
+
+    rows: list[Row]
+    lines: list[Line]
+    baseline: str
+    folder: Path
+
+    def __repr__(self) -> str:
+        text = table.as_plain_text(table.cells(self.lines, self.baseline))
+        errors = sum(row.verdict == "error" for row in self.rows)
+        return f"{text}\n{self.folder / RESULTS_FILE} has {errors} rows of errors" if errors else text
+
+
+def evaluate(
+    agents: Any,
+    *,
+    observation: Any = None,
+    suites: Suites = ("fnn", "cnn", "sigmoid"),
+    baselines: str | Sequence[str] = ("fsb",),
+    limit: int | None = None,
+    timeout: float | None = None,
+    max_subproblems: int | None = None,
+    max_work: float | None = None,
+    out: str | Path | None = None,
+    overwrite: bool = False,
+    workers: int = 1,
+) -> Evaluation:
+    """Runs agents inside the verifier beside the baselines, and writes the folder that `rsb-evaluate` writes.
+
+    Args:
+        agents: A function from an observation to an action, a Stable-Baselines3 model, one of our agents or policies,
+            or a name as `--methods` takes it; or a mapping of labels to those. `NAME#1` and `NAME#2` are seeds.
+        observation: What functions and Stable-Baselines3 models see: what the environment takes under this name, or
+            an env with its wrappers. By default it is a model's own env, or else `shortlist`.
+        suites: Names or paths of suites, a list of instances, or a mapping of names to such lists.
+        baselines: Names as `--methods` takes them. Ratios are taken to the first.
+        limit: Only so many instances of each suite run.
+        timeout: The seconds for each run. By default it is the suite's own, or none under a cap.
+        max_subproblems: A cap on subproblems that all methods share.
+        max_work: A cap on the work of the search that all methods share.
+        out: The folder, by default a new one in `runs/`. Named methods keep the rows that it holds, and objects run
+            again.
+        overwrite: Discard the results that `out` holds.
+        workers: With more than 1, so many processes do the work, and the script needs `if __name__ == "__main__"`.
+
+    Raises:
+        InputError: For an argument that cannot be used, or if every row is an error.
+        RuntimeError: If one method finds a counterexample to what another proves.
+    """
+    _check_budget(timeout, max_subproblems, max_work)
+    methods = methods_of(agents, baselines, observation)
+    plan = Plan(_suites_of(suites, limit), methods, timeout, max_subproblems, max_work)
+    baseline = baseline_among(list(methods_of({}, baselines) if baselines else methods)[:1])
+    return carry_out(plan, baseline, out, overwrite, workers)
+
+
+def carry_out(plan: Plan, baseline: str, out: str | Path | None, overwrite: bool, workers: int) -> Evaluation:
+    """Runs a plan in a folder, and writes its report there."""
+    if not (isinstance(workers, Integral) and 1 <= workers <= _MOST_WORKERS):
+        raise InputError(f"workers must be a whole number from 1 to {_MOST_WORKERS}, not {workers!r}")
+    for method in plan.methods.values():
+        if workers > 1 and isinstance(method, InMemory):
+            method.packed()  # refuses before any work is done
+    folder = _new_folder() if out is None else Path(out)
+    with locked(folder):
+        with closing(ThisProcess()) if workers == 1 else open_workers(workers) as pool:
+            rows = run_plan(plan, folder, pool, overwrite)
+        lines = summarise(rows, plan.max_subproblems, baseline=baseline, max_work=plan.max_work)
+        write_report(folder, rows, table.cells(lines, baseline), baseline)
+    if disputed := contradictions(rows):
+        raise RuntimeError(f"{folder / RESULTS_FILE}: both sat and unsat: {one_line(', '.join(disputed))}")
+    if all(row.verdict == "error" for row in rows):
+        raise InputError(f"{folder / RESULTS_FILE}: every row is an error, such as {rows[0].error}")
+    return Evaluation(rows, lines, baseline, folder)
+
+
+def _suites_of(suites: Any, limit: int | None) -> dict[str, Sequence[Instance]]:
+    _check_count("limit", limit)
+    suites = [suites] if isinstance(suites, str | Path) else suites
+    if not isinstance(suites, Mapping):
+        if suites and all(isinstance(suite, str | Path) for suite in suites):
+            return named_suites([str(suite) for suite in suites], limit)
+        suites = {"instances": suites}
+    for name, instances in suites.items() or [("suites", [])]:
+        if not instances or not all(isinstance(instance, Instance) for instance in instances):
+            raise InputError(f"{name}: a suite is a name, a path or a list of one or more instances")
+        if len({instance.name for instance in instances}) < len(instances):
+            raise InputError(f"{name}: two instances have the same name")
+    return {name: list(instances)[:limit] for name, instances in suites.items()}
+
+
+def _check_budget(timeout: float | None, max_subproblems: int | None, max_work: float | None) -> None:
+    _check_count("max_subproblems", max_subproblems)
+    for name, value in ("timeout", timeout), ("max_work", max_work):
+        if not (value is None or (isinstance(value, Real) and math.isfinite(value) and value > 0)):
+            raise InputError(f"{name} must be a finite number above 0, not {value!r}")
+
+
+def _check_count(name: str, value: int | None) -> None:
+    if not (value is None or (type(value) is int and value >= 1)):
+        raise InputError(f"{name} must be a whole number of at least 1, not {value!r}")
+
+
+def _new_folder() -> Path:
+    name = time.strftime("runs/evaluation-%Y%m%d-%H%M%S")
+    folders = (Path(name if number == 1 else f"{name}-{number}") for number in count(1))
+    return next(folder for folder in folders if not folder.exists())

@@ -1,0 +1,25 @@
+"""The return and length of training episodes, whichever algorithm plays them."""
+
+from typing import Any
+
+import numpy as np
+from stable_baselines3.common.logger import Logger
+from stable_baselines3.common.vec_env import VecEnv, VecMonitor
+
+
+class LoggedEpisodes(VecMonitor):
+    def __init__(self, envs: VecEnv, logger: Logger) -> None:
+        super().__init__(envs)
+        self._logger = logger
+
+    def step_wait(self) -> Any:
+        observations, rewards, dones, infos = super().step_wait()
+        for index in np.flatnonzero(dones):
+            self._logger.record_mean("rollout/ep_rew_mean", float(infos[index]["episode"]["r"]))
+            self._logger.record_mean("rollout/ep_len_mean", float(infos[index]["episode"]["l"]))
+        return observations, rewards, dones, infos
+
+    def replay(self, index: int, recording: dict[str, Any]) -> None:
+        """Puts an env back into its episode, whose steps so far count towards its return and length."""
+        (steps,) = self.env_method("replay", recording, indices=index)
+        self.episode_returns[index], self.episode_lengths[index] = sum(step[1] for step in steps), len(steps)

@@ -1,0 +1,37 @@
+"""Observation wrappers for the successors too."""
+
+from itertools import takewhile
+from typing import Any
+
+import gymnasium
+from gymnasium.utils import RecordConstructorArgs
+
+from .branching import Probe
+from .layers import check_layer, layers_of, observed
+
+
+class WrappedSuccessors(gymnasium.Wrapper[Any, Any, Any, Any], RecordConstructorArgs):
+    """Applies every observation wrapper beneath it to `info["successors"]`, and to the successors of a probe."""
+
+    def __init__(self, env: gymnasium.Env[Any, Any]) -> None:
+        RecordConstructorArgs.__init__(self)
+        gymnasium.Wrapper.__init__(self, env)
+        for layer in layers_of(env):
+            check_layer(layer)
+
+    def step(self, action: Any) -> tuple[Any, Any, bool, bool, dict[str, Any]]:
+        observation, reward, terminated, truncated, info = self.env.step(action)
+        return observation, reward, terminated, truncated, info | {"successors": self._wrapped(info["successors"])}
+
+    def probe(self, action: int) -> Probe:
+        """As the env's own `probe`, with wrapped successors."""
+        probe: Probe = self.env.get_wrapper_attr("probe")(action)
+        return probe._replace(successors=self._wrapped(probe.successors))
+
+    def _wrapped(self, successors: tuple[Any, Any]) -> tuple[Any, Any]:
+        above, below = successors
+        unapplied = takewhile(lambda layer: not isinstance(layer, WrappedSuccessors), layers_of(self.env))
+        for layer in reversed(list(unapplied)):
+            if isinstance(layer, gymnasium.ObservationWrapper):
+                above, below = observed(layer, above), observed(layer, below)
+        return above, below

@@ -1,0 +1,2 @@
+def reward(split):
+    return -2 - split.depth
