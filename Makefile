@@ -19,7 +19,17 @@ demo: setup
 test: setup
 	OMP_NUM_THREADS=1 $(BIN)/pytest --quiet --numprocesses auto --maxprocesses 4 --dist loadfile
 
-# docs/figures.md describes DATA and PEER.
+# docs/figures.md describes DATA and PEER, and docs/schedule.md OTHER.
 DATA ?= ../shared
 benchmark: setup
 	$(BIN)/python benchmarks/beside_peer.py --data "$(DATA)" $(if $(PEER),--peer "$$PEER") $(FLAGS)
+	$(BIN)/python benchmarks/hard.py published --data "$(DATA)"
+	$(BIN)/python evaluate.py --suites "$(DATA)/vnncomp2024/sat_relu" --methods schedule --timeout 20 --workers 1
+	$(BIN)/python evaluate.py --suites fnn sigmoid cnn "$(DATA)/vnncomp2024/safenlp" --limit 16 --max-work 1e10 \
+		--methods schedule $(foreach move,tighten cut optimise rebound tighten+cut,schedule:without=$(move))
+ifdef OTHER
+	test -d runs/256x4 || $(BIN)/rsb instances "$(DATA)/vnncomp/mnistfc/onnx/mnist-net_256x4.onnx" \
+		"$(DATA)/images/mnist.npz" --count 20 --seed 0 --out runs/256x4
+	$(BIN)/python benchmarks/hard.py beside "$(OTHER)" fnn sigmoid cnn runs/256x4 \
+		"$(DATA)/vnncomp2024/safenlp" "$(DATA)/vnncomp/acasxu" --limit 40
+endif

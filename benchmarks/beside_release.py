@@ -7,6 +7,7 @@ import subprocess
 import sys
 import time
 from pathlib import Path
+from statistics import median
 
 from beside_peer import EASY_INSTANCE, ONE_THREAD, RATE_INSTANCES, find, read_instances
 
@@ -44,7 +45,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("other", type=Path, help="a checkout of another commit")
     parser.add_argument("--data", type=Path, required=True, help="a folder with peers.csv and vnncomp/")
-    parser.add_argument("--rounds", type=int, default=5, help="the least time of these counts")
+    parser.add_argument("--rounds", type=int, default=9, help="the median ratio of these counts")
     flags = parser.parse_args()
     instances, checkouts = read_instances(flags.data.absolute()), (Path(__file__).parents[1], flags.other.absolute())
 
@@ -53,11 +54,12 @@ def main() -> None:
 
     measures: dict[str, tuple] = {f"a subproblem of {name}": (SEARCH, *files(name)) for name in RATE_INSTANCES}
     measures["a step of the environment"] = (ENVIRONMENT,)
-    measures["a whole process on an easy instance"] = (COMMAND, "verify", *files(EASY_INSTANCE))
+    measures["a whole process on an easy instance"] = easy = (COMMAND, "verify", *files(EASY_INSTANCE))
+    measures["the same with --branching rsb"] = (*easy, "--branching", "rsb")
     for name, program in measures.items():
         rounds = [[seconds(checkout, *program) for checkout in checkouts] for _ in range(flags.rounds)]
-        ours, theirs = map(min, zip(*rounds, strict=True))
-        print(f"{name}: {ours:.3g} s against {theirs:.3g} s, a ratio of {ours / theirs:.3f}", flush=True)
+        ratios = [ours / theirs for ours, theirs in rounds]
+        print(f"{name}: {median(ratios):.3f} of the time, from {min(ratios):.2f} to {max(ratios):.2f}", flush=True)
 
 
 if __name__ == "__main__":

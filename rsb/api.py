@@ -13,9 +13,9 @@ from rsb.formats.vnnlib import read_property
 
 from .formats import Network, Property, box_property
 from .search import Result, Splitting, Strategy, Subproblem, Verification
-from .strategies import SCHEDULE, SHIPPED, branching_named, strategy_named
+from .strategies import SCHEDULE, SHIPPED, Schedule, branching_named, strategy_named
 from .support import Deadline, InputError, OutOfTime
-from .warm_up import compile_if_needed, load_kernels
+from .warm_up import compile_if_needed, load_some_kernels
 
 MAX_THREADS = 256
 
@@ -113,7 +113,7 @@ def _verify(
     else:
         chosen = strategy_named(SCHEDULE if strategy is None else strategy)
     compile_if_needed()
-    load_kernels()
+    load_some_kernels(moves=branching is None, policies=not isinstance(chosen, Schedule))
     deadline = Deadline(timeout)
     try:
         network = read_network(source, deadline)

@@ -2,6 +2,7 @@
 
 import sys
 from functools import cache
+from importlib import import_module
 
 import numpy as np
 from scipy.sparse import csr_array
@@ -16,7 +17,7 @@ from .attack import Gait, Landscape
 from .bounds import Effort
 from .compiled import METER, WIDTH, all_cached
 from .formats import Affine, Case, Goal, Layer, Network, Region
-from .search import Cut, InputProblem, Optimise, Propagate, RootBounds, Rules, Tighten, under_rules
+from .search import Cut, InputProblem, Optimise, Propagate, RootBounds, Rules, Subproblem, Tighten, under_rules
 from .support import NEVER
 
 
@@ -26,9 +27,23 @@ def compile_if_needed() -> None:
         load_kernels()
 
 
-@cache
 def load_kernels() -> None:
     """Call each kernel once, on a toy problem."""
+    load_some_kernels(moves=True, policies=True)
+    import_module("scipy.special")
+
+
+def load_some_kernels(moves: bool, policies: bool) -> None:
+    """A short run should not wait for kernels that it cannot reach."""
+    _bounded_root()
+    if moves:
+        _load_moves()
+    if policies:
+        _load_policies()
+
+
+@cache
+def _bounded_root() -> Subproblem:
     case = _toy_case()
     landscape = Landscape(case, case.region.goals, NEVER)
     landscape.losses(points := np.zeros((1, 2, WIDTH), np.float32))
@@ -40,22 +55,32 @@ def load_kernels() -> None:
     InputProblem(case, bounds.relaxation, case.region.goals).root()
     root = bounds.open[0]
     problem = root.problem
-    weights, graph = _zeros(weight_shapes(len(FeatureSettings().names), 1)), GraphSettings(width=1)
-    policy = Policy(weights, ActorShape(width=1))
-    GraphEncoder(graph, _zeros(graph.weight_shapes()))(root, np.zeros(1, int))
-    for rule in Fsb(), Upb(), policy:
+    for rule in Fsb(), Upb():
         root.probe(rule(root))
-    opened = under_rules([root], Rules("auto", 1))
+    problem.look_for_witness(root, 0)
+    spare = np.zeros(problem.state_size)
+    certify.call(problem.folded, problem.objective, root.state, spare, spare, spare.copy(), METER.counts)
+    return root
+
+
+@cache
+def _load_moves() -> None:
+    root = _bounded_root()
+    problem, opened = root.problem, under_rules([root], Rules("auto", 1))
     splits_left(opened)
     for move in Optimise(1), Tighten(), Cut(), Propagate():
         opened.probe(move)
     held_neurons(problem.folded, problem.objective, root.state)
     most_pressed(problem.folded, root.state, problem.candidates(root), 0.5)
-    describe(root, FeatureSettings(family="linear"))
-    problem.look_for_witness(root, 0)
-    spare = np.zeros(problem.state_size)
-    certify.call(problem.folded, problem.objective, root.state, spare, spare, spare.copy(), METER.counts)
     bound_again(problem.folded, problem.objective, problem.scratch, root.state.copy(), np.ones(1, np.float32))
+
+
+@cache
+def _load_policies() -> None:
+    root, graph = _bounded_root(), GraphSettings(width=1)
+    Policy(_zeros(weight_shapes(len(FeatureSettings().names), 1)), ActorShape(width=1))(root)
+    GraphEncoder(graph, _zeros(graph.weight_shapes()))(root, np.zeros(1, int))
+    describe(root, FeatureSettings(family="linear"))
 
 
 def _zeros(shapes: dict[str, tuple[int, ...]]) -> dict[str, np.ndarray]:

@@ -53,14 +53,14 @@ def _run(flags: argparse.Namespace) -> None:
     from rsb.search import Result
 
     from ..api import verify
-    from ..warm_up import compile_if_needed, load_kernels
+    from ..warm_up import compile_if_needed, load_some_kernels
 
     gc.freeze()
     gc.enable()
     loaded = time.perf_counter()
     compile_if_needed()
     start += time.perf_counter() - loaded  # compiling is part of the installation, not of this run
-    load_kernels()
+    load_some_kernels(moves=not flags.branching, policies=bool(flags.branching or flags.strategy))
     gc.freeze()
 
     def give_up() -> None:

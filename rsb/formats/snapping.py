@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 import numpy as np
-from scipy.linalg import qr
+import scipy  # loads `linalg`, which is slow to import, on first use
 
 from rsb.compiled import CALL, PRODUCT, spend
 
@@ -51,7 +51,8 @@ class Snapper:
         """At most one point of each dyadic grid, the finest first. Some inputs are solved for, given the others."""
         # Those with most room are solved for, so that they stay in the box.
         room = np.minimum(point - self._lower, self._upper - point) + 1e-3 * (self._upper - self._lower)
-        solved = qr(self._equal * room * np.where(self._integer, 1e-6, 1), mode="r", pivoting=True)[1][: self._rank]
+        weighted = self._equal * room * np.where(self._integer, 1e-6, 1)
+        solved = scipy.linalg.qr(weighted, mode="r", pivoting=True)[1][: self._rank]
         inverse, is_named = np.linalg.pinv(self._equal[:, solved]), self._equal.any(axis=0)
         shifts = np.random.default_rng(0).integers(-2, 3, (_TRIES, len(point))) * (np.arange(_TRIES) > 0)[:, None]
         top = np.frexp(np.abs(point[is_named]).max())[1]

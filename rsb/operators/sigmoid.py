@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
-from scipy.special import expit
+import scipy  # loads `special`, which is slow to import, on first use
 
 from rsb.compiled import (
     CURVE,
@@ -31,10 +31,14 @@ _TANGENT_STEP = 0.1  # in widths of the interval
 _CURVATURE = 0.1  # above the largest |σ''|
 
 
+def _exact(z: np.ndarray) -> np.ndarray:
+    return scipy.special.expit(z)
+
+
 def _linearised(lower: np.ndarray, upper: np.ndarray) -> tuple[np.ndarray, ...]:
     middle = lower / 2 + upper / 2
-    slope = expit(middle) * expit(-middle)
-    return slope, expit(middle) - slope * middle, _CURVATURE * (upper - lower) ** 2 / 8
+    slope = _exact(middle) * _exact(-middle)
+    return slope, _exact(middle) - slope * middle, _CURVATURE * (upper - lower) ** 2 / 8
 
 
 def _batched_lines(own: Mapping[str, Any]) -> tuple[Line, Line]:
@@ -170,7 +174,7 @@ def _gap(lower: float, upper: float) -> float:
 # On an interval narrower than 2e-3 the lines are within float32 rounding of the curve.
 SIGMOID = Operator(
     "sigmoid", is_rectifier=False, is_never_negative=True, stake=0.15, narrowest=2e-3, runtime_error=1.0,
-    exact=expit, image=lambda lower, upper: (expit(lower), expit(upper)), linearised=_linearised,
+    exact=_exact, image=lambda lower, upper: (_exact(lower), _exact(upper)), linearised=_linearised,
     batched_lines=_batched_lines, value=_value, derivative=_derivative, blurred_derivative=_blurred_derivative,
     split_point=_split_point, enclose=_enclose, place_lines=_place_lines, line_gradient=_line_gradient,
     turn_lines=_turn_lines, least_term=_least_term, exact_value=_exact_value, gap=_gap,

@@ -44,8 +44,10 @@ class Budget:
     def allow(self, subproblems: int) -> None:
         """Grant a move that bounds so many subproblems, or raise OutOfTime."""
         self.deadline.check()
-        self.settle()
+        thread, now = get_ident(), work_done()  # `settle`, under the same lock: this runs for every move
         with _LOCK:
+            self.work += now - self._readings.get(thread, now)
+            self._readings[thread] = now
             if self.subproblems + subproblems > self.max_subproblems or self.work >= self.max_work:
                 raise OutOfTime
             self.subproblems += subproblems

@@ -1,7 +1,7 @@
 """The check that an imported network computes what its file does."""
 
 import numpy as np
-from scipy.special import log_softmax, softmax
+import scipy  # loads `special`, which is slow to import, on first use
 
 from rsb.support import Deadline
 
@@ -25,7 +25,9 @@ def check_agreement(network: Network, head: Head | None, deadline: Deadline) -> 
     expected = np.array([_replay(network, sample, deadline) for sample in samples])
 
     def finished(scores: np.ndarray) -> np.ndarray:
-        return scores if head is None else (softmax if head == "Softmax" else log_softmax)(scores, axis=1)
+        if head is None:
+            return scores
+        return (scipy.special.softmax if head == "Softmax" else scipy.special.log_softmax)(scores, axis=1)
 
     scores = network.evaluate(samples)
     actual = finished(scores)

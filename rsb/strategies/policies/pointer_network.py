@@ -1,7 +1,7 @@
 """The frozen pointer actor in numpy. It mirrors `rsb_agents`' pointer network, which tests hold it to."""
 
 import numpy as np
-from scipy.special import expit
+import scipy  # loads `special`, which is slow to import, on first use
 
 from rsb.compiled import BLOCK, CALL, WIDTH, spend
 from rsb.strategies.features import Description
@@ -66,7 +66,7 @@ class PointerNetwork:
         outputs, width = np.empty_like(inputs), len(output)
         for step, driven in enumerate(inputs @ from_input.T + sum(biases)):
             z = driven + from_output @ output
-            gates = expit(z)
+            gates = scipy.special.expit(z)
             memory = gates[width : 2 * width] * memory + gates[:width] * np.tanh(z[2 * width : 3 * width])
             outputs[step] = output = gates[3 * width :] * np.tanh(memory)
         return outputs, memory
