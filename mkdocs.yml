@@ -13,6 +13,7 @@ nav:
       - ablations.md
       - instances.md
   - Your own ideas:
+      - own-network.md
       - strategies.md
       - moves.md
       - algorithms.md

@@ -8,8 +8,7 @@ from pathlib import Path
 import optuna
 from jsonargparse import auto_cli
 
-from rsb_agents.settings import preset_settings, with_changes
-from rsb_agents.training import Progress, train
+from rsb_agents import Progress, preset_settings, train, with_changes
 
 
 def sweep(config: str = "tree-dqn", trials: int = 20, steps: int = 12_000, out: str = "runs/sweep") -> optuna.Study:
@@ -36,9 +35,8 @@ def sweep(config: str = "tree-dqn", trials: int = 20, steps: int = 12_000, out: 
         direction="minimize",
         pruner=optuna.pruners.MedianPruner(n_startup_trials=3),
     )
-    study.sampler = optuna.samplers.TPESampler(
-        seed=len(study.trials)
-    )  # a second call must not repeat the first's draws
+    # A second call must not repeat the first's draws.
+    study.sampler = optuna.samplers.TPESampler(seed=len(study.trials))
     study.optimize(objective, n_trials=trials)
     print(f"{Path(out, f'trial-{study.best_trial.number}')}: {study.best_value:.3f} with {study.best_params}")
     return study

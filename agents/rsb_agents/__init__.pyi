@@ -12,6 +12,7 @@ from .algorithms import (
     TreeDQN,
     describer_of,
     observations_of,
+    probes_of,
     target_for,
 )
 from .evaluation import Evaluation, evaluate
@@ -30,8 +31,18 @@ from .networks import (
     torch_state,
     trimmed,
 )
-from .settings import AgentSettings, EnvSettings, GraphSettings, PretrainingSettings, Settings, ValidationSettings
-from .training import Score, WorkerEnvs, train
+from .settings import (
+    AgentSettings,
+    EnvSettings,
+    GraphSettings,
+    PretrainingSettings,
+    Settings,
+    ValidationSettings,
+    options_of,
+    preset_settings,
+    with_changes,
+)
+from .training import Progress, Score, WorkerEnvs, train
 
 __all__ = [
     "MASKED_LOGIT",
@@ -53,6 +64,7 @@ __all__ = [
     "Policy",
     "PretrainingSettings",
     "Sb3Callback",
+    "Progress",
     "Score",
     "SetCritics",
     "Settings",
@@ -67,9 +79,13 @@ __all__ = [
     "freeze_module",
     "load_torch_state",
     "observations_of",
+    "options_of",
     "pack",
+    "preset_settings",
+    "probes_of",
     "target_for",
     "torch_state",
     "train",
     "trimmed",
+    "with_changes",
 ]
