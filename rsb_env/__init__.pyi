@@ -1,4 +1,4 @@
-from .agent_rule import AgentRule
+from .agent_rule import AgentRule, bare_observer
 from .branching import BranchingEnv, Probe
 from .layers import Spaces
 from .observations import AllCandidates, Graph, GraphWithEdges, Observation, Observer, Rows, Shortlist, observer_named
@@ -31,6 +31,7 @@ __all__ = [
     "Tree",
     "WeightedActions",
     "WrappedSuccessors",
+    "bare_observer",
     "draw",
     "observer_named",
     "reward_named",

@@ -14,7 +14,7 @@ from rsb.support import InputError, OutOfTime
 from .actions import admissible, holds_omega, weighted_action
 from .branching import BranchingEnv
 from .layers import Env, Layer, check_layer, detached, layers_of, observed
-from .observations import Observer, copied, observer_named, splitting_of
+from .observations import Observer, copied, dropping_surplus, observer_named, splitting_of
 from .weighted import WeightedActions
 
 _OF_THE_EPISODE = (wrappers.TimeAwareObservation, wrappers.AddRenderObservation, wrappers.StickyAction)
@@ -24,7 +24,8 @@ class AgentRule(BranchingRule):
     """Shows a policy what the environment would show it at each subproblem, and plays its action.
 
     Where the verifier splits inputs and the observation describes neurons, or the other way round, the verifier's own
-    choice is played.
+    choice is played. Where there are more candidates than actions, the policy sees the shortlist and as many others as
+    fit.
 
     Args:
         policy: A function from an observation to an action.
@@ -41,9 +42,7 @@ class AgentRule(BranchingRule):
         self, policy: Callable[..., Any], observation: str | Observer | Env = "shortlist", with_masks: bool = False
     ) -> None:
         env = observation if isinstance(observation, gymnasium.Env) else BranchingEnv([], observer_named(observation))
-        if not isinstance(env.unwrapped, BranchingEnv):
-            raise InputError(f"the env must be Branching-v0, not {type(env.unwrapped).__name__}")
-        self._policy, self._with_masks, self._observer = policy, with_masks, env.unwrapped.observer
+        self._policy, self._with_masks, self._observer = policy, with_masks, dropping_surplus(_observer_of(env))
         self._splitting = splitting_of(self._observer)
         self._layers = [detached(layer) for layer in layers_of(env) if _matters(layer)]
         self.observation_space, self.action_space = env.observation_space, env.action_space
@@ -74,6 +73,20 @@ class AgentRule(BranchingRule):
             elif isinstance(layer, WeightedActions):
                 action = weighted_action(omega, action)
         return action
+
+
+def bare_observer(env: Env) -> Observer:
+    """The observer of an env whose wrappers leave observations and actions as they are."""
+    observer = _observer_of(env)
+    for layer in filter(_matters, layers_of(env)):
+        raise InputError(f"a policy file cannot hold the wrapper {type(layer).__name__}; move its work into the module")
+    return observer
+
+
+def _observer_of(env: Env) -> Observer:
+    if not isinstance(env.unwrapped, BranchingEnv):
+        raise InputError(f"the env must be Branching-v0, not {type(env.unwrapped).__name__}")
+    return env.unwrapped.observer
 
 
 def _matters(layer: Layer) -> bool:

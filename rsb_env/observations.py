@@ -1,7 +1,7 @@
 """What an agent sees of a subproblem, and which neuron each action splits."""
 
 from collections.abc import Callable
-from copy import deepcopy
+from copy import copy, deepcopy
 from typing import Any, Literal, NamedTuple, Protocol
 
 import numpy as np
@@ -90,6 +90,8 @@ class Shortlist(Rows):
 class AllCandidates(Rows):
     """One action for every candidate: the shortlist first, then the others with no lookahead and the floor of ω."""
 
+    drops_surplus = False
+
     def __init__(
         self,
         features: FeatureSettings | None = None,
@@ -101,12 +103,15 @@ class AllCandidates(Rows):
         super().__init__(Describer(features or FeatureSettings(), actions, own=OwnCode(own_features, heuristic)))
 
     def __call__(self, subproblem: Subproblem) -> View:
-        _check_room("actions", self.actions, subproblem.problem.candidates(subproblem).sum())
+        if not self.drops_surplus:
+            _check_room("actions", self.actions, subproblem.problem.candidates(subproblem).sum())
         return super().__call__(subproblem)
 
 
 class Graph:
     """The four raw features of every node, and one action for every candidate. `env.graph()` has the edges."""
+
+    drops_surplus = False
 
     def __init__(
         self,
@@ -127,8 +132,8 @@ class Graph:
         )
 
     def __call__(self, subproblem: Subproblem) -> View:
-        problem = subproblem.problem
-        _check_room("actions", self.actions, problem.candidates(subproblem).sum())
+        if not self.drops_surplus:
+            _check_room("actions", self.actions, subproblem.problem.candidates(subproblem).sum())
         count, neurons, omega, *_ = describe(subproblem, self._features, self.actions)
         graph = graph_of(subproblem, self._mask, neurons[:count])
         _check_room("nodes", self._nodes, len(graph.nodes))
@@ -176,6 +181,14 @@ def observer_named(observation: str | Observer) -> Observer:
     if isinstance(observation, str | type) or not hasattr(observation, "space"):
         raise InputError(f"no observation {observation!r:.60}; choose one of {', '.join(OBSERVERS)}")
     return observation
+
+
+def dropping_surplus(observer: Observer) -> Observer:
+    """A trained agent cannot be given more actions, so it is offered the shortlist and as many others as fit."""
+    if isinstance(observer, AllCandidates | Graph):
+        observer = copy(observer)
+        observer.drops_surplus = True
+    return observer
 
 
 def splitting_of(observer: Observer) -> Literal["neurons", "inputs"]:

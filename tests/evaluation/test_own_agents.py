@@ -15,7 +15,7 @@ from rsb.strategies import Fsb
 from rsb_agents import DualSuccessorSAC, evaluate
 from rsb_agents.evaluation import as_rule, read_rows
 from rsb_agents.evaluation.sb3_actors import actor_of
-from rsb_env import BranchingEnv, GraphWithEdges, Shortlist, WeightedActions
+from rsb_env import AllCandidates, BranchingEnv, Graph, GraphWithEdges, Shortlist, WeightedActions
 from tiny import run
 
 CAP = 24
@@ -65,6 +65,16 @@ def test_a_policy_sees_in_the_verifier_what_it_sees_in_the_env(small_trees, eval
     evaluated(lambda shown: seen.append(shown) or action, observation=env if wrap else observation, baselines=())
     assert len(seen) > 5
     assert data_equivalence(seen, played(env, lambda shown: action)[0], exact=True)
+
+
+@pytest.mark.parametrize("observation", [AllCandidates(actions=14), Graph(actions=14)])
+def test_an_instance_may_have_more_candidates_than_the_agent_has_actions(small_trees, evaluated, observation):
+    offered = []
+    (row,) = evaluated(
+        lambda shown: offered.append(shown["mask"].sum()) or 13, observation=observation, baselines=()
+    ).rows
+    assert (row.error, offered[0]) == ("", 14)
+    assert len(small_trees.roots(0)[0].candidates.id) > 14
 
 
 def test_it_writes_the_commands_folder_and_charges_the_observation(small_trees, tmp_path):
