@@ -4,7 +4,7 @@ from .branching_rule import BranchingRule
 from .budget import Budget
 from .candidates import Candidates
 from .driver import Search, plain_split
-from .input_problem import InputProblem
+from .input_problem import InputProblem, has_curves
 from .moves import Attack, Cut, IllegalMove, Move, Optimise, Propagate, Rebound, Split, Tighten, is_whole
 from .neuron_problem import under_rules
 from .problem import Outcome, Problem, Rules, Step, Strategy, Subproblem
@@ -41,6 +41,7 @@ __all__ = [
     "Verification",
     "analyse_root",
     "cheap_open_goals",
+    "has_curves",
     "is_small",
     "is_whole",
     "plain_split",

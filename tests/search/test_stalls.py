@@ -11,6 +11,7 @@ from onnx_graphs import Graph
 from rsb.bounds import Effort, PlainIntervals, Relaxation
 from rsb.formats import cases_of, shrunk
 from rsb.formats.onnx.reader import read_network
+from rsb.instances import load_suite
 from rsb.search import RootBounds
 from rsb.strategies.heuristics.schedule import Schedule
 from rsb.support import NEVER
@@ -24,6 +25,11 @@ def test_the_shared_stalls_are_decided(shared):
     for row in csv.DictReader((folder / "expected.csv").read_text().splitlines()):
         result = rsb.verify(folder / row["network"], folder / row["specification"], max_subproblems=2000)
         assert result.verdict == row["verdict"], row["network"]
+
+
+def test_a_tree_does_not_run_away_where_splits_of_sigmoids_lose_ground():
+    (instance,) = [one for one in load_suite("train-sigmoid") if one.name == "train-sigmoid-4x28-noise/176/0.0233"]
+    assert run(*instance.load(), Schedule(), 400).verdict == "unsat"
 
 
 @pytest.mark.parametrize(("limit", "verdict"), [(1.0001, "unsat"), (0.9999, "sat")])

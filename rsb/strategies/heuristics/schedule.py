@@ -19,6 +19,7 @@ from rsb.support import InputError
 
 from .few_inputs import few_inputs_move
 from .forcing import forcing_move
+from .lost_lines import long_run_if_lost
 from .outlook import Record, gain_of, records_of, splits_left
 
 _MOST_DOUBLINGS = 30
@@ -94,6 +95,8 @@ class Schedule:
             return rebound
         if subproblem.others:
             return plain_split(subproblem)  # any move but the last two parts the goals
+        if "optimise" not in self.without and (long_run := long_run_if_lost(subproblem)):
+            return long_run
         if left > self.least_left and subproblem.idle < _MOST_IDLE and (move := self._narrowing(subproblem, left)):
             return move
         shortlist = round(min(self.lookahead * left, self.shortlist))
