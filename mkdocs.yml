@@ -17,6 +17,7 @@ nav:
       - strategies.md
       - moves.md
       - algorithms.md
+      - own-agents.md
       - extending.md
   - Verifying:
       - Command line and Python: command-line.md

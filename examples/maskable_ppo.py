@@ -1,16 +1,34 @@
-"""sb3-contrib's MaskablePPO on the environment as it is: python examples/maskable_ppo.py [STEPS]"""
+"""sb3-contrib's MaskablePPO on the environment as it is: python examples/maskable_ppo.py [STEPS] [--suite NAME]"""
 
-import sys
+import argparse
+from collections.abc import Sequence
 
 import gymnasium
+import torch
 from sb3_contrib import MaskablePPO
-from sb3_contrib.common.maskable.evaluation import evaluate_policy
-from stable_baselines3.common.monitor import Monitor
+from stable_baselines3.common.env_util import make_vec_env
 
-from rsb_env.instances import load_suite
+from rsb.instances import Instance
+from rsb_agents import evaluate
+from rsb_env import RootCache
 
-steps = int(sys.argv[1]) if sys.argv[1:] else 20_000
-env = Monitor(gymnasium.make("rsb_env:Branching-v0", instances=load_suite("train")[:10], max_steps=100))
-agent = MaskablePPO("MultiInputPolicy", env, n_steps=256, seed=0, device="cpu").learn(steps)
-mean, _ = evaluate_policy(agent, env, n_eval_episodes=5)
-print(f"mean return {mean}")
+STEPS = 150_000
+
+
+def train(suite: str | Sequence[Instance] = "train", steps: int = STEPS, seed: int = 0) -> MaskablePPO:
+    """The observation is a shortlist of 12 candidates, so the model runs on networks of any size."""
+    options = {"instances": RootCache(suite), "max_steps": 100, "dive": True}
+    envs = make_vec_env(lambda: gymnasium.make("rsb_env:Branching-v0", **options), 4, seed)
+    return MaskablePPO("MultiInputPolicy", envs, n_steps=64, n_epochs=4, seed=seed, device="cpu").learn(steps)
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description="Train MaskablePPO, and evaluate it beside FSB.")
+    parser.add_argument("steps", type=int, nargs="?", default=STEPS)
+    parser.add_argument("--suite", default="train")
+    parser.add_argument("--seed", type=int, default=0)
+    parser.add_argument("--limit", type=int, default=20, help="instances of the suite validation to evaluate on")
+    flags = parser.parse_args()
+    torch.set_num_threads(1)
+    model = train(flags.suite, flags.steps, flags.seed)
+    print(evaluate(model, suites="validation", limit=flags.limit, max_subproblems=1000))

@@ -1,18 +1,32 @@
-"""Stable-Baselines3's own SAC, whose action is the vector of weights: python examples/stock_sac.py [STEPS]"""
+"""Stable-Baselines3's own SAC, with weights as its action: python examples/stock_sac.py [STEPS] [--suite NAME]"""
 
-import sys
+import argparse
+from collections.abc import Sequence
 
 import gymnasium
+import torch
 from stable_baselines3 import SAC
-from stable_baselines3.common.evaluation import evaluate_policy
-from stable_baselines3.common.monitor import Monitor
 
-from rsb_env.environment import WeightedActions
-from rsb_env.instances import load_suite
+from rsb.instances import Instance
+from rsb_agents import evaluate
+from rsb_env import WeightedActions
 
-steps = int(sys.argv[1]) if sys.argv[1:] else 20_000
-branching = gymnasium.make("rsb_env:Branching-v0", instances=load_suite("train")[:10], max_steps=100)
-env = Monitor(WeightedActions(branching))
-agent = SAC("MultiInputPolicy", env, buffer_size=steps, train_freq=8, seed=0, device="cpu").learn(steps)
-mean, _ = evaluate_policy(agent, env, n_eval_episodes=5)
-print(f"mean return {mean}")
+STEPS = 30_000
+
+
+def train(suite: str | Sequence[Instance] = "train", steps: int = STEPS, seed: int = 0) -> SAC:
+    """The observation is a shortlist of 12 candidates, so the model runs on networks of any size."""
+    env = WeightedActions(gymnasium.make("rsb_env:Branching-v0", instances=suite, max_steps=100, dive=True))
+    return SAC("MultiInputPolicy", env, buffer_size=steps, train_freq=8, seed=seed, device="cpu").learn(steps)
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description="Train SAC, and evaluate it beside FSB.")
+    parser.add_argument("steps", type=int, nargs="?", default=STEPS)
+    parser.add_argument("--suite", default="train")
+    parser.add_argument("--seed", type=int, default=0)
+    parser.add_argument("--limit", type=int, default=20, help="instances of the suite validation to evaluate on")
+    flags = parser.parse_args()
+    torch.set_num_threads(1)
+    model = train(flags.suite, flags.steps, flags.seed)
+    print(evaluate(model, suites="validation", limit=flags.limit, max_subproblems=1000))

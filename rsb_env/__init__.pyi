@@ -1,5 +1,6 @@
 from .agent_rule import AgentRule, bare_observer
 from .branching import BranchingEnv, Probe
+from .dataset import write_dataset
 from .layers import Spaces
 from .observations import AllCandidates, Graph, GraphWithEdges, Observation, Observer, Rows, Shortlist, observer_named
 from .rendering import draw
@@ -37,4 +38,5 @@ __all__ = [
     "reward_named",
     "verify",
     "verify_box",
+    "write_dataset",
 ]

@@ -79,7 +79,7 @@ def bare_observer(env: Env) -> Observer:
     """The observer of an env whose wrappers leave observations and actions as they are."""
     observer = _observer_of(env)
     for layer in filter(_matters, layers_of(env)):
-        raise InputError(f"a policy file cannot hold the wrapper {type(layer).__name__}; move its work into the module")
+        raise InputError(f"a file cannot hold what {type(layer).__name__} does; pass the env without that wrapper")
     return observer
 
 

@@ -91,6 +91,10 @@ class BranchingEnv(gymnasium.Env[Any, Any]):
         self._trials: dict[int, _Trial] = {}  # of the current subproblem, by action
         self._tree, self._recording = Tree([]), Recording()
 
+    @property
+    def instance_count(self) -> int:
+        return len(self._cache)
+
     def reset(
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
     ) -> tuple[Observation, dict[str, Any]]:
@@ -228,7 +232,7 @@ class BranchingEnv(gymnasium.Env[Any, Any]):
             "work": search.work,
             "root_work": self._cache.root_work(self._recording.index),
         }
-        if self._uniform_info:
+        if self._uniform_info:  # recorders such as Minari's need the same keys from `reset` and from every step
             info |= {"instance": self._recording.instance, "passed_over": 0, "verdict": ""}
         if search.finished:
             info["verdict"] = search.verdict

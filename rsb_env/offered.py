@@ -45,7 +45,10 @@ def _preferences(rule: Strategy, subproblem: Subproblem, offered: np.ndarray) ->
         description = describe(subproblem, FeatureSettings(*counts, by_error=0, reduce=rule.reduce))
         scores = description.omega[: description.count]
     else:
-        return [own_choice(rule, _restricted(subproblem, offered))]
+        try:
+            return [own_choice(rule, _restricted(subproblem, offered))]
+        except IllegalMove:  # it insists on a candidate that is not offered
+            return []
     return description.neurons[np.argsort(-scores, kind="stable")].tolist()
 
 

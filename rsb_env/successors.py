@@ -19,6 +19,12 @@ class WrappedSuccessors(gymnasium.Wrapper[Any, Any, Any, Any], RecordConstructor
         for layer in layers_of(env):
             check_layer(layer)
 
+    def reset(self, *, seed: int | None = None, options: dict[str, Any] | None = None) -> tuple[Any, dict[str, Any]]:
+        observation, info = self.env.reset(seed=seed, options=options)
+        if "successors" in info:
+            info = info | {"successors": self._wrapped(info["successors"])}
+        return observation, info
+
     def step(self, action: Any) -> tuple[Any, Any, bool, bool, dict[str, Any]]:
         observation, reward, terminated, truncated, info = self.env.step(action)
         return observation, reward, terminated, truncated, info | {"successors": self._wrapped(info["successors"])}

@@ -6,6 +6,8 @@ import gymnasium
 import numpy as np
 from gymnasium.utils import RecordConstructorArgs
 
+from rsb.support import InputError
+
 from .actions import holds_omega, weighted_action
 
 
@@ -15,7 +17,8 @@ class WeightedActions(gymnasium.Wrapper[Any, Any, Any, Any], RecordConstructorAr
     def __init__(self, env: gymnasium.Env[Any, Any]) -> None:
         RecordConstructorArgs.__init__(self)
         gymnasium.Wrapper.__init__(self, env)
-        assert isinstance(env.action_space, gymnasium.spaces.Discrete)
+        if not isinstance(env.action_space, gymnasium.spaces.Discrete):
+            raise InputError(f"WeightedActions needs discrete actions, not {env.action_space}")
         self.action_space = gymnasium.spaces.Box(0, 1, (int(env.action_space.n),))
         self._omega = np.zeros(env.action_space.n, np.float32)
 

@@ -15,7 +15,7 @@ from .algorithms import (
     probes_of,
     target_for,
 )
-from .evaluation import Evaluation, evaluate
+from .evaluation import Evaluation, as_rule, evaluate
 from .networks import (
     MASKED_LOGIT,
     Actor,
@@ -73,6 +73,7 @@ __all__ = [
     "TreeDQN",
     "ValidationSettings",
     "WorkerEnvs",
+    "as_rule",
     "collate",
     "describer_of",
     "evaluate",

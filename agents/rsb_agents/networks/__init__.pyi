@@ -1,8 +1,9 @@
 from .actor import Actor, Describer, Policy
 from .actor_critics import ActorCritics
 from .batch import MASKED_LOGIT, Observations, Packed, collate, pack, trimmed
+from .freezing import freeze_module
 from .gcn import Gcn
-from .own_actor import OwnScores, freeze_module
+from .own_actor import OwnScores
 from .plain_state import load_torch_state, torch_state
 from .set_network import SetCritics
 

@@ -41,7 +41,7 @@ class Actor(nn.Module):
 
 def scores_for(describer: Describer, settings: AgentSettings) -> Scores:
     if is_plugin(settings.network):
-        return OwnScores(settings.network, describer.width, settings.width)
+        return OwnScores(settings.network, describer.width, settings.width, bool(describer.edges))
     if settings.network == "set":
         return SetScores(describer.width, settings.width)
     if not describer.encoder:

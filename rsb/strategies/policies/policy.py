@@ -11,7 +11,7 @@ from safetensors import SafetensorError, safe_open
 from safetensors.numpy import save
 
 from rsb.search import BranchingRule, Subproblem
-from rsb.strategies.features import FEATURE_VERSION, Description, FeatureSettings, OwnCode
+from rsb.strategies.features import FEATURE_VERSION, Description, EdgeSettings, FeatureSettings, OwnCode
 from rsb.support import InputError, replace_file
 
 from .describer import Describer
@@ -21,7 +21,7 @@ from .pointer_network import PointerNetwork, pointer_shapes
 from .set_network import SetNetwork, weight_shapes
 
 POLICY_FILE = "policy.safetensors"  # its name in a run folder
-_FORMAT_VERSION = 1
+_FORMAT_VERSIONS = (1, 2)  # 2 adds `edges`; other policies are still written as 1, which every release reads
 _METADATA_KEY = "rsb_policy"  # a single key, because safetensors writes several in no fixed order
 _GCN_PREFIX = "gcn."
 _MOST_ROWS, _MOST_GLIMPSES = 65536, 16
@@ -50,7 +50,8 @@ class Policy(BranchingRule):
             raise InputError("the weights are not all finite float32 numbers")
         self._network: SetNetwork | PointerNetwork | OnnxNetwork
         if shape.network == "onnx" and given.keys() == {ONNX_ENTRY}:
-            self._network = OnnxNetwork(self.weights[ONNX_ENTRY], self.describer.size, self.describer.width)
+            sizes = self.describer.size, self.describer.width
+            self._network = OnnxNetwork(self.weights[ONNX_ENTRY], *sizes, bool(self.describer.edges))
         elif shape.network == "set" and given == weight_shapes(self.describer.width, shape.width):
             self._network = SetNetwork(self.weights)
         elif (
@@ -63,6 +64,9 @@ class Policy(BranchingRule):
             raise InputError(
                 f"the weights are not those of a {shape.network} network on {self.describer.width} features"
             )
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Policy, (self.weights, self.shape, self.describer)  # a session of onnxruntime cannot go to a worker
 
     def choose(self, subproblem: Subproblem) -> int:
         if not self.knows(subproblem):
@@ -83,7 +87,7 @@ class Policy(BranchingRule):
     def save(self, path: str | Path) -> None:
         weights, describer = self._all_weights(), self.describer
         metadata = {
-            "format_version": _FORMAT_VERSION,
+            "format_version": 2 if describer.edges else 1,
             "feature_version": FEATURE_VERSION,
             "actor": asdict(self.shape),
             "features": asdict(describer.features),
@@ -93,6 +97,8 @@ class Policy(BranchingRule):
         }
         if describer.own.names:
             metadata["own"] = describer.own.names
+        if describer.edges:
+            metadata["edges"] = asdict(describer.edges)
         replace_file(path, save(weights, {_METADATA_KEY: json.dumps(metadata)}))
 
     def _all_weights(self) -> dict[str, np.ndarray]:
@@ -113,9 +119,10 @@ def load_policy(file_or_run_folder: str | Path, own: OwnCode | None = None) -> P
     try:
         with safe_open(path, "numpy") as file:
             metadata = json.loads((file.metadata() or {})[_METADATA_KEY])
-            for key, known in ("format_version", _FORMAT_VERSION), ("feature_version", FEATURE_VERSION):
-                if metadata[key] != known:
-                    raise InputError(f"its {key} is {metadata[key]!r}, but this version of rsb runs only {known}")
+            for key, known in ("format_version", _FORMAT_VERSIONS), ("feature_version", (FEATURE_VERSION,)):
+                if metadata[key] not in known:
+                    runs = " and ".join(map(str, known))
+                    raise InputError(f"its {key} is {metadata[key]!r}, but this version of rsb runs only {runs}")
             names = file.keys()
             weights = {name: file.get_tensor(name) for name in names}
         if checksum(weights) != metadata["checksum"]:
@@ -143,7 +150,8 @@ def _assemble(weights: dict[str, np.ndarray], metadata: dict[str, Any], own: Own
             name.removeprefix(_GCN_PREFIX): weights.pop(name) for name in list(weights) if name.startswith(_GCN_PREFIX)
         }
         encoder = GraphEncoder(settings(GraphSettings, "graph"), gcn)
-    return Policy(weights, shape, Describer(settings(FeatureSettings, "features"), rows, encoder, own))
+    edges = settings(EdgeSettings, "edges") if "edges" in metadata else None
+    return Policy(weights, shape, Describer(settings(FeatureSettings, "features"), rows, encoder, own, edges))
 
 
 def checksum(weights: dict[str, np.ndarray]) -> int:
