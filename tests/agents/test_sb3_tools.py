@@ -3,6 +3,7 @@
 import io
 import json
 import pickle
+import sys
 import zipfile
 from contextlib import closing
 from functools import partial
@@ -41,8 +42,12 @@ def trained(make, tmp_path_factory):
 
 @pytest.fixture
 def no_unpickling(monkeypatch):
+    def only_for_kernels(load, *arguments, **keywords):
+        assert sys._getframe(1).f_globals["__name__"].startswith("numba."), "only numba's cache may unpickle"
+        return load(*arguments, **keywords)
+
     for module, name in (pickle, "load"), (pickle, "loads"), (torch, "load"):
-        monkeypatch.delattr(module, name)
+        monkeypatch.setattr(module, name, partial(only_for_kernels, getattr(module, name)))
 
 
 def test_the_callbacks_files_load_and_hold_no_pickle(trained, make, no_unpickling, tmp_path):

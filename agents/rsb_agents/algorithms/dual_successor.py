@@ -281,7 +281,7 @@ class DualSuccessorSAC(OffPolicyAlgorithm):
     def save_weights(self, path: str | Path) -> None:
         """Writes the actor and all critics, from which an agent with the same settings can train on."""
         # Copies, because safetensors refuses tensors that share memory, as those of a layer that is used twice do.
-        weights = {name: weight.contiguous().clone() for name, weight in self.policy.state_dict().items()}
+        weights = {name: weight.cpu().contiguous().clone() for name, weight in self.policy.state_dict().items()}
         replace_file(path, serialised(weights, {"format_version": "1"}))
 
     def load_weights(self, path: str | Path) -> None:

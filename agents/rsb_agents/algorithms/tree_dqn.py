@@ -97,7 +97,7 @@ class TreeDQN:
 
     @staticmethod
     def check(settings: AgentSettings, describer: Describer, reward: Reward) -> None:
-        """Refuses a reward that the target cannot take, and a network that cannot be frozen."""
+        """Refuses a reward that the target cannot take, another backup, and a network that cannot be frozen."""
         settings.check_reward(reward)
         if (settings.successors, settings.successor_masks) != ("both", "continuation"):
             raise InputError("TreeDQN needs agent.successors both and agent.successor_masks continuation")
