@@ -97,6 +97,8 @@ def _looking_like_classes(columns: Sequence[Column], network: Network) -> list[C
 def _misfit(table: Table, features: Sequence[Column], aside: Sequence[Column], network: Network) -> str:
     beside = f" beside {_listed(aside)}" if aside else ""
     advice = "name the others with --labels or --ignore" if len(features) > network.input_size else "it needs one each"
+    if texts := [column for column in features if column.is_text]:
+        advice += f" (there is text in {_listed(texts)})"
     return (
         f"{table.path}: has {len(features)} columns{beside}, but the network has {network.input_size} inputs; {advice}"
     )

@@ -15,6 +15,8 @@ from .neighbourhood import output_strays, rival_wins
 from .reading import Reading
 
 _USUAL_TOLERANCE = 0.5  # of an output's standard deviation over the data
+_POOR_CORRELATION = 0.5
+_ADVICE = "; check the order of the features, and --mean and --deviation or --standardise"
 
 
 @dataclass(frozen=True, eq=False)
@@ -74,7 +76,7 @@ def _classification(network: Network, outputs: np.ndarray, labels: Labels | None
     is_convincing = is_right.mean() > (1 + np.bincount(classes).max() / len(classes)) / 2
     if labels.doubt and not is_convincing:
         raise InputError(labels.doubt)
-    advice = "" if is_convincing or is_right.all() else "; check the order of the features, --mean and --deviation"
+    advice = "" if is_convincing or is_right.all() else _ADVICE
     if not is_right.any():
         raise InputError(f"{labels.file}: the network gets none of the labels in {labels.name} right{advice}")
     return Task(goals_at, is_right, f"{kind} that gets {is_right.mean():.0%} of {labels.name} right{advice}")
@@ -137,4 +139,6 @@ def _fit_to(labels: Labels, outputs: np.ndarray) -> str:
     pairs = [pair for pair in zip(outputs.T, targets.T.astype(float), strict=True) if all(map(np.ptp, pair))]
     if not pairs:
         return ""
-    return f", whose correlation with {labels.name} is {np.mean([np.corrcoef(pair)[0, 1] for pair in pairs]):.2f}"
+    correlation = np.mean([np.corrcoef(pair)[0, 1] for pair in pairs])
+    advice = _ADVICE if correlation < _POOR_CORRELATION else ""
+    return f", whose correlation with {labels.name} is {correlation:.2f}{advice}"

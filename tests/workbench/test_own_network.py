@@ -1,0 +1,85 @@
+"""The commands of docs/own-network.md, on a table and on a folder of specifications."""
+
+import gzip
+import re
+import shlex
+import shutil
+from glob import glob
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from rsb import verify
+from rsb.cli import main
+from rsb.formats.vnncomp import read_instance_list
+from rsb_agents.commands import evaluate_main, finetune_main
+from rsb_agents.settings import preset_settings
+from tiny import Tiny, specification
+
+PAGE = Path(__file__).parents[2] / "docs/own-network.md"
+SHORT = ["--count", "2", "--steps", "16", "--max-subproblems", "60", "--workers", "1"]
+
+
+@pytest.fixture(autouse=True)
+def in_a_new_folder(tmp_path, monkeypatch):
+    from matplotlib.figure import Figure
+
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr("rsb_agents.training.supervisor.trees_side_by_side", lambda *_: Figure((0.1, 0.1)))
+
+
+def save_model_and_data(*sizes):
+    (tiny := Tiny.random(0, sizes)).save("model.onnx")
+    rows = np.random.default_rng(0).standard_normal((60, sizes[0]))
+    outputs = tiny.network().evaluate(rows)
+    targets = outputs.argmax(axis=1) if sizes[-1] > 1 else outputs[:, 0]
+    pd.DataFrame(rows).add_prefix("feature ").assign(target=targets).to_csv("data.csv")
+
+
+def test_a_table_is_fine_tuned_and_evaluated_in_two_commands(capsys):
+    save_model_and_data(20, 32, 32, 3)
+    tune, evaluate = re.search(r"```sh\nrsb-finetune (.*)\nrsb-evaluate (.*)\n", PAGE.read_text("utf-8")).groups()
+    assert finetune_main([*shlex.split(tune), *SHORT]) == 0
+    printed = capsys.readouterr()
+    assert "60 rows of 20 values, without column 1; a classifier that gets 100% of column 'target'" in printed.err
+    assert printed.out.splitlines()[-1].startswith("Fine-tuning ")
+    rows = [{file.name.split("_")[1] for file in suite.glob("vnnlib/*")} for suite in Path().glob("runs/mine/inst*/*")]
+    assert len(rows) == 3 and len(set.union(*rows)) == sum(map(len, rows))
+    words = [found for word in shlex.split(evaluate) for found in (glob(word) if "*" in word else [word])]
+    assert evaluate_main([*words, "--max-subproblems", "60", "--workers", "1"]) == 0
+    results = pd.read_csv("runs/mine-timed/results.csv")
+    assert set(results.method) == {"fsb", "rsb", "mine"} and "error" not in set(results.verdict)
+
+
+def test_a_regression_with_few_inputs_learns_to_split_them(capsys):
+    save_model_and_data(3, 64, 64, 64, 1)
+    assert finetune_main(["model.onnx", "data.csv", "--out", "run", *SHORT]) == 0
+    assert "a regression with the tolerance" in capsys.readouterr().err
+    assert preset_settings("run/settings.yaml").env.features.family == "inputs"
+
+
+def test_of_a_folder_of_specifications_the_hard_ones_are_kept_once(capsys):
+    save_model_and_data(20, 32, 32, 3)
+    assert main(["instances", "model.onnx", "data.csv", "--count", "3", "--out", "made", "--workers", "1"]) == 0
+    first, second, third = sorted(Path(shutil.copytree("made/vnnlib", "mine")).iterdir())
+    shutil.copy(first, "mine/z-again.vnnlib")
+    Path("mine/deeper").mkdir()
+    Path("mine/deeper/packed.vnnlib.gz").write_bytes(gzip.compress(third.read_bytes()))
+    third.unlink()
+    Path("mine/easy.vnnlib").write_text(specification(20, 3, "(>= Y_0 1000)"))
+    assert main(["instances", "model.onnx", "mine", "--out", "kept", "--workers", "1"]) == 0
+    listed = read_instance_list(Path("kept/instances.csv"))
+    assert sorted(row.specification.name for row in listed) == ["packed.vnnlib.gz", first.name, second.name]
+    for row in listed:
+        assert verify(row.network, row.specification, branching="fsb", max_subproblems=0).verdict == "timeout"
+    assert finetune_main(["model.onnx", "mine", "--out", "run", *SHORT]) == 0
+    assert [len(read_instance_list(file)) for file in Path("run").glob("instances-*/*/instances.csv")] == [1, 1, 1]
+
+    capsys.readouterr()
+    Path("mine/other.vnnlib").write_text(specification(2, 3, "(>= Y_0 0)"))
+    assert main(["instances", "model.onnx", "mine", "--out", "refused"]) == 1
+    (line,) = capsys.readouterr().err.splitlines()
+    assert "mine/other.vnnlib" in line and "20" in line
+    assert not Path("refused").exists()
