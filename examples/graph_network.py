@@ -15,10 +15,10 @@ from torch_geometric.nn import GraphConv
 from rsb import FeatureSettings
 from rsb.instances import Instance
 from rsb_agents import MASKED_LOGIT, collate, evaluate, freeze_module, pack
-from rsb_env import BranchingEnv, GraphWithEdges
+from rsb_env import BranchingEnv
 
 STEPS = 10_000
-OBSERVATION = GraphWithEdges(edges="unstable")  # a dense network has far too many edges in all
+OBSERVATION = "unstable_edges"  # a dense network has far too many edges in all
 
 
 class GraphScores(nn.Module):

@@ -17,8 +17,10 @@ STEPS = 150_000
 
 def train(suite: str | Sequence[Instance] = "train", steps: int = STEPS, seed: int = 0) -> MaskablePPO:
     """The observation is a shortlist of 12 candidates, so the model runs on networks of any size."""
-    options = {"instances": RootCache(suite), "max_steps": 100, "dive": True}
-    envs = make_vec_env(lambda: gymnasium.make("rsb_env:Branching-v0", **options), 4, seed)
+    roots = RootCache(suite)  # the four envs share it
+    envs = make_vec_env(
+        lambda: gymnasium.make("rsb_env:Branching-v0", instances=roots, max_steps=100, dive=True), 4, seed
+    )
     return MaskablePPO("MultiInputPolicy", envs, n_steps=64, n_epochs=4, seed=seed, device="cpu").learn(steps)
 
 

@@ -12,16 +12,20 @@ class GraphSpace(spaces.Graph):
     node_space: spaces.Box
     edge_space: spaces.Box
 
+    def __init__(self, node_space: spaces.Box, edge_space: spaces.Box) -> None:
+        super().__init__(node_space, edge_space)
+        self._shape, self.dtype = (), np.dtype(object)  # Stable-Baselines3's DummyVecEnv then holds each graph whole
+
     def contains(self, x: Any) -> bool:
         if not isinstance(x, spaces.GraphInstance) or x.edges is None or x.edge_links is None:
             return super().contains(x)
-        links = x.edge_links
+        nodes, edges, links = map(np.asarray, x)
         return (
-            _holds_rows(self.node_space, x.nodes)
-            and _holds_rows(self.edge_space, x.edges)
+            _holds_rows(self.node_space, nodes)
+            and _holds_rows(self.edge_space, edges)
             and links.dtype.kind in "iu"
-            and links.shape == (len(x.edges), 2)
-            and bool(((links >= 0) & (links < len(x.nodes))).all())
+            and links.shape == (len(edges), 2)
+            and bool(((links >= 0) & (links < len(nodes))).all())
         )
 
     def blank(self) -> spaces.GraphInstance:

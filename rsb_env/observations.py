@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from copy import copy, deepcopy
+from functools import partial
 from typing import Any, Literal, NamedTuple, Protocol
 
 import numpy as np
@@ -172,6 +173,7 @@ OBSERVERS: dict[str, Callable[[FeatureSettings | None], Observer]] = {
     "all": AllCandidates,
     "graph": Graph,
     "edges": GraphWithEdges,
+    "unstable_edges": partial(GraphWithEdges, edges="unstable"),
 }
 
 

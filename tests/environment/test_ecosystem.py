@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 from gymnasium import wrappers
 from gymnasium.utils.env_checker import check_env, data_equivalence
+from stable_baselines3.common.vec_env import DummyVecEnv
 
 from rsb import InputError
 from rsb.strategies import branching_named
@@ -35,14 +36,15 @@ def test_our_wrappers_pass_the_checker_and_are_made_again_from_the_spec(small_tr
     assert data_equivalence(*((one.reset(seed=0), one.step(action)) for one in (env, again)), exact=True)
 
 
-def test_the_graph_with_edges_passes_the_checker_and_goes_in_a_vector_env(small_trees):
+def test_the_graph_with_edges_passes_the_checker_and_goes_in_vector_envs(small_trees):
     observer = GraphWithEdges(edges="unstable")
     with warnings.catch_warnings():
         warnings.simplefilter("error")
         check_env(made(small_trees, observation=observer).unwrapped, skip_render_check=True)
     envs = gymnasium.make_vec("rsb_env:Branching-v0", 2, instances=small_trees, observation=observer)
-    envs.reset(seed=0)
-    assert [graph in observer.space["graph"] for graph in envs.step(np.array([0, 1]))[0]["graph"]] == [True, True]
+    for vector in envs, DummyVecEnv([lambda: made(small_trees, observation=observer)] * 2):
+        vector.reset()
+        assert [graph in observer.space["graph"] for graph in vector.step(np.array([0, 1]))[0]["graph"]] == [True] * 2
 
 
 def normalised(env):
