@@ -4,10 +4,10 @@ import json
 import shutil
 import subprocess
 import sys
+from importlib.metadata import version
 from pathlib import Path
 
 import pytest
-import torch
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 from tensorboard.plugins.hparams import metadata
 
@@ -26,7 +26,7 @@ FILES = {
     "mine/cost.py": "from price_of_depth import PRICE\ndef reward(split): return -2 - PRICE * split.depth\n",
     "mine/price_of_depth.py": "PRICE = 0.5\n",
     "mine/learner.py": "from rsb_agents import TreeDQN\nclass Learner(TreeDQN): pass\n",
-    "other/mine/cost.py": "import pathlib\npathlib.Path('ran').touch()\ndef depth(candidates): return candidates.depth\n",
+    "other/mine/cost.py": "import pathlib\npathlib.Path('ran').touch()\ndef depth(each): return each.depth\n",
 }
 SETTINGS = with_changes(
     Settings(),
@@ -125,7 +125,7 @@ def test_a_starting_policy_and_a_class_are_copied_and_a_suite_is_located():
 
 def test_the_versions_and_the_commit_are_recorded(moved, tmp_path):
     record = json.loads((moved / "whole/provenance.json").read_text())
-    assert record["packages"]["torch"] == torch.__version__
+    assert record["packages"]["torch"] == version("torch")
     assert record["commit"] is None or len(record["commit"]) == 40
     git = ["git", "-c", "user.name=a", "-c", "user.email=a@example.org"]
     Path("file").write_text("one")

@@ -6,7 +6,7 @@ from rsb.support import InputError, one_line
 
 
 def checked_device(device: torch.device | str) -> torch.device:
-    """`auto` is a CUDA GPU if there is one. A device that is absent is refused; Stable-Baselines3 would take the CPU."""
+    """`auto` is a CUDA GPU if there is one. An absent device is refused; Stable-Baselines3 would take the CPU."""
     if device == "auto":
         return torch.device("cuda" if torch.cuda.is_available() else "cpu")
     try:

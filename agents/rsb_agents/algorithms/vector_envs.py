@@ -22,7 +22,7 @@ def observations_of(env: VecEnv) -> dict[str, np.ndarray]:
 
 
 def probes_of(env: VecEnv, actions: np.ndarray) -> list[list[Probe]]:
-    """Returns what each of the `actions` [envs, tries] would give in its environment. Workers probe at the same time."""
+    """Returns what each of the `actions` [envs, tries] would give in its environment, without taking it."""
     calls = [(index, (action,)) for index, row in enumerate(actions.tolist()) for action in row]
     if hasattr(env.unwrapped, "call_each"):
         probes = env.unwrapped.call_each("probe", calls)

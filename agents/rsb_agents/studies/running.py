@@ -14,8 +14,8 @@ from rsb_agents.evaluation import (
     as_plain_text,
     cells,
     discard_results,
-    run_plan,
     named_suites,
+    run_plan,
     summarise,
     write_rows,
 )
