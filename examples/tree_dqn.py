@@ -109,7 +109,7 @@ if __name__ == "__main__":
             continues[step, place] = torch.tensor(outcome.successor_masks)
             for side, child in enumerate(outcome.successors):
                 child_rows[step, place, side], child_masks[step, place, side] = tensors(child)
-        observation, _, terminated, truncated, _ = env.step(action)
+        observation, _reward, terminated, truncated, _ = env.step(action)
         if terminated or truncated:
             observation, _ = env.reset()
 

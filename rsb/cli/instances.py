@@ -4,7 +4,7 @@ import argparse
 import sys
 from dataclasses import fields
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from rsb.jobs import declare_workers, open_workers
 from rsb.support import finite_number, fraction, one_line, positive_number, whole_number
@@ -21,7 +21,7 @@ def declare_source(parser: argparse.ArgumentParser) -> None:
     declare_workers(parser)
 
     add = parser.add_argument_group("reading the data").add_argument
-    names = {"nargs": "+", "default": [], "metavar": "NAME"}
+    names: dict[str, Any] = {"nargs": "+", "default": [], "metavar": "NAME"}
     add("--inputs", metavar="NAME", help="the array of an .npz file that holds the inputs")
     add("--labels", **names, help="the columns, the array or the .npy or .csv file with the classes or targets")
     add("--ignore", **names, help="columns to leave out; a column goes by its name, or by its place from 1")

@@ -116,9 +116,10 @@ def read_table(path: Path) -> Table:
     if _TOTALS.fullmatch(first := next(filter(None, rows[-1].cells))) and first not in rows[len(rows) // 2].cells:
         raise InputError(f"{path}, line {rows[-1].line}: {first!r} seems to start a row of totals; remove that row")
     cells_by_column = zip_longest(*(row.cells for row in rows), fillvalue="")
+    names: Sequence[str | None] = header if header else [None] * width
     columns = [
         Column(place, name, cells or [""] * len(rows))
-        for place, (name, cells) in enumerate(zip_longest(header or [None] * width, cells_by_column), 1)
+        for place, (name, cells) in enumerate(zip_longest(names, cells_by_column), 1)
         if name or any(cells or ())
     ]
     return Table(path, separator, [row.line for row in rows], columns)

@@ -2,6 +2,7 @@
 
 import io
 import json
+import multiprocessing
 import pickle
 import sys
 import zipfile
@@ -126,7 +127,9 @@ def test_a_bad_file_is_named_with_its_cause(tmp_path, write, cause):
         DualSuccessorSAC.load(tmp_path / "agent.zip")
 
 
-def test_workers_render_and_take_indices_as_other_vector_envs_do(make):
+def test_workers_render_and_take_indices_as_other_vector_envs_do(make, monkeypatch):
+    preloaded = multiprocessing.get_context("forkserver")  # a spawned worker spends seconds on loading torch
+    monkeypatch.setattr(multiprocessing, "get_context", lambda _: preloaded)
     drawn = partial(make, render_mode="rgb_array")
     with closing(WorkerEnvs(drawn, 3, 2)) as there:
         here = DummyVecEnv([drawn] * 3)

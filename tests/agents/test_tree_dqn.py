@@ -82,7 +82,7 @@ def test_a_short_seeded_run_learns(small_trees):
     agent, validation = make_agent(small_trees, batch_size=32, warm_up=100), Validation(small_trees, 2000)
     agent.q.actor.scores.score.weight.data.normal_(0, 0.3)
     before = validation.score(agent.freeze()).ratio
-    agent.fit(3000, Steps())
+    agent.fit(2000, Steps())
     assert validation.score(agent.freeze()).ratio < 1 < 1.5 < before
 
 

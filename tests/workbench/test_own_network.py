@@ -55,7 +55,7 @@ def test_a_table_is_fine_tuned_and_evaluated_in_two_commands(capsys):
 
 def test_a_regression_with_few_inputs_learns_to_split_them(capsys):
     save_model_and_data(3, 64, 64, 64, 1)
-    assert finetune_main(["model.onnx", "data.csv", "--out", "run", *SHORT]) == 0
+    assert finetune_main(["model.onnx", "data.csv", "--out", "run", *SHORT, "--count", "1"]) == 0
     assert "a regression with the tolerance" in capsys.readouterr().err
     assert preset_settings("run/settings.yaml").env.features.family == "inputs"
 

@@ -1,5 +1,6 @@
 """Callbacks, devices and workers of a training run."""
 
+import multiprocessing
 import runpy
 from pathlib import Path
 
@@ -76,7 +77,10 @@ def test_what_cannot_work_starts_no_run(tmp_path, keywords, cause):
     assert not (tmp_path / "run").exists()
 
 
-def test_workers_resume_a_run_to_the_same_policy_and_episodes(tmp_path, capfd):
+def test_workers_resume_a_run_to_the_same_policy_and_episodes(tmp_path, capfd, monkeypatch):
+    preloaded = multiprocessing.get_context("forkserver")  # a spawned worker spends seconds on loading torch
+    monkeypatch.setattr(multiprocessing, "get_context", lambda _: preloaded)
+
     def interrupt(progress):
         if progress.steps == 32:
             raise KeyboardInterrupt

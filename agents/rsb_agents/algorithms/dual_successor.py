@@ -351,9 +351,9 @@ class DualSuccessorSAC(OffPolicyAlgorithm):
     def load_replay_buffer(self, path: Place, truncate_last_traj: bool = True) -> None:
         """Replaces the replay buffer by what `save_replay_buffer` wrote."""
         archive, settings = read_archive(path, "replay buffer"), self.settings
-        spaces: Any = self.observation_space, self.action_space
+        space: Any = self.observation_space
         buffer = DualSuccessorBuffer(
-            settings.buffer_size, *spaces, self.device, self.n_envs, siblings=settings.siblings
+            settings.buffer_size, space, self.action_space, self.device, self.n_envs, siblings=settings.siblings
         )
         if arrays := archive.arrays:
             states, siblings = arrays["actions"].shape

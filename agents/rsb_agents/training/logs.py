@@ -30,7 +30,7 @@ def open_log(folder: Path, settings: Settings, resumed_at: int) -> Logger:
         plain = {name: v if isinstance(v, int | float) else str(v) for name, v in flat_settings(settings).items()}
         # Without a list of columns TensorBoard shows those of all runs. With one, it shows only some one run's.
         _columns, start, _end = hparams(plain, {})
-        output.writer.file_writer.add_summary(start)  # type: ignore[union-attr]
+        output.writer.file_writer.add_summary(start)  # type: ignore[attr-defined]
         output.writer.flush()
     return Logger(str(folder), [output])
 
