@@ -10,6 +10,7 @@ nav:
       - rewards.md
       - training.md
       - evaluation.md
+      - benchmark.md
       - ablations.md
       - instances.md
   - Your own ideas:

@@ -15,7 +15,7 @@ from .algorithms import (
     probes_of,
     target_for,
 )
-from .evaluation import Evaluation, as_rule, evaluate
+from .evaluation import Entry, Estimate, Evaluation, Leaderboard, as_rule, evaluate
 from .networks import (
     MASKED_LOGIT,
     Actor,
@@ -55,16 +55,19 @@ __all__ = [
     "Describer",
     "DualSuccessorBuffer",
     "DualSuccessorSAC",
+    "Entry",
     "EnvSettings",
+    "Estimate",
     "Evaluation",
     "GraphSettings",
+    "Leaderboard",
     "Memory",
     "Observations",
     "Packed",
     "Policy",
     "PretrainingSettings",
-    "Sb3Callback",
     "Progress",
+    "Sb3Callback",
     "Score",
     "SetCritics",
     "Settings",

@@ -7,7 +7,7 @@ from importlib.metadata import entry_points
 
 from rsb.support import Parser, exit_status
 
-from . import instances, verify
+from . import generate, instances, verify
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
@@ -15,6 +15,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
     commands = parser.add_subparsers(title="commands", required=True, metavar="COMMAND")
     verify.declare(commands.add_parser("verify", help="decide a VNN-LIB property of an ONNX network"))
     instances.declare(commands.add_parser("instances", help="make hard robustness instances for a classifier"))
+    generate.declare(commands.add_parser("generate", help="fit a network of a family, and draw hard instances on it"))
+    generate.declare_export(commands.add_parser("export", help="write a hard suite as files that any verifier reads"))
     commands.add_parser("compile", help="compile the kernel now, and not on first use").set_defaults(run=_compile)
     arguments = sys.argv[1:] if arguments is None else arguments
     if not (arguments and arguments[0] in commands.choices):  # looking through the installed packages takes a while

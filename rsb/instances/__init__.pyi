@@ -1,7 +1,10 @@
 from .box import BoxInstance
 from .catalogue import IMAGE_SHAPE, Architecture, BuiltinNetwork, Convolution, load_pool
 from .digests import digest, external_weights_digest, instance_digests
+from .drawn import FAMILIES
+from .drawn_folder import write_drawn_folder
 from .export import to_onnx
+from .families import draw_instances, generate
 from .fitting import fit
 from .folder import check_unused, make_folder
 from .instance import Instance
@@ -14,6 +17,7 @@ from .source import Source, Wish
 from .suites import RECIPES, make_suite
 
 __all__ = [
+    "FAMILIES",
     "IMAGE_SHAPE",
     "RECIPES",
     "SUITES",
@@ -28,8 +32,10 @@ __all__ = [
     "Wish",
     "check_unused",
     "digest",
+    "draw_instances",
     "external_weights_digest",
     "fit",
+    "generate",
     "hard_radius",
     "instance_digests",
     "load_pool",
@@ -39,4 +45,5 @@ __all__ = [
     "open_source",
     "to_onnx",
     "unique_names",
+    "write_drawn_folder",
 ]

@@ -8,7 +8,7 @@ from rsb.formats import Network
 from rsb.formats.onnx import read_network
 from rsb.support import NEVER, Deadline
 
-_CAPACITY = 16  # more than any built-in suite takes in turn
+_CAPACITY = 32  # more than any built-in suite takes in turn
 _networks: OrderedDict[tuple[str, int], Network] = OrderedDict()
 
 

@@ -11,7 +11,7 @@ Role = Literal[
     "train", "validation", "fnn", "cnn", "train-cnn", "validation-cnn", "sigmoid", "train-sigmoid", "validation-sigmoid"
 ]
 Method = Literal["plain", "decay", "l1", "noise", "fgsm", "pgd"]
-Activation = Literal["relu", "sigmoid"]
+Activation = Literal["relu", "sigmoid", "tanh"]
 Pool = Literal["train", "validation", "test"]
 
 DATA_DIRECTORY = Path(__file__).parent / "data"

@@ -6,7 +6,14 @@ from torch import nn
 
 from .catalogue import CLASS_COUNT, IMAGE_SHAPE
 
-_OPERATORS = {nn.Conv2d: "Conv", nn.Flatten: "Flatten", nn.Linear: "Gemm", nn.ReLU: "Relu", nn.Sigmoid: "Sigmoid"}
+_OPERATORS = {
+    nn.Conv2d: "Conv",
+    nn.Flatten: "Flatten",
+    nn.Linear: "Gemm",
+    nn.ReLU: "Relu",
+    nn.Sigmoid: "Sigmoid",
+    nn.Tanh: "Tanh",
+}
 # Old versions, so that other verifiers can read the files too.
 _OPSET = 13
 _IR_VERSION = 7

@@ -15,9 +15,10 @@ from rsb.support import NEVER, Deadline, InputError, blamed_on, is_plugin, load_
 from .builtin import SUITE_DIRECTORY, read_suite_file
 from .cache import cached_network
 from .catalogue import Role
+from .drawn import HARD_DIRECTORY, HARD_SUITES, read_drawn_suite
 from .instance import Instance
 
-SUITES: tuple[Role, ...] = get_args(Role)
+SUITES: tuple[str, ...] = (*get_args(Role), *HARD_SUITES)
 """The names of the built-in suites."""
 
 
@@ -43,7 +44,9 @@ def load_suite(name_or_path: str | Path) -> Sequence[Instance]:
             `FILE.py:FUNCTION` for a function that yields instances.
     """
     path = Path(name_or_path)
-    if name_or_path in SUITES:
+    if name_or_path in HARD_SUITES:
+        instances = read_drawn_suite(HARD_DIRECTORY / f"{name_or_path}.npz")
+    elif name_or_path in SUITES:
         instances = read_suite_file(SUITE_DIRECTORY / f"{name_or_path}.json")
     elif is_plugin(name_or_path):
         instances = _own_instances(str(name_or_path))
@@ -52,7 +55,8 @@ def load_suite(name_or_path: str | Path) -> Sequence[Instance]:
     elif path.is_dir():
         instances = _listed_instances(path / "instances.csv")
     else:
-        instances = read_suite_file(path) if path.suffix.lower() == ".json" else _listed_instances(path)
+        readers = {".json": read_suite_file, ".npz": read_drawn_suite}
+        instances = readers.get(path.suffix.lower(), _listed_instances)(path)
     for instance, name in zip(instances, unique_names([instance.name for instance in instances]), strict=True):
         instance.name = name
     return instances

@@ -4,13 +4,13 @@ import pytest
 
 from rsb import InputError
 from rsb.formats.cases import cases_of
-from rsb.instances import SUITES, load_suite
+from rsb.instances import load_suite
 from rsb.instances.builtin import pool_of
 from rsb.instances.suites import RECIPES, Recipe, make_suite
 from rsb.search.root import analyse_root
 
 
-@pytest.mark.parametrize("name", SUITES)
+@pytest.mark.parametrize("name", RECIPES)
 def test_a_suite_has_its_size_its_own_networks_and_needs_branching(name):
     suite = load_suite(name)
     assert len({instance.name for instance in suite}) == RECIPES[name].size

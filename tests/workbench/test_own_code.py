@@ -1,12 +1,13 @@
-import runpy
 import subprocess
 import sys
 from pathlib import Path
 
 import numpy as np
 import pytest
+import torch
 
 from rsb.strategies.names import branching_named
+from rsb_agents import AgentSettings, DualSuccessorSAC
 from rsb_agents.commands.evaluate import evaluate_main
 from rsb_agents.commands.train import train_main
 from rsb_agents.evaluation.results import read_rows
@@ -95,12 +96,22 @@ def test_a_fault_in_a_users_file_gets_one_line(tmp_path, capsys, setting, code, 
     assert cause in line
 
 
-@pytest.mark.parametrize("script", ["maskable_ppo.py", "stock_sac.py"])
-def test_stock_algorithms_train_on_the_env(script, monkeypatch):
-    monkeypatch.setattr(sys, "argv", [script, "200"])
-    ended = runpy.run_path(f"examples/{script}")
-    assert ended["agent"]._n_updates > 0
-    assert -200 <= ended["mean"] <= -2
+def test_a_graph_actor_trains_on_the_edges(tmp_path, capsys):
+    flags = [*SHORT, "--env.limit", "2", "--env.copies", "4", "--env.observation", "unstable_edges"]
+    assert train_main([*flags, "--out", str(tmp_path)]) == 2
+    assert "only an agent.network of your own" in capsys.readouterr().err
+    assert train_main([*flags, "--agent.network", "examples/graph_network.py:GraphScores", "--out", str(tmp_path)]) == 0
+    assert branching_named(tmp_path).describer.edges.edges == "unstable"
+
+
+def test_a_replay_buffer_keeps_its_graphs_through_a_file(small_trees, tmp_path):
+    settings = AgentSettings("examples/graph_network.py:GraphScores", warm_up=100)
+    agent, other = (DualSuccessorSAC(BranchingEnv(small_trees, "unstable_edges"), settings, 0) for _ in range(2))
+    agent.learn(8).save_replay_buffer(tmp_path / "buffer")
+    other.load_replay_buffer(tmp_path / "buffer")
+    before, after = (one.replay_buffer._get_samples(np.arange(8)) for one in (agent, other))
+    assert "edge_index" in after.successors
+    torch.testing.assert_close(after, before, rtol=0, atol=0)
 
 
 def test_the_shipped_policy_beats_fsb_and_needs_no_torch():

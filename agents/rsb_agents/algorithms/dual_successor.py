@@ -21,7 +21,7 @@ from rsb.strategies.features import OwnCode
 from rsb.strategies.heuristics import Strong
 from rsb.strategies.policies import Describer, Policy
 from rsb.support import InputError, is_plugin, replace_file
-from rsb_agents.networks import MASKED_LOGIT, OwnScores, load_torch_state, torch_state, trimmed
+from rsb_agents.networks import MASKED_LOGIT, Actor, load_torch_state, torch_state, trimmed
 from rsb_agents.settings import AgentSettings
 from rsb_env import BranchingEnv, Probe, Reward, Rows
 
@@ -118,7 +118,7 @@ class DualSuccessorSAC(OffPolicyAlgorithm):
         """Refuses a reward that the target cannot take, and a network that cannot be frozen."""
         settings.check_reward(reward)
         if is_plugin(settings.network):
-            OwnScores(settings.network, describer.width, settings.width).as_onnx(describer.size)
+            Actor(describer, settings).freeze()
 
     def start_from(self, policy: Policy) -> None:
         """Gives the actor the weights of a policy with a set network of the same width."""

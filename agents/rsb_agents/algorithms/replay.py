@@ -9,7 +9,7 @@ from gymnasium import spaces
 from stable_baselines3.common.buffers import BaseBuffer
 from torch import Tensor
 
-from rsb_agents.networks import Observations, Packed, collate, pack
+from rsb_agents.networks import Observations, Packed, collate, graph_arrays, pack, with_graphs
 
 
 class Batch(NamedTuple):
@@ -40,7 +40,8 @@ class DualSuccessorBuffer(BaseBuffer):
         optimize_memory_usage: bool = False,
         siblings: int = 1,
     ) -> None:
-        super().__init__(buffer_size, observation_space, action_space, device, n_envs)
+        flat = spaces.Dict({key: part for key, part in observation_space.items() if key != "graph"})  # SB3 knows none
+        super().__init__(buffer_size, flat, action_space, device, n_envs)
         self.added = 0  # states, overwritten ones included
         self._states: dict[int, Packed] = {}
         self._successors: dict[int, list[Packed]] = {}
@@ -63,10 +64,9 @@ class DualSuccessorBuffer(BaseBuffer):
     def export(self, first: int) -> dict[str, np.ndarray]:
         """Returns the states that were added from the `first` on, each followed by its successors."""
         places = np.arange(first, self.added) % self.buffer_size
-        features, omega, previous = zip(
-            *(state for at in places.tolist() for state in (self._states[at], *self._successors[at])), strict=True
-        )
-        arrays = {"features": np.concatenate(features), "omega": np.concatenate(omega)}
+        states = [state for at in places.tolist() for state in (self._states[at], *self._successors[at])]
+        features, omega, previous = zip(*states, strict=True)
+        arrays = {"features": np.concatenate(features), "omega": np.concatenate(omega)} | graph_arrays(states)
         arrays |= {"counts": np.array(list(map(len, omega)))} | {name: a[places] for name, a in self._columns().items()}
         return arrays if previous[0] is None else arrays | {"previous": np.stack(previous)}
 
@@ -76,7 +76,7 @@ class DualSuccessorBuffer(BaseBuffer):
         for name, column in self._columns().items():
             column[places] = arrays[name]
         parts = np.split(arrays["features"], ends), np.split(arrays["omega"], ends)
-        states = map(Packed, *parts, arrays.get("previous", repeat(None)))
+        states = with_graphs(map(Packed, *parts, arrays.get("previous", repeat(None))), arrays)
         for at in places.tolist():
             self._states[at], self._successors[at] = next(states), list(islice(states, int(self._masks[at].sum())))
         self._count_up_to(first + len(places))

@@ -1,5 +1,7 @@
 """What an algorithm reads from a vector env, besides its steps."""
 
+from typing import Any
+
 import numpy as np
 from stable_baselines3.common.vec_env import VecEnv
 
@@ -18,7 +20,12 @@ def describer_of(env: VecEnv) -> Describer:
 def observations_of(env: VecEnv) -> dict[str, np.ndarray]:
     """Returns the batch of observations that the last step or reset gave, as is needed after resuming."""
     observations = env.env_method("current_observation")
-    return {key: np.stack([one[key] for one in observations]) for key in observations[0]}
+    return {key: _stacked([one[key] for one in observations]) for key in observations[0]}
+
+
+def _stacked(entries: list[Any]) -> np.ndarray:
+    """Graphs differ in size, so each stays one object."""
+    return np.fromiter(entries, object) if isinstance(entries[0], tuple) else np.stack(entries)
 
 
 def probes_of(env: VecEnv, actions: np.ndarray) -> list[list[Probe]]:

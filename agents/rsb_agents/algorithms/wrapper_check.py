@@ -1,5 +1,7 @@
 """Probes and successors come straight from the env, so what a step gives through wrappers has to agree with them."""
 
+from typing import Any
+
 import numpy as np
 from gymnasium import ActionWrapper, ObservationWrapper, RewardWrapper
 from gymnasium.wrappers import NormalizeReward
@@ -32,5 +34,7 @@ def check_step(foreseen: Probe, played: Probe) -> None:
         check_observation(own, given)
 
 
-def _equal(own: np.ndarray, given: np.ndarray) -> bool:
+def _equal(own: Any, given: Any) -> bool:
+    if isinstance(own, tuple):  # a graph
+        return all(map(_equal, own, given))
     return own.tobytes() == np.asarray(given, own.dtype).tobytes()  # it runs at every step, and this is quickest

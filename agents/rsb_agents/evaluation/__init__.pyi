@@ -1,6 +1,7 @@
 from . import plan, report, results, running, summary, table
 from .agents import as_rule, methods_of
 from .api import Evaluation, carry_out, evaluate
+from .benchmark import PROTOCOLS, Entry, Estimate, Leaderboard, profiles, protocol_named, score_methods
 from .plan import Method, Plan, named_methods, named_suites
 from .plots import cactus
 from .ratios import Ratio
@@ -12,9 +13,13 @@ from .table import as_markdown, as_plain_text, cells
 
 __all__ = [
     "BASELINE",
+    "PROTOCOLS",
     "REPORT_FILE",
     "RESULTS_FILE",
+    "Entry",
+    "Estimate",
     "Evaluation",
+    "Leaderboard",
     "Line",
     "Method",
     "Plan",
@@ -32,11 +37,14 @@ __all__ = [
     "named_methods",
     "named_suites",
     "plan",
+    "profiles",
+    "protocol_named",
     "read_rows",
     "report",
     "results",
     "run_plan",
     "running",
+    "score_methods",
     "summarise",
     "summary",
     "table",

@@ -2,8 +2,8 @@
 
 import math
 import time
-from collections.abc import Mapping, Sequence
-from contextlib import closing
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import AbstractContextManager, closing
 from dataclasses import dataclass
 from itertools import count
 from numbers import Integral, Real
@@ -11,13 +11,14 @@ from pathlib import Path
 from typing import Any
 
 from rsb.instances import Instance
-from rsb.jobs import open_workers
+from rsb.jobs import Workers, open_workers
 from rsb.support import InputError, locked, one_line
 
 from . import table
 from .agents import methods_of
+from .benchmark import Leaderboard, protocol_named, score_methods
 from .in_memory import InMemory
-from .plan import Plan, named_suites
+from .plan import Method, Plan, named_suites
 from .report import write_report
 from .results import RESULTS_FILE, Row
 from .running import run_plan
@@ -38,15 +39,18 @@ class Evaluation:
         lines: A line of the table for each suite and method, in which the seeds of a method count as one.
         baseline: The method that the ratios are taken to.
         folder: Where the results and the report are.
+        leaderboards: Under a benchmark, its leaderboard, and then one for any further suites. They print in place of
+            the table.
     """
 
     rows: list[Row]
     lines: list[Line]
     baseline: str
     folder: Path
+    leaderboards: Sequence[Leaderboard] = ()
 
     def __repr__(self) -> str:
-        text = table.as_plain_text(table.cells(self.lines, self.baseline))
+        text = "\n\n".join(map(repr, self.leaderboards)) or table.as_plain_text(table.cells(self.lines, self.baseline))
         errors = sum(row.verdict == "error" for row in self.rows)
         return f"{text}\n{self.folder / RESULTS_FILE} has {errors} rows of errors" if errors else text
 
@@ -55,8 +59,9 @@ def evaluate(
     agents: Any,
     *,
     observation: Any = None,
-    suites: Suites = ("fnn", "cnn", "sigmoid"),
-    baselines: str | Sequence[str] = ("fsb",),
+    benchmark: str | None = None,
+    suites: Suites | None = None,
+    baselines: str | Sequence[str] | None = None,
     limit: int | None = None,
     timeout: float | None = None,
     max_subproblems: int | None = None,
@@ -72,8 +77,12 @@ def evaluate(
             or a name as `--methods` takes it; or a mapping of labels to those. `NAME#1` and `NAME#2` are seeds.
         observation: What functions and Stable-Baselines3 models see: what the environment takes under this name, or
             an env with its wrappers. By default it is a model's own env, or else `shortlist`.
-        suites: Names or paths of suites, a list of instances, or a mapping of names to such lists.
-        baselines: Names as `--methods` takes them. Ratios are taken to the first.
+        benchmark: `v1` scores the agents under that protocol, which fixes the instances and the budget, beside the
+            shipped results of the baselines.
+        suites: Names or paths of suites, a list of instances, or a mapping of names to such lists. By default `fnn`,
+            `cnn` and `sigmoid`. Under a benchmark they make a second table, and there are none by default.
+        baselines: Names as `--methods` takes them. Ratios are taken to the first. By default `fsb` runs, or under a
+            benchmark none.
         limit: Only so many instances of each suite run.
         timeout: The seconds for each run. By default it is the suite's own, or none under a cap.
         max_subproblems: A cap on subproblems that all methods share.
@@ -88,34 +97,56 @@ def evaluate(
         RuntimeError: If one method finds a counterexample to what another proves.
     """
     _check_budget(timeout, max_subproblems, max_work)
+    _check_count("limit", limit)
+    if baselines is None:
+        baselines = () if benchmark else ("fsb",)
     methods = methods_of(agents, baselines, observation)
-    plan = Plan(_suites_of(suites, limit), methods, timeout, max_subproblems, max_work)
     baseline = baseline_among(list(methods_of({}, baselines) if baselines else methods)[:1])
-    return carry_out(plan, baseline, out, overwrite, workers)
+    if benchmark is None:
+        named = _suites_of(("fnn", "cnn", "sigmoid") if suites is None else suites, limit)
+        return carry_out(Plan(named, methods, timeout, max_subproblems, max_work), baseline, out, overwrite, workers)
+    protocol = protocol_named(benchmark)
+    if (timeout, max_subproblems, max_work) != (None, None, None):
+        raise InputError(f"the benchmark {protocol.name} fixes the budget, so it takes no timeout and no cap")
+    public, open_pool = {} if suites is None else _suites_of(suites, limit), _pool_for(methods, workers)
+    with locked(folder := _new_folder() if out is None else Path(out)):
+        rows, shipped, leaderboards = score_methods(
+            protocol, methods, public, limit, baseline if baselines else None, folder, open_pool, overwrite
+        )
+    _check_verdicts(rows, folder, shipped)
+    lines = summarise([row for row in rows if row.method in methods], None, None, baseline, protocol.max_work)
+    return Evaluation(rows, lines, baseline, folder, leaderboards)
 
 
 def carry_out(plan: Plan, baseline: str, out: str | Path | None, overwrite: bool, workers: int) -> Evaluation:
     """Runs a plan in a folder, and writes its report there."""
-    if not (isinstance(workers, Integral) and 1 <= workers <= _MOST_WORKERS):
-        raise InputError(f"workers must be a whole number from 1 to {_MOST_WORKERS}, not {workers!r}")
-    for method in plan.methods.values():
-        if workers > 1 and isinstance(method, InMemory):
-            method.packed()  # refuses before any work is done
-    folder = _new_folder() if out is None else Path(out)
-    with locked(folder):
-        with closing(ThisProcess()) if workers == 1 else open_workers(workers) as pool:
+    open_pool = _pool_for(plan.methods, workers)
+    with locked(folder := _new_folder() if out is None else Path(out)):
+        with open_pool() as pool:
             rows = run_plan(plan, folder, pool, overwrite)
         lines = summarise(rows, plan.max_subproblems, baseline=baseline, max_work=plan.max_work)
         write_report(folder, rows, table.cells(lines, baseline), baseline)
-    if disputed := contradictions(rows):
-        raise RuntimeError(f"{folder / RESULTS_FILE}: both sat and unsat: {one_line(', '.join(disputed))}")
-    if all(row.verdict == "error" for row in rows):
-        raise InputError(f"{folder / RESULTS_FILE}: every row is an error, such as {rows[0].error}")
+    _check_verdicts(rows, folder)
     return Evaluation(rows, lines, baseline, folder)
 
 
+def _pool_for(methods: Mapping[str, Method], workers: int) -> Callable[[], AbstractContextManager[Workers]]:
+    if not (isinstance(workers, Integral) and 1 <= workers <= _MOST_WORKERS):
+        raise InputError(f"workers must be a whole number from 1 to {_MOST_WORKERS}, not {workers!r}")
+    for method in methods.values():
+        if workers > 1 and isinstance(method, InMemory):
+            method.packed()  # refuses before any work is done
+    return lambda: closing(ThisProcess()) if workers == 1 else open_workers(workers)
+
+
+def _check_verdicts(rows: Sequence[Row], folder: Path, shipped: Sequence[Row] = ()) -> None:
+    if disputed := contradictions([*rows, *shipped]):
+        raise RuntimeError(f"{folder / RESULTS_FILE}: both sat and unsat: {one_line(', '.join(disputed))}")
+    if all(row.verdict == "error" for row in rows):
+        raise InputError(f"{folder / RESULTS_FILE}: every row is an error, such as {rows[0].error}")
+
+
 def _suites_of(suites: Any, limit: int | None) -> dict[str, Sequence[Instance]]:
-    _check_count("limit", limit)
     suites = [suites] if isinstance(suites, str | Path) else suites
     if not isinstance(suites, Mapping):
         if suites and all(isinstance(suite, str | Path) for suite in suites):

@@ -31,7 +31,7 @@ def cactus(rows: Sequence[Row]) -> Figure:
             axes.set(xscale="log", xlabel=cost)
             axes.locator_params(axis="y", integer=True)
         panels[0].set_ylabel(f"solved in {one_line(suite)}", parse_math=False)
-    _legend(figure, handles)
+    add_legend(figure, handles)
     return figure
 
 
@@ -59,11 +59,11 @@ def scatter(rows: Sequence[Row], baseline: str, max_subproblems: int | None) -> 
             axes.set(xscale="log", yscale="log", xlim=ends, ylim=ends)
             axes.set_xlabel(f"{cost} of {one_line(baseline)}", parse_math=False)
             axes.set_ylabel(f"{cost} of {one_line(name)}", parse_math=False)
-    _legend(figure, handles)
+    add_legend(figure, handles)
     return figure
 
 
-def _legend(figure: Figure, handles: dict) -> None:
+def add_legend(figure: Figure, handles: dict) -> None:
     legend = figure.legend(handles.values(), ["?"] * len(handles), loc="outside upper center", ncols=6, frameon=False)
     for text, name in zip(legend.get_texts(), handles, strict=True):  # as a label, `_name` would be left out
         text.set(text=one_line(name), parse_math=False)

@@ -3,7 +3,7 @@
 import base64
 import io
 import warnings
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -25,18 +25,21 @@ def write_report(folder: Path, rows: Sequence[Row], cells: list[list[str]], base
     cap = plan["max_subproblems"]
     replace_file(folder / "table.md", table.as_markdown(cells))
     replace_file(folder / "table.tex", table.as_latex(cells))
-    with rc_context(_DRAWING), warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "Glyph")  # of a name in a script that matplotlib's font lacks
-        for name, figure in ("cactus", plots.cactus(rows)), ("scatter", plots.scatter(rows, baseline, cap)):
-            replace_file(folder / f"{name}.pdf", _drawn(figure, "pdf"))
-            pictures[name] = base64.b64encode(_drawn(figure, "svg")).decode()
+    for name, draw in ("cactus", lambda: plots.cactus(rows)), ("scatter", lambda: plots.scatter(rows, baseline, cap)):
+        for_print, for_page = drawn(draw, "pdf", "svg")
+        replace_file(folder / f"{name}.pdf", for_print)
+        pictures[name] = base64.b64encode(for_page).decode()
     template = Environment(loader=FileSystemLoader(Path(__file__).parent), autoescape=True).get_template(REPORT_FILE)
     legend = table.legend(cap, plan["max_work"])
     page = template.render(cells=cells, legend=legend, baseline=baseline, rows=rows, plan=plan, **pictures)
     replace_file(folder / REPORT_FILE, page)
 
 
-def _drawn(figure: Figure, kind: str) -> bytes:
-    content = io.BytesIO()
-    figure.savefig(content, format=kind)
-    return content.getvalue()
+def drawn(draw: Callable[[], Figure], *kinds: str) -> list[bytes]:
+    contents = [io.BytesIO() for _ in kinds]
+    with rc_context(_DRAWING), warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Glyph")  # of a name in a script that matplotlib's font lacks
+        figure = draw()
+        for content, kind in zip(contents, kinds, strict=True):
+            figure.savefig(content, format=kind)
+    return [content.getvalue() for content in contents]

@@ -12,7 +12,8 @@ from typing import Any, NamedTuple
 from rsb.support import InputError, append_to_file, replace_file
 
 RESULTS_FILE, PLAN_FILE = "results.csv", "evaluation.json"
-_REPORTS = ("report.html", "table.md", "table.tex", "cactus.pdf", "scatter.pdf")
+LEADERBOARD_FILES = ("leaderboard.md", "leaderboard.tex", "profiles.pdf")
+_REPORTS = ("report.html", "table.md", "table.tex", "cactus.pdf", "scatter.pdf", *LEADERBOARD_FILES)
 _FORMAT = 2
 _LATER_COLUMNS = ("work", "root_work", "tightened", "cuts")  # format 1 lacks them, and the plan's `max_work`
 _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r", "'")

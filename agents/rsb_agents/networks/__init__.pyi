@@ -6,6 +6,7 @@ from .gcn import Gcn
 from .own_actor import OwnScores
 from .plain_state import load_torch_state, torch_state
 from .set_network import SetCritics
+from .stored_graphs import graph_arrays, with_graphs
 
 __all__ = [
     "MASKED_LOGIT",
@@ -20,8 +21,10 @@ __all__ = [
     "SetCritics",
     "collate",
     "freeze_module",
+    "graph_arrays",
     "load_torch_state",
     "pack",
     "torch_state",
     "trimmed",
+    "with_graphs",
 ]

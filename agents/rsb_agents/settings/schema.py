@@ -34,6 +34,7 @@ class EnvSettings:
         suite: A suite's name, the path of a VNN-COMP instances.csv or FILE.py:FUNCTION, or a list of those.
         limit: Train on a fixed random sample of this many instances; null takes all.
         observation: Features of the shortlist or of all candidates, or the graph seen through a pretrained GCN.
+            With edges or unstable_edges, an actor of your own gets the graph itself beside the shortlist.
         own_features: FILE.py:NAME of a function, or a list of them, each of which adds a feature.
         heuristic: FILE.py:FUNCTION whose scores are ω: the actor reweights them, and the warm-up follows them.
         reward: The name of a reward, or FILE.py:FUNCTION.
@@ -45,7 +46,7 @@ class EnvSettings:
 
     suite: str | list[str] = "train"
     limit: int | None = None
-    observation: Literal["shortlist", "all", "graph"] = "shortlist"
+    observation: Literal["shortlist", "all", "graph", "edges", "unstable_edges"] = "shortlist"
     features: FeatureSettings = field(default_factory=FeatureSettings)
     graph: GraphSettings = field(default_factory=GraphSettings)
     own_features: str | None = None
@@ -230,6 +231,8 @@ class Settings:
         require_range(self, 1, math.inf, "steps", "episodes")
         if self.agent.network == "pointer" and self.env.observation != "graph":
             raise InputError("the network 'pointer' needs the observation 'graph'")
+        if self.env.observation in ("edges", "unstable_edges") and not is_plugin(self.agent.network):
+            raise InputError(f"only an agent.network of your own reads the observation '{self.env.observation}'")
 
     def budgeted_agent(self) -> AgentSettings:
         """The agent's settings, with waits short enough to leave the actor most of the run."""

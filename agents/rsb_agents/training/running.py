@@ -17,7 +17,7 @@ from threadpoolctl import threadpool_limits
 from rsb import compile_if_needed
 from rsb.instances import load_suite
 from rsb.strategies import policy_named
-from rsb.strategies.features import OwnCode
+from rsb.strategies.features import EdgeSettings, OwnCode
 from rsb.strategies.policies import Describer, GraphEncoder, Policy, load_policy
 from rsb.support import InputError, locked, progress_bar
 from rsb_agents.algorithms import (
@@ -215,6 +215,9 @@ def _describer(settings: Settings) -> Describer:
     """Any GCN in it has yet to be trained."""
     env = settings.env
     own = OwnCode(env.own_features, env.heuristic)
+    if env.observation in ("edges", "unstable_edges"):
+        edges = EdgeSettings(env.graph.neuron_mask, "all" if env.observation == "edges" else "unstable")
+        return Describer(env.features, own=own, edges=edges)
     if env.observation != "graph":
         return Describer(env.features, AllCandidates().actions if env.observation == "all" else None, own=own)
     zeros = {name: np.zeros(shape, np.float32) for name, shape in env.graph.weight_shapes().items()}

@@ -1,0 +1,79 @@
+"""Running methods under a protocol."""
+
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import AbstractContextManager
+from pathlib import Path
+from typing import NamedTuple
+
+from rsb.instances import Instance, load_suite
+from rsb.jobs import Workers
+from rsb.support import InputError, replace_file
+
+from .. import table
+from ..plan import Method, Plan
+from ..report import drawn, write_report
+from ..results import LEADERBOARD_FILES, Row
+from ..running import run_plan
+from ..summary import baseline_among, summarise
+from .leaderboard import Leaderboard, leaderboard_of
+from .performance_profiles import profiles
+from .protocol import Protocol
+
+PUBLIC_FOLDER = "public"
+
+
+class Scoring(NamedTuple):
+    rows: list[Row]  # of this run
+    shipped: list[Row]
+    leaderboards: list[Leaderboard]  # the protocol's own, and then any of public suites
+
+
+def score_methods(
+    protocol: Protocol,
+    methods: Mapping[str, Method],
+    public: dict[str, Sequence[Instance]],
+    limit: int | None,
+    baseline: str | None,
+    out: Path,
+    open_pool: Callable[[], AbstractContextManager[Workers]],
+    overwrite: bool,
+) -> Scoring:
+    """With no methods and no public suites, nothing runs and nothing is written."""
+    suite = load_suite(protocol.suite)
+    names = {instance.name for instance in suite[:limit]}
+    shipped = [row for row in protocol.shipped_rows() if row.instance in names]
+    baseline = baseline_among([*methods, *(row.method for row in shipped)], baseline or protocol.baseline)
+    if protocol.suite in public:
+        raise InputError(f"the benchmark runs {protocol.suite} by itself; name only further suites")
+    title = f"Benchmark {protocol.name}"
+    if len(names) < len(suite):
+        title = f"The first {len(names)} of {len(suite)} instances: a trial, and no score of {protocol.name}"
+    if not (methods or public):
+        return Scoring([], shipped, [leaderboard_of(protocol, title, [], shipped, baseline)])
+
+    def run(suites: dict[str, Sequence[Instance]], methods: Mapping[str, Method], folder: Path) -> list[Row]:
+        rows = run_plan(Plan(suites, methods, max_work=protocol.max_work), folder, pool, overwrite)
+        own = baseline_among(list(methods))
+        write_report(folder, rows, table.cells(summarise(rows, None, None, own, protocol.max_work), own), own)
+        return rows
+
+    with open_pool() as pool:
+        rows = run({protocol.suite: suite[:limit]}, methods, out) if methods else []
+        leaderboards = [_written(leaderboard_of(protocol, title, rows, shipped, baseline), out)]
+        if public:  # no rows are shipped for these, so the protocol's baseline runs too
+            others = run(public, {protocol.baseline: protocol.baseline, **methods}, out / PUBLIC_FOLDER)
+            title, own = f"Other suites, scored as in {protocol.name}", {row.method.partition("#")[0] for row in others}
+            board = leaderboard_of(protocol, title, others, [], baseline if baseline in own else None)
+            leaderboards.append(_written(board, out / PUBLIC_FOLDER))
+            rows += others
+    return Scoring(rows, shipped, leaderboards)
+
+
+def _written(leaderboard: Leaderboard, folder: Path) -> Leaderboard:
+    cells = leaderboard.cells()
+    markdown = f"{leaderboard.title}\n\n{table.as_markdown(cells)}"
+    contents = markdown, table.as_latex(cells), drawn(lambda: profiles(leaderboard), "pdf")[0]
+    folder.mkdir(parents=True, exist_ok=True)
+    for name, content in zip(LEADERBOARD_FILES, contents, strict=True):
+        replace_file(folder / name, content)
+    return leaderboard

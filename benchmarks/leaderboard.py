@@ -1,0 +1,102 @@
+"""Make the benchmark's shipped results, and from them the leaderboard of the docs."""
+
+import argparse
+import re
+import shutil
+import sys
+from pathlib import Path
+from statistics import median
+from typing import Any
+
+import rsb_agents
+from rsb.instances import load_suite
+from rsb.instances.drawn import HARD_DIRECTORY
+from rsb.instances.families.suites import RECIPES, make_suite, slots
+from rsb.jobs import declare_workers, open_workers
+from rsb_agents.evaluation import PROTOCOLS, Row, as_markdown, profiles, write_rows
+from rsb_agents.evaluation.benchmark import Leaderboard, leaderboard_of
+
+ROOT = Path(__file__).parents[1]
+PAGE = ROOT / "docs/benchmark.md"
+PROTOCOL = PROTOCOLS["v1"]
+NAMED = ("schedule", "fsb", "upb", "rsb")
+LEARNED = ("tree-dqn", "maskable-ppo", "stock-sac")
+_TABLE = re.compile(r"(?<=<!-- leaderboard -->\n).*(?=<!-- /leaderboard -->)", re.DOTALL)
+
+
+def trained(name: str, seed: int, out: Path) -> Any:
+    """Each with its own defaults, on `hard-train`."""
+    if name == "tree-dqn":
+        changes = {"env.suite": "hard-train", "validation.suite": "hard-validation", "seed": seed}
+        settings = rsb_agents.with_changes(rsb_agents.preset_settings(name), changes)
+        rsb_agents.train(settings, out / f"{name}-{seed}", overwrite=True)
+        return out / f"{name}-{seed}"
+    sys.path.insert(0, str(ROOT / "examples"))
+    return __import__(name.replace("-", "_")).train("hard-train", seed=seed)
+
+
+def rows_of(agents: dict[str, Any], suite: str | Path, out: Path, workers: int) -> list[Row]:
+    budget: Any = {"max_work": PROTOCOL.max_work, "out": out, "workers": workers}
+    return rsb_agents.evaluate(agents, suites=suite, baselines=(), **budget).rows
+
+
+def measure(flags: argparse.Namespace) -> None:
+    agents = {name: name for name in flags.methods if name not in LEARNED}
+    for name in (name for name in flags.methods if name in LEARNED):
+        agents |= {f"{name}#{seed}": trained(name, seed, flags.out) for seed in range(flags.seeds)}
+    rows = rows_of(agents, PROTOCOL.suite, flags.out / "+".join(flags.methods), flags.workers)
+    if errors := [row for row in rows if row.error]:
+        sys.exit(f"{len(errors)} errors, such as {errors[0]}")
+    kept = [row for row in PROTOCOL.shipped_rows() if row.method.partition("#")[0] not in flags.methods]
+    write_rows(PROTOCOL.folder, [*kept, *rows])
+
+
+def shipped() -> Leaderboard:
+    return leaderboard_of(PROTOCOL, "", [], PROTOCOL.shipped_rows())
+
+
+def page_table(leaderboard: Leaderboard) -> str:
+    return "\n" + as_markdown([[row[0], *row[2:]] for row in leaderboard.cells()]) + "\n"
+
+
+def publish(flags: argparse.Namespace) -> None:
+    leaderboard = shipped()
+    PAGE.write_text(_TABLE.sub(lambda _: page_table(leaderboard), PAGE.read_text()))
+    profiles(leaderboard).savefig(ROOT / "docs/profiles.png", dpi=100)
+    rows = [row for row in PROTOCOL.shipped_rows() if row.method == PROTOCOL.baseline]
+    timeout = load_suite(PROTOCOL.suite)[0].timeout
+    solved = sum(row.verdict in ("sat", "unsat") and row.seconds <= timeout for row in rows)
+    search, whole = median(row.branching_seconds for row in rows), median(row.seconds for row in rows)
+    print(f"{PROTOCOL.baseline} solves {solved} of {len(rows)} in {timeout} s; medians {search:.2f} of {whole:.2f} s")
+    for tier in "1", "2", "3", "sat":
+        own = [row for row in rows if row.instance.split("/")[1] == tier]
+        print(f"tier {tier}: median search work {median(row.work or 0 for row in own):.2g}")
+
+
+def check_order(flags: argparse.Namespace) -> None:
+    """The same networks, with the difficulty set by the other reference."""
+    folder = flags.out / "other-reference"
+    if not (suite := folder / f"{PROTOCOL.suite}.npz").exists():
+        shutil.copytree(HARD_DIRECTORY, folder, ignore=shutil.ignore_patterns("*.npz"), dirs_exist_ok=True)
+        wanted = [slot for slot in slots(RECIPES[PROTOCOL.suite]) if slot[1] != "sat"][: flags.limit]
+        with open_workers(flags.workers) as workers:
+            make_suite(PROTOCOL.suite, wanted, folder.absolute(), "splitting", workers.map)
+    rows = rows_of({name: name for name in flags.methods}, suite, folder / "evaluation", flags.workers)
+    print(leaderboard_of(PROTOCOL, "Under the reference that only splits", rows, []))
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("step", choices=(steps := {"measure": measure, "publish": publish, "order": check_order}))
+    parser.add_argument("--methods", nargs="+", help="default: all, or for the order those that need no training")
+    parser.add_argument("--seeds", type=int, default=1, help="of each learned method")
+    parser.add_argument("--limit", type=int, default=75, help="instances under the other reference")
+    parser.add_argument("--out", type=Path, default=Path("runs/leaderboard"))
+    declare_workers(parser)
+    flags = parser.parse_args()
+    flags.methods = flags.methods or (NAMED if flags.step == "order" else NAMED + LEARNED)
+    steps[flags.step](flags)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,93 @@
+"""Instances that the families give, and the files in which the hard suites keep them."""
+
+import zlib
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal, get_args
+from zipfile import BadZipFile
+
+import numpy as np
+from onnx import ModelProto
+
+from rsb.formats import Goal, Network, Property, Region
+from rsb.formats.onnx import read_network
+from rsb.support import NEVER, Deadline, InputError, writing
+
+from .cache import cached_network
+from .catalogue import DATA_DIRECTORY
+from .instance import Instance
+
+Family = Literal["dense", "cnn", "smooth", "wide", "control"]
+Tier = Literal["1", "2", "3", "sat"]
+
+FAMILIES: tuple[Family, ...] = get_args(Family)
+"""The names of the families."""
+TIERS: tuple[Tier, ...] = get_args(Tier)
+SIZES: dict[Family, tuple[int, int, int]] = {  # the least, the default and the most
+    "dense": (8, 64, 1024),
+    "cnn": (2, 16, 64),
+    "smooth": (8, 32, 512),
+    "wide": (16, 160, 4096),
+    "control": (8, 64, 512),
+}
+HARD_SUITES = ("hard-train", "hard-validation", "hard")
+HARD_DIRECTORY = DATA_DIRECTORY / "hard"
+_FORMAT = 1
+
+
+@dataclass(eq=False)
+class DrawnInstance(Instance):
+    """Its name is `NETWORK/TIER/NUMBER`, and the network's begins with the family."""
+
+    network: Path | ModelProto
+    region: Region
+    name: str
+    timeout: float
+
+    def load(self, deadline: Deadline = NEVER) -> tuple[Network, Property]:
+        source = self.network
+        network = cached_network(source, deadline) if isinstance(source, Path) else read_network(source, deadline)
+        inputs = network.input_size
+        return network, Property(inputs, network.output_size, (self.region,), np.zeros(inputs, bool))
+
+    def _sources(self) -> Sequence[Path | bytes]:
+        network = self.network if isinstance(self.network, Path) else self.network.SerializeToString()
+        return network, *(array.tobytes() for array in _arrays_of(self.region))
+
+
+def _arrays_of(region: Region) -> tuple[np.ndarray, np.ndarray]:
+    """The box, which is exact in float32, and the one row of each goal with its limit last."""
+    goals = [np.append(goal.outputs, goal.limits) for goal in region.goals]
+    return np.array([region.lower, region.upper], "<f4"), np.array(goals, "<f8")
+
+
+def write_drawn_suite(path: Path, instances: Sequence[DrawnInstance]) -> None:
+    """The networks belong beside it, as `NETWORK.onnx`."""
+    arrays = {"format": np.array(_FORMAT), "timeout": np.array(instances[0].timeout)}
+    arrays["names"] = np.array([instance.name for instance in instances])
+    for place, instance in enumerate(instances):
+        arrays[f"box{place}"], arrays[f"goals{place}"] = _arrays_of(instance.region)
+    with writing(path):
+        np.savez_compressed(path, **arrays)
+
+
+def read_drawn_suite(path: Path) -> list[Instance]:
+    try:
+        return _read(path)
+    except (OSError, EOFError, KeyError, ValueError, TypeError, IndexError, BadZipFile, zlib.error):
+        raise InputError(f"{path}: damaged, or not a suite file of format {_FORMAT}") from None
+
+
+def _read(path: Path) -> list[Instance]:
+    instances: list[Instance] = []
+    with np.load(path) as stored:
+        if stored["format"] != _FORMAT:
+            raise ValueError
+        timeout = float(stored["timeout"])
+        for place, name in enumerate(stored["names"].tolist()):
+            goals = tuple(Goal(row[None, :-1], row[-1:], np.zeros(1, bool)) for row in stored[f"goals{place}"])
+            lower, upper = stored[f"box{place}"].astype(float)
+            network = path.absolute().with_name(f"{name.partition('/')[0]}.onnx")
+            instances.append(DrawnInstance(network, Region(lower, upper, goals), name, timeout))
+    return instances

@@ -1,0 +1,39 @@
+"""Properties with a counterexample that the root's attacks miss. No strategy has a say in them."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from rsb.attack import attack
+from rsb.formats import Case, Region, Witness
+from rsb.search import start_strategy
+
+from .radii import CaseAt, least_broken
+
+_WIDENING = 2.0, 5.0  # near the least radius that breaks, a short attack misses next to nothing
+_ROOT_ATTACK, _LONG_ATTACK = 1, 3
+_STEPS = 9
+
+
+def hidden_counterexample(case_at: CaseAt, largest: float, random: np.random.Generator) -> Region | None:
+    """A wide box, whose goals ask for a larger violation than a short attack finds, but a long attack does."""
+    if (radius := least_broken(case_at, largest)) is None:
+        return None
+    wide = case_at(radius * random.uniform(*_WIDENING))
+
+    def asking_for(margin: float) -> Case:
+        goals = tuple(replace(goal, limits=goal.limits - margin) for goal in wide.region.goals)
+        return replace(wide, region=replace(wide.region, goals=goals))
+
+    def breaks(margin: float, level: int, seed: int = 0) -> bool:
+        return attack(case := asking_for(margin), case.region.goals, level, seed=seed) is not None
+
+    found, missed = 0.0, 0.25
+    while breaks(missed, _ROOT_ATTACK):
+        found, missed = missed, 2 * missed
+    for _ in range(_STEPS):
+        middle = (found + missed) / 2
+        found, missed = (middle, missed) if breaks(middle, _ROOT_ATTACK) else (found, middle)
+    if not breaks(missed, _LONG_ATTACK, int(random.integers(2**30, 2**31))):
+        return None
+    return None if isinstance(start_strategy(case := asking_for(missed)), Witness) else case.region

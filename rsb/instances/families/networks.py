@@ -1,0 +1,67 @@
+"""One network of a family, fitted to its task."""
+
+import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import torch
+from onnx import ModelProto
+from torch.nn.functional import cross_entropy, mse_loss
+
+from ..catalogue import Pool
+from ..drawn import Family
+from ..export import to_onnx
+from ..fitting import build, descend
+from .designs import DESIGNS, Design
+
+_SAMPLES, _BATCH_SIZE = 6000, 64
+
+
+@dataclass(frozen=True)
+class Member:
+    """The pool is part of every seed, so no size and seed give a network of another pool."""
+
+    family: Family
+    size: int
+    seed: int
+    pool: Pool
+
+    def random(self, *purpose: int) -> np.random.Generator:
+        return np.random.default_rng(
+            [zlib.crc32(f"{self.family} {self.pool}".encode()), self.size, self.seed, *purpose]
+        )
+
+    @cached_property
+    def design(self) -> Design:
+        return DESIGNS[self.family](self.size, self.seed, self.pool, self.random(1))
+
+    @property
+    def name(self) -> str:
+        return f"{self.family}-{self.size}-{self.pool}{self.seed}-{self.design.task.name}-{self.design.method}"
+
+    def fitted(self) -> ModelProto:
+        design, task, random = self.design, self.design.task, self.random(2)
+        with _repeatable(int(random.integers(2**31))):
+            inputs, targets = map(torch.from_numpy, task.for_fitting(random, _SAMPLES))
+            inputs, targets = inputs.float(), targets if task.tolerance is None else targets.float()
+            model = build(design.architecture, task.shape, task.outputs)
+            batches = ((inputs[own], targets[own]) for own in torch.randint(_SAMPLES, (design.steps, _BATCH_SIZE)))
+            criterion = cross_entropy if task.tolerance is None else mse_loss
+            descend(model, design.architecture, design.method, batches, design.steps, task.threat, criterion)
+        model.half().float()  # the weights then take half the room in a wheel
+        return to_onnx(model, self.name, task.shape, task.outputs)
+
+
+@contextmanager
+def _repeatable(seed: int) -> Iterator[None]:
+    threads = torch.get_num_threads()
+    torch.set_num_threads(1)  # the order of sums would vary with the number of threads
+    try:
+        with torch.random.fork_rng(devices=[]):
+            torch.manual_seed(seed)
+            yield
+    finally:
+        torch.set_num_threads(threads)

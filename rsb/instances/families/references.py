@@ -1,0 +1,81 @@
+"""Randomised strategies that set how hard an instance is. No comparison includes them, so they favour no method."""
+
+import math
+from collections.abc import Callable
+from typing import Literal
+
+import numpy as np
+
+from rsb.bounds.kernel import BABSR_MAX
+from rsb.formats import Case, Witness
+from rsb.search import Cut, Move, Optimise, Search, Split, Strategy, Subproblem, Tighten, start_strategy
+
+Reference = Literal["mixed", "splitting"]
+
+_BREADTH = 24  # subproblems that stand for each level of a tree
+
+
+def _mixed(random: np.random.Generator) -> Strategy:
+    """Splits one of the three neurons with the largest intercepts, and now and then tightens or optimises first."""
+
+    def choose(subproblem: Subproblem) -> Move:
+        problem, draw = subproblem.problem, random.random()
+        if problem.splits == "inputs":
+            return _halve_an_input(subproblem, random)
+        if not subproblem.others and subproblem.idle < 2:
+            if subproblem.depth == 0:  # left to chance, these two would decide the size of the whole tree
+                return Cut() if subproblem.idle else Optimise(50)
+            if draw < 0.3:
+                return Tighten(problem.ids[problem.shortlist(subproblem, int(random.choice([16, 32, 64])))])
+            if draw < 0.4:
+                return Optimise()
+        return problem.move_of(random.choice(problem.shortlist(subproblem, 3)))
+
+    return choose
+
+
+def _splitting(random: np.random.Generator) -> Strategy:
+    """Only splits, and by another score: the best neuron by BaBSR or the best by intercept, as a coin falls."""
+
+    def choose(subproblem: Subproblem) -> Move:
+        problem = subproblem.problem
+        if problem.splits == "inputs":
+            return _halve_an_input(subproblem, random)
+        by_babsr = random.random() < 0.5
+        return problem.move_of(
+            problem.best_by_score(subproblem, BABSR_MAX) if by_babsr else problem.plain_choice(subproblem)
+        )
+
+    return choose
+
+
+def _halve_an_input(subproblem: Subproblem, random: np.random.Generator) -> Split:
+    candidates = subproblem.candidates
+    return Split(candidates.id.item(np.argmax(candidates.intercept * random.uniform(0.5, 1, len(candidates.id)))))
+
+
+REFERENCES: dict[Reference, Callable[[np.random.Generator], Strategy]] = {"mixed": _mixed, "splitting": _splitting}
+
+
+def estimated_work(case: Case, reference: Reference, random: np.random.Generator, most: float) -> float:
+    """Of the reference's proof; infinite where there is a counterexample. It stops soon after `most`.
+
+    A sample of each level stands for the whole level, so a large tree costs little more than its depth.
+    """
+    level, strategy = start_strategy(case), REFERENCES[reference](random)
+    if isinstance(level, Witness):
+        return math.inf
+    work, weight = 0.0, 1.0
+    while level and work <= most:
+        below: list[Subproblem] = []
+        for subproblem in level:
+            search = Search([subproblem])
+            search.watchers = (lambda outcome: below.extend(one for one in outcome.children if one.needs_a_move),)  # noqa: B023
+            if not search.finished:
+                search.step(strategy)
+            if search.witness:
+                return math.inf
+            work += weight * search.work
+        weight *= max(len(below) / _BREADTH, 1)
+        level = [below[place] for place in random.permutation(len(below))[:_BREADTH]]
+    return work

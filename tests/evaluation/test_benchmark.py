@@ -1,0 +1,81 @@
+import re
+from pathlib import Path
+from statistics import median
+
+import numpy as np
+import pytest
+
+import rsb_agents
+from rsb import InputError
+from rsb.instances import digest, instance_digests, load_suite
+from rsb_agents.commands import evaluate_main
+from rsb_agents.evaluation import PROTOCOLS, read_rows
+from rsb_agents.evaluation.benchmark import leaderboard_of
+from rsb_agents.evaluation.summary import contradictions
+
+V1 = PROTOCOLS["v1"]
+ROOT = Path(__file__).parents[2]
+
+
+def test_v1_is_frozen():
+    assert (V1.suite, V1.max_work, V1.baseline) == ("hard", 4e10, "schedule")
+    assert digest(repr(instance_digests(load_suite("hard"))).encode()) == "DIGEST"
+
+
+def test_every_baseline_has_a_row_for_every_instance_and_none_contradicts_another():
+    rows, names = V1.shipped_rows(), [instance.name for instance in load_suite("hard")]
+    methods = {row.method for row in rows}
+    assert {method.partition("#")[0] for method in methods} >= {"schedule", "fsb", "rsb", "tree-dqn", "stock-sac"}
+    assert all([row.instance for row in rows if row.method == method] == names for method in methods)
+    assert not contradictions(rows) and not any(row.error for row in rows)
+
+
+def test_the_tiers_are_far_apart_and_the_schedule_solves_three_quarters():
+    rows = [row for row in V1.shipped_rows() if row.method == "schedule"]
+    work = [median(row.work for row in rows if f"/{tier}/" in row.instance) for tier in "123"]
+    assert 4 < work[1] / work[0] < 25 and 4 < work[2] / work[1] < 25
+    assert np.mean([V1.score(row) > 0 for row in rows]) >= 0.75
+
+
+def test_the_page_shows_the_shipped_results():
+    page = (ROOT / "docs/benchmark.md").read_text().replace("\\", "")
+    for method, _, *figures in leaderboard_of(V1, "", [], V1.shipped_rows()).cells()[1:]:
+        assert f"| {' | '.join([method, *figures])} |" in page
+
+
+def test_with_no_method_the_command_prints_the_leaderboard_and_writes_nothing(tmp_path, capsys):
+    assert evaluate_main(["--benchmark", "V1", "--out", str(tmp_path / "out")]) == 0
+    assert re.search(r"^Benchmark v1\n.*\nschedule +shipped", capsys.readouterr().out)
+    assert not (tmp_path / "out").exists()
+
+
+def test_an_agent_gets_a_row_and_the_shipped_rows_are_those_of_this_verifier(tmp_path):
+    agents = {"=mine": lambda observation: observation["omega"].argmax(), "schedule": "schedule"}
+    result = rsb_agents.evaluate(agents, benchmark="v1", limit=1, out=tmp_path)
+    (board,) = result.leaderboards
+    assert "no score of v1" in repr(result)
+    entries = {(entry.method, entry.shipped): entry for entry in board.entries}
+    assert entries["=mine", False].solved == 1
+    # Another processor rounds differently, and so grows a slightly different tree.
+    assert entries["schedule", False].work == pytest.approx(entries["schedule", True].work, rel=0.3)
+    assert all((tmp_path / name).stat().st_size for name in ("leaderboard.md", "leaderboard.tex", "profiles.pdf"))
+
+
+def test_other_suites_make_a_second_table(tmp_path, capsys):
+    command = ["--benchmark", "v1", "--methods", "upb", "--suites", "validation", "--limit", "1", "--workers", "1"]
+    assert evaluate_main([*command, "--out", str(tmp_path)]) == 0
+    first, second = capsys.readouterr().out.split("Other suites")
+    assert re.search(r"upb +this run", first) and re.search(r"schedule +this run", second)
+    assert {(row.suite, row.method) for row in read_rows(tmp_path / "public")} == {
+        ("validation", "schedule"),
+        ("validation", "upb"),
+    }
+
+
+@pytest.mark.parametrize(
+    ("arguments", "cause"),
+    [({"benchmark": "v9"}, "one of v1"), ({"timeout": 1}, "fixes the budget"), ({"suites": "hard"}, "by itself")],
+)
+def test_the_protocol_cannot_be_bent(tmp_path, arguments, cause):
+    with pytest.raises(InputError, match=cause):
+        rsb_agents.evaluate("upb", **{"benchmark": "v1", "out": tmp_path} | arguments)
