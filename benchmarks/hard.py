@@ -21,12 +21,15 @@ PUBLISHED = {"cifar_cnn_a_mix": 2 / 255, "cifar_cnn_a_adv": 2 / 255, "mnist_cnn_
 
 
 def compare(other: Path, other_method: str, suites: list[str], limit: int, timeout: float, out: Path) -> None:
-    """The two run in turn, on one core. A rerun goes on where it stopped."""
+    """The two run at once, each on one core, so that both meet the same noise. A rerun goes on where it stopped."""
+    runs = []
     for name, checkout, method in ("ours", Path(__file__).parents[1], "schedule"), ("other", other, other_method):
         command = [sys.executable, "evaluate.py", "--suites", *suites, "--methods", method, "--workers", "1"]
         command += ["--limit", str(limit), "--timeout", str(timeout), "--out", str(out / name)]
         environment = os.environ | ONE_THREAD | {"PYTHONPATH": f"{checkout}{os.pathsep}{checkout / 'agents'}"}
-        subprocess.run(command, cwd=checkout, env=environment, stdout=subprocess.DEVNULL, check=True)
+        runs.append(subprocess.Popen(command, cwd=checkout, env=environment, stdout=subprocess.DEVNULL))
+    if any([run.wait() for run in runs]):
+        sys.exit("an evaluation failed")
     pairs = defaultdict(list)
     with open(out / "ours/results.csv") as ours, open(out / "other/results.csv") as theirs:
         for pair in zip(csv.DictReader(ours), csv.DictReader(theirs), strict=True):

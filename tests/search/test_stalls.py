@@ -11,7 +11,7 @@ from onnx_graphs import Graph
 from rsb.bounds import Effort, PlainIntervals, Relaxation
 from rsb.formats import cases_of, shrunk
 from rsb.formats.onnx.reader import read_network
-from rsb.instances import load_suite
+from rsb.instances import Robustness, load_suite
 from rsb.search import RootBounds
 from rsb.strategies.heuristics.schedule import Schedule
 from rsb.support import NEVER
@@ -30,6 +30,16 @@ def test_the_shared_stalls_are_decided(shared):
 def test_a_tree_does_not_run_away_where_splits_of_sigmoids_lose_ground():
     (instance,) = [one for one in load_suite("train-sigmoid") if one.name == "train-sigmoid-4x28-noise/176/0.0233"]
     assert run(*instance.load(), Schedule(), 400).verdict == "unsat"
+
+
+@pytest.mark.parametrize(("image", "radius"), [(304, 0.04554), (105, 0.02603)])
+def test_the_root_is_bounded_again_where_splits_give_less_than_they_promise(shared, image, radius):
+    network, data = (
+        read_network(shared / "vnncomp/mnistfc/onnx/mnist-net_256x4.onnx"),
+        np.load(shared / "images/mnist.npz"),
+    )
+    robustness = Robustness(data["images"][image].ravel() / 255, int(data["labels"][image]), 10)
+    assert run(network, robustness.within(radius), Schedule(), 5000).verdict == "unsat"
 
 
 @pytest.mark.parametrize(("limit", "verdict"), [(1.0001, "unsat"), (0.9999, "sat")])

@@ -1,13 +1,15 @@
 """What the schedule knows of a subproblem: how far its proof is, and what each kind of move did on its path."""
 
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
 from rsb.bounds.kernel import INTERCEPT, Folded, Scratch, score, take_best, unpack
 from rsb.compiled import CALL, Direct, charge, kernel, pointer
-from rsb.search import Split, Step, Subproblem
+from rsb.search import Split, Step, Subproblem, plain_split
 
+_DIVE = 8  # splits
 _MOST_COUNTED = 48  # intercepts; a gap that needs more is extrapolated from the last
 
 
@@ -34,6 +36,16 @@ def splits_left(subproblem: Subproblem) -> float:
     """How many of the largest intercepts make up the gap. The tree below is about exponential in this."""
     problem, best = subproblem.problem, np.empty(_MOST_COUNTED, np.int32)
     return _splits_left_directly.call(problem.folded, problem.scratch, subproblem.state, subproblem.gap, best)
+
+
+def dive_depth(subproblem: Subproblem) -> float:
+    """The depth of the tree below the worst goal, as a few splits that follow the worse child suggest."""
+    current = replace(subproblem, others=())
+    for depth in range(1, _DIVE + 1):
+        current = min(current.probe(plain_split(current)).children, key=lambda child: child.bound)
+        if not current.needs_a_move:
+            return depth
+    return _DIVE / max(1 - current.gap / subproblem.gap, 1e-3)
 
 
 class Record(NamedTuple):

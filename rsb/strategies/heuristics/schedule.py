@@ -14,13 +14,13 @@ import numpy as np
 from rsb.bounds.kernel import MAXIMUM, Folded, intercepts_of
 from rsb.compiled import BLOCK, CALL, PRICES, ROW, spend
 from rsb.operators import OPERATORS
-from rsb.search import Cut, Move, Optimise, Rebound, Subproblem, Tighten, plain_split
+from rsb.search import Cut, Move, Optimise, Rebound, Subproblem, Tighten, has_curves, plain_split
 from rsb.support import InputError
 
 from .few_inputs import few_inputs_move
 from .forcing import forcing_move
 from .lost_lines import long_run_if_lost
-from .outlook import Record, gain_of, records_of, splits_left
+from .outlook import Record, dive_depth, gain_of, records_of, splits_left
 
 _MOST_DOUBLINGS = 30
 _LARGEST_TREE = 3e11  # work; about half a minute. Nobody waits for a tree that would justify a dearer move
@@ -28,6 +28,7 @@ _MOST_IDLE = 48  # short of the driver's limit, so that the schedule chooses its
 _ENDS_TOGETHER = 8  # neurons in one batch of the tightening
 _MOST_LEAVES = 256
 _LEAST_REBOUND_GAIN = 0.1
+_MOST_STRETCH = 8  # of the splits that are left; if even that would not justify a rebound, no dive is made
 _OPTIONAL = ("tighten", "cut", "optimise", "rebound", "propagate")
 
 
@@ -74,6 +75,7 @@ class Schedule:
     rebound_prior: float = 0.282
     rebound_repeat: float = 1.06
     rebound_growth: float = 0.739  # in place of `growth`, as the other moves will shorten the search too
+    rebound_dive: float = 0.5  # splits that are left, for each level of a dive
 
     def __post_init__(self) -> None:
         if not (isinstance(self.without, str) and set(self.without.split("+")) <= {"", *_OPTIONAL}):
@@ -166,11 +168,21 @@ class Schedule:
             leaves, gain, work = 4 * last.move.leaves, self.rebound_repeat * gain_of(last), 3.5 * last.work
         else:
             return None
-        saving = 0.0
-        for own in left, *map(splits_left, subproblem.others):
-            doublings = min(self.rebound_growth * own, _MOST_DOUBLINGS)
-            saving += _split_work(problem.folded) * 2**doublings * (1 - 2 ** (-doublings * gain))
-        return Rebound(leaves) if gain > _LEAST_REBOUND_GAIN and saving > self.rebound_price * work else None
+        if gain <= _LEAST_REBOUND_GAIN:
+            return None
+        each_goal = np.array([left, *map(splits_left, subproblem.others)])
+
+        def pays(stretch: float) -> bool:
+            doublings = np.minimum(self.rebound_growth * stretch * each_goal, _MOST_DOUBLINGS)
+            saving = _split_work(problem.folded) * (2**doublings * (1 - 2 ** (-doublings * gain))).sum()
+            return bool(saving > self.rebound_price * work)
+
+        if pays(1):
+            return Rebound(leaves)
+        if not pays(_MOST_STRETCH) or has_curves(problem.relaxation):
+            return None
+        # Where intervals are loose, splits give far less than their intercepts, and this move will not be legal again.
+        return Rebound(leaves) if pays(self.rebound_dive * dive_depth(subproblem) / max(left, 1e-9)) else None
 
 
 def _has_rectifiers(folded: Folded) -> bool:
