@@ -8,7 +8,7 @@ from statistics import mean, stdev
 
 from rsb.instances import RECIPES, load_suite, make_suite
 from rsb.jobs import declare_workers, open_workers
-from rsb_agents.evaluation import Line, Plan, run_plan, named_methods, summarise
+from rsb_agents.evaluation import Line, Plan, named_methods, run_plan, summarise
 
 
 def main() -> None:

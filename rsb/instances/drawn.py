@@ -4,7 +4,7 @@ import zlib
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Literal, get_args
+from typing import Any, Literal, get_args
 from zipfile import BadZipFile
 
 import numpy as np
@@ -64,7 +64,7 @@ def _arrays_of(region: Region) -> tuple[np.ndarray, np.ndarray]:
 
 def write_drawn_suite(path: Path, instances: Sequence[DrawnInstance]) -> None:
     """The networks belong beside it, as `NETWORK.onnx`."""
-    arrays = {"format": np.array(_FORMAT), "timeout": np.array(instances[0].timeout)}
+    arrays: dict[str, Any] = {"format": np.array(_FORMAT), "timeout": np.array(instances[0].timeout)}
     arrays["names"] = np.array([instance.name for instance in instances])
     for place, instance in enumerate(instances):
         arrays[f"box{place}"], arrays[f"goals{place}"] = _arrays_of(instance.region)

@@ -25,7 +25,9 @@ def first(family, tier, suite="hard-validation"):
 def test_the_suites_are_their_recipes_and_share_no_network_and_no_input():
     suites = [load_suite(name) for name in HARD_SUITES]
     for name, suite in zip(HARD_SUITES, suites, strict=True):
-        wanted = [(member.family, str(member.size), f"{member.pool}{member.seed}") for member, _, _ in slots(RECIPES[name])]
+        wanted = [
+            (member.family, str(member.size), f"{member.pool}{member.seed}") for member, _, _ in slots(RECIPES[name])
+        ]
         assert [tuple(instance.name.split("-")[:3]) for instance in suite] == wanted
     networks = [{instance.network.read_bytes() for instance in suite} for suite in suites]
     assert len(set.union(*networks)) == sum(map(len, networks)) == len(list(HARD_DIRECTORY.glob("*.onnx")))

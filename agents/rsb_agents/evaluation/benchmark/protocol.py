@@ -25,7 +25,8 @@ class Protocol:
     def legend(self) -> str:
         return (
             f"A run scores 0 if it is unsolved within {self.max_work:g} of whole work, 1 at that cap, "
-            "and 1 more for each halving.\nIQM is the interquartile mean score, with a 95% interval. The last columns are mean scores.\n"
+            "and 1 more for each halving.\n"
+            "IQM is the interquartile mean score, with a 95% interval. The last columns are mean scores.\n"
             "Shipped seconds are those of another machine."
         )
 

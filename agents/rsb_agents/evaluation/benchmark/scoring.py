@@ -72,7 +72,7 @@ def score_methods(
 def _written(leaderboard: Leaderboard, folder: Path) -> Leaderboard:
     cells = leaderboard.cells()
     markdown = f"{leaderboard.title}\n\n{table.as_markdown(cells)}"
-    contents = markdown, table.as_latex(cells), drawn(lambda: profiles(leaderboard), "pdf")[0]
+    contents: list[str | bytes] = [markdown, table.as_latex(cells), *drawn(lambda: profiles(leaderboard), "pdf")]
     folder.mkdir(parents=True, exist_ok=True)
     for name, content in zip(LEADERBOARD_FILES, contents, strict=True):
         replace_file(folder / name, content)
