@@ -28,6 +28,7 @@ def test_every_baseline_has_a_row_for_every_instance_and_none_contradicts_anothe
     assert {method.partition("#")[0] for method in methods} >= {"schedule", "fsb", "rsb", "tree-dqn", "stock-sac"}
     assert all([row.instance for row in rows if row.method == method] == names for method in methods)
     assert not contradictions(rows) and not any(row.error for row in rows)
+    assert not any(row.verdict == "unsat" for row in rows if "/sat/" in row.instance)
 
 
 def test_the_tiers_are_far_apart_and_the_schedule_solves_three_quarters():
@@ -79,3 +80,16 @@ def test_other_suites_make_a_second_table(tmp_path, capsys):
 def test_the_protocol_cannot_be_bent(tmp_path, arguments, cause):
     with pytest.raises(InputError, match=cause):
         rsb_agents.evaluate("upb", **{"benchmark": "v1", "out": tmp_path} | arguments)
+
+
+def test_one_seed_is_refused_as_the_baseline_before_anything_runs(tmp_path, capsys):
+    command = ["--benchmark", "v1", "--methods", "mine#1=upb", "--baseline", "mine#1", "--limit", "1", "--workers", "1"]
+    assert evaluate_main([*command, "--out", str(tmp_path / "out")]) == 1
+    assert "none of the methods mine" in capsys.readouterr().err and not (tmp_path / "out").exists()
+
+
+def test_other_suites_alone_leave_an_earlier_leaderboard(tmp_path):
+    (tmp_path / "leaderboard.md").write_text("mine")
+    command = ["--benchmark", "v1", "--suites", "validation", "--limit", "1", "--workers", "1"]
+    assert evaluate_main([*command, "--out", str(tmp_path)]) == 0
+    assert (tmp_path / "leaderboard.md").read_text() == "mine" and (tmp_path / "public/leaderboard.md").exists()

@@ -11,6 +11,7 @@ from rsb.cli import main
 from rsb.formats import cases_of
 from rsb.instances import FAMILIES, generate, instance_digests, load_suite
 from rsb.instances.drawn import HARD_DIRECTORY, HARD_SUITES, write_drawn_suite
+from rsb.instances.families import drawing
 from rsb.instances.families.networks import Member
 from rsb.instances.families.references import REFERENCES, estimated_work
 from rsb.instances.families.suites import RECIPES, ROUND, slots
@@ -108,6 +109,13 @@ def test_an_exported_suite_holds_the_same_properties(tmp_path):
 def test_bad_arguments_are_refused(arguments, cause):
     with pytest.raises(rsb.InputError, match=cause):
         generate(**{"family": "wide"} | arguments)
+
+
+@pytest.mark.parametrize(("tier", "advice"), [("sat", "the family dense or cnn"), ("3", "a larger size")])
+def test_a_tier_that_is_not_reached_gets_advice(monkeypatch, tier, advice):
+    monkeypatch.setattr(drawing, "_MOST_TRIES", 0)
+    with pytest.raises(rsb.InputError, match=f"try {advice}"):
+        drawing.draw(Member("wide", 16, 0, "train"), None, None, tier, 0)
 
 
 def test_a_suite_file_opens_beside_its_networks_and_a_damaged_one_is_refused(tmp_path):

@@ -80,7 +80,7 @@ class Costs:
 
 def baseline_among(methods: Sequence[str], wanted: str | None = None) -> str:
     """A method's label, or the name that several seeds share."""
-    methods = list(dict.fromkeys([*map(_group_of, methods), *methods]))
+    methods = list(dict.fromkeys([*map(group_of, methods), *methods]))
     if wanted is None:
         return BASELINE if BASELINE in methods else methods[0]
     for name in wanted, wanted.lower():
@@ -89,7 +89,7 @@ def baseline_among(methods: Sequence[str], wanted: str | None = None) -> str:
     raise InputError(f"the baseline {wanted} is none of the methods {', '.join(methods)}")
 
 
-def _group_of(method: str) -> str:
+def group_of(method: str) -> str:
     return re.sub(r"(?<=.)#\d+$", "", method)
 
 
@@ -97,7 +97,7 @@ def seed_groups(rows: Sequence[Row]) -> dict[str, list[str]]:
     """Methods labelled `NAME#1`, `NAME#2` and so on are the seeds of one."""
     groups: dict[str, list[str]] = {}
     for method in dict.fromkeys(row.method for row in rows):
-        groups.setdefault(_group_of(method), []).append(method)
+        groups.setdefault(group_of(method), []).append(method)
     return groups
 
 

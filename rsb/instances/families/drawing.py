@@ -96,7 +96,8 @@ def draw(
                 region = None if radius is None else case_at(radius).region
             if region:
                 return DrawnInstance(source, region, f"{member.name}/{tier}/{number}", TIMEOUT)
-    raise InputError(f"{member.name}: none of {_MOST_TRIES} inputs gave an instance of tier {tier}; try a larger size")
+    advice = "the family dense or cnn" if tier == "sat" and member.family not in ("dense", "cnn") else "a larger size"
+    raise InputError(f"{member.name}: none of {_MOST_TRIES} inputs gave an instance of tier {tier}; try {advice}")
 
 
 def _neighbourhood(task: Task, random: np.random.Generator) -> Neighbourhood:

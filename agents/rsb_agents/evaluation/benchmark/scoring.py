@@ -14,7 +14,7 @@ from ..plan import Method, Plan
 from ..report import drawn, write_report
 from ..results import LEADERBOARD_FILES, Row
 from ..running import run_plan
-from ..summary import baseline_among, summarise
+from ..summary import baseline_among, group_of, summarise
 from .leaderboard import Leaderboard, leaderboard_of
 from .performance_profiles import profiles
 from .protocol import Protocol
@@ -42,7 +42,8 @@ def score_methods(
     suite = load_suite(protocol.suite)
     names = {instance.name for instance in suite[:limit]}
     shipped = [row for row in protocol.shipped_rows() if row.instance in names]
-    baseline = baseline_among([*methods, *(row.method for row in shipped)], baseline or protocol.baseline)
+    labels = [*methods, *(row.method for row in shipped)]
+    baseline = baseline_among(list(map(group_of, labels)), baseline or protocol.baseline)  # a leaderboard joins seeds
     if protocol.suite in public:
         raise InputError(f"the benchmark runs {protocol.suite} by itself; name only further suites")
     title = f"Benchmark {protocol.name}"
@@ -59,21 +60,21 @@ def score_methods(
 
     with open_pool() as pool:
         rows = run({protocol.suite: suite[:limit]}, methods, out) if methods else []
-        leaderboards = [_written(leaderboard_of(protocol, title, rows, shipped, baseline), out)]
+        leaderboards = [leaderboard_of(protocol, title, rows, shipped, baseline)]
+        if methods:  # or else it would replace that of an earlier run with the shipped rows alone
+            _write(leaderboards[0], out)
         if public:  # no rows are shipped for these, so the protocol's baseline runs too
             others = run(public, {protocol.baseline: protocol.baseline, **methods}, out / PUBLIC_FOLDER)
-            title, own = f"Other suites, scored as in {protocol.name}", {row.method.partition("#")[0] for row in others}
-            board = leaderboard_of(protocol, title, others, [], baseline if baseline in own else None)
-            leaderboards.append(_written(board, out / PUBLIC_FOLDER))
+            title, own = f"Other suites, scored as in {protocol.name}", {group_of(row.method) for row in others}
+            leaderboards.append(leaderboard_of(protocol, title, others, [], baseline if baseline in own else None))
+            _write(leaderboards[1], out / PUBLIC_FOLDER)
             rows += others
     return Scoring(rows, shipped, leaderboards)
 
 
-def _written(leaderboard: Leaderboard, folder: Path) -> Leaderboard:
+def _write(leaderboard: Leaderboard, folder: Path) -> None:
     cells = leaderboard.cells()
     markdown = f"{leaderboard.title}\n\n{table.as_markdown(cells)}"
     contents: list[str | bytes] = [markdown, table.as_latex(cells), *drawn(lambda: profiles(leaderboard), "pdf")]
-    folder.mkdir(parents=True, exist_ok=True)
     for name, content in zip(LEADERBOARD_FILES, contents, strict=True):
         replace_file(folder / name, content)
-    return leaderboard
