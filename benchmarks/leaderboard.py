@@ -12,7 +12,7 @@ import rsb_agents
 from rsb.instances import load_suite
 from rsb.instances.drawn import HARD_DIRECTORY
 from rsb.instances.families.suites import RECIPES, make_suite, slots
-from rsb.jobs import declare_workers, open_workers
+from rsb.jobs import open_workers
 from rsb_agents.evaluation import PROTOCOLS, Row, as_markdown, profiles, write_rows
 from rsb_agents.evaluation.benchmark import Leaderboard, leaderboard_of
 
@@ -35,16 +35,16 @@ def trained(name: str, seed: int, out: Path) -> Any:
     return __import__(name.replace("-", "_")).train("hard-train", seed=seed)
 
 
-def rows_of(agents: dict[str, Any], suite: str | Path, out: Path, workers: int) -> list[Row]:
-    budget: Any = {"max_work": PROTOCOL.max_work, "out": out, "workers": workers}
-    return rsb_agents.evaluate(agents, suites=suite, baselines=(), **budget).rows
+def rows_of(agents: dict[str, Any], suite: str | Path, out: Path, flags: argparse.Namespace) -> list[Row]:
+    how: Any = {"out": out, "workers": flags.workers, "overwrite": not flags.resume}
+    return rsb_agents.evaluate(agents, suites=suite, baselines=(), max_work=PROTOCOL.max_work, **how).rows
 
 
 def measure(flags: argparse.Namespace) -> None:
     agents = {name: name for name in flags.methods if name not in LEARNED}
     for name in (name for name in flags.methods if name in LEARNED):
         agents |= {f"{name}#{seed}": trained(name, seed, flags.out) for seed in range(flags.seeds)}
-    rows = rows_of(agents, PROTOCOL.suite, flags.out / "+".join(flags.methods), flags.workers)
+    rows = rows_of(agents, PROTOCOL.suite, flags.out / "+".join(flags.methods), flags)
     if errors := [row for row in rows if row.error]:
         sys.exit(f"{len(errors)} errors, such as {errors[0]}")
     kept = [row for row in PROTOCOL.shipped_rows() if row.method.partition("#")[0] not in flags.methods]
@@ -81,7 +81,7 @@ def check_order(flags: argparse.Namespace) -> None:
         wanted = [slot for slot in slots(RECIPES[PROTOCOL.suite]) if slot[1] != "sat"][: flags.limit]
         with open_workers(flags.workers) as workers:
             make_suite(PROTOCOL.suite, wanted, folder.absolute(), "splitting", workers.map)
-    rows = rows_of({name: name for name in flags.methods}, suite, folder / "evaluation", flags.workers)
+    rows = rows_of({name: name for name in flags.methods}, suite, folder / "evaluation", flags)
     print(leaderboard_of(PROTOCOL, "Under the reference that only splits", rows, []))
 
 
@@ -92,7 +92,8 @@ def main() -> None:
     parser.add_argument("--seeds", type=int, default=1, help="of each learned method")
     parser.add_argument("--limit", type=int, default=75, help="instances under the other reference")
     parser.add_argument("--out", type=Path, default=Path("runs/leaderboard"))
-    declare_workers(parser)
+    parser.add_argument("--workers", type=int, default=2)
+    parser.add_argument("--resume", action="store_true", help="keep the rows that --out holds")
     flags = parser.parse_args()
     flags.methods = flags.methods or (NAMED if flags.step == "order" else NAMED + LEARNED)
     steps[flags.step](flags)

@@ -8,10 +8,11 @@ import numpy as np
 
 from rsb.bounds.kernel import BABSR_MAX
 from rsb.formats import Case, Witness
-from rsb.search import Cut, Move, Optimise, Search, Split, Strategy, Subproblem, Tighten, start_strategy
+from rsb.search import Cut, Move, Optimise, Outcome, Rebound, Search, Split, Strategy, Subproblem, Tighten, start_strategy
 
 Reference = Literal["mixed", "splitting"]
 
+_DEEP = 4  # hidden layers
 _BREADTH = 24  # subproblems that stand for each level of a tree
 
 
@@ -22,9 +23,13 @@ def _mixed(random: np.random.Generator) -> Strategy:
         problem, draw = subproblem.problem, random.random()
         if problem.splits == "inputs":
             return _halve_an_input(subproblem, random)
-        if not subproblem.others and subproblem.idle < 2:
-            if subproblem.depth == 0:  # left to chance, these two would decide the size of the whole tree
-                return Cut() if subproblem.idle else Optimise(50)
+        last = type(subproblem.last.move) if subproblem.last else None
+        if last is None and len(problem.case.network.layers) >= _DEEP:
+            return Rebound(16)  # or else a root's dear rounds would settle most of what this finds hard
+        if not subproblem.others and subproblem.depth == 0:
+            if last is not Cut:  # left to chance, these two would decide the size of the whole tree
+                return Cut() if last is Optimise else Optimise(50)
+        elif not subproblem.others and subproblem.idle < 2:
             if draw < 0.3:
                 return Tighten(problem.ids[problem.shortlist(subproblem, int(random.choice([16, 32, 64])))])
             if draw < 0.4:
@@ -58,7 +63,7 @@ REFERENCES: dict[Reference, Callable[[np.random.Generator], Strategy]] = {"mixed
 
 
 def estimated_work(case: Case, reference: Reference, random: np.random.Generator, most: float) -> float:
-    """Of the reference's proof; infinite where there is a counterexample. It stops soon after `most`.
+    """Of the reference's proof, without a rebound; infinite where there is a counterexample. It stops after `most`.
 
     A sample of each level stands for the whole level, so a large tree costs little more than its depth.
     """
@@ -67,15 +72,16 @@ def estimated_work(case: Case, reference: Reference, random: np.random.Generator
         return math.inf
     work, weight = 0.0, 1.0
     while level and work <= most:
-        below: list[Subproblem] = []
+        outcomes: list[Outcome] = []
         for subproblem in level:
             search = Search([subproblem])
-            search.watchers = (lambda outcome: below.extend(one for one in outcome.children if one.needs_a_move),)  # noqa: B023
+            search.watchers = (outcomes.append,)
             if not search.finished:
                 search.step(strategy)
             if search.witness:
                 return math.inf
-            work += weight * search.work
+        work += weight * sum(outcome.work for outcome in outcomes if type(outcome.move) is not Rebound)
+        below = [child for outcome in outcomes for child in outcome.children if child.needs_a_move]
         weight *= max(len(below) / _BREADTH, 1)
         level = [below[place] for place in random.permutation(len(below))[:_BREADTH]]
     return work
