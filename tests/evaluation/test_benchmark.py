@@ -19,7 +19,7 @@ ROOT = Path(__file__).parents[2]
 
 def test_v1_is_frozen():
     assert (V1.suite, V1.max_work, V1.baseline) == ("hard", 4e10, "schedule")
-    assert digest(repr(instance_digests(load_suite("hard"))).encode()) == "DIGEST"
+    assert digest(repr(instance_digests(load_suite("hard"))).encode()) == "1d71f1fc2e3f617f"
 
 
 def test_every_baseline_has_a_row_for_every_instance_and_none_contradicts_another():
