@@ -52,7 +52,7 @@ def measure(flags: argparse.Namespace) -> None:
 
 
 def shipped() -> Leaderboard:
-    return leaderboard_of(PROTOCOL, "", [], PROTOCOL.shipped_rows())
+    return leaderboard_of(PROTOCOL, f"Benchmark {PROTOCOL.name}", [], PROTOCOL.shipped_rows())
 
 
 def page_table(leaderboard: Leaderboard) -> str:
@@ -90,7 +90,7 @@ def main() -> None:
     parser.add_argument("step", choices=(steps := {"measure": measure, "publish": publish, "order": check_order}))
     parser.add_argument("--methods", nargs="+", help="default: all, or for the order those that need no training")
     parser.add_argument("--seeds", type=int, default=1, help="of each learned method")
-    parser.add_argument("--limit", type=int, default=75, help="instances under the other reference")
+    parser.add_argument("--limit", type=int, default=60, help="instances under the other reference")
     parser.add_argument("--out", type=Path, default=Path("runs/leaderboard"))
     parser.add_argument("--workers", type=int, default=2)
     parser.add_argument("--resume", action="store_true", help="keep the rows that --out holds")

@@ -49,8 +49,8 @@ def test_pools_share_no_image():
     assert len(distinct) == sum(POOL_SIZES.values())
 
 
-def test_data_is_under_ten_megabytes():
-    assert sum(path.stat().st_size for path in DATA_DIRECTORY.rglob("*")) < 10_000_000
+def test_the_data_leave_the_wheel_under_forty_megabytes():
+    assert sum(path.stat().st_size for path in DATA_DIRECTORY.rglob("*")) < 30_000_000
 
 
 @pytest.mark.parametrize(

@@ -19,5 +19,6 @@ def profiles(leaderboard: Leaderboard) -> Figure:
         (handles[name],) = axes.plot(thresholds, share, color=f"C{place % 10}", linewidth=1.2 if entry.shipped else 2.2)
         axes.fill_between(thresholds, low, high, color=f"C{place % 10}", alpha=0.1, linewidth=0)
     axes.set(xlabel="score; each step of 1 halves the work", ylabel="share of runs that score more", ylim=(0, 1))
+    axes.set_title(leaderboard.title, fontsize=10)
     add_legend(figure, handles)
     return figure

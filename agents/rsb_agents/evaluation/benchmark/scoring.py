@@ -75,6 +75,7 @@ def score_methods(
 def _write(leaderboard: Leaderboard, folder: Path) -> None:
     cells = leaderboard.cells()
     markdown = f"{leaderboard.title}\n\n{table.as_markdown(cells)}"
-    contents: list[str | bytes] = [markdown, table.as_latex(cells), *drawn(lambda: profiles(leaderboard), "pdf")]
+    latex = f"% {leaderboard.title}\n{table.as_latex(cells)}"
+    contents: list[str | bytes] = [markdown, latex, *drawn(lambda: profiles(leaderboard), "pdf")]
     for name, content in zip(LEADERBOARD_FILES, contents, strict=True):
         replace_file(folder / name, content)
