@@ -30,6 +30,6 @@ benchmark: setup
 ifdef OTHER
 	test -d runs/256x4 || $(BIN)/rsb instances "$(DATA)/vnncomp/mnistfc/onnx/mnist-net_256x4.onnx" \
 		"$(DATA)/images/mnist.npz" --count 20 --seed 0 --out runs/256x4
-	$(BIN)/python benchmarks/hard.py beside "$(OTHER)" fnn sigmoid cnn runs/256x4 \
-		"$(DATA)/vnncomp2024/safenlp" "$(DATA)/vnncomp/acasxu" --limit 40
+	$(BIN)/python benchmarks/hard.py beside "$(OTHER)" fnn sigmoid cnn runs/256x4 "$(DATA)/vnncomp/acasxu" --limit 40
+	$(BIN)/python benchmarks/hard.py beside "$(OTHER)" "$(DATA)/vnncomp2024/safenlp" --out runs/hard-safenlp
 endif
