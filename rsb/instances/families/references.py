@@ -8,7 +8,19 @@ import numpy as np
 
 from rsb.bounds.kernel import BABSR_MAX
 from rsb.formats import Case, Witness
-from rsb.search import Cut, Move, Optimise, Outcome, Rebound, Search, Split, Strategy, Subproblem, Tighten, start_strategy
+from rsb.search import (
+    Cut,
+    Move,
+    Optimise,
+    Outcome,
+    Rebound,
+    Search,
+    Split,
+    Strategy,
+    Subproblem,
+    Tighten,
+    start_strategy,
+)
 
 Reference = Literal["mixed", "splitting"]
 
