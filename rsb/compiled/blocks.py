@@ -32,10 +32,33 @@ def charge_rows(matrix: Blocks, rows: int, blocks: int, meter: Pointer) -> None:
 def add_row(matrix: Blocks, row: int, scale: float, target: Pointer) -> int:
     """Returns the number of blocks."""
     first, end = np.intp(matrix.start[row]), np.intp(matrix.start[row + 1])
+    _add_blocks(matrix, first, end, scale, target)
+    return end - first  # type: ignore[return-value]
+
+
+@inlined
+def _add_blocks(matrix: Blocks, first: np.intp, end: np.intp, scale: float, target: Pointer) -> None:
     for block in range(first, end):
         column = matrix.column[np.uintp(block)]
         store(target, column, load(target, column) + scale * load(matrix.values, block * WIDTH))
-    return end - first  # type: ignore[return-value]
+
+
+@inlined
+def _add_two_rows(matrix: Blocks, row: int, scale: float, other_row: int, other_scale: float, target: Pointer) -> int:
+    """Rounds as one row after the other does, but reads and writes the target once where they share their columns."""
+    block, end = np.intp(matrix.start[row]), np.intp(matrix.start[row + 1])
+    other, other_end = np.intp(matrix.start[other_row]), np.intp(matrix.start[other_row + 1])
+    blocks, stop = end - block + other_end - other, block + min(end - block, other_end - other)
+    while block < stop:
+        column = matrix.column[np.uintp(block)]
+        if column != matrix.column[np.uintp(other)]:
+            break
+        summed = load(target, column) + scale * load(matrix.values, block * WIDTH)
+        store(target, column, summed + other_scale * load(matrix.values, other * WIDTH))
+        block, other = block + 1, other + 1
+    _add_blocks(matrix, block, end, scale, target)
+    _add_blocks(matrix, other, other_end, other_scale, target)
+    return blocks  # type: ignore[return-value]
 
 
 @inlined
@@ -45,8 +68,14 @@ def add_rows(matrix: Blocks, first: int, scales: Lanes, target: Pointer, meter: 
     while pending:
         lane = lowest_bit(pending)
         pending &= pending - 1
-        blocks += add_row(matrix, first + lane, scales[lane], target)
-        rows += 1
+        if pending:
+            other = lowest_bit(pending)
+            pending &= pending - 1
+            blocks += _add_two_rows(matrix, first + lane, scales[lane], first + other, scales[other], target)
+            rows += 2
+        else:
+            blocks += add_row(matrix, first + lane, scales[lane], target)
+            rows += 1
     if rows:
         charge_rows(matrix, rows, blocks, meter)
 
