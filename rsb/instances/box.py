@@ -10,10 +10,9 @@ from numpy.typing import ArrayLike
 from onnx import ModelProto
 
 from rsb.formats import Network, Property, box_property
-from rsb.formats.onnx import read_network
 from rsb.support import NEVER, Deadline
 
-from .cache import cached_network
+from .cache import network_of
 from .instance import Instance
 
 
@@ -34,10 +33,7 @@ class BoxInstance(Instance):
     timeout: float = 30.0
 
     def load(self, deadline: Deadline = NEVER) -> tuple[Network, Property]:
-        source = self.network
-        network = (
-            read_network(source, deadline) if isinstance(source, ModelProto) else cached_network(Path(source), deadline)
-        )
+        network = network_of(self.network, deadline)
         return network, box_property(network, self.lower, self.upper, self.unsafe, False)
 
     def _sources(self) -> Sequence[Path | bytes]:

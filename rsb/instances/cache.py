@@ -4,6 +4,8 @@ import os
 from collections import OrderedDict
 from pathlib import Path
 
+from onnx import ModelProto
+
 from rsb.formats import Network
 from rsb.formats.onnx import read_network
 from rsb.support import NEVER, Deadline
@@ -21,3 +23,7 @@ def cached_network(path: Path, deadline: Deadline = NEVER) -> Network:
     if len(_networks) > _CAPACITY:
         _networks.popitem(last=False)
     return _networks[key]
+
+
+def network_of(source: str | Path | ModelProto, deadline: Deadline = NEVER) -> Network:
+    return read_network(source, deadline) if isinstance(source, ModelProto) else cached_network(Path(source), deadline)

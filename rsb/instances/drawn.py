@@ -11,10 +11,9 @@ import numpy as np
 from onnx import ModelProto
 
 from rsb.formats import Goal, Network, Property, Region
-from rsb.formats.onnx import read_network
 from rsb.support import NEVER, Deadline, InputError, writing
 
-from .cache import cached_network
+from .cache import network_of
 from .catalogue import DATA_DIRECTORY
 from .instance import Instance
 
@@ -46,8 +45,7 @@ class DrawnInstance(Instance):
     timeout: float
 
     def load(self, deadline: Deadline = NEVER) -> tuple[Network, Property]:
-        source = self.network
-        network = cached_network(source, deadline) if isinstance(source, Path) else read_network(source, deadline)
+        network = network_of(self.network, deadline)
         inputs = network.input_size
         return network, Property(inputs, network.output_size, (self.region,), np.zeros(inputs, bool))
 

@@ -69,7 +69,7 @@ def hard_radius(
         return cases_of(network, robustness.within(radius))[0]
 
     try:
-        if (broken := _smallest_broken(case_at, largest)) is None:
+        if (broken := smallest_broken(case_at, _SMALLEST_RADIUS, largest, _ATTACK_BISECTIONS)) is None:
             return None
         unproven = _smallest_unproven(case_at, broken)
         radius = float(f"{unproven + position * (broken - unproven):.{_RADIUS_DIGITS}g}")
@@ -79,12 +79,11 @@ def hard_radius(
     return None if isinstance(roots, Witness) or not roots else radius
 
 
-def _smallest_broken(case_at: Callable[[float], Case], largest: float) -> float | None:
-    """None for a misclassified image. A radius of 1 covers every image, but other data may need a larger one."""
-    safe, broken = _SMALLEST_RADIUS, largest
+def smallest_broken(case_at: Callable[[float], Case], safe: float, broken: float, bisections: int) -> float | None:
+    """The least radius between those two at which a short attack succeeds. None if it does at `safe` already."""
     if _breaks(case_at(safe)):
         return None
-    for _ in range(_ATTACK_BISECTIONS):
+    for _ in range(bisections):
         middle = math.sqrt(safe * broken)
         safe, broken = (safe, middle) if _breaks(case_at(middle)) else (middle, broken)
     return broken

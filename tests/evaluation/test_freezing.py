@@ -71,7 +71,7 @@ def test_a_batch_of_graphs_scores_as_each_alone_and_shares_equal_edges(small_tre
 def test_a_frozen_graph_network_searches_as_torch_does_and_pays_for_its_edges(
     small_trees, graph_network, tmp_path, monkeypatch
 ):
-    monkeypatch.setattr("rsb_agents.evaluation.api.write_report", lambda *arguments: None)
+    monkeypatch.setattr("rsb_agents.evaluation.report.write_report", lambda *arguments: None)
     network, observer, path = graph_network
     agents = {"file": path, "torch": lambda observation: scores_of(network, [observation]).argmax()}
     budget = {"suites": small_trees.instances[:1], "max_subproblems": 20}

@@ -24,7 +24,7 @@ CAP = 24
 @pytest.fixture
 def evaluated(small_trees, tmp_path, monkeypatch):
     """The report is left out, as drawing it takes longer than the rest."""
-    monkeypatch.setattr("rsb_agents.evaluation.api.write_report", lambda *arguments: None)
+    monkeypatch.setattr("rsb_agents.evaluation.report.write_report", lambda *arguments: None)
     defaults = {"suites": small_trees.instances[:1], "max_subproblems": CAP, "out": tmp_path / "out"}
     return lambda agents, **options: evaluate(agents, **defaults | options)
 

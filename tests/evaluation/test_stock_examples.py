@@ -8,7 +8,7 @@ from rsb_agents import evaluate
 
 @pytest.mark.parametrize("script", ["maskable_ppo.py", "stock_sac.py"])
 def test_a_stock_model_trains_and_is_evaluated_on_another_kind_of_network(script, small_trees, tmp_path, monkeypatch):
-    monkeypatch.setattr("rsb_agents.evaluation.api.write_report", lambda *arguments: None)
+    monkeypatch.setattr("rsb_agents.evaluation.report.write_report", lambda *arguments: None)
     train = runpy.run_path(str(Path(__file__).parents[2] / "examples" / script))["train"]
     model = train(small_trees.instances[:1], 120, 0)
     assert model._n_updates > 0

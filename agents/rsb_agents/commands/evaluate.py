@@ -59,9 +59,7 @@ def _compare(flags: argparse.Namespace) -> int:
     with open_workers(flags.workers, flags.ray) as workers:
         wanted = plan.Plan(suites, methods, flags.timeout, flags.max_subproblems, flags.max_work)
         rows = running.run_plan(wanted, flags.out, workers, flags.overwrite)
-    lines = summary.summarise(rows, flags.max_subproblems, baseline=baseline, max_work=flags.max_work)
-    cells = table.cells(lines, baseline)
-    report.write_report(flags.out, rows, cells, baseline)
+    cells = table.cells(report.report_on(wanted, rows, baseline, flags.out), baseline)
     print(table.as_plain_text(cells), table.legend(flags.max_subproblems, flags.max_work), sep="\n\n")
     return _closing_status(rows, flags.out)
 

@@ -1,6 +1,6 @@
 from . import plan, report, results, running, summary, table
 from .agents import as_rule, methods_of
-from .api import Evaluation, carry_out, evaluate
+from .api import Evaluation, evaluate
 from .benchmark import PROTOCOLS, Entry, Estimate, Leaderboard, profiles, protocol_named, score_methods
 from .plan import Method, Plan, named_methods, named_suites
 from .plots import cactus
@@ -29,7 +29,6 @@ __all__ = [
     "as_plain_text",
     "as_rule",
     "cactus",
-    "carry_out",
     "cells",
     "discard_results",
     "evaluate",

@@ -19,7 +19,7 @@ from .agents import methods_of
 from .benchmark import Leaderboard, protocol_named, score_methods
 from .in_memory import InMemory
 from .plan import Method, Plan, named_suites
-from .report import write_report
+from .report import report_on
 from .results import RESULTS_FILE, Row
 from .running import run_plan
 from .summary import Line, baseline_among, contradictions, summarise
@@ -104,7 +104,7 @@ def evaluate(
     baseline = baseline_among(list(methods_of({}, baselines) if baselines else methods)[:1])
     if benchmark is None:
         named = _suites_of(("fnn", "cnn", "sigmoid") if suites is None else suites, limit)
-        return carry_out(Plan(named, methods, timeout, max_subproblems, max_work), baseline, out, overwrite, workers)
+        return _compare(Plan(named, methods, timeout, max_subproblems, max_work), baseline, out, overwrite, workers)
     protocol = protocol_named(benchmark)
     if (timeout, max_subproblems, max_work) != (None, None, None):
         raise InputError(f"the benchmark {protocol.name} fixes the budget, so it takes no timeout and no cap")
@@ -118,14 +118,13 @@ def evaluate(
     return Evaluation(rows, lines, baseline, folder, leaderboards)
 
 
-def carry_out(plan: Plan, baseline: str, out: str | Path | None, overwrite: bool, workers: int) -> Evaluation:
+def _compare(plan: Plan, baseline: str, out: str | Path | None, overwrite: bool, workers: int) -> Evaluation:
     """Runs a plan in a folder, and writes its report there."""
     open_pool = _pool_for(plan.methods, workers)
     with locked(folder := _new_folder() if out is None else Path(out)):
         with open_pool() as pool:
             rows = run_plan(plan, folder, pool, overwrite)
-        lines = summarise(rows, plan.max_subproblems, baseline=baseline, max_work=plan.max_work)
-        write_report(folder, rows, table.cells(lines, baseline), baseline)
+        lines = report_on(plan, rows, baseline, folder)
     _check_verdicts(rows, folder)
     return Evaluation(rows, lines, baseline, folder)
 

@@ -14,10 +14,19 @@ from matplotlib.figure import Figure
 from rsb.support import replace_file
 
 from . import plots, table
+from .plan import Plan
 from .results import Row, read_plan
+from .summary import Line, summarise
 
 REPORT_FILE = "report.html"
 _DRAWING: Any = {"svg.fonttype": "none", "pdf.fonttype": 42, "text.usetex": False}  # publishers refuse Type 3 fonts
+
+
+def report_on(plan: Plan, rows: Sequence[Row], baseline: str, folder: Path) -> list[Line]:
+    """Writes the report of a plan that has run, and returns the lines of its table."""
+    lines = summarise(rows, plan.max_subproblems, baseline=baseline, max_work=plan.max_work)
+    write_report(folder, rows, table.cells(lines, baseline), baseline)
+    return lines
 
 
 def write_report(folder: Path, rows: Sequence[Row], cells: list[list[str]], baseline: str) -> None:

@@ -5,9 +5,9 @@ from collections.abc import Callable
 
 import numpy as np
 
-from rsb.attack import attack
 from rsb.formats import Case
 
+from ..selection import smallest_broken
 from .references import Reference, estimated_work
 
 CaseAt = Callable[[float], Case]
@@ -39,14 +39,5 @@ def tier_radius(
 
 def least_broken(case_at: CaseAt, largest: float) -> float | None:
     """None if the input lies on the edge of its class, or if nothing breaks it."""
-
-    def breaks(radius: float) -> bool:
-        return attack(case := case_at(radius), case.region.goals, 0) is not None
-
-    safe, broken = largest / 2**_OCTAVES, largest
-    if breaks(safe):
-        return None
-    for _ in range(_ATTACK_STEPS):
-        middle = math.sqrt(safe * broken)
-        safe, broken = (safe, middle) if breaks(middle) else (middle, broken)
-    return broken if broken < largest else None
+    broken = smallest_broken(case_at, largest / 2**_OCTAVES, largest, _ATTACK_STEPS)
+    return None if broken == largest else broken

@@ -5,6 +5,8 @@ import numpy as np
 from rsb.compiled import CALL, spend
 from rsb.search import EXACT_ITERATIONS, FEW_INPUTS, InputProblem, Move, Optimise, Split, Subproblem, Tighten, is_small
 
+from .outlook import has_stalled
+
 _SPLITS_FOR_EACH_INPUT = 2  # in the stretch of the path that is judged
 _BOX_GAIN = 8.0  # by which such a stretch divides the gap, unless it runs along a kink
 _FEW_RELAXED = 12
@@ -25,7 +27,7 @@ def few_inputs_move(subproblem: Subproblem) -> Move | None:
 def _leave_the_box(problem: InputProblem, part: Subproblem, may_split_neurons: bool) -> Move | None:
     """Boxes never fit a kink that runs aslant, whereas one split of its neuron does."""
     stretch = _SPLITS_FOR_EACH_INPUT * len(problem.relaxation.free_inputs)
-    if problem.relaxed(part) > _FEW_RELAXED or not _has_stalled(part, stretch, _BOX_GAIN):
+    if problem.relaxed(part) > _FEW_RELAXED or not has_stalled(part, stretch, _BOX_GAIN, _is_split):
         return None
     spend(CALL, 30)
     if may_split_neurons and len((neurons := part.neurons).id):
@@ -54,21 +56,13 @@ def _narrow_the_dual(subproblem: Subproblem, may_split_inputs: bool) -> Move | N
 
 def _is_overdue(subproblem: Subproblem) -> bool:
     """Whether the last few splits of neurons, with no narrowing between them, gained little."""
-    step, splits, inputs = subproblem.last, 0, subproblem.problem.case.network.input_size
-    while step and (type(step.move) is Optimise or (type(step.move) is Split and step.move.candidate >= inputs)):
-        splits += type(step.move) is Split
-        if splits == _DUAL_STRETCH:
-            return step.gap < _DUAL_GAIN * subproblem.gap
-        step = step.earlier
-    return False
+    inputs = subproblem.problem.case.network.input_size
+
+    def narrows_nothing(move: Move) -> bool:
+        return type(move) is Optimise or (type(move) is Split and move.candidate >= inputs)
+
+    return has_stalled(subproblem, _DUAL_STRETCH, _DUAL_GAIN, narrows_nothing)
 
 
-def _has_stalled(subproblem: Subproblem, splits: int, gain: float) -> bool:
-    """Whether the last moves were so many splits, and did not divide the gap by `gain`."""
-    step, gap = subproblem.last, 0.0
-    for _ in range(splits):
-        if step is None or type(step.move) is not Split:
-            return False
-        gap = step.gap
-        step = step.earlier
-    return gap < gain * subproblem.gap
+def _is_split(move: Move) -> bool:
+    return type(move) is Split

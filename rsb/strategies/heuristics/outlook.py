@@ -1,5 +1,6 @@
 """What the schedule knows of a subproblem: how far its proof is, and what each kind of move did on its path."""
 
+from collections.abc import Callable
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -7,7 +8,7 @@ import numpy as np
 
 from rsb.bounds.kernel import INTERCEPT, Folded, Scratch, score, take_best, unpack
 from rsb.compiled import CALL, Direct, charge, kernel, pointer
-from rsb.search import Split, Step, Subproblem, plain_split
+from rsb.search import Move, Split, Step, Subproblem, plain_split
 
 _DIVE = 8  # splits
 _MOST_COUNTED = 48  # intercepts; a gap that needs more is extrapolated from the last
@@ -46,6 +47,17 @@ def dive_depth(subproblem: Subproblem) -> float:
         if not current.needs_a_move:
             return depth
     return _DIVE / max(1 - current.gap / subproblem.gap, 1e-3)
+
+
+def has_stalled(subproblem: Subproblem, splits: int, gain: float, may_hold: Callable[[Move], bool]) -> bool:
+    """Whether the last `splits` splits did not divide the gap by `gain`, in a stretch that `may_hold` all its moves."""
+    step = subproblem.last
+    while step and may_hold(step.move):
+        splits -= type(step.move) is Split
+        if not splits:
+            return step.gap < gain * subproblem.gap
+        step = step.earlier
+    return False
 
 
 class Record(NamedTuple):

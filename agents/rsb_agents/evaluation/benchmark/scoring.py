@@ -11,10 +11,10 @@ from rsb.support import InputError, replace_file
 
 from .. import table
 from ..plan import Method, Plan
-from ..report import drawn, write_report
+from ..report import drawn, report_on
 from ..results import LEADERBOARD_FILES, Row
 from ..running import run_plan
-from ..summary import baseline_among, group_of, summarise
+from ..summary import baseline_among, group_of
 from .leaderboard import Leaderboard, leaderboard_of
 from .performance_profiles import profiles
 from .protocol import Protocol
@@ -53,9 +53,9 @@ def score_methods(
         return Scoring([], shipped, [leaderboard_of(protocol, title, [], shipped, baseline)])
 
     def run(suites: dict[str, Sequence[Instance]], methods: Mapping[str, Method], folder: Path) -> list[Row]:
-        rows = run_plan(Plan(suites, methods, max_work=protocol.max_work), folder, pool, overwrite)
-        own = baseline_among(list(methods))
-        write_report(folder, rows, table.cells(summarise(rows, None, None, own, protocol.max_work), own), own)
+        plan = Plan(suites, methods, max_work=protocol.max_work)
+        rows = run_plan(plan, folder, pool, overwrite)
+        report_on(plan, rows, baseline_among(list(methods)), folder)
         return rows
 
     with open_pool() as pool:
