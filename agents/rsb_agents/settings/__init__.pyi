@@ -8,6 +8,8 @@ from .config import (
     with_changes,
 )
 from .options import options_of
+from .pretraining import PretrainingSettings
+from .ranges import require_range
 from .schema import (
     CHECKPOINT_SECONDS,
     DEFAULT_ALGORITHM,
@@ -15,10 +17,8 @@ from .schema import (
     AgentSettings,
     EnvSettings,
     GraphSettings,
-    PretrainingSettings,
     Settings,
     ValidationSettings,
-    require_range,
     suite_names,
 )
 from .yaml_files import as_yaml, read_yaml

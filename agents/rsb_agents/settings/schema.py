@@ -9,6 +9,9 @@ from rsb.strategies.policies import GraphSettings
 from rsb.support import InputError, is_plugin
 from rsb_env import Reward
 
+from .pretraining import PretrainingSettings
+from .ranges import require_range
+
 CHECKPOINT_SECONDS = 20
 DEFAULT_ALGORITHM = "DualSuccessorSAC"
 WAITS = ("warm_up", "actor_delay")  # the agent's settings that hold the actor back
@@ -16,14 +19,6 @@ WAITS = ("warm_up", "actor_delay")  # the agent's settings that hold the actor b
 
 def suite_names(suite: str | list[str]) -> tuple[str, ...]:
     return (suite,) if isinstance(suite, str) else tuple(suite)
-
-
-def require_range(settings: object, least: float, most: float, *names: str) -> None:
-    for name in names:
-        value = getattr(settings, name)
-        if value is not None and not (least <= value <= most and math.isfinite(value)):
-            wanted = f"at least {least}" if most == math.inf else f"from {least} to {most}"
-            raise InputError(f"{name} must be {wanted}, not {value}")
 
 
 @dataclass(frozen=True)
@@ -160,27 +155,6 @@ class AgentSettings:
             raise InputError(
                 f"the target 'log_size' cannot take the reward '{reward.name}', which can be positive; use 'linear'"
             )
-
-
-@dataclass(frozen=True)
-class PretrainingSettings:
-    """How the GCN of the graph observation is fitted to FSB's scores.
-
-    Args:
-        subproblems: Drawn from the training suite. An eighth as many from the validation suite are held out.
-        epochs: Passes over them.
-        batch_size: Subproblems in each update.
-        learning_rate: Of Adam.
-    """
-
-    subproblems: int = 50_000
-    epochs: int = 5
-    batch_size: int = 512
-    learning_rate: float = 3e-4
-
-    def __post_init__(self) -> None:
-        require_range(self, 1, math.inf, "subproblems", "epochs", "batch_size")
-        require_range(self, 1e-9, math.inf, "learning_rate")
 
 
 @dataclass(frozen=True)
