@@ -1,4 +1,4 @@
-"""sb3-contrib's MaskablePPO on the environment as it is: python examples/maskable_ppo.py [STEPS] [--suite NAME]"""
+"""MaskablePPO on an environment as it is: python examples/maskable_ppo.py [STEPS] [--suite NAME] [--proof]"""
 
 import argparse
 from collections.abc import Sequence
@@ -15,12 +15,13 @@ from rsb_env import RootCache
 STEPS = 150_000
 
 
-def train(suite: str | Sequence[Instance] = "train", steps: int = STEPS, seed: int = 0) -> MaskablePPO:
+def train(
+    suite: str | Sequence[Instance] = "train", steps: int = STEPS, seed: int = 0, proof: bool = False
+) -> MaskablePPO:
     """The observation is a shortlist of 12 candidates, so the model runs on networks of any size."""
-    roots = RootCache(suite)  # the four envs share it
-    envs = make_vec_env(
-        lambda: gymnasium.make("rsb_env:Branching-v0", instances=roots, max_steps=100, dive=True), 4, seed
-    )
+    roots = RootCache(suite, splitting="moves" if proof else "neurons")  # the four envs share it
+    name = "rsb_env:Proof-v0" if proof else "rsb_env:Branching-v0"
+    envs = make_vec_env(lambda: gymnasium.make(name, instances=roots, max_steps=100, dive=True), 4, seed)
     return MaskablePPO("MultiInputPolicy", envs, n_steps=64, n_epochs=4, seed=seed, device="cpu").learn(steps)
 
 
@@ -30,7 +31,11 @@ if __name__ == "__main__":
     parser.add_argument("--suite", default="train")
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--limit", type=int, default=20, help="instances of the suite validation to evaluate on")
+    parser.add_argument("--proof", action="store_true", help="choose every move, and compare with the schedule")
     flags = parser.parse_args()
     torch.set_num_threads(1)
-    model = train(flags.suite, flags.steps, flags.seed)
-    print(evaluate(model, suites="validation", limit=flags.limit, max_subproblems=1000))
+    model = train(flags.suite, flags.steps, flags.seed, flags.proof)
+    if flags.proof:
+        print(evaluate(model, suites="validation", limit=flags.limit, baselines="schedule", max_work=2e9))
+    else:
+        print(evaluate(model, suites="validation", limit=flags.limit, max_subproblems=1000))

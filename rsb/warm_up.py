@@ -10,7 +10,7 @@ from scipy.sparse import csr_array
 from rsb.bounds.kernel import bound_again, certify
 from rsb.bounds.propagation import held_neurons, most_pressed
 from rsb.strategies.features import FeatureSettings, describe
-from rsb.strategies.heuristics import Fsb, Upb, splits_left
+from rsb.strategies.heuristics import Fsb, Schedule, Upb
 from rsb.strategies.policies import ActorShape, GraphEncoder, GraphSettings, Policy, weight_shapes
 
 from .attack import Gait, Landscape
@@ -19,6 +19,8 @@ from .compiled import METER, WIDTH, all_cached
 from .formats import Affine, Case, Goal, Layer, Network, Region
 from .search import Cut, InputProblem, Optimise, Propagate, RootBounds, Rules, Subproblem, Tighten, under_rules
 from .support import NEVER
+
+_RULES = Rules("auto", 1)
 
 
 def compile_if_needed() -> None:
@@ -66,8 +68,8 @@ def _bounded_root() -> Subproblem:
 @cache
 def _load_moves() -> None:
     root = _bounded_root()
-    problem, opened = root.problem, under_rules([root], Rules("auto", 1))
-    splits_left(opened)
+    problem, opened = root.problem, under_rules([root], _RULES)
+    Schedule()(opened)
     for move in Optimise(1), Tighten(), Cut(), Propagate():
         opened.probe(move)
     held_neurons(problem.folded, problem.objective, root.state)
@@ -81,6 +83,9 @@ def _load_policies() -> None:
     Policy(_zeros(weight_shapes(len(FeatureSettings().names), 1)), ActorShape(width=1))(root)
     GraphEncoder(graph, _zeros(graph.weight_shapes()))(root, np.zeros(1, int))
     describe(root, FeatureSettings(family="linear"))
+    box = InputProblem(root.problem.case, root.problem.relaxation, root.problem.goals, _RULES).root()
+    for opened in under_rules([root], _RULES), box:
+        describe(opened, FeatureSettings(family="moves"))
 
 
 def _zeros(shapes: dict[str, tuple[int, ...]]) -> dict[str, np.ndarray]:

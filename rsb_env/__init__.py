@@ -4,5 +4,6 @@ import gymnasium
 import lazy_loader
 
 gymnasium.register("Branching-v0", entry_point="rsb_env:BranchingEnv")
+gymnasium.register("Proof-v0", entry_point="rsb_env:ProofEnv")
 
 __getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

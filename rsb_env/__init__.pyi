@@ -1,11 +1,24 @@
 from .agent_rule import AgentRule, bare_observer
-from .branching import BranchingEnv, Probe
+from .branching import BranchingEnv
+from .choosing import env_for
 from .dataset import write_dataset
 from .layers import Spaces
-from .observations import AllCandidates, Graph, GraphWithEdges, Observation, Observer, Rows, Shortlist, observer_named
+from .observations import (
+    AllCandidates,
+    Graph,
+    GraphWithEdges,
+    Moves,
+    Observation,
+    Observer,
+    Rows,
+    Shortlist,
+    observer_named,
+)
+from .proof import ProofEnv
 from .rendering import draw
 from .rewards import REWARDS, Reward, Transition, reward_named
 from .roots import RootCache
+from .search_env import Probe, SearchEnv
 from .successors import WrappedSuccessors
 from .tree import Tree
 from .verifier import InputError, Result, verify, verify_box
@@ -19,13 +32,16 @@ __all__ = [
     "Graph",
     "GraphWithEdges",
     "InputError",
+    "Moves",
     "Observation",
     "Observer",
     "Probe",
+    "ProofEnv",
     "Result",
     "Reward",
     "RootCache",
     "Rows",
+    "SearchEnv",
     "Shortlist",
     "Spaces",
     "Transition",
@@ -34,6 +50,7 @@ __all__ = [
     "WrappedSuccessors",
     "bare_observer",
     "draw",
+    "env_for",
     "observer_named",
     "reward_named",
     "verify",

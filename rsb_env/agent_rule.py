@@ -8,13 +8,15 @@ import gymnasium
 import numpy as np
 from gymnasium import ActionWrapper, ObservationWrapper, wrappers
 
-from rsb.search import BranchingRule, Subproblem
+from rsb.search import BranchingRule, Move, Subproblem
+from rsb.strategies.features import move_of
 from rsb.support import InputError, OutOfTime
 
 from .actions import admissible, holds_omega, weighted_action
-from .branching import BranchingEnv
+from .choosing import env_for
 from .layers import Env, Layer, check_layer, detached, layers_of, observed
-from .observations import Observer, copied, dropping_surplus, observer_named, splitting_of
+from .observations import Observer, copied, dropping_surplus, splitting_of
+from .search_env import SearchEnv
 from .weighted import WeightedActions
 
 _OF_THE_EPISODE = (wrappers.TimeAwareObservation, wrappers.AddRenderObservation, wrappers.StickyAction)
@@ -25,11 +27,11 @@ class AgentRule(BranchingRule):
 
     Where the verifier splits inputs and the observation describes neurons, or the other way round, the verifier's own
     choice is played. Where there are more candidates than actions, the policy sees the shortlist and as many others as
-    fit.
+    fit. With an observation of `Proof-v0` it is a strategy, which makes every kind of move.
 
     Args:
         policy: A function from an observation to an action.
-        observation: What `BranchingEnv` takes under that name, or an env. The env's wrappers of observations and of
+        observation: What an environment takes under that name, or an env. The env's wrappers of observations and of
             actions are applied too, and the env itself is never stepped.
         with_masks: Call `policy(observation, action_masks)`.
 
@@ -41,14 +43,18 @@ class AgentRule(BranchingRule):
     def __init__(
         self, policy: Callable[..., Any], observation: str | Observer | Env = "shortlist", with_masks: bool = False
     ) -> None:
-        env = observation if isinstance(observation, gymnasium.Env) else BranchingEnv([], observer_named(observation))
+        env = observation if isinstance(observation, gymnasium.Env) else env_for(observation)([], observation)
         self._policy, self._with_masks, self._observer = policy, with_masks, dropping_surplus(_observer_of(env))
         self._splitting = splitting_of(self._observer)
+        self.makes_other_moves = self._splitting == "moves"
         self._layers = [detached(layer) for layer in layers_of(env) if _matters(layer)]
         self.observation_space, self.action_space = env.observation_space, env.action_space
 
+    def move_of(self, subproblem: Subproblem, choice: int) -> Move:
+        return move_of(subproblem, choice)
+
     def choose(self, subproblem: Subproblem) -> int:
-        if subproblem.problem.splits != self._splitting:
+        if self._splitting not in (subproblem.problem.splits, "moves"):
             return subproblem.problem.plain_choice(subproblem)
         observation, choices, _ = self._observer(subproblem)
         try:
@@ -84,8 +90,8 @@ def bare_observer(env: Env) -> Observer:
 
 
 def _observer_of(env: Env) -> Observer:
-    if not isinstance(env.unwrapped, BranchingEnv):
-        raise InputError(f"the env must be Branching-v0, not {type(env.unwrapped).__name__}")
+    if not isinstance(env.unwrapped, SearchEnv):
+        raise InputError(f"the env must be Branching-v0 or Proof-v0, not {type(env.unwrapped).__name__}")
     return env.unwrapped.observer
 
 

@@ -1,57 +1,22 @@
-"""The verifier's search as a Gymnasium environment. docs/environment.md describes the task."""
+"""The choice of splits as a Gymnasium environment. docs/environment.md describes the task."""
 
-from collections.abc import Callable, Mapping, Sequence
-from copy import copy, deepcopy
-from dataclasses import asdict
+from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
-import gymnasium
-import numpy as np
-from gymnasium.error import ResetNeeded
-
-from rsb.compiled import lookaheads_done
 from rsb.instances import Instance
-from rsb.search import Outcome, Search, Subproblem
+from rsb.search import Outcome, Subproblem
 from rsb.strategies import branching_named
-from rsb.strategies.features import NeuronGraph, NeuronMask, graph_of
 from rsb.support import InputError
 
-from .actions import admissible
-from .observations import Observation, Observer, View, blank_of, copied, observer_named, splitting_of
+from .observations import Observer, observer_named, offers_moves
 from .offered import best_offered
-from .recording import UNRECORDED, Recording
-from .rendering import as_pixels, as_text
-from .rewards import RewardFunction, Transition, reward_named
+from .rewards import RewardFunction
 from .roots import RootCache
-from .tree import Tree
-
-Step = tuple[Observation, float, bool, bool, dict[str, Any]]
+from .search_env import SearchEnv
 
 
-class Probe(NamedTuple):
-    """What a split gives. The first child has the upper part of the neuron's interval.
-
-    Attributes:
-        reward: The reward of the step.
-        successors: Both children's observations. That of a child which needs no split is all zeros.
-        successor_masks: True for a child that has to be split in turn.
-        bounds: Both children's bounds.
-    """
-
-    reward: float
-    successors: tuple[Observation, Observation]
-    successor_masks: tuple[bool, ...]
-    bounds: tuple[float, float]
-
-
-class _Trial(NamedTuple):
-    outcome: Outcome
-    reward: float
-    views: dict[Subproblem, View]  # of the children that continue
-
-
-class BranchingEnv(gymnasium.Env[Any, Any]):
+class BranchingEnv(SearchEnv):
     """One step splits one neuron of the current subproblem and bounds both children.
 
     Attributes:
@@ -59,7 +24,7 @@ class BranchingEnv(gymnasium.Env[Any, Any]):
         reward_function: This gives the reward of each transition.
     """
 
-    metadata = {"render_modes": ["ansi", "rgb_array"], "render_fps": 4}  # noqa: RUF012  # as Gymnasium declares it
+    step_name = "split"
 
     def __init__(
         self,
@@ -71,72 +36,9 @@ class BranchingEnv(gymnasium.Env[Any, Any]):
         render_mode: str | None = None,
         uniform_info: bool = False,
     ) -> None:
-        if render_mode not in (None, *self.metadata["render_modes"]):
-            raise InputError(f"render_mode must be ansi or rgb_array, not {render_mode!r}")
-        self.render_mode = render_mode
-        if max_steps < 1:
-            raise InputError(f"max_steps must be at least 1, not {max_steps}")
-        self.observer = observer_named(observation)
-        self.reward_function = reward_named(reward)
-        self.observation_space = self.observer.space
-        self.action_space = gymnasium.spaces.Discrete(self.observer.actions)
-        splitting = splitting_of(self.observer)
-        self._cache = instances if isinstance(instances, RootCache) else RootCache(instances, splitting=splitting)
-        if self._cache.splitting != splitting:
-            raise InputError(f"this observation needs a RootCache with splitting='{splitting}'")
-        self._max_steps, self._dive, self._uniform_info = max_steps, dive, uniform_info
-        self._blank = blank_of(self.observer)
-        self._search = Search([])
-        self._views: dict[Subproblem, View] = {}  # of open subproblems, each made once
-        self._trials: dict[int, _Trial] = {}  # of the current subproblem, by action
-        self._tree, self._recording = Tree([]), Recording()
-
-    @property
-    def instance_count(self) -> int:
-        return len(self._cache)
-
-    def reset(
-        self, *, seed: int | None = None, options: dict[str, Any] | None = None
-    ) -> tuple[Observation, dict[str, Any]]:
-        """Start on a random instance, or on `options["instance"]`, an index. Any that needs no split is passed over."""
-        super().reset(seed=seed)
-        for passed_over, index in enumerate(self._order(options or {})):
-            if roots := self._cache.roots(index):
-                self._start(index, roots)
-                info = {"instance": self._cache.instances[index].name, "passed_over": passed_over}
-                if self._uniform_info:
-                    nothing = Probe(0, (copied(self._blank), copied(self._blank)), (False, False), (0.0, 0.0))
-                    info = self._info(nothing, False) | info
-                return self.current_observation(), info
-        raise InputError(f"none of the {len(self._cache)} instances needs a split")
-
-    def step(self, action: int) -> Step:
-        """Split the candidate of this action. `info["successors"]` holds the observations of both children."""
-        played, search = self._admissible(action), self._search
-        trial = self._trial(played)
-        self._recording.actions.append(int(action))
-        self._recording.choices.append(trial.outcome.children[0].choice)
-        self._tree.grow(trial.outcome)
-        del self._views[search.current]
-        search.commit(trial.outcome, int(self.np_random.integers(2)) if self._dive else None)
-        self._views.update(trial.views)
-        self._trials = {}
-        probe = self._report(trial)
-        info = self._info(probe, bool(played != action))
-        truncated = not search.finished and search.moves >= self._max_steps
-        return self.current_observation(), probe.reward, search.finished, truncated, info
-
-    def probe(self, action: int) -> Probe:
-        """What `step` would give, without making the split. A step with the same action then costs no bounding."""
-        return self._report(self._trial(self._admissible(action)))
-
-    def current_observation(self) -> Observation:
-        """Returns a copy of the observation that the last step or reset gave."""
-        return copied(self._blank if self._search.finished else self._view().observation)
-
-    def action_masks(self) -> np.ndarray:
-        """bool [actions]: true for an action that names a candidate."""
-        return np.arange(self.observer.actions) < (0 if self._search.finished else len(self._view().choices))
+        if offers_moves(observer := observer_named(observation)):
+            raise InputError("an observation of moves needs Proof-v0, as Branching-v0 only splits")
+        super().__init__(instances, observer, reward, max_steps, dive, render_mode, uniform_info)
 
     def action_of(self, rule: str | Path | Callable[[Subproblem], Any]) -> int:
         """The action that a heuristic or a frozen policy takes here; the rule may be named as in `--branching`.
@@ -146,115 +48,5 @@ class BranchingEnv(gymnasium.Env[Any, Any]):
         view = self._view()
         return best_offered(branching_named(rule), self._search.current, view)
 
-    def graph(self, mask: NeuronMask = "unstable") -> NeuronGraph:
-        """The current subproblem as a graph of all neurons, whatever the observation."""
-        choices = self._view().choices
-        return graph_of(self._search.current, mask, choices)
-
-    def render(self) -> Any:
-        """The tree so far, as text or as uint8 [height, width, 3]."""
-        if self.render_mode is None:
-            return None
-        return as_text(self._tree) if self.render_mode == "ansi" else as_pixels(self._tree)
-
-    def clone(self) -> "BranchingEnv":
-        """An env in the same state, random generator included, whose steps leave this one alone. It bounds nothing."""
-        twin = copy(self)
-        twin._search, twin._tree, twin._recording = self._search.copy(), self._tree.copy(), self._recording.copy()
-        twin._views, twin._trials, twin._np_random = dict(self._views), dict(self._trials), deepcopy(self._np_random)
-        return twin
-
-    def __deepcopy__(self, memo: object) -> "BranchingEnv":
-        return self.clone()
-
-    def recording(self) -> dict[str, Any]:
-        """The episode so far, as plain data that JSON can hold."""
-        if not self._tree.nodes:
-            raise ResetNeeded("there is no episode to record; call reset()")
-        return asdict(self._recording)
-
-    def replay(self, recording: Mapping[str, Any]) -> list[Step]:
-        """Play a recorded episode again, and return what each step gave. The env can then go on from its end."""
-        episode, random = Recording.read(recording)
-        instances, steps = self._cache.instances, list[Step]()
-        if episode.index not in range(len(instances)) or instances[episode.index].name != episode.instance:
-            raise InputError(f"the recording is of the instance {episode.instance}, which this env lacks at its place")
-        self._np_random = random
-        self._start(episode.index, self._cache.roots(episode.index))
-        for action, choice in zip(episode.actions, episode.choices, strict=True):
-            if self._search.finished or choice not in (UNRECORDED, self._view().choices[self._admissible(action)]):
-                raise InputError(f"step {len(steps) + 1} differs from the recording, which had other env arguments")
-            steps.append(self.step(action))
-        return steps
-
-    def _order(self, options: dict[str, Any]) -> list[int]:
-        count = len(self._cache)
-        if unknown := options.keys() - {"instance", "minari_autoseed"}:  # Minari passes its own option on
-            raise InputError(f"no reset option {unknown.pop()!r}; the only one is 'instance'")
-        if "instance" not in options:
-            return self.np_random.permutation(count).tolist()
-        if options["instance"] not in range(count):
-            raise InputError(f"instance must be an index from 0 to {count - 1}, not {options['instance']!r}")
-        return np.roll(np.arange(count), -options["instance"]).tolist()
-
-    def _start(self, index: int, roots: list[Subproblem]) -> None:
-        self._views, self._trials, self._tree = {}, {}, Tree(roots)
-        self._recording = Recording(self._cache.instances[index].name, index, dict(self.np_random.bit_generator.state))
-        self._search = Search([] if self._dive else roots)
-        if self._dive:
-            for place in self.np_random.permutation(len(roots)):
-                self._search.adopt(roots[place])
-
-    def _view(self) -> View:
-        if self._search.finished:
-            raise ResetNeeded("there is no subproblem to split; call reset()")
-        if (current := self._search.current) not in self._views:
-            self._views[current] = self._observe(current)
-        return self._views[current]
-
-    def _observe(self, subproblem: Subproblem) -> View:
-        before = lookaheads_done()
-        observation, choices, _ = self.observer(subproblem)
-        return View(observation, choices, lookaheads_done() - before)
-
-    def _admissible(self, action: int) -> int:
-        return admissible(action, self.observer.actions, len(self._view().choices))
-
-    def _info(self, probe: Probe, masked_action: bool) -> dict[str, Any]:
-        search = self._search
-        info = {
-            "successors": probe.successors,
-            "successor_masks": probe.successor_masks,
-            "bounds": probe.bounds,
-            "masked_action": masked_action,
-            "subproblems": search.subproblems,
-            "lookaheads": search.lookaheads,
-            "work": search.work,
-            "root_work": self._cache.root_work(self._recording.index),
-        }
-        if self._uniform_info:  # recorders such as Minari's need the same keys from `reset` and from every step
-            info |= {"instance": self._recording.instance, "passed_over": 0, "verdict": ""}
-        if search.finished:
-            info["verdict"] = search.verdict
-        return info
-
-    def _trial(self, action: int) -> _Trial:
-        if action not in self._trials:
-            view, parent = self._view(), self._search.current
-            outcome = self._search.probe(parent.problem.move_of(view.choices.item(action)), 0, view.lookaheads)
-            views = {
-                child: self._observe(child)
-                for child, continues in zip(outcome.children, outcome.continues, strict=True)
-                if continues
-            }
-            transition = Transition(
-                parent.bound, (outcome.children[0].bound, outcome.children[1].bound), outcome.continues, parent.depth,
-                view.lookaheads, parent.problem.root_bound, outcome.work, self._cache.root_work(self._recording.index),
-            )  # fmt: skip
-            self._trials[action] = _Trial(outcome, self.reward_function(transition), views)
-        return self._trials[action]
-
-    def _report(self, trial: _Trial) -> Probe:
-        above, below = children = trial.outcome.children
-        first, second = (copied(trial.views[c].observation if c in trial.views else self._blank) for c in children)
-        return Probe(trial.reward, (first, second), trial.outcome.continues, (above.bound, below.bound))
+    def _outcome(self, choice: int, lookaheads: int) -> Outcome:
+        return self._search.probe(self._search.current.problem.move_of(choice), 0, lookaheads)

@@ -1,4 +1,4 @@
-"""A branching rule's transitions, with both successors, as a Minari dataset."""
+"""A strategy's transitions, with both successors, as a Minari dataset."""
 
 from collections.abc import Callable, Iterator
 from itertools import islice
@@ -9,13 +9,14 @@ from typing import Any
 import numpy as np
 
 from rsb.search import Strategy, Subproblem
-from rsb.strategies import branching_named
+from rsb.strategies import branching_named, strategy_named
 from rsb.support import InputError, progress_bar
 
 from .agent_rule import bare_observer
-from .branching import BranchingEnv
 from .graph_space import GraphSpace
 from .layers import Env
+from .proof import ProofEnv
+from .search_env import SearchEnv
 
 _KEPT_INFOS = ("successors", "successor_masks", "bounds", "subproblems", "lookaheads", "work", "root_work")
 
@@ -34,10 +35,10 @@ def write_dataset(
 
     Args:
         dataset_id: A name such as `rsb/fsb-v0`, which must not be taken.
-        env: `Branching-v0`, with no wrapper of its observations or actions.
+        env: `Branching-v0` or `Proof-v0`, with no wrapper of its observations or actions.
         rule: What `action_of` takes.
         episodes: Stop after so many.
-        explore: The share of steps that play a random candidate.
+        explore: The share of steps that play a random action.
         seed: The same seed gives the same data.
         quiet: Show no progress.
 
@@ -56,7 +57,8 @@ def write_dataset(
         namespace, *_ = parse_dataset_id(dataset_id)
     except (ValueError, TypeError):
         raise InputError(f"{dataset_id}: a dataset's name has the form NAMESPACE/NAME-v0 or NAME-v0") from None
-    branching, strategy = _checked(env, episodes, explore), branching_named(rule)
+    searching = _checked(env, episodes, explore)
+    strategy = (strategy_named if isinstance(searching, ProofEnv) else branching_named)(rule)
     if (folder := get_dataset_path(dataset_id)).exists():
         raise InputError(f"{folder}: already exists; choose another name, or run `minari delete {dataset_id}`")
     name = str(rule) if isinstance(rule, str | Path) else getattr(rule, "__name__", type(rule).__name__)
@@ -65,8 +67,8 @@ def write_dataset(
         (partial := Path(hidden, "dataset")).mkdir()
         storage = MinariStorage.new(partial / "data", env.observation_space, env.action_space, env.spec)
         storage.update_metadata({"dataset_id": dataset_id, "minari_version": minari.__version__, **about})
-        with progress_bar("Episodes", episodes or branching.instance_count, quiet) as advance:
-            for episode, outcome in islice(_episodes(env, branching, strategy, explore, seed), episodes):
+        with progress_bar("Episodes", episodes or searching.instance_count, quiet) as advance:
+            for episode, outcome in islice(_episodes(env, searching, strategy, explore, seed), episodes):
                 storage.update_episodes([minari.data_collector.EpisodeBuffer(**episode)])
                 storage.update_episode_metadata([outcome], [storage.total_episodes - 1])
                 advance()
@@ -76,30 +78,30 @@ def write_dataset(
     return minari.load_dataset(dataset_id)
 
 
-def _checked(env: Env, episodes: int | None, explore: float) -> BranchingEnv:
+def _checked(env: Env, episodes: int | None, explore: float) -> SearchEnv:
     if any(isinstance(part, GraphSpace) for part in bare_observer(env).space.values()):
         raise InputError("Minari has no space for graphs with edges; use the observation shortlist, all or graph")
     if not (episodes is None or (type(episodes) is int and episodes >= 1)) or not 0 <= explore <= 1:
         raise InputError("episodes must be a whole number of at least 1, and explore a share from 0 to 1")
-    assert isinstance(env.unwrapped, BranchingEnv)
+    assert isinstance(env.unwrapped, SearchEnv)
     return env.unwrapped
 
 
 def _episodes(
-    env: Env, branching: BranchingEnv, rule: Strategy, explore: float, seed: int
+    env: Env, searching: SearchEnv, rule: Strategy, explore: float, seed: int
 ) -> Iterator[tuple[dict[str, Any], dict[str, str]]]:
     """The fields of each episode's buffer, and its metadata."""
     index, random = 0, np.random.default_rng(seed)
-    while index < branching.instance_count:
+    while index < searching.instance_count:
         start: Any = {"seed": int(random.integers(2**31)), "options": {"instance": index}}
         observation, first = env.reset(**start)
         index += first["passed_over"] + 1
-        if index > branching.instance_count:  # the last ones needed no split, so it began again at the first
+        if index > searching.instance_count:  # the last ones needed no split, so it began again at the first
             return
         observations, infos, steps, ended = [observation], [], [], False
         while not ended:
             strays = random.random() < explore
-            action = random.integers(branching.action_masks().sum()) if strays else branching.action_of(rule)
+            action = random.integers(searching.action_masks().sum()) if strays else searching.action_of(rule)
             observation, reward, terminated, truncated, info = env.step(int(action))
             observations.append(observation)
             infos.append({key: info[key] for key in _KEPT_INFOS})

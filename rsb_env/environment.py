@@ -3,10 +3,11 @@
 from rsb.search import Candidates
 from rsb.strategies.features import FEATURE_NAMES, FeatureSettings, NeuronGraph
 
-from .branching import BranchingEnv, Probe
+from .branching import BranchingEnv
 from .observations import AllCandidates, Graph, Shortlist
 from .rewards import REWARDS, Transition
 from .roots import RootCache
+from .search_env import Probe
 from .weighted import WeightedActions
 
 Split = Transition

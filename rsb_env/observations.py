@@ -1,9 +1,10 @@
-"""What an agent sees of a subproblem, and which neuron each action splits."""
+"""What an agent sees of a subproblem, and what each action does."""
 
 from collections.abc import Callable
 from copy import copy, deepcopy
+from dataclasses import replace
 from functools import partial
-from typing import Any, Literal, NamedTuple, Protocol
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 from gymnasium import spaces
@@ -14,6 +15,7 @@ from rsb.strategies.features import (
     OMEGA_CEILING,
     RAW_FEATURES,
     RAW_LIMIT,
+    Choices,
     EdgeSettings,
     FeatureSettings,
     KeptEdges,
@@ -34,7 +36,7 @@ _MOST_NODES = 1 << 30
 
 class View(NamedTuple):
     observation: Observation
-    choices: np.ndarray  # int [admissible actions]: action k splits choices[k]; all later actions are masked
+    choices: np.ndarray  # int [admissible actions]: action k plays choices[k]; all later actions are masked
     lookaheads: int = 0  # that making it took
 
 
@@ -68,7 +70,9 @@ class Rows:
         if previous is not None:
             observation["previous"] = previous
         if graph is not None:
-            observation["candidates"] = np.pad(graph.candidates.astype(np.int32), (0, self.actions - count))
+            observation["candidates"] = np.pad(
+                graph.candidates.astype(np.int32), (0, self.actions - len(graph.candidates))
+            )
             observation["graph"] = spaces.GraphInstance(graph.nodes, graph.weights[:, None], graph.links)
         return View(observation, neurons[:count])
 
@@ -122,8 +126,8 @@ class Graph:
         mask: NeuronMask = "unstable",
     ) -> None:
         self._features, self._nodes, self._mask = features or FeatureSettings(), nodes, mask
-        if self._features.splitting == "inputs":
-            raise InputError("the graph has no features for splitting inputs")
+        if self._features.splitting != "neurons":
+            raise InputError(f"the observation graph has no features for {self._features.splitting}")
         self.actions = max(actions, self._features.shortlist_size)
         self.space = _space(
             self.actions,
@@ -168,12 +172,39 @@ class GraphWithEdges(Rows):
         super().__init__(Describer(features or FeatureSettings(), actions, edges=EdgeSettings(mask, edges)))
 
 
+class Moves(Rows):
+    """One action for each move that `Proof-v0` offers: the splits of a shortlist, and then the other moves.
+
+    Args:
+        features: Its three counts give the size of the shortlist.
+        own_features: `FILE.py:NAME` of a function of the subproblem and the list of moves, or of a list of such
+            functions. Each gives a number for each move, and adds a feature.
+        heuristic: `FILE.py:NAME` of such a function, whose scores become ω.
+        edges: With `all` or `unstable`, the observation also holds the graph, as that of `GraphWithEdges` does.
+        mask: Whether a node's fourth feature marks the `unstable` neurons, or those that were already `branched` on.
+    """
+
+    def __init__(
+        self,
+        features: FeatureSettings | None = None,
+        *,
+        own_features: str | None = None,
+        heuristic: str | None = None,
+        edges: KeptEdges | None = None,
+        mask: NeuronMask = "unstable",
+    ) -> None:
+        features, graph = replace(features or FeatureSettings(), family="moves"), edges and EdgeSettings(mask, edges)
+        super().__init__(Describer(features, own=OwnCode(own_features, heuristic), edges=graph))
+
+
 OBSERVERS: dict[str, Callable[[FeatureSettings | None], Observer]] = {
     "shortlist": Shortlist,
     "all": AllCandidates,
     "graph": Graph,
     "edges": GraphWithEdges,
     "unstable_edges": partial(GraphWithEdges, edges="unstable"),
+    "moves": Moves,
+    "moves_and_graph": partial(Moves, edges="unstable"),
 }
 
 
@@ -193,8 +224,12 @@ def dropping_surplus(observer: Observer) -> Observer:
     return observer
 
 
-def splitting_of(observer: Observer) -> Literal["neurons", "inputs"]:
+def splitting_of(observer: Observer) -> Choices:
     return observer.describer.features.splitting if isinstance(observer, Rows) else "neurons"
+
+
+def offers_moves(observer: Observer) -> bool:
+    return splitting_of(observer) == "moves"
 
 
 def blank_of(observer: Observer) -> Observation:

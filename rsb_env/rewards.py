@@ -1,13 +1,15 @@
-"""What one split earns. docs/rewards.md gives the return of each on a finished tree."""
+"""What one step earns. docs/rewards.md gives the return of each on a finished tree."""
 
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 
+from rsb.search import Move
 from rsb.support import InputError, blamed_on, is_plugin, load_function
 
 LOOKAHEADS_FOR_A_SUBPROBLEM = 16  # bounding takes up to eight passes each way, and a lookahead takes one
+UNIT_OF_WORK = 1e6  # about the cheapest move
 
 
 @dataclass(frozen=True, slots=True)
@@ -15,14 +17,17 @@ class Transition:
     """One step, as a reward sees it. The first child of a split has the upper part of the interval.
 
     Attributes:
-        parent_bound: The bound of the subproblem that was split. It is at most zero.
-        bounds: The children's bounds.
-        continues: True for a child that has to be split in turn.
+        parent_bound: The bound of the subproblem that the move was made on. It is at most zero.
+        bounds: The children's bounds. In `Proof-v0` there may be only one child.
+        continues: True for a child that needs a move in turn.
         depth: The number of splits above the parent.
         lookaheads: The children that were estimated in order to describe the parent.
         root_bound: The bound at the root of the tree that the parent belongs to.
         work: The work of the step. It leaves out the observation, which is a cost of the agent's.
         root_work: The work on the instance before its first step.
+        move: The move.
+        subproblems: Two for a split, and none for any other move.
+        found_witness: Whether the step found a counterexample, which ends the search.
     """
 
     parent_bound: float
@@ -33,6 +38,9 @@ class Transition:
     root_bound: float
     work: int = 0
     root_work: int = 0
+    move: Move | None = None
+    subproblems: int = 2
+    found_witness: bool = False
 
 
 RewardFunction = Callable[[Transition], float]
@@ -69,7 +77,7 @@ class _Own:
 
 
 def _subproblems(split: Transition) -> float:
-    return -2
+    return -split.subproblems
 
 
 def _unresolved(split: Transition, divisor: int = 1) -> float:
@@ -77,11 +85,15 @@ def _unresolved(split: Transition, divisor: int = 1) -> float:
 
 
 def _resolved(split: Transition, divisor: int = 1) -> float:
-    return (2 - sum(split.continues)) / divisor
+    return (len(split.continues) - sum(split.continues)) / divisor
 
 
 def _work(split: Transition) -> float:
-    return -2 - split.lookaheads / LOOKAHEADS_FOR_A_SUBPROBLEM
+    return -split.subproblems - split.lookaheads / LOOKAHEADS_FOR_A_SUBPROBLEM
+
+
+def _metered_work(step: Transition) -> float:
+    return -step.work / UNIT_OF_WORK
 
 
 def _built_in(divisor: int) -> dict[str, Reward]:
@@ -94,6 +106,7 @@ def _built_in(divisor: int) -> dict[str, Reward]:
         Reward("resolved_normalised", partial(_resolved, divisor=divisor), can_be_positive=True),
         Reward("bound_improvement", _gap_closed, can_be_positive=True),
         Reward("work", _work),
+        Reward("metered_work", _metered_work),
     )
     return {reward.name: reward for reward in rewards}
 

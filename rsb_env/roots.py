@@ -1,14 +1,14 @@
 """The open roots of a suite's instances, kept because root analysis costs as much as hundreds of splits."""
 
 from collections import OrderedDict
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from pathlib import Path
-from typing import Literal
 
 from rsb.compiled import work_done
 from rsb.formats import Witness, cases_of
 from rsb.instances import Instance, load_suite
-from rsb.search import Search, Splitting, Subproblem, analyse_root
+from rsb.search import Outcome, Search, Subproblem, analyse_root, start_strategy
+from rsb.strategies.features import Choices
 
 
 class RootCache:
@@ -17,19 +17,21 @@ class RootCache:
     Args:
         instances: A suite's name or path, or a list of instances.
         max_bytes: Beyond this size, the roots that were used longest ago are dropped.
-        splitting: What the environment's actions split. It must be `inputs` for the family of features `inputs`.
+        splitting: What the environment's actions split. It must be `inputs` for the family of features `inputs`,
+            and `moves` for `Proof-v0`.
     """
 
     def __init__(
         self,
         instances: str | Path | Sequence[Instance],
         max_bytes: int = 2 << 30,
-        splitting: Literal["neurons", "inputs"] = "neurons",
+        splitting: Choices = "neurons",
     ) -> None:
         self.splitting = splitting
         self.instances = load_suite(instances) if isinstance(instances, str | Path) else instances
         self._max_bytes, self._bytes = max_bytes, 0
         self._kept: OrderedDict[int, list[Subproblem]] = OrderedDict()
+        self._outcomes: dict[int, dict[Hashable, Outcome]] = {}
         self._work: dict[int, int] = {}
         self._network_users: dict[int, int] = {}
 
@@ -60,8 +62,21 @@ class RootCache:
         self._kept.move_to_end(index)
         roots = list(self._kept[index])
         while self._bytes > self._max_bytes:
-            self._bytes -= self._account(self._kept.popitem(last=False)[1], -1)
+            oldest, dropped = self._kept.popitem(last=False)
+            self._bytes -= self._account(dropped, -1)
+            for outcome in self._outcomes.pop(oldest, {}).values():
+                self._bytes -= self._account(list(outcome.children), -1)
         return roots
+
+    def remembered(self, index: int, key: Hashable, make: Callable[[], Outcome]) -> Outcome:
+        """What a dear move near the root of an instance gives. It is kept for as long as the roots are."""
+        if index not in self._kept:
+            return make()
+        known = self._outcomes.setdefault(index, {})
+        if key not in known:
+            known[key] = make()
+            self._bytes += self._account(list(known[key].children), +1)
+        return known[key]
 
     def root_work(self, index: int) -> int:
         """What it took to make the roots of an instance."""
@@ -86,11 +101,11 @@ class RootCache:
         return size
 
 
-def _analyse(instance: Instance, splitting: Splitting) -> list[Subproblem]:
+def _analyse(instance: Instance, splitting: Choices) -> list[Subproblem]:
     roots: list[Subproblem] = []
     for case in cases_of(*instance.load()):
         try:
-            found = analyse_root(case, splitting=splitting)
+            found = start_strategy(case) if splitting == "moves" else analyse_root(case, splitting=splitting)
         except OverflowError:  # the verifier answers `unknown` without a split
             return []
         if isinstance(found, Witness):

@@ -6,8 +6,8 @@ from typing import Any
 import gymnasium
 from gymnasium.utils import RecordConstructorArgs
 
-from .branching import Probe
 from .layers import check_layer, layers_of, observed
+from .search_env import Probe
 
 
 class WrappedSuccessors(gymnasium.Wrapper[Any, Any, Any, Any], RecordConstructorArgs):

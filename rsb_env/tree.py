@@ -2,18 +2,22 @@
 
 from collections.abc import Sequence
 from copy import copy
-from typing import Literal, NamedTuple
+from typing import NamedTuple
 
-from rsb.search import Outcome, Subproblem
+import numpy as np
 
-Status = Literal["split", "open", "closed", "settled"]  # the last: nothing was left to split, so an LP had the say
+from rsb.search import Attack, Cut, Move, Optimise, Outcome, Rebound, Split, Subproblem, Tighten
+
+# The kind of move that was made on it, or else: open, closed, or settled by an LP as nothing was left to split.
+Status = str
 
 
 class Node(NamedTuple):
     parent: int | None
     depth: int
     bound: float
-    label: str  # of the split that made it
+    label: str  # of the move that made it
+    level: int = 0  # the moves above it
 
 
 class Tree:
@@ -22,27 +26,29 @@ class Tree:
     def __init__(self, roots: Sequence[Subproblem]) -> None:
         self.nodes = [Node(None, 0, root.bound, "root") for root in roots]
         self._open = {root: place for place, root in enumerate(roots)}
+        self.made: dict[int, tuple[str, int]] = {}  # by node: the kind of move that was made on it, and its work
+        self.has_strategy = any(root.problem.rules for root in roots)
 
     def grow(self, outcome: Outcome) -> None:
-        place, problem, choice = self._open.pop(outcome.parent), outcome.parent.problem, outcome.children[0].choice
-        neuron = problem.ids[choice] - problem.case.network.input_size
-        name = f"neuron {neuron}" if neuron >= 0 else f"free input {choice}"
-        for child, continues, side in zip(outcome.children, outcome.continues, ("above", "below"), strict=True):
+        place = self._open.pop(outcome.parent)
+        self.made[place], level = (kind_of(outcome), outcome.work), self.nodes[place].level + 1
+        for child, continues, label in zip(outcome.children, outcome.continues, _labels(outcome), strict=True):
             if continues:
                 self._open[child] = len(self.nodes)
-            self.nodes.append(Node(place, child.depth, child.bound, f"{name} {side}"))
+            self.nodes.append(Node(place, child.depth, child.bound, label, level))
 
     def copy(self) -> "Tree":
         twin = copy(self)
-        twin.nodes, twin._open = list(self.nodes), dict(self._open)
+        twin.nodes, twin._open, twin.made = list(self.nodes), dict(self._open), dict(self.made)
         return twin
 
     def statuses(self) -> list[Status]:
-        split, still_open = {node.parent for node in self.nodes}, set(self._open.values())
-        return [
-            "split" if place in split else "open" if place in still_open else "closed" if node.bound > 0 else "settled"
+        still_open = set(self._open.values())
+        ends = (
+            "open" if place in still_open else "closed" if node.bound > 0 else "settled"
             for place, node in enumerate(self.nodes)
-        ]
+        )
+        return [self.made[place][0] if place in self.made else end for place, end in enumerate(ends)]
 
     def spans(self) -> list[tuple[int, int]]:
         """For each node, the leaves to its left and the leaves under it."""
@@ -58,3 +64,35 @@ class Tree:
             cursors[node.parent] += leaves[place]
             spans.append((cursors[place], leaves[place]))
         return spans
+
+
+def kind_of(outcome: Outcome) -> str:
+    """The move's name in lower case, or `part` where the goals parted instead."""
+    return "part" if outcome.parent.others and len(outcome.children) == 2 else type(outcome.move).__name__.lower()
+
+
+def _labels(outcome: Outcome) -> list[str]:
+    if kind_of(outcome) == "part":
+        return ["worst goal", "other goals"]
+    if len(outcome.children) == 1 or not isinstance(outcome.move, Split):
+        return [_described(outcome.move)]
+    problem = outcome.parent.problem
+    neuron = outcome.move.candidate - problem.case.network.input_size
+    place = np.flatnonzero(problem.relaxation.free_inputs == outcome.move.candidate)
+    name = f"neuron {neuron}" if neuron >= 0 else f"free input {place[0]}"
+    return [f"{name} above", f"{name} below"]
+
+
+def _described(move: Move) -> str:
+    match move:
+        case Tighten(candidates, iterations):
+            return f"{'all' if candidates is None else np.size(candidates)} tightened for {iterations} steps"
+        case Cut(count):
+            return f"up to {count} cuts"
+        case Optimise(iterations):
+            return f"{iterations} more steps"
+        case Rebound(leaves):
+            return f"bounded anew with {leaves} leaves"
+        case Attack(level):
+            return f"attacked at level {level}"
+    return "as a dual" if isinstance(move, Split) else "propagated"

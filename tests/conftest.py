@@ -76,3 +76,25 @@ def browser():
 def _preloaded_workers():
     """Stable-Baselines3's workers fork from one server, which then imports torch once for all of them."""
     multiprocessing.set_forkserver_preload(["stable_baselines3.common.vec_env", "rsb_env.branching"])
+
+
+@pytest.fixture(scope="session")
+def small_proofs():
+    """Roots for Proof-v0: a ReLU network with several goals, a sigmoid one, and one whose inputs are split."""
+    from rsb_env import RootCache
+    from tiny import Tiny, TinyRobustness
+
+    cache = RootCache(
+        [
+            TinyRobustness(Tiny.random(1, (16, 24, 24, 4)), 0.3, "relu", 0.4),
+            TinyRobustness(Tiny.random(1, (16, 24, 24, 3), "Sigmoid"), 1.0, "sigmoid"),
+            TinyRobustness(Tiny.random(1, (4, 32, 32, 3)), 1.0, "box"),
+        ],
+        splitting="moves",
+    )
+    assert [root.problem.splits for index in range(3) for root in cache.roots(index)] == [
+        "neurons",
+        "neurons",
+        "inputs",
+    ]
+    return cache

@@ -124,6 +124,26 @@ class TinyInstance(Instance):
         return network, box_property(network, np.eye(network.output_size)[0], self.limit)
 
 
+@dataclass
+class TinyRobustness(Instance):
+    """No output falls more than a little below the least that sampling finds. Each output is a goal."""
+
+    tiny: Tiny
+    radius: float
+    name: str
+    slack: float = 0.25  # of each output's range
+    timeout: float = 60.0
+
+    def load(self, deadline=None):
+        network, size = self.tiny.network(), self.tiny.inputs
+        corners = np.random.default_rng(0).uniform(-3, 3, (4000, size)).clip(-1, 1)
+        values = network.evaluate(self.radius * corners)
+        limits, rows = values.min(0) - self.slack * np.ptp(values, axis=0), np.eye(network.output_size)
+        goals = tuple(Goal(row[None], limit[None], np.zeros(1, bool)) for row, limit in zip(rows, limits, strict=True))
+        ends = np.full(size, self.radius)
+        return network, Property(size, len(rows), (Region(-ends, ends, goals),), np.zeros(size, bool))
+
+
 def specification(inputs, outputs, *asserts, lower=-1, upper=1):
     lines = [f"(declare-const X_{i} Real)" for i in range(inputs)]
     lines += [f"(declare-const Y_{i} Real)" for i in range(outputs)]

@@ -1,6 +1,7 @@
 # A reward that can be positive needs the linear target, so the cost is also shown under that target.
 base: ../short.yaml
-evaluation: {limit: 100, max_subproblems: 1000}
+budget: {env.suite: hard-train, env.limit: 64}
+evaluation: {suites: [hard-validation], max_subproblems: 2000}
 variants:
   subproblems:
   unresolved: {env.reward: unresolved}

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any, cast
+from typing import cast
 
 import numpy as np
 
@@ -30,7 +30,7 @@ from .driver import Search, plain_split
 from .input_constraints import other_rows, polytope_of
 from .moves import Move, Optimise, Split, is_whole
 from .neuron_problem import NeuronProblem, roots_together
-from .problem import ITERATIONS, Children, Problem, Rules, Subproblem, no_candidate
+from .problem import ITERATIONS, Children, Problem, Rules, Subproblem, no_candidate, path_of
 from .programme import EXACT_ITERATIONS, is_small
 from .splitting import point_inside
 
@@ -41,6 +41,7 @@ _FEW_HALVINGS = 8  # of integer inputs, which cost less than a linear programme
 _NEAR = 1e-6  # a value this small may be met in the file's own arithmetic
 _LEAST_SHARE = 0.05  # of the best score, for a candidate: so even the worst rule makes progress
 _MOST_SPLITS_IN_A_PART = 10_000
+_RECTIFIERS = {kind for kind, known in enumerate(OPERATORS) if known.is_rectifier}
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -50,7 +51,11 @@ class _Part(Subproblem):
 
 
 def has_curves(relaxation: Relaxation) -> bool:
-    return not all(OPERATORS[kind].is_rectifier for kind in set(relaxation.folded.kind.tolist()))
+    return not _RECTIFIERS.issuperset(relaxation.folded.kind.tobytes())
+
+
+def has_rectifiers(relaxation: Relaxation) -> bool:
+    return not _RECTIFIERS.isdisjoint(relaxation.folded.kind.tobytes())
 
 
 class InputProblem(Problem):
@@ -213,7 +218,7 @@ class InputProblem(Problem):
         assert self.rules
         relaxation = Relaxation(self.case.network, self._region(subproblem.state), Effort(0), self.relaxation, deadline)
         dual = roots_together(self.case, relaxation, self._open(subproblem), self.rules, deadline)
-        path: dict[str, Any] = {"depth": subproblem.depth, "idle": subproblem.idle, "last": subproblem.last}
+        path = {"depth": subproblem.depth, **path_of(subproblem)}
         return replace(dual, others=tuple(replace(other, **path) for other in dual.others), **path)
 
     def _is_proved(self, subproblem: Subproblem, deadline: Deadline) -> bool:

@@ -18,6 +18,7 @@ from rsb.support import Deadline
 from .budget import Budget, running_budget
 from .candidates import Candidates
 from .moves import Attack, IllegalMove, Move, Rebound, Split, is_whole
+from .trails import NO_TRAIL, Trail, after_parting, extended
 
 ITERATIONS = 8  # for each child of a split
 
@@ -50,6 +51,7 @@ class Subproblem:
     idle: int = 0
     last: "Step | None" = field(default=None, repr=False)
     others: Children = field(default=(), repr=False)  # the roots of further goals, which have not parted from it yet
+    trail: Trail = field(default=NO_TRAIL, repr=False)
 
     @property
     def goals(self) -> int:
@@ -232,10 +234,7 @@ class Problem(ABC):
             if type(move) is Split and move.at is not None:
                 idle = subproblem.idle + _IDLE_OF_A_CHOSEN_POINT
         spend(CALL, 6)
-        work, gap = work_done() - before, subproblem.gap
-        for child in children:  # they are new, and nothing has read them yet
-            object.__setattr__(child, "idle", idle)
-            object.__setattr__(child, "last", Step(move, gap, max(-child.bound, 0.0), work, subproblem.last))
+        put_on_path(children, subproblem, move, work_done() - before, idle)
         return children, witness
 
     def _attack(self, subproblem: Subproblem, level: int, deadline: Deadline) -> Witness | None:
@@ -316,6 +315,22 @@ class Problem(ABC):
         return self.plain_choice(subproblem)
 
 
+def put_on_path(children: Children, parent: Subproblem, move: Move, work: int, idle: int) -> None:
+    """The children must be new, so that nothing has read them yet."""
+    gap = parent.gap
+    for child in children:
+        new_gap = max(-child.bound, 0.0)
+        object.__setattr__(child, "idle", idle)
+        object.__setattr__(child, "last", Step(move, gap, new_gap, work, parent.last))
+        if not child.bound > 0:
+            object.__setattr__(child, "trail", extended(parent.trail, move, gap, new_gap, float(work)))
+
+
+def path_of(subproblem: Subproblem) -> dict[str, Any]:
+    """For another subproblem that takes this one's place."""
+    return {"idle": subproblem.idle, "last": subproblem.last, "trail": subproblem.trail}
+
+
 def no_candidate(candidate: object) -> IllegalMove:
     return IllegalMove(f"cannot split {candidate!r:.60}, which is no candidate of this subproblem")
 
@@ -328,5 +343,5 @@ def together(roots: Sequence[Subproblem], **changes: Any) -> Subproblem:
 
 def parted(subproblem: Subproblem) -> Children:
     """The worst goal alone, and the others."""
-    path = {"idle": subproblem.idle, "last": subproblem.last}
-    return replace(subproblem, others=()), together(subproblem.others, **path)
+    path: dict[str, Any] = path_of(subproblem) | {"trail": after_parting(subproblem.trail)}
+    return replace(subproblem, others=(), **path), together(subproblem.others, **path)

@@ -14,7 +14,7 @@ from rsb.formats import Case, Network, Property, Witness, cases_of
 from rsb.support import Deadline, OutOfTime
 
 from . import reasons
-from .branching_rule import BranchingRule
+from .branching_rule import only_splits
 from .budget import Budget
 from .late_attacks import LateAttacks
 from .problem import Strategy, Subproblem
@@ -132,7 +132,7 @@ class Verification:
                 return witness
         for case in self._cases:
             try:
-                found = self._root(case, isinstance(strategy, BranchingRule), budget.deadline, tally)
+                found = self._root(case, only_splits(strategy), budget.deadline, tally)
                 if isinstance(found, Witness):
                     return found
                 if found and (witness := self._search(found[0].problem.case, found, strategy, budget, tally)):
@@ -142,8 +142,8 @@ class Verification:
                 budget.reason = reasons.OVERFLOW
         return None
 
-    def _root(self, case: Case, only_splits: bool, deadline: Deadline, tally: _Tally) -> Witness | list[Subproblem]:
-        found, seconds, work = self._roots.get((case, only_splits), (None, -math.inf, 0))
+    def _root(self, case: Case, for_rule: bool, deadline: Deadline, tally: _Tally) -> Witness | list[Subproblem]:
+        found, seconds, work = self._roots.get((case, for_rule), (None, -math.inf, 0))
         if seconds >= deadline.remaining():
             tally.root_work += work
             deadline.charge(deadline.remaining())
@@ -154,11 +154,11 @@ class Verification:
             return found
         start, before = time.perf_counter(), work_done()
         try:
-            found = (analyse_root if only_splits else start_strategy)(case, deadline, self._splitting, self._threads)
+            found = (analyse_root if for_rule else start_strategy)(case, deadline, self._splitting, self._threads)
         finally:
             tally.root_work += (work := work_done() - before)
             if self._share_roots:
-                self._roots[case, only_splits] = _Root(found, time.perf_counter() - start, work)
+                self._roots[case, for_rule] = _Root(found, time.perf_counter() - start, work)
         return found
 
     def _search(
@@ -176,3 +176,18 @@ class Verification:
             tally.tightened += team.tightened
             tally.cuts += team.cuts
             tally.undecided += sum(search.undecided for search in team.searches)
+
+
+def search_from(roots: list[Subproblem], strategy: Strategy, budget: Budget) -> Verdict:
+    """What a verification does after its root stage, late attacks included, on one thread."""
+    undecided = False
+    for case in dict.fromkeys(root.problem.case for root in roots):
+        own = [root for root in roots if root.problem.case is case]
+        team = Team(strategy, budget, LateAttacks(case, own, budget.deadline), 1)
+        try:
+            if team.run(own, None):
+                return "sat"
+        except OutOfTime:
+            return "timeout"
+        undecided |= any(search.undecided for search in team.searches)
+    return "unknown" if undecided else "unsat"

@@ -3,6 +3,7 @@
 from .features import ByScore, FeatureSettings, NeuronGraph, features_of, graph_of
 from .heuristics import Babsr, Fsb, Polarity, Random, Schedule, Strong, Upb
 from .names import (
+    LEARNED,
     SCHEDULE,
     SHIPPED,
     branching_named,
@@ -15,6 +16,7 @@ from .names import (
 )
 
 __all__ = [
+    "LEARNED",
     "SCHEDULE",
     "SHIPPED",
     "Babsr",

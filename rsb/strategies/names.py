@@ -7,7 +7,7 @@ from dataclasses import fields
 from pathlib import Path
 from typing import Any, NamedTuple, get_args
 
-from rsb.search import BranchingRule, Strategy, Subproblem
+from rsb.search import BranchingRule, Strategy, Subproblem, only_splits
 from rsb.support import InputError, code_of, is_plugin, load_function
 
 from .features import ByScore, OwnCode
@@ -15,8 +15,9 @@ from .heuristics import HEURISTICS, LONGEST_SHORTLIST, Schedule
 from .own import AsStrategy, OwnRule, OwnStrategy
 from .policies import Adaptive, Policy, load_policy, policy_file
 
-SHIPPED, SCHEDULE = "rsb", "schedule"
-SHIPPED_FILE = Path(__file__).with_name("policies") / "shipped.safetensors"
+SHIPPED, LEARNED, SCHEDULE = "rsb", "learned", "schedule"
+_FOLDER = Path(__file__).with_name("policies")
+_POLICY_FILES = {SHIPPED: _FOLDER / "shipped.safetensors", LEARNED: _FOLDER / "learned.safetensors"}
 _POLICY_OPTION = re.compile(r":(adapt|features|heuristic)=")
 STRATEGY_PREFIX = "strategy:"
 
@@ -32,20 +33,20 @@ def strategy_named(text: str | Path | Strategy) -> Strategy:
     """Get a strategy by its name.
 
     Args:
-        text: `schedule`, a heuristic such as `fsb:by_intercept=5`, a policy's name or path, or `FILE.py:FUNCTION`
-            for a function from a subproblem to a move. A callable is returned as it is.
+        text: `learned`, `schedule`, a heuristic such as `fsb:by_intercept=5`, a policy's name or path, or
+            `FILE.py:FUNCTION` for a function from a subproblem to a move. A callable is returned as it is.
     """
     if callable(text):
-        return AsStrategy(text) if isinstance(text, BranchingRule) else text
+        return AsStrategy(text) if only_splits(text) else text
     if _is_schedule(text):
         return _with_settings(SCHEDULE, Schedule, str(text).partition(":")[2])
-    return OwnStrategy(str(text)) if is_own_heuristic(text) else AsStrategy(branching_named(text))
+    return OwnStrategy(str(text)) if is_own_heuristic(text) else strategy_named(_rule_or_policy(text))
 
 
 def method_named(text: str) -> Strategy:
-    """A branching rule, or a strategy after the prefix `strategy:`."""
+    """A branching rule, a policy of either kind, or a strategy after the prefix `strategy:`."""
     prefix, name = split_method(text)
-    return strategy_named(name) if prefix or _is_schedule(name) else branching_named(name)
+    return strategy_named(name) if prefix or _is_schedule(name) else _rule_or_policy(name)
 
 
 def split_method(text: str) -> tuple[str, str]:
@@ -56,7 +57,7 @@ def split_method(text: str) -> tuple[str, str]:
 
 def is_built_in(name: str) -> bool:
     """Whether this is a bare name of ours. Their case does not matter."""
-    return name.lower() in (*HEURISTICS, SHIPPED, SCHEDULE)
+    return name.lower() in (*HEURISTICS, SHIPPED, LEARNED, SCHEDULE)
 
 
 def method_identity(text: str) -> str:
@@ -80,6 +81,13 @@ def _digest(content: bytes) -> str:
 
 def branching_named(text: str | Path | Callable[[Subproblem], Any]) -> Strategy:
     """A heuristic such as `fsb:by_intercept=5` or `FILE.py:FUNCTION`, or a policy as `policy_named` takes it."""
+    if not only_splits(rule := _rule_or_policy(text)):
+        name = text if isinstance(text, str | Path) else "this policy"
+        raise InputError(f"{name} is a strategy and no branching rule, as it makes other moves than splits")
+    return rule
+
+
+def _rule_or_policy(text: str | Path | Callable[[Subproblem], Any]) -> Strategy:
     if callable(text):
         return text if isinstance(text, BranchingRule) else OwnRule(text)
     if not isinstance(text, str | Path):
@@ -88,11 +96,13 @@ def branching_named(text: str | Path | Callable[[Subproblem], Any]) -> Strategy:
     if isinstance(text, str) and name.lower() in HEURISTICS:
         return _with_settings(name.lower(), HEURISTICS[name.lower()], settings)
     if _is_schedule(text):
-        raise InputError(f"{SCHEDULE} is a strategy and no branching rule, as it makes other moves than splits")
+        return strategy_named(text)
     if is_own_heuristic(text):
         return ByScore(load_function(str(text)), str(text))
     named = policy_named(text)
     policy = load_policy(named.file, OwnCode(named.features, named.heuristic))
+    if named.adapt and policy.makes_other_moves:
+        raise InputError(f"{named.file}: only a policy that chooses splits alone can adapt")
     return Adaptive(policy, named.adapt) if named.adapt else policy
 
 
@@ -101,16 +111,18 @@ def is_own_heuristic(text: str | Path) -> bool:
 
 
 def policy_named(text: str | Path) -> PolicyName:
-    """`rsb`, a file or a run folder, then any of `:adapt=RATE`, `:features=FILE.py:NAME`, `:heuristic=FILE.py:NAME`."""
+    """A name, a file or a run folder; then any of `:adapt=RATE`, `:features=FILE.py:F` and `:heuristic=FILE.py:F`."""
     name, *rest = _POLICY_OPTION.split(text) if isinstance(text, str) else [str(text)]
     options = dict(zip(rest[::2], rest[1::2], strict=True))
     rate = options.get("adapt", "0")
     if not (rate.replace(".", "", 1).isdecimal() and float(rate) <= 100):
         raise InputError(f"{name}: adapt must be a number from 0 to 100, not '{rate}'")
-    is_shipped = isinstance(text, str) and name.lower() == SHIPPED
+    is_shipped = isinstance(text, str) and name.lower() in _POLICY_FILES
+    if name.lower() == LEARNED and policy_file(name).is_file():  # a policy that was stored under this name goes by it
+        is_shipped = False
     if not is_shipped and not Path(name).exists():
-        raise InputError(f"{name}: neither a policy nor one of {', '.join([SHIPPED, *HEURISTICS])}")
-    file = SHIPPED_FILE if is_shipped else policy_file(name)
+        raise InputError(f"{name}: neither a policy nor one of {', '.join([*_POLICY_FILES, *HEURISTICS])}")
+    file = _POLICY_FILES[name.lower()] if is_shipped else policy_file(name)
     return PolicyName(file, float(rate), options.get("features"), options.get("heuristic"))
 
 

@@ -9,7 +9,7 @@ from selenium.webdriver.support.wait import WebDriverWait
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
 from rsb.instances.catalogue import load_pool, networks_with_role
-from rsb.strategies.names import SHIPPED_FILE
+from rsb.strategies.names import policy_named
 from rsb.strategies.policies.policy import load_policy
 from rsb_agents.commands.finetune import finetune_main
 from rsb_agents.commands.train import train_main
@@ -72,7 +72,7 @@ def test_returns_of_subtrees_by_hand():
 def test_training_goes_on_from_a_policy_that_fits(tmp_path, capsys):
     flags = ["--config", "finetune", *SHORT, "--agent.learning_rate", "1e-9"]  # so that the actor stays where it began
     assert train_main([*flags, "--out", str(tmp_path / "a")]) == 0
-    for name, weight in load_policy(SHIPPED_FILE).weights.items():
+    for name, weight in load_policy(policy_named("rsb").file).weights.items():
         np.testing.assert_allclose(load_policy(tmp_path / "a").weights[name], weight, rtol=0, atol=1e-7)
     assert train_main([*SHORT, "--start_from", "rsb", "--out", str(tmp_path / "b")]) == 2
     assert "made with env.features.family linear, not lookahead" in capsys.readouterr().err

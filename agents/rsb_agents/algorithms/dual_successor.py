@@ -18,12 +18,12 @@ from torch import Tensor
 from torch.nn.functional import cross_entropy
 
 from rsb.strategies.features import OwnCode
-from rsb.strategies.heuristics import Strong
+from rsb.strategies.heuristics import Schedule, Strong
 from rsb.strategies.policies import Describer, Policy
 from rsb.support import InputError, is_plugin, replace_file
 from rsb_agents.networks import MASKED_LOGIT, Actor, load_torch_state, torch_state, trimmed
 from rsb_agents.settings import AgentSettings
-from rsb_env import BranchingEnv, Probe, Reward, Rows
+from rsb_env import Probe, Reward, Rows, env_for
 
 from .archive import Place, read_archive, write_archive
 from .devices import checked_device
@@ -42,7 +42,7 @@ class DualSuccessorSAC(OffPolicyAlgorithm):
     It is also a Stable-Baselines3 model, so `learn(steps)` trains it without a run folder.
 
     Args:
-        env: This is a `BranchingEnv`, or a vector environment of them.
+        env: This is a `BranchingEnv` or a `ProofEnv`, or a vector environment of them.
         settings: These are the agent's settings.
         seed: The same seed and settings give the same policy.
         device: The networks learn on this torch device.
@@ -89,7 +89,8 @@ class DualSuccessorSAC(OffPolicyAlgorithm):
         self.train_freq = max(1, round(settings.steps_per_update / self.n_envs))  # each steps every env once
         self.gradient_steps = max(1, round(self.n_envs / settings.steps_per_update))
         self._target, self._random = target_for(settings), np.random.default_rng(seed)
-        self._teacher = Strong(max(describer.features.by_intercept, 1))
+        is_proof = describer.features.family == "moves"
+        self._teacher = Schedule() if is_proof else Strong(max(describer.features.by_intercept, 1))
         self._extras: list[dict[str, Any]] = []  # for each env, what the buffer gets besides the step itself
         self._foreseen: list[Probe] = []  # for each env, what it says that the played action will give
         self.actor_updates = 0
@@ -323,7 +324,7 @@ class DualSuccessorSAC(OffPolicyAlgorithm):
         try:
             keywords = {"seed": about["seed"]} | keywords
             if env is None:  # an env without instances still gives the spaces
-                empty = BranchingEnv([], Rows(archive.policy(OwnCode()).describer))
+                empty = env_for(rows := Rows(archive.policy(OwnCode()).describer))([], rows)
                 agent = cls(DummyVecEnv([empty.clone] * about["envs"]), settings, device=device, **keywords)
                 agent.env = None  # type: ignore[assignment]
             else:

@@ -53,7 +53,7 @@ class TreeDQN:
     """An `Algorithm` that learns the cost of the subtree under each split, and splits where that is least.
 
     Args:
-        env: This is a vector environment of `BranchingEnv`.
+        env: This is a vector environment of `BranchingEnv` or `ProofEnv`.
         settings: These are the agent's settings, with `TreeDQN.Options` in their `options`.
         seed: The same seed and settings give the same policy.
         device: The networks learn on this torch device.

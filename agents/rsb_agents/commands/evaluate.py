@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 _SUITES = ["fnn", "cnn", "sigmoid"]
 _METHODS = ["polarity", "upb", "fsb", "rsb"]
 _METHODS_HELP = (
-    "what --branching takes, schedule, or strategy: and then what --strategy takes; "
+    "what --branching takes, schedule, learned, or strategy: and then what --strategy takes; "
     "each may follow LABEL=, and seeds are LABEL#1=, LABEL#2="
 )
 
@@ -34,12 +34,15 @@ def evaluate_main(arguments: Sequence[str] | None = None) -> int:
     add("--timeout", type=positive_number, metavar="S", help="default: the suite's own, or none under a cap")
     add("--max-subproblems", type=whole_number(1), metavar="N", help="a cap that all methods share")
     add("--max-work", type=positive_number, metavar="W", help="a cap on the work of the search that all methods share")
+    add("--by-verdict", action="store_true", help="also show true and false properties apart")
     declare_workers(parser)
     add("--out", type=Path, metavar="DIR", help="default: a new folder in runs/. The same command resumes there")
     add("--overwrite", action="store_true", help="discard the results that --out holds")
     flags = parser.parse_args(arguments)
     if flags.benchmark is not None and (flags.timeout or flags.max_subproblems or flags.max_work):
         parser.error("--benchmark fixes the budget, so it takes no --timeout, --max-subproblems or --max-work")
+    if flags.benchmark is not None and flags.by_verdict:
+        parser.error("--benchmark fixes the table, so it takes no --by-verdict")
     flags.out = flags.out or Path(time.strftime("runs/evaluation-%Y%m%d-%H%M%S"))
     change = "without --overwrite" if flags.overwrite else f"with --out {flags.out}"
     return exit_status(parser.prog, lambda: _run_alone(flags), f"the same command {change} goes on")
@@ -60,7 +63,12 @@ def _compare(flags: argparse.Namespace) -> int:
         wanted = plan.Plan(suites, methods, flags.timeout, flags.max_subproblems, flags.max_work)
         rows = running.run_plan(wanted, flags.out, workers, flags.overwrite)
     cells = table.cells(report.report_on(wanted, rows, baseline, flags.out), baseline)
-    print(table.as_plain_text(cells), table.legend(flags.max_subproblems, flags.max_work), sep="\n\n")
+    print(table.as_plain_text(cells), end="\n\n")
+    if flags.by_verdict and (solved := summary.by_verdict(rows)):
+        lines = summary.summarise(solved, flags.max_subproblems, baseline=baseline, max_work=flags.max_work)
+        apart = [line for line in lines if line.suite != summary.ALL_SUITES]
+        print(table.as_plain_text(table.cells(apart, baseline)), end="\n\n")
+    print(table.legend(flags.max_subproblems, flags.max_work))
     return _closing_status(rows, flags.out)
 
 

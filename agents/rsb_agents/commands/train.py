@@ -21,7 +21,7 @@ from rsb_agents.training import RunFolder
 
 
 def train_main(arguments: Sequence[str] | None = None) -> int:
-    parser = settings_parser(description="Train a branching policy.", allow_abbrev=False)
+    parser = settings_parser(description="Train a policy that chooses splits, or all moves.", allow_abbrev=False)
     add = parser.add_argument
     add("--config", metavar="FILE", help="A YAML file of settings, a preset's name or a run folder; flags override it.")
     add("--out", metavar="DIR", help="The run folder; by default runs/default.")

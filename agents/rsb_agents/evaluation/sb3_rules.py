@@ -19,7 +19,7 @@ from stable_baselines3.common.vec_env import (
 )
 
 from rsb.support import InputError
-from rsb_env import AgentRule, BranchingEnv, WeightedActions
+from rsb_env import AgentRule, WeightedActions, env_for
 
 from .sb3_actors import Actor, actor_of
 
@@ -39,7 +39,7 @@ def sb3_rule(model: BaseAlgorithm | BasePolicy, observation: Any) -> AgentRule:
         vector = vector.venv
     if observation is None or isinstance(observation, VecEnv):
         observation = "shortlist" if vector is None else _one_env_of(vector)
-    env = observation if isinstance(observation, gymnasium.Env) else BranchingEnv([], observation)
+    env = observation if isinstance(observation, gymnasium.Env) else env_for(observation)([], observation)
     if isinstance(policy.action_space, gymnasium.spaces.Box) and isinstance(
         env.action_space, gymnasium.spaces.Discrete
     ):

@@ -120,6 +120,13 @@ def summarise(
     return lines
 
 
+def by_verdict(rows: Sequence[Row]) -> list[Row]:
+    """The rows of solved instances, with the verdict that some method found in place of the suite."""
+    found = {row[:2]: row.verdict for row in rows if row.verdict in ("sat", "unsat")}
+    kept = [row._replace(suite=found[row[:2]], instance=repr(row[:2])) for row in rows if row[:2] in found]
+    return sorted(kept, key=lambda row: row.suite, reverse=True)
+
+
 def contradictions(rows: Sequence[Row]) -> list[str]:
     """The instances that one method calls sat and another unsat."""
     sat = {(row.suite, row.instance) for row in rows if row.verdict == "sat"}

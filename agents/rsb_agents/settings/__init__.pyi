@@ -10,6 +10,7 @@ from .config import (
 from .options import options_of
 from .pretraining import PretrainingSettings
 from .ranges import require_range
+from .reprs import released_repr
 from .schema import (
     CHECKPOINT_SECONDS,
     DEFAULT_ALGORITHM,
@@ -41,6 +42,7 @@ __all__ = [
     "options_of",
     "preset_settings",
     "read_yaml",
+    "released_repr",
     "require_range",
     "settings_parser",
     "suite_names",

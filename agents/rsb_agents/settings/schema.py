@@ -1,7 +1,7 @@
 """The settings of a training run. Each is a flag and a YAML key; the docstrings are their help."""
 
 import math
-from dataclasses import dataclass, field, fields, replace
+from dataclasses import dataclass, field, replace
 from typing import Any, Literal
 
 from rsb.strategies.features import FeatureSettings
@@ -11,6 +11,7 @@ from rsb_env import Reward
 
 from .pretraining import PretrainingSettings
 from .ranges import require_range
+from .reprs import released_repr
 
 CHECKPOINT_SECONDS = 20
 DEFAULT_ALGORITHM = "DualSuccessorSAC"
@@ -34,9 +35,12 @@ class EnvSettings:
         heuristic: FILE.py:FUNCTION whose scores are ω: the actor reweights them, and the warm-up follows them.
         reward: The name of a reward, or FILE.py:FUNCTION.
         reward_divisor: What the normalised rewards are divided by.
-        max_steps: Splits after which an episode is cut short.
+        max_steps: Steps after which an episode is cut short.
         dive: Go on to a random child after each split, and not the worse one.
         copies: Environments that are stepped side by side, so that the actor scores them in one batch.
+        id: The environment. Under Proof-v0 an action is any move, and the family of features is always moves.
+        max_work: Work after which an episode of Proof-v0 is cut short, not counting its opening moves.
+        thinking: Work that Proof-v0 adds to each step, for the policy's own decision.
     """
 
     suite: str | list[str] = "train"
@@ -51,9 +55,36 @@ class EnvSettings:
     max_steps: int = 32
     dive: bool = True
     copies: int = 16
+    id: Literal["Branching-v0", "Proof-v0"] = "Branching-v0"
+    max_work: float | None = None
+    thinking: int = 0
 
     def __post_init__(self) -> None:
-        require_range(self, 1, math.inf, "limit", "reward_divisor", "max_steps", "copies")
+        require_range(self, 1, math.inf, "limit", "reward_divisor", "max_steps", "copies", "max_work")
+        require_range(self, 0, math.inf, "thinking")
+        if not self.is_proof:
+            if self.features.family == "moves" or self.max_work or self.thinking:
+                raise InputError("max_work, thinking and the family of features 'moves' need env.id Proof-v0")
+        elif self.observation in ("all", "graph"):
+            raise InputError(
+                f"Proof-v0 has no observation '{self.observation}'; use shortlist, edges or unstable_edges"
+            )
+        elif self.reward.lower() in ("subproblems", "work"):
+            raise InputError(
+                f"under the reward '{self.reward}' every move but a split is free; "
+                "give Proof-v0 the reward metered_work, as the preset proof does"
+            )
+
+    def __repr__(self) -> str:
+        return released_repr(self, "id", "max_work", "thinking")
+
+    @property
+    def is_proof(self) -> bool:
+        return self.id == "Proof-v0"
+
+    @property
+    def described(self) -> FeatureSettings:
+        return replace(self.features, family="moves") if self.is_proof else self.features
 
 
 @dataclass(frozen=True)
@@ -74,6 +105,7 @@ class AgentSettings:
         discount: γ.
         backup: Value a successor by the actor's best action, or by the mean under its distribution.
         actor_loss: Match a softmax of the critics' advantages, maximise the expected Q, or imitate strong branching.
+            Under Proof-v0 it imitates the schedule.
         temperature: Of that softmax, in standard deviations of the advantages at the state.
         siblings: Actions tried at each state. The first is played and the others are probed.
         sibling_weight: Weight of the critics' error in the differences between those actions.
@@ -145,10 +177,7 @@ class AgentSettings:
             raise InputError("the critic_output 'scalar' needs the network 'pointer'")
 
     def __repr__(self) -> str:
-        # Studies name some folders by a digest of this text, so the later settings' defaults must add nothing to it.
-        hidden = {"algorithm": self.algorithm == DEFAULT_ALGORITHM, "options": not self.options}
-        shown = [entry.name for entry in fields(self) if not hidden.get(entry.name)]
-        return f"AgentSettings({', '.join(f'{name}={getattr(self, name)!r}' for name in shown)})"
+        return released_repr(self, "algorithm", "options")
 
     def check_reward(self, reward: Reward, seen_positive: bool = False) -> None:
         if self.target == "log_size" and (reward.can_be_positive or seen_positive):
@@ -166,16 +195,21 @@ class ValidationSettings:
         limit: Use a fixed random sample of this many instances; null takes all.
         max_subproblems: The cap that the policy and FSB share. An unsolved instance is charged all of it.
         rounds: Validations, evenly spaced; the last comes at the end.
+        max_work: The cap on the search that takes its place under Proof-v0, where the baseline is the schedule.
     """
 
     suite: str | list[str] = "validation"
     limit: int | None = None
     max_subproblems: int = 2000
     rounds: int = 4
+    max_work: float = 1e10
 
     def __post_init__(self) -> None:
-        require_range(self, 1, math.inf, "limit", "rounds")
+        require_range(self, 1, math.inf, "limit", "rounds", "max_work")
         require_range(self, 2, math.inf, "max_subproblems")
+
+    def __repr__(self) -> str:
+        return released_repr(self, "max_work")
 
 
 @dataclass(frozen=True)
@@ -187,7 +221,7 @@ class Settings:
         seed: The same seed and settings give the same policy.
         steps: Env steps to train for.
         episodes: Stop sooner, after this many episodes.
-        start_from: A policy whose actor training goes on from: rsb, a file or a run folder.
+        start_from: A policy whose actor training goes on from: rsb, learned, a file or a run folder.
     """
 
     format: Literal[1] = 1

@@ -5,6 +5,7 @@ from pathlib import Path
 
 from rsb import compile_if_needed
 from rsb.jobs import Workers
+from rsb.strategies import SCHEDULE
 from rsb.support import InputError, describe, locked, one_line, progress_bar, replace_file
 from rsb_agents.evaluation import (
     BASELINE,
@@ -24,7 +25,7 @@ from rsb_agents.training import RunFolder
 
 from .folders import PLOT_FILE, RUNS_FILE, TABLE_FILE, claim_report_folder, run_folders
 from .plot import plot_ratios
-from .study import Study, run_name, short_digest
+from .study import Budget, Study, run_name, short_digest
 
 
 def run_studies(studies: Sequence[Study], out: Path, workers: Workers, overwrite: bool = False) -> None:
@@ -44,10 +45,15 @@ def run_studies(studies: Sequence[Study], out: Path, workers: Workers, overwrite
     for budget in suites:
         own = [study for study in studies if study.budget == budget]
         methods = {folders[run_name(run)].name: _rule(run, folders[run_name(run)]) for run in _runs_of(own)}
-        plan = Plan(suites[budget], {BASELINE: BASELINE} | methods, None, budget.max_subproblems)
+        baseline = _baseline_under(budget)
+        plan = Plan(suites[budget], {baseline: baseline} | methods, None, budget.max_subproblems, budget.max_work)
         rows = run_plan(plan, evaluations[budget], workers, extend=True)
         for study in own:
             _report(study, rows, folders, out / study.name)
+
+
+def _baseline_under(budget: Budget) -> str:
+    return SCHEDULE if budget.max_work else BASELINE
 
 
 def _runs_of(studies: Sequence[Study]) -> list[Settings]:
@@ -87,16 +93,20 @@ def _report(study: Study, all_rows: list[Row], folders: dict[str, Path], folder:
         name: {f"{name}, seed {run.seed}": folders[run_name(run)].name for run in runs}
         for name, runs in study.variants.items()
     }
-    labels = {BASELINE: BASELINE} | {label: run for group in groups.values() for label, run in group.items()}
+    baseline = _baseline_under(budget := study.budget)
+    labels = {baseline: baseline} | {label: run for group in groups.values() for label, run in group.items()}
     rows = [row._replace(method=label) for label, run in labels.items() for row in all_rows if row.method == run]
     seeds, first = {name: list(group) for name, group in groups.items()}, next(iter(groups))
-    lines, paired = (summarise(rows, study.budget.max_subproblems, seeds, base) for base in (BASELINE, first))
-    against_first = [f"subproblems / {one_line(first)}", *(str(line.subproblem_ratio) for line in paired)]
-    table = [[*row, cell] for row, cell in zip(cells(lines, BASELINE), against_first, strict=True)]
+    lines, paired = (
+        summarise(rows, budget.max_subproblems, seeds, base, budget.max_work) for base in (baseline, first)
+    )
+    measure, ratio = ("whole work", "whole_work_ratio") if budget.max_work else ("subproblems", "subproblem_ratio")
+    against_first = [f"{measure} / {one_line(first)}", *(str(getattr(line, ratio)) for line in paired)]
+    table = [[*row, cell] for row, cell in zip(cells(lines, baseline), against_first, strict=True)]
     folder.mkdir(parents=True, exist_ok=True)
     replace_file(folder / RUNS_FILE, "".join(f"runs/{run}  {label}\n" for label, run in list(labels.items())[1:]))
     write_rows(folder, rows)
     replace_file(folder / TABLE_FILE, as_markdown(table))
-    plot_ratios(study.name, lines, folder / PLOT_FILE)
+    plot_ratios(study.name, lines, folder / PLOT_FILE, by_work=bool(budget.max_work))
     errors = sum(row.verdict == "error" for row in rows)
     print(f"{folder}{f', with {errors} rows of errors' if errors else ''}\n{as_plain_text(table)}\n")

@@ -1,12 +1,22 @@
 """A study file: a base config, its variants, seeds and the budget of the evaluation."""
 
 import hashlib
+import math
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
 from rsb.support import InputError, is_plugin, source_of
-from rsb_agents.settings import DEFAULT_ALGORITHM, Settings, config_file, flat_settings, layered_settings, read_yaml
+from rsb_agents.settings import (
+    DEFAULT_ALGORITHM,
+    Settings,
+    config_file,
+    flat_settings,
+    layered_settings,
+    read_yaml,
+    released_repr,
+)
 from rsb_env import reward_named
 
 _FORMAT = 1
@@ -18,14 +28,18 @@ _DEFAULTS: dict[str, Any] = {
     "seeds": [0, 1, 2],
     "evaluation": {},
 }
-_EVALUATION = {"suites": ["fnn"], "limit": None, "max_subproblems": 2000}
+_EVALUATION = {"suites": ["fnn"], "limit": None, "max_subproblems": 2000, "max_work": None}
 
 
 @dataclass(frozen=True)
 class Budget:
     suites: tuple[str, ...]
     limit: int | None
-    max_subproblems: int
+    max_subproblems: int | None
+    max_work: float | None = None  # in place of the other cap, for strategies
+
+    def __repr__(self) -> str:
+        return released_repr(self, "max_work")
 
 
 @dataclass(frozen=True)
@@ -78,7 +92,10 @@ def read_study(path: Path, seeds: list[int] | None = None) -> Study:
         runs[str(name)] = [replace(settings, seed=seed) for seed in dict.fromkeys(seeds)]
     if len({(own[0].steps, own[0].episodes) for own in runs.values()}) > 1:
         raise InputError(f"{path}: the variants differ in steps or episodes, so they have no one budget")
-    return Study(path.stem, runs, _budget(path, _filled(path, "evaluation.", study["evaluation"], _EVALUATION)))
+    budget = _budget(path, _filled(path, "evaluation.", study["evaluation"], _EVALUATION))
+    if budget.max_work is None and any(own[0].env.is_proof for own in runs.values()):
+        raise InputError(f"{path}: subproblems leave out most moves of Proof-v0, so give evaluation.max_work")
+    return Study(path.stem, runs, budget)
 
 
 def _filled(path: Path, prefix: str, given: object, defaults: dict[str, Any]) -> dict[str, Any]:
@@ -88,10 +105,15 @@ def _filled(path: Path, prefix: str, given: object, defaults: dict[str, Any]) ->
 
 
 def _budget(path: Path, evaluation: dict[str, Any]) -> Budget:
-    suites, limit, cap = (evaluation[key] for key in _EVALUATION)
+    suites, limit, cap, work = (evaluation[key] for key in _EVALUATION)
     suites = [suites] if isinstance(suites, str) else suites
     if not (isinstance(suites, list) and suites and all(isinstance(suite, str) for suite in suites)):
         raise InputError(f"{path}: evaluation.suites must be a list of names or paths")
     if not all(type(count) is int and count > 0 for count in (1 if limit is None else limit, cap)):
         raise InputError(f"{path}: evaluation.limit and evaluation.max_subproblems must be whole numbers above 0")
-    return Budget(tuple(suites), limit, cap)
+    if work is None:
+        return Budget(tuple(suites), limit, cap)
+    with suppress(TypeError, ValueError):
+        if 1 <= float(work) < math.inf and not isinstance(work, bool):
+            return Budget(tuple(suites), limit, None, float(work))
+    raise InputError(f"{path}: evaluation.max_work must be a number of at least 1, such as 1e10")

@@ -8,21 +8,31 @@ from threadpoolctl import threadpool_limits
 
 from rsb.strategies.policies import Describer
 from rsb_agents.settings import EnvSettings
-from rsb_env import BranchingEnv, Reward, RootCache, Rows
+from rsb_env import BranchingEnv, ProofEnv, Reward, RootCache, Rows, SearchEnv
 
 from .worker_envs import WorkerEnvs
+
+
+def env_maker(
+    settings: EnvSettings, roots: RootCache, describer: Describer, reward: Reward
+) -> Callable[..., SearchEnv]:
+    """Its envs play whole episodes, unless it is given their limits."""
+    if settings.is_proof:
+        return partial(ProofEnv, roots, Rows(describer), reward, thinking=settings.thinking)
+    return partial(BranchingEnv, roots, Rows(describer), reward)
 
 
 def training_envs(
     settings: EnvSettings, roots: RootCache, describer: Describer, reward: Reward, workers: int
 ) -> VecEnv:
-    make = partial(BranchingEnv, roots, Rows(describer), reward, settings.max_steps, settings.dive)
+    limits = {"max_steps": settings.max_steps} | ({"max_work": settings.max_work} if settings.is_proof else {})
+    make = partial(env_maker(settings, roots, describer, reward), dive=settings.dive, **limits)
     if workers == 1:
         return DummyVecEnv([make] * settings.copies)
     return WorkerEnvs(partial(_in_worker, make, roots), settings.copies, workers)
 
 
-def _in_worker(make: Callable[[], BranchingEnv], roots: RootCache) -> BranchingEnv:
+def _in_worker(make: Callable[[], SearchEnv], roots: RootCache) -> SearchEnv:
     _prepare_worker(roots)
     return make()
 

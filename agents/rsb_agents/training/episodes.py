@@ -6,6 +6,8 @@ import numpy as np
 from stable_baselines3.common.logger import Logger
 from stable_baselines3.common.vec_env import VecEnv, VecMonitor
 
+from .validation import MOVE_KINDS
+
 
 class LoggedEpisodes(VecMonitor):
     def __init__(self, envs: VecEnv, logger: Logger) -> None:
@@ -14,6 +16,9 @@ class LoggedEpisodes(VecMonitor):
 
     def step_wait(self) -> Any:
         observations, rewards, dones, infos = super().step_wait()
+        if played := [info["move"] for info in infos if "move" in info]:
+            for kind in MOVE_KINDS:
+                self._logger.record_mean(f"rollout/{kind}_share", played.count(kind) / len(played))
         for index in np.flatnonzero(dones):
             self._logger.record_mean("rollout/ep_rew_mean", float(infos[index]["episode"]["r"]))
             self._logger.record_mean("rollout/ep_len_mean", float(infos[index]["episode"]["l"]))

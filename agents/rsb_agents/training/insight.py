@@ -6,14 +6,14 @@ import numpy as np
 import torch
 from matplotlib.figure import Figure
 
-from rsb.search import Budget, Search, Strategy
-from rsb.strategies.heuristics import Fsb
+from rsb.search import Search, Strategy
 from rsb.support import OutOfTime
 from rsb_agents.algorithms import Critic
 from rsb_agents.networks import Packed, collate, pack
-from rsb_env import BranchingEnv, RootCache, Tree, draw
+from rsb_env import SearchEnv, Tree, draw
 
-SMALL_TREE = 400  # subproblems
+from .validation import Validation
+
 _STATES_AT_ONCE = 64
 
 
@@ -29,7 +29,7 @@ def subtree_returns(steps: list[tuple[float, int]], discount: float) -> list[flo
 
 @torch.no_grad()
 def calibration(
-    critic: Critic, policy: Strategy, env: BranchingEnv, indices: list[int], device: torch.device | str = "cpu"
+    critic: Critic, policy: Strategy, env: SearchEnv, indices: list[int], device: torch.device | str = "cpu"
 ) -> dict[str, float]:
     """The critic's values against the returns that the policy then got, on the critic's scale."""
     states: list[Packed] = []
@@ -59,17 +59,18 @@ def calibration(
     return {name: float(value) for name, value in measures.items()}
 
 
-def trees_side_by_side(policy: Strategy, cache: RootCache, index: int, splits: int) -> Figure:
-    figure = Figure((10, 4), layout="constrained")
+def trees_side_by_side(policy: Strategy, validation: Validation, index: int) -> Figure:
+    cache, figure = validation.cache, Figure((10, 4), layout="constrained")
     figure.suptitle(cache.instances[index].name, parse_math=False)
     panels = figure.subplots(1, 2, sharex=True, sharey=True)
-    rules: dict[str, Strategy] = {"policy": policy, "FSB": Fsb()}
+    rules: dict[str, Strategy] = {"policy": policy, validation.baseline_name: validation.baseline}
     for axes, (name, rule) in zip(panels, rules.items(), strict=True):
         roots = cache.roots(index)
-        search, tree = Search(roots, Budget(max_subproblems=2 * splits)), Tree(roots)
+        search, tree = Search(roots, budget := validation.small_budget()), Tree(roots)
         search.watchers = (tree.grow,)
-        with suppress(OutOfTime):
+        with suppress(OutOfTime), budget.counting():
             search.run(rule)
         draw(tree, axes)
-        axes.set_title(f"{name}: {search.subproblems} subproblems{'' if search.finished else ', cut short'}")
+        cost = f"{search.work:.3g} work" if tree.has_strategy else f"{search.subproblems} subproblems"
+        axes.set_title(f"{name}: {cost}{'' if search.finished else ', cut short'}")
     return figure

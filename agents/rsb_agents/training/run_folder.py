@@ -18,11 +18,11 @@ _SCORE_FORMAT = _INPUTS_FORMAT = 1
 
 
 class Score(NamedTuple):
-    """How a policy did on the validation instances, beside the heuristic FSB."""
+    """How a policy did on the validation instances, beside the heuristic FSB, or under `Proof-v0` the schedule."""
 
-    ratio: float  # geometric mean of the subproblems, against FSB's
+    ratio: float  # geometric mean of the subproblems, against FSB's; or of the work, against the schedule's
     solved: float  # share of the instances that were decided within the cap
-    fsb_solved: float
+    fsb_solved: float  # the same for the baseline
 
 
 class RunFolder:

@@ -5,7 +5,6 @@ from contextlib import ExitStack, closing
 from dataclasses import dataclass, replace
 from functools import lru_cache, partial
 from pathlib import Path
-from typing import Literal
 
 import numpy as np
 import torch
@@ -17,7 +16,7 @@ from threadpoolctl import threadpool_limits
 from rsb import compile_if_needed
 from rsb.instances import load_suite
 from rsb.strategies import policy_named
-from rsb.strategies.features import EdgeSettings, OwnCode
+from rsb.strategies.features import Choices, EdgeSettings, OwnCode
 from rsb.strategies.policies import Describer, GraphEncoder, Policy, load_policy
 from rsb.support import InputError, locked, progress_bar
 from rsb_agents.algorithms import (
@@ -39,7 +38,7 @@ from .inputs import Inputs, inputs_of
 from .logs import open_log, readable_name
 from .run_folder import RunFolder, Score
 from .supervisor import PROGRESS_STEPS, Supervisor
-from .validation import Validation
+from .validation import ProofValidation, Validation, validation_of
 
 Say = Callable[[str], None]
 
@@ -142,7 +141,8 @@ def train_locked(
     own = {"features": env.own_features, "heuristic": env.heuristic}
     code = "".join(f":{kind}={name}" for kind, name in own.items() if name)
     suites = ", ".join(suite_names(settings.validation.suite))
-    how.say(f"{folder.policy}{code}: {score.ratio:.3f} of FSB's subproblems on {suites}")
+    by = ProofValidation if env.is_proof else Validation
+    how.say(f"{folder.policy}{code}: {score.ratio:.3f} of {by.baseline_name}'s {by.measure} on {suites}")
     return score
 
 
@@ -200,7 +200,7 @@ def _run(
         agent = algorithm(episodes, settings.budgeted_agent(), settings.seed, **placed)
         if start and hasattr(agent, "start_from"):
             agent.start_from(start)
-        validation = Validation(held_out, settings.validation.max_subproblems)
+        validation = validation_of(held_out, settings.validation)
         advance = stack.enter_context(progress_bar("Training, ‰", PROGRESS_STEPS, how.quiet))
         best = Supervisor(
             settings, agent, episodes, logger, validation, folder.policy, checkpoint, how.checkpoint_seconds, advance,
@@ -217,9 +217,9 @@ def _describer(settings: Settings) -> Describer:
     own = OwnCode(env.own_features, env.heuristic)
     if env.observation in ("edges", "unstable_edges"):
         edges = EdgeSettings(env.graph.neuron_mask, "all" if env.observation == "edges" else "unstable")
-        return Describer(env.features, own=own, edges=edges)
+        return Describer(env.described, own=own, edges=edges)
     if env.observation != "graph":
-        return Describer(env.features, AllCandidates().actions if env.observation == "all" else None, own=own)
+        return Describer(env.described, AllCandidates().actions if env.observation == "all" else None, own=own)
     zeros = {name: np.zeros(shape, np.float32) for name, shape in env.graph.weight_shapes().items()}
     return Describer(env.features, env.graph.candidates, GraphEncoder(env.graph, zeros), own)
 
@@ -245,7 +245,7 @@ def _analysed_suites(
     settings: Settings, inputs: Inputs, folder: RunFolder, start_folder: Callable[[], None], how: _Execution
 ) -> tuple[RootCache, RootCache]:
     training, held_out = (
-        _spread(suite_names(part.suite), part.limit, settings.env.features.splitting, Path.cwd(), inputs[name])
+        _spread(suite_names(part.suite), part.limit, settings.env.described.splitting, Path.cwd(), inputs[name])
         for part, name in ((settings.env, "env.suite"), (settings.validation, "validation.suite"))
     )
     if is_new := not folder.holds_run:  # so that --resume finds the settings; an earlier run stays until all is well
@@ -256,7 +256,8 @@ def _analysed_suites(
         with progress_bar("Root bounds", is_here * len(training) + len(held_out), how.quiet) as advance:
             for name, cache, whole in ("training", training, is_here), ("validation", held_out, True):
                 if not (cache.fill(advance) if whole else any(map(cache.roots, range(len(cache))))):
-                    raise InputError(f"none of the {len(cache)} {name} instances needs a split")
+                    step = "move" if settings.env.is_proof else "split"
+                    raise InputError(f"none of the {len(cache)} {name} instances needs a {step}")
     except InputError:
         if is_new:
             folder.clear()
@@ -284,7 +285,7 @@ def _pretrained(
 def _spread(
     suites: tuple[str, ...],
     limit: int | None,
-    splitting: Literal["neurons", "inputs"],
+    splitting: Choices,
     working_folder: Path,
     digest: str,
 ) -> RootCache:

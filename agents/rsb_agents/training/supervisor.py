@@ -16,12 +16,12 @@ from rsb.strategies.policies import Policy
 from rsb.support import InputError
 from rsb_agents.algorithms import Algorithm
 from rsb_agents.settings import WAITS, Settings
-from rsb_env import BranchingEnv, Rows
 
 from .callbacks import Progress, TrainingCallback
 from .checkpoint import Checkpoint
+from .environments import env_maker
 from .episodes import LoggedEpisodes
-from .insight import SMALL_TREE, calibration, trees_side_by_side
+from .insight import calibration, trees_side_by_side
 from .logs import VALIDATION
 from .run_folder import Score
 from .validation import Validation
@@ -129,16 +129,19 @@ class Supervisor:
     def _validate(self, may_keep: bool) -> None:
         if not isinstance(policy := self.agent.freeze(), Policy):
             raise InputError(f"{type(self.agent).__name__}.freeze must return a Policy, not {type(policy).__name__}")
-        score = self.validation.score(policy)
-        for name, value in zip(("ratio", "solved", "solved_by_fsb"), score, strict=True):
+        validation, baseline = self.validation, self.validation.baseline_name
+        score, others = validation.score(policy)
+        for name, value in zip(("ratio", "solved", f"solved_by_{baseline.lower()}"), score, strict=True):
             self.logger.record(f"{VALIDATION}/{name}", value)
+        for name, value in others.items():
+            self.logger.record(name, value)
         self._look_inside(policy)
         if is_best := may_keep and score.ratio <= self.best.ratio:
             self.best = score
             policy.save(self.policy_file)
         self.say(
-            f"step {self.steps}: {score.ratio:.3f} of FSB's subproblems, "
-            f"{score.solved:.0%} solved (FSB {score.fsb_solved:.0%}){', saved' if is_best else ''}"
+            f"step {self.steps}: {score.ratio:.3f} of {baseline}'s {validation.measure}, "
+            f"{score.solved:.0%} solved ({baseline} {score.fsb_solved:.0%}){', saved' if is_best else ''}"
         )
         if self.steps:
             self._call_back(Progress(self.steps, score, policy, self.agent, self.logger))
@@ -152,11 +155,14 @@ class Supervisor:
         self._is_stopped |= any(isinstance(answer, bool | np.bool_) and not answer for answer in answers)
 
     def _look_inside(self, policy: Policy) -> None:
-        size = min(SMALL_TREE, self.validation.cap)  # the policy may take twice as many, which is this many splits
-        cache, small = self.validation.cache, self.validation.nearest_below(size)[:_CALIBRATION_TREES]
-        trees = trees_side_by_side(policy, cache, small[0], size)
-        self.logger.record("trees/policy_beside_fsb", Figure(trees, close=False))
+        validation = self.validation
+        small = validation.small_instances()[:_CALIBRATION_TREES]
+        trees = trees_side_by_side(policy, validation, small[0])
+        self.logger.record(f"trees/policy_beside_{validation.baseline_name.lower()}", Figure(trees, close=False))
         if hasattr(self.agent, "critic") and (critic := self.agent.critic()):
-            env = BranchingEnv(cache, Rows(policy.describer), self.env.get_attr("reward_function", 0)[0], size)
+            reward, budget = self.env.get_attr("reward_function", 0)[0], validation.small_budget()
+            make = env_maker(self.settings.env, validation.cache, policy.describer, reward)
+            is_proof = self.settings.env.is_proof
+            env = make(max_work=budget.max_work) if is_proof else make(max_steps=budget.max_subproblems // 2)
             for name, value in calibration(critic, policy, env, small, self.device).items():
                 self.logger.record(f"calibration/{name}", value)

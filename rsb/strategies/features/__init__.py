@@ -1,7 +1,7 @@
 """What a policy or a user's own code reads of a subproblem."""
 
 from .edges import EdgeList, EdgeSettings, KeptEdges, edge_list
-from .families import FEATURE_VERSION, Description, FeatureSettings, describe, features_of
+from .families import FEATURE_VERSION, Choices, Description, FeatureSettings, describe, features_of
 from .graph import (
     RAW_FEATURES,
     RAW_LIMIT,
@@ -15,6 +15,7 @@ from .graph import (
 )
 from .linear import forget_models
 from .lookahead import FEATURE_NAMES
+from .menu import is_opening, move_of, split_choices
 from .own import ByScore, OwnCode
 from .parts import FEATURE_LIMIT, OMEGA_CEILING, OMEGA_FLOOR
 
@@ -27,6 +28,7 @@ __all__ = [
     "RAW_FEATURES",
     "RAW_LIMIT",
     "ByScore",
+    "Choices",
     "Description",
     "EdgeList",
     "EdgeSettings",
@@ -42,6 +44,9 @@ __all__ = [
     "features_of",
     "forget_models",
     "graph_of",
+    "is_opening",
+    "move_of",
     "raw_features",
     "root_nodes",
+    "split_choices",
 ]

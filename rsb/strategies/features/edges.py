@@ -12,6 +12,7 @@ from rsb.search import Subproblem
 from rsb.support import InputError
 
 from .graph import NeuronMask, connections_of, graph_of
+from .menu import split_choices
 
 KeptEdges = Literal["all", "unstable"]
 
@@ -32,11 +33,11 @@ class EdgeList(NamedTuple):
     nodes: np.ndarray  # float32 [nodes, 4]
     links: np.ndarray  # int32 [edges, 2]: the source and the target; shared between subproblems, like the weights
     weights: np.ndarray  # float32 [edges]
-    candidates: np.ndarray  # the node of each choice
+    candidates: np.ndarray  # the node of each split
 
 
 def edge_list(subproblem: Subproblem, settings: EdgeSettings, choices: np.ndarray) -> EdgeList:
-    graph = graph_of(subproblem, settings.mask, choices)
+    graph = graph_of(subproblem, settings.mask, split_choices(choices))
     spend(CALL, 60)
     return EdgeList(graph.nodes, *_edges_of(subproblem.problem.relaxation, settings.edges), graph.candidates)
 

@@ -18,10 +18,19 @@ from .edges import EdgeList
 from .inputs import INPUT_FEATURE_NAMES, describe_inputs
 from .linear import LINEAR_FEATURE_NAMES, describe_linearly
 from .lookahead import FEATURE_NAMES, describe_by_lookahead
+from .move_rows import MOVE_FEATURE_NAMES, OTHER_ROWS
+from .moves import describe_moves
+
+Choices = Literal["neurons", "inputs", "moves"]
 
 FEATURE_VERSION = 1  # raise it whenever a feature changes its meaning: saved policies are then refused
 
-_NAMES = {"lookahead": FEATURE_NAMES, "linear": LINEAR_FEATURE_NAMES, "inputs": INPUT_FEATURE_NAMES}
+_NAMES = {
+    "lookahead": FEATURE_NAMES,
+    "linear": LINEAR_FEATURE_NAMES,
+    "inputs": INPUT_FEATURE_NAMES,
+    "moves": MOVE_FEATURE_NAMES,
+}
 _LONGEST_SHORTLIST = 256
 _FSB = Fsb()
 
@@ -39,7 +48,8 @@ class FeatureSettings:
         omega: The heuristic whose score is ω.
         lookahead: Estimate the children at all. Without it ω must be UPB's, and a decision costs far less.
         family: Features from that lookahead; from a linear model of the network, which costs far less, has UPB's ω
-            and reads only the three counts; or of inputs, for a policy that splits those and not neurons.
+            and reads only the three counts; of inputs, for a policy that splits those and not neurons; or of moves,
+            for Proof-v0, which shortlists as the linear model does.
     """
 
     by_intercept: int = _FSB.by_intercept
@@ -49,7 +59,7 @@ class FeatureSettings:
     half_step: bool = True
     omega: Literal["fsb", "upb"] = "fsb"
     lookahead: bool = True
-    family: Literal["lookahead", "linear", "inputs"] = "lookahead"
+    family: Literal["lookahead", "linear", "inputs", "moves"] = "lookahead"
 
     def __post_init__(self) -> None:
         counts = self.by_intercept, self.by_babsr, self.by_error
@@ -69,19 +79,19 @@ class FeatureSettings:
         return _NAMES[self.family]
 
     @property
-    def splitting(self) -> Literal["neurons", "inputs"]:
-        return "inputs" if self.family == "inputs" else "neurons"
+    def splitting(self) -> Choices:
+        return self.family if self.family == "inputs" or self.family == "moves" else "neurons"
 
     @property
     def shortlist_size(self) -> int:
-        return self.by_intercept + self.by_babsr + self.by_error
+        return self.by_intercept + self.by_babsr + self.by_error + OTHER_ROWS * (self.family == "moves")
 
 
 class Description(NamedTuple):
     """The first `count` rows describe candidates; the others are zero."""
 
     count: int  # type: ignore[assignment]  # hides tuple.count
-    neurons: np.ndarray  # int32 [rows]
+    neurons: np.ndarray  # int32 [rows]: choices, or in the family `moves` the codes of moves
     omega: np.ndarray  # float32 [rows]
     features: np.ndarray  # float32 [rows, names]
     previous: np.ndarray | None = None  # the row of the neuron that was split last, zero at a root; for graphs only
@@ -95,9 +105,10 @@ def describe(subproblem: Subproblem, settings: FeatureSettings, rows: int | None
     if settings.family == "inputs":
         return Description(describe_inputs(problem, subproblem, *arrays), *arrays)
     counts = settings.by_intercept, settings.by_babsr, settings.by_error
+    if settings.family == "moves":
+        return Description(describe_moves(subproblem, counts, *arrays), *arrays)
     if settings.family == "linear":
-        subproblem = problem.without_cuts(subproblem)
-        return Description(describe_linearly(subproblem.problem, subproblem, *counts, fill, *arrays), *arrays)
+        return Description(describe_linearly(problem, subproblem, *counts, fill, *arrays), *arrays)
     count = describe_by_lookahead.call(
         problem.folded, problem.objective, problem.scratch, subproblem.state, subproblem.bound,
         problem.own_bias, problem.layer_position, *counts, REDUCTIONS[settings.reduce],
@@ -120,6 +131,8 @@ def features_of(subproblem: Subproblem, settings: FeatureSettings | None = None)
     subproblem.check_open()
     splits = subproblem.problem.splits
     settings = settings or FeatureSettings(family="inputs" if splits == "inputs" else "lookahead")
+    if settings.splitting == "moves":
+        raise InputError("the family 'moves' describes moves and no candidates; see the observation of Proof-v0")
     if settings.splitting != splits:
         raise InputError(f"the family '{settings.family}' describes {settings.splitting}, but {splits} are split here")
     count, choices, _, rows, *_ = describe(subproblem, settings)

@@ -22,6 +22,7 @@ from rsb.bounds.kernel import (
     split_points,
     splittable,
     unpack,
+    unpack_fields,
 )
 from rsb.compiled import (
     CALL,
@@ -65,6 +66,7 @@ F = np.float32
 
 _RANKED = 3
 _SHARED = LINEAR_FEATURE_NAMES.index("all_intercepts")  # from here on, all rows are alike
+_COUNT = len(LINEAR_FEATURE_NAMES)
 _PART = 0.3  # of the full change of slope
 _KEPT_NUMBERS = 1 << 24  # of one model; the rows that do not fit are made anew each time
 
@@ -88,16 +90,17 @@ def describe_linearly(
     neurons: np.ndarray, omega: np.ndarray, features: np.ndarray,
 ) -> int:  # fmt: skip
     """Return the number of rows written."""
-    relaxation, folded = problem.relaxation, problem.folded
+    relaxation = problem.relaxation
+    folded = relaxation.folded  # without any cuts, which come last in the state
     if (model := _models.get(relaxation)) is None:
         length = folded.inputs + 2 * folded.neurons
         kept = min(folded.neurons, _KEPT_NUMBERS // length)
         model = _Model(np.empty((kept, length), F), np.zeros(kept, bool), np.zeros(kept, np.int8))
         model = _models.setdefault(relaxation, model)
     return _describe_directly.call(
-        folded, problem.scratch, subproblem.state, subproblem.bound, problem.root_state, problem.root_bound,
-        relaxation.prepared, model, relaxation.own_bias, relaxation.layer_position,
-        by_intercept, by_babsr, by_error, fill, neurons, omega, features,
+        folded, problem.scratch, subproblem.state, problem.folded.neurons, subproblem.bound,
+        problem.root_state, problem.root_bound, relaxation.prepared, model, relaxation.own_bias,
+        relaxation.layer_position, by_intercept, by_babsr, by_error, fill, neurons, omega, features,
     )  # fmt: skip
 
 
@@ -182,14 +185,14 @@ def _prepare(
 
 @kernel
 def _describe(
-    folded: Folded, scratch: Scratch, state: np.ndarray, bound: float, root_state: np.ndarray, root_bound: float,
-    prepared: np.ndarray, model: _Model, bias: np.ndarray, layer_position: np.ndarray,
-    by_intercept: int, by_babsr: int, by_error: int, fill: bool,
+    folded: Folded, scratch: Scratch, state: np.ndarray, with_cuts: int, bound: float,
+    root_state: np.ndarray, root_bound: float, prepared: np.ndarray, model: _Model, bias: np.ndarray,
+    layer_position: np.ndarray, by_intercept: int, by_babsr: int, by_error: int, fill: bool,
     neurons: np.ndarray, omega: np.ndarray, features: np.ndarray,
 ) -> int:  # fmt: skip
     n, variables, per_gap = folded.neurons, folded.inputs + folded.neurons, 1 / max(-bound, 1e-30)
-    dual, ranking = unpack(folded, pointer(state, 0), scratch.meter), pointer(scratch.optimiser, 0)
-    rows, made = model.rows, model.made
+    dual = unpack_fields(pointer(state, 0), with_cuts, folded.inputs + with_cuts, scratch.meter)
+    ranking, rows, made = pointer(scratch.optimiser, 0), model.rows, model.made
     stakes, errors, pressures = pointer(ranking, n), pointer(ranking, 2 * n), pointer(ranking, 3 * n)
     leanings, root_stakes, prices = pointer(ranking, 4 * n), pointer(ranking, 5 * n), pointer(ranking, 6 * n)
     sums = survey(folded, dual, stakes, errors, pressures)
@@ -257,7 +260,7 @@ def _describe(
         row[30] = 8 * stake / (abs(a) * (top - bottom) + 1e-30) - 2
         if is_curved(folded, j):
             row[31], row[32], row[33] = 1, abs(at) / 3, math.log(width) / 2
-        for column in range(_SHARED, features.shape[1] if k else 0):
+        for column in range(_SHARED, _COUNT if k else 0):
             row[column] = features[0, column]
         if k == 0:
             for index in range(len(sums)):

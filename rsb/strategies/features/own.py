@@ -1,4 +1,7 @@
-"""Features and heuristics from a user's own Python file. Each is a function from `Candidates` to a number for each."""
+"""Features and heuristics from a user's own Python file.
+
+Each is a function from `Candidates` to a number for each, or in Proof-v0 from the subproblem and the list of moves.
+"""
 
 from collections.abc import Callable, Mapping
 from contextlib import nullcontext
@@ -10,19 +13,20 @@ from rsb.search import BranchingRule, Candidates, Subproblem
 from rsb.support import InputError, blamed_on, load_function, load_plugin
 
 from .families import Description
+from .menu import move_of
+from .move_rows import MOVE_FEATURE_NAMES
 from .parts import OMEGA_FLOOR
 
 _LARGEST = 1e30
 
 
-def _column(name: str | None, function: Callable[[Candidates], Any], candidates: Candidates) -> np.ndarray:
+def _column(name: str | None, function: Callable[..., Any], count: int, *arguments: Any) -> np.ndarray:
     with blamed_on(name) if name else nullcontext():
-        values = np.asarray(function(candidates), float)
-    if values.shape not in ((), candidates.lower.shape) or not (np.abs(values) <= _LARGEST).all():
-        raise InputError(
-            f"{f'{name}: ' if name else ''}{_name_of(function)} must give one finite number, or one for each candidate"
-        )
-    return np.broadcast_to(values, candidates.lower.shape)
+        values = np.asarray(function(*arguments), float)
+    if values.shape not in ((), (count,)) or not (np.abs(values) <= _LARGEST).all():
+        place, each = f"{name}: " if name else "", "candidate" if len(arguments) == 1 else "move"
+        raise InputError(f"{place}{_name_of(function)} must give one finite number, or one for each {each}")
+    return np.broadcast_to(values, (count,))
 
 
 def _name_of(function: object) -> str:
@@ -45,7 +49,9 @@ class ByScore(BranchingRule):
         if problem.splits == "inputs":
             return problem.plain_choice(subproblem)
         choices = np.flatnonzero(problem.candidates(subproblem))
-        return int(choices[_column(self._name, self._score, problem.named_arrays(subproblem, choices)).argmax()])
+        return int(
+            choices[_column(self._name, self._score, len(choices), problem.named_arrays(subproblem, choices)).argmax()]
+        )
 
 
 class OwnCode:
@@ -75,15 +81,17 @@ class OwnCode:
                 )
 
     def applied(self, subproblem: Subproblem, description: Description) -> Description:
-        count, candidates = (
-            description.count,
-            subproblem.problem.named_arrays(subproblem, description.neurons[: description.count]),
-        )
+        count, choices = description.count, description.neurons[: description.count]
+        arguments: tuple[Any, ...]
+        if description.features.shape[1] == len(MOVE_FEATURE_NAMES):
+            arguments = subproblem, [move_of(subproblem, code) for code in choices.tolist()]
+        else:
+            arguments = (subproblem.problem.named_arrays(subproblem, choices),)
         if self._score:
-            scores = _column(str(self.heuristic), self._score, candidates)
+            scores = _column(str(self.heuristic), self._score, count, *arguments)
             scores = scores - min(scores.min(), 0)
             description.omega[:count] = scores / max(scores.max(), 1 / _LARGEST) + OMEGA_FLOOR
         extra = np.zeros((len(description.omega), self.width), np.float32)
         for place, function in enumerate(self._columns):
-            extra[:count, place] = _column(str(self.features), function, candidates)
+            extra[:count, place] = _column(str(self.features), function, count, *arguments)
         return description._replace(features=np.hstack([description.features, extra]))

@@ -1,19 +1,30 @@
 """Hand-made strategies and branching rules."""
 
-from .outlook import splits_left
+from .forecasts import Model, attack_work, first_split_work, forecast_of, pass_work
+from .lost_lines import long_run_if_lost
+from .outlook import dive_depth
 from .rules import HEURISTICS, LONGEST_SHORTLIST, REDUCTIONS, Babsr, Fsb, Polarity, Random, Strong, Upb
-from .schedule import Schedule
+from .schedule import MOST_IDLE, MOST_LEAVES, Schedule, special_move
 
 __all__ = [
     "HEURISTICS",
     "LONGEST_SHORTLIST",
+    "MOST_IDLE",
+    "MOST_LEAVES",
     "REDUCTIONS",
     "Babsr",
     "Fsb",
+    "Model",
     "Polarity",
     "Random",
     "Schedule",
     "Strong",
     "Upb",
-    "splits_left",
+    "attack_work",
+    "dive_depth",
+    "first_split_work",
+    "forecast_of",
+    "long_run_if_lost",
+    "pass_work",
+    "special_move",
 ]

@@ -12,9 +12,9 @@ _LONG_RUN = Optimise(60)
 def long_run_if_lost(subproblem: Subproblem) -> Optimise | None:
     """None unless the last move lost ground, or the last few splits gained little."""
     last = subproblem.last
-    if last is None or type(last.move) is Optimise:
+    if last is None or type(last.move) is Optimise or not has_curves(subproblem.problem.relaxation):
         return None
     is_lost = last.new_gap > _LOSS * last.gap or has_stalled(
         subproblem, _STRETCH, _GAIN, lambda move: move is not _LONG_RUN
     )
-    return _LONG_RUN if is_lost and has_curves(subproblem.problem.relaxation) else None
+    return _LONG_RUN if is_lost else None

@@ -1,42 +1,11 @@
-"""What the schedule knows of a subproblem: how far its proof is, and what each kind of move did on its path."""
+"""What the schedule knows of a subproblem besides its forecasts: what splits do below it, and did above it."""
 
 from collections.abc import Callable
 from dataclasses import replace
-from typing import NamedTuple
 
-import numpy as np
-
-from rsb.bounds.kernel import INTERCEPT, Folded, Scratch, score, take_best, unpack
-from rsb.compiled import CALL, Direct, charge, kernel, pointer
-from rsb.search import Move, Split, Step, Subproblem, plain_split
+from rsb.search import Move, Split, Subproblem, plain_split
 
 _DIVE = 8  # splits
-_MOST_COUNTED = 48  # intercepts; a gap that needs more is extrapolated from the last
-
-
-@kernel
-def _splits_left(folded: Folded, scratch: Scratch, state: np.ndarray, gap: float, best: np.ndarray) -> float:
-    scores = pointer(scratch.optimiser, 0)
-    score(folded, unpack(folded, pointer(state, 0), scratch.meter), INTERCEPT, scores, scores)
-    count = take_best(scores, folded.neurons, len(best), pointer(best, 0))
-    charge(scratch.meter, CALL, 2)
-    for place in range(count):
-        intercept = np.float64(scores[best[place]])
-        if not intercept > 0:
-            return place
-        if intercept >= gap or place == len(best) - 1:
-            return place + gap / intercept
-        gap -= intercept
-    return count
-
-
-_splits_left_directly = Direct(_splits_left)
-
-
-def splits_left(subproblem: Subproblem) -> float:
-    """How many of the largest intercepts make up the gap. The tree below is about exponential in this."""
-    problem, best = subproblem.problem, np.empty(_MOST_COUNTED, np.int32)
-    return _splits_left_directly.call(problem.folded, problem.scratch, subproblem.state, subproblem.gap, best)
 
 
 def dive_depth(subproblem: Subproblem) -> float:
@@ -58,31 +27,3 @@ def has_stalled(subproblem: Subproblem, splits: int, gain: float, may_hold: Call
             return step.gap < gain * subproblem.gap
         step = step.earlier
     return False
-
-
-class Record(NamedTuple):
-    """Of the latest run of one kind of move on a path. A run ends at a split."""
-
-    step: Step  # its last
-    first_gain: float
-    splits: int  # since then
-
-
-def gain_of(step: Step) -> float:
-    """The share of the gap that a move took off."""
-    return max(1 - step.new_gap / step.gap, 0.0)
-
-
-def records_of(subproblem: Subproblem) -> tuple[dict[type, Record], float | None]:
-    """The record of each kind of move but splits, and the work of the last split."""
-    records: dict[type, Record] = {}
-    step, splits, split_work = subproblem.last, 0, None
-    while step:
-        if (kind := type(step.move)) is Split:
-            splits, split_work = splits + 1, split_work or step.work
-        elif (record := records.get(kind)) is None:
-            records[kind] = Record(step, gain_of(step), splits)
-        elif record.splits == splits:
-            records[kind] = Record(record.step, gain_of(step), splits)
-        step = step.earlier
-    return records, split_work

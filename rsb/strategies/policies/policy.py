@@ -1,4 +1,4 @@
-"""A frozen policy as a branching rule, and its file: safetensors with versioned metadata."""
+"""A frozen policy as a branching rule or a strategy, and its file: safetensors with versioned metadata."""
 
 import json
 import zlib
@@ -10,8 +10,8 @@ import numpy as np
 from safetensors import SafetensorError, safe_open
 from safetensors.numpy import save
 
-from rsb.search import BranchingRule, Subproblem
-from rsb.strategies.features import FEATURE_VERSION, Description, EdgeSettings, FeatureSettings, OwnCode
+from rsb.search import BranchingRule, Move, Subproblem
+from rsb.strategies.features import FEATURE_VERSION, Description, EdgeSettings, FeatureSettings, OwnCode, move_of
 from rsb.support import InputError, replace_file
 
 from .describer import Describer
@@ -21,7 +21,7 @@ from .pointer_network import PointerNetwork, pointer_shapes
 from .set_network import SetNetwork, weight_shapes
 
 POLICY_FILE = "policy.safetensors"  # its name in a run folder
-_FORMAT_VERSIONS = (1, 2)  # 2 adds `edges`; other policies are still written as 1, which every release reads
+_FORMAT_VERSIONS = (1, 2, 3)  # 2 adds `edges`, and 3 moves; a policy is written in the lowest that can hold it
 _METADATA_KEY = "rsb_policy"  # a single key, because safetensors writes several in no fixed order
 _GCN_PREFIX = "gcn."
 _MOST_ROWS, _MOST_GLIMPSES = 65536, 16
@@ -37,7 +37,7 @@ class ActorShape:
 
 @dataclass(eq=False)
 class Policy(BranchingRule):
-    """Splits the candidate with the largest ω·weight. It keeps no state, so threads may share it."""
+    """Makes the split, or the move, with the largest ω·weight. It keeps no state, so threads may share it."""
 
     weights: dict[str, np.ndarray]
     shape: ActorShape
@@ -48,6 +48,7 @@ class Policy(BranchingRule):
         numbers = [array for name, array in self._all_weights().items() if name != ONNX_ENTRY]
         if not all(array.dtype == np.float32 and np.isfinite(array).all() for array in numbers):
             raise InputError("the weights are not all finite float32 numbers")
+        self.makes_other_moves = self.describer.features.family == "moves"
         self._network: SetNetwork | PointerNetwork | OnnxNetwork
         if shape.network == "onnx" and given.keys() == {ONNX_ENTRY}:
             sizes = self.describer.size, self.describer.width
@@ -74,9 +75,12 @@ class Policy(BranchingRule):
         description = self.describer(subproblem)
         return int(description.neurons[self.logits(description).argmax()])
 
+    def move_of(self, subproblem: Subproblem, choice: int) -> Move:
+        return move_of(subproblem, choice)
+
     def knows(self, subproblem: Subproblem) -> bool:
         """Whether the policy was made for this kind of split."""
-        return subproblem.problem.splits == self.describer.features.splitting
+        return self.makes_other_moves or subproblem.problem.splits == self.describer.features.splitting
 
     def logits(self, description: Description) -> np.ndarray:
         """float32 [description.count]."""
@@ -87,7 +91,7 @@ class Policy(BranchingRule):
     def save(self, path: str | Path) -> None:
         weights, describer = self._all_weights(), self.describer
         metadata = {
-            "format_version": 2 if describer.edges else 1,
+            "format_version": 3 if self.makes_other_moves else 2 if describer.edges else 1,
             "feature_version": FEATURE_VERSION,
             "actor": asdict(self.shape),
             "features": asdict(describer.features),
@@ -121,7 +125,7 @@ def load_policy(file_or_run_folder: str | Path, own: OwnCode | None = None) -> P
             metadata = json.loads((file.metadata() or {})[_METADATA_KEY])
             for key, known in ("format_version", _FORMAT_VERSIONS), ("feature_version", (FEATURE_VERSION,)):
                 if metadata[key] not in known:
-                    runs = " and ".join(map(str, known))
+                    runs = ", ".join(map(str, known))
                     raise InputError(f"its {key} is {metadata[key]!r}, but this version of rsb runs only {runs}")
             names = file.keys()
             weights = {name: file.get_tensor(name) for name in names}

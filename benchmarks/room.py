@@ -1,0 +1,99 @@
+"""How much a strategy could gain from each kind of decision, as rollouts show.
+
+At each subproblem, every offered move of one kind is tried beside the strategy's own, and the strategy then finishes
+the subtree. The move whose subtree cost least is made, and the same is done below it. The rollouts are not charged, and
+they choose with hindsight, so no policy of the same moves can be expected to reach these figures.
+"""
+
+import argparse
+import math
+from collections import defaultdict
+from collections.abc import Iterator
+from contextlib import suppress
+from statistics import geometric_mean
+
+import rsb
+from rsb.compiled import work_done
+from rsb.search import MOST_IDLE_MOVES, Budget, Move, Search, Strategy, Subproblem, plain_split
+from rsb.strategies.features import describe, move_of
+from rsb.support import OutOfTime
+from rsb_env import RootCache
+
+MOVES = rsb.FeatureSettings(by_intercept=4, by_error=0, family="moves")
+DECISIONS = {"which neuron": (rsb.Split,), "tighten": (rsb.Tighten,), "cut": (rsb.Cut,), "optimise": (rsb.Optimise,)}
+
+
+def rollout(subproblem: Subproblem, first: Move, strategy: Strategy, cap: float) -> float:
+    """The work of the subtree, or infinity beyond the cap."""
+    search = Search([subproblem], budget := Budget(max_work=cap))
+    with suppress(OutOfTime), budget.counting():
+        search.commit(search.probe(first))
+        search.run(strategy)
+    return search.work if search.verdict == "unsat" else math.inf
+
+
+def rivals(subproblem: Subproblem, own: Move, kinds: tuple[type, ...]) -> list[Move]:
+    """Other splits in place of a split; or else that kind of move, and a split in place of such a move."""
+    described = describe(subproblem, MOVES)
+    offered = [move_of(subproblem, code) for code in described.neurons[: described.count].tolist()]
+    if kinds == (rsb.Split,):
+        return [move for move in offered if type(move) is type(own) is rsb.Split and move != own]
+    return [move for move in offered if isinstance(move, kinds)] + offered[:1] * isinstance(own, kinds)
+
+
+def improved_work(root: Subproblem, strategy: Strategy, kinds: tuple[type, ...]) -> int:
+    search = Search([root])
+    while not search.finished:
+        current, before = search.current, work_done()
+        best = (strategy if current.idle < MOST_IDLE_MOVES else plain_split)(current)
+        thinking = work_done() - before
+        others = rivals(current, best, kinds)
+        least = rollout(current, best, strategy, math.inf) if others else 0
+        for move in others:
+            if (work := rollout(current, move, strategy, least)) < least:
+                best, least = move, work
+        search.commit(search.probe(best, thinking))
+    return search.work
+
+
+def subtrees(cache: RootCache, strategy: Strategy, most: float) -> Iterator[tuple[str, Subproblem, int]]:
+    """Of each instance, the largest subtree within `most` that the strategy finishes early in its search."""
+    for index, instance in enumerate(cache.instances):
+        search, begun, found = Search(cache.roots(index), budget := Budget(max_work=40 * most)), [], []
+        with suppress(OutOfTime), budget.counting():
+            while not search.finished:
+                begun.append((search.current, search.waiting, search.work))
+                search.step(strategy)
+                while begun and search.waiting < begun[-1][1]:
+                    subproblem, _, start = begun.pop()
+                    found.append((subproblem, search.work - start))
+        if small := [pair for pair in found if most / 5 < pair[1] <= most and not pair[0].others]:
+            yield instance.name.partition("-")[0], *max(small, key=lambda pair: pair[1])
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser.add_argument("--strategy", default="schedule")
+    parser.add_argument("--suite", default="hard-validation")
+    parser.add_argument("--work", type=float, default=1.5e8, help="of each subtree, at most")
+    flags = parser.parse_args()
+    rsb.load_kernels()
+    strategy, cache = rsb.strategy_named(flags.strategy), RootCache(flags.suite, splitting="moves")
+    report(list(subtrees(cache, strategy, flags.work)), strategy)
+
+
+def report(trees: list[tuple[str, Subproblem, int]], strategy: Strategy) -> None:
+    for name, kinds in DECISIONS.items():
+        ratios = defaultdict(list)
+        for family, root, work in trees:
+            ratios[family].append(ratio := improved_work(root, strategy, kinds) / work)
+            ratios["all"].append(ratio)
+        print(
+            f"{name}:",
+            ", ".join(f"{key} {geometric_mean(own):.2f} ({len(own)})" for key, own in sorted(ratios.items())),
+            flush=True,
+        )
+
+
+if __name__ == "__main__":
+    main()

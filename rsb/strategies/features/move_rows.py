@@ -1,0 +1,217 @@
+"""The compiled part of the family `moves`: the state of the proof, and a row for each move that narrows a subproblem.
+
+Work is on a logarithmic scale, and but for `split_work` it is measured against a split or against the tree ahead.
+"""
+
+import math
+
+import numpy as np
+
+from rsb.compiled import CALL, STREAM, Direct, charge, inlined, kernel, routine
+from rsb.search import trails
+
+from .linear import LINEAR_FEATURE_NAMES
+from .menu import CUT, MOST_COUNT, OPTIMISE, PRIOR, TIGHTEN, compiled_code_of
+from .parts import FEATURE_LIMIT, magnitude, signed, within
+
+_STATE_NAMES = (
+    "splits_left", "tree_ahead", "split_work", "candidates", "candidate_share", "cut_share", "input_share", "layers",
+    "has_curves", "is_box", "splits_made", "idle", "levels_left", "level_work", "level_gain", "level_work_so_far",
+    "split_gain", "usual_split_gain", "after_split", "after_optimise", "after_tighten", "after_cut", "last_gain",
+    "tighten_age", "tighten_gain", "tighten_first_gain", "tighten_work", "tighten_share",
+    "cut_age", "cut_gain", "cut_first_gain", "optimise_age", "optimise_gain", "rebound_leaves", "rebound_gain",
+    "goals", "all_trees_ahead", "all_gaps", "dive", "attack_level", "relaxed",
+)  # fmt: skip
+_KIND_NAMES = ("is_split", "is_tighten", "is_cut", "is_optimise", "is_rebound", "is_attack", "is_special")
+_MOVE_NAMES = ("price", "price_to_ahead", "size", "iterations", "forecast_gain", "forecast_value", "prior")
+_INPUT_NAMES = ("blame", "slope", "width", "blame_to_best", "slope_to_best", "width_to_best")
+MOVE_FEATURE_NAMES = (*LINEAR_FEATURE_NAMES, *_STATE_NAMES, *_KIND_NAMES, *_MOVE_NAMES, *_INPUT_NAMES)
+
+SHARED, STATE, GOALS, RELAXED, KIND, PRICE, PRIOR_SHARE, BLAME = map(
+    MOVE_FEATURE_NAMES.index,
+    ("all_intercepts", "splits_left", "goals", "relaxed", "is_split", "price", "prior", "blame"),
+)
+
+# Each is a multiple of the number that the schedule would take, and the iterations.
+_TIGHTENINGS = ((1.0, 3), (0.5, 3), (2.0, 3), (4.0, 3), (1.0, 8), (3.0, 8))
+_ROUNDS_OF_CUTS = ((0.25, 20), (0.08, 12), (0.6, 32))  # cuts for each neuron, and the iterations
+_OPTIMISATIONS = (20, 60)
+OTHER_ROWS = len(_TIGHTENINGS) + len(_ROUNDS_OF_CUTS) + len(_OPTIMISATIONS) + 2  # with a rebound and an attack
+
+_LEAST_GAIN = 0.002  # a kind of move that gained less is not offered again before a split
+_LEAST_OMEGA, _RIVAL = 0.01, 0.6  # the second is for a size that the schedule would not take
+_LEAST_LEFT, _BATCH = 1.18, 8
+_GROWTH, _TIGHTEN_PRICE = PRIOR.growth, PRIOR.tighten_price
+
+
+@inlined
+def _log(value: float) -> float:
+    return math.log(np.float32(within(value, 1e-20, 1e20)))
+
+
+@inlined
+def _age(trail: trails.Trail, record: int) -> float:
+    return 2.5 if trail[record + trails.WHEN] < 0 else _log(1 + trail[trails.SPLITS] - trail[record + trails.WHEN]) - 1
+
+
+@inlined
+def _has_stalled(trail: trails.Trail, record: int) -> bool:
+    return trail[record + trails.WHEN] == trail[trails.SPLITS] and trail[record + trails.GAIN] < _LEAST_GAIN
+
+
+@routine
+def _write_path(row: np.ndarray, at: int, trail: trails.Trail, gap: float, split_work: float, count: float) -> None:
+    """From `levels_left` to `rebound_gain`."""
+    last = int(trail[trails.LAST_RECORD])
+    if trail[trails.SPLITS] > 0:
+        row[at] = _log(gap / max(trail[trails.USUAL_DROP], 0.01 * gap)) / 1.5
+        row[at + 1] = _log(trail[trails.USUAL_WORK] / split_work) / 2
+    if trail[trails.LEVEL_GAP] > 0:
+        row[at + 2] = signed(1 - gap / trail[trails.LEVEL_GAP])
+    row[at + 3] = _log(1 + trail[trails.LEVEL_WORK] / split_work) / 2
+    row[at + 4], row[at + 5] = (
+        signed(trail[trails.SPLIT + trails.GAIN]),
+        signed(trail[trails.SPLIT + trails.FIRST_GAIN]),
+    )
+    row[at + 6], row[at + 7] = last == trails.SPLIT, last == trails.OPTIMISE
+    row[at + 8], row[at + 9] = last == trails.TIGHTEN, last == trails.CUTS
+    if last >= trails.SPLIT:
+        row[at + 10] = signed(3 * trail[last + trails.GAIN])
+    for place, record in (at + 11, trails.TIGHTEN), (at + 16, trails.CUTS):
+        row[place], row[place + 1] = _age(trail, record), signed(3 * trail[record + trails.GAIN])
+        row[place + 2] = signed(3 * trail[record + trails.FIRST_GAIN])
+    if trail[trails.TIGHTEN + trails.WHEN] >= 0:
+        row[at + 14] = _log(trail[trails.TIGHTEN + trails.MOVE_WORK] / split_work) / 2
+        row[at + 15] = _log(trail[trails.TIGHTEN + trails.SIZE] / count) / 2 + 1
+    row[at + 19], row[at + 20] = _age(trail, trails.OPTIMISE), signed(10 * trail[trails.OPTIMISE + trails.GAIN])
+    row[at + 21] = _log(1 + trail[trails.REBOUND + trails.SIZE]) / 2
+    row[at + 22] = signed(trail[trails.REBOUND + trails.GAIN])
+
+
+@routine
+def _write_move(
+    row: np.ndarray, kind: int, price: float, split_work: float, ahead: float, size: float, iterations: int,
+    gain: float, value: float,
+) -> None:  # fmt: skip
+    row[KIND + kind] = 1
+    row[PRICE], row[PRICE + 1] = _log(price / split_work) / 2, _log(price / ahead) / 4
+    row[PRICE + 2], row[PRICE + 3] = _log(size) / 2, _log(iterations / 8)
+    row[PRICE + 4], row[PRICE + 5] = magnitude(gain), _log(max(value, 1e-3)) / 3
+
+
+@kernel
+def _write_rows(
+    trail: trails.Trail, forecast: tuple[float, ...], shares: np.ndarray, facts: tuple[float, ...], count: int,
+    codes: np.ndarray, omega: np.ndarray, features: np.ndarray, meter: np.ndarray,
+) -> int:  # fmt: skip
+    """The first `count` rows are those of splits. Returns the new count."""
+    left, split_work, ahead, candidates, optimise_value, cut_gain, cut_work, cut_value = forecast[:8]
+    tighten_gain, neuron_work, tighten_count = forecast[8:11]
+    gap, neurons, inputs, cuts, layers, has_curves, may_cut, is_box, idle, may_narrow, is_lost = facts
+    first, splits, doublings = features[0], count, min(_GROWTH * left, 30.0)
+    first[STATE], first[STATE + 1] = _log(left + 0.03) / 1.5, doublings / 8 - 1
+    first[STATE + 2], first[STATE + 3] = _log(split_work / 3e6), _log(candidates / 100)
+    first[STATE + 4], first[STATE + 5] = 2 * candidates / neurons - 1, _log(1 + 10 * cuts / neurons)
+    first[STATE + 6], first[STATE + 7] = _log(inputs / neurons) / 2, _log(layers) - 1
+    first[STATE + 8], first[STATE + 9] = has_curves, is_box
+    first[STATE + 10], first[STATE + 11] = _log(1 + trail[trails.SPLITS]) - 2, _log(1 + idle)
+    _write_path(first, STATE + 12, trail, gap, split_work, candidates)
+
+    best_split = np.float32(1e-30)
+    for k in range(splits):
+        best_split = max(best_split, omega[k])
+    for k in range(splits):
+        omega[k] /= best_split
+        features[k, KIND] = 1
+    most_value = 1e3 if left > _LEAST_LEFT else _RIVAL
+
+    if may_narrow and not _has_stalled(trail, trails.TIGHTEN):
+        for multiple, iterations in _TIGHTENINGS:
+            batches = max(math.ceil(multiple * tighten_count / _BATCH), 1)
+            size = min(batches * _BATCH, int(candidates), MOST_COUNT)
+            code, is_new = compiled_code_of(TIGHTEN, size, iterations), True
+            for k in range(splits, count):
+                is_new &= codes[k] != code
+            if is_new:
+                gain = tighten_gain * shares[(size - 1) // _BATCH]
+                price = neuron_work * max(size, _BATCH) * (iterations + 2) / 5
+                value = ahead * (1 - 2 ** (-doublings * gain)) / (_TIGHTEN_PRICE * price)
+                _write_move(
+                    features[count], TIGHTEN, price, split_work, ahead, 3 * size / candidates, iterations, gain, value
+                )
+                usual = min(forecast[11], most_value)
+                codes[count], omega[count] = (
+                    code,
+                    usual if multiple == 1 and iterations == 3 else _RIVAL * min(value, usual),
+                )
+                count += 1
+    if may_narrow and may_cut and not _has_stalled(trail, trails.CUTS):
+        for share, iterations in _ROUNDS_OF_CUTS:
+            price = cut_work * iterations / 20
+            _write_move(features[count], CUT, price, split_work, ahead, 4 * share, iterations, cut_gain, cut_value)
+            codes[count] = compiled_code_of(CUT, min(math.ceil(share * neurons), MOST_COUNT), iterations)
+            omega[count] = min(cut_value, most_value) * (1 if iterations == 20 else _RIVAL)
+            count += 1
+    if may_narrow and trail[trails.LAST_RECORD] >= trails.SPLIT and not _has_stalled(trail, trails.OPTIMISE):
+        for iterations in _OPTIMISATIONS:
+            if iterations == 20 or has_curves:
+                value = optimise_value if iterations == 20 else 2e3 if is_lost else _RIVAL * optimise_value
+                _write_move(
+                    features[count],
+                    OPTIMISE,
+                    split_work * iterations / 20,
+                    split_work,
+                    ahead,
+                    1.0,
+                    iterations,
+                    0.01,
+                    value,
+                )
+                codes[count], omega[count] = (
+                    compiled_code_of(OPTIMISE, 0, iterations),
+                    value if value == 2e3 else min(value, most_value),
+                )
+                count += 1
+
+    best = np.float32(1)
+    for k in range(count):
+        best = max(best, omega[k])
+    for k in range(count):
+        omega[k] = within(omega[k] / best, _LEAST_OMEGA, 1.0)
+        features[k, PRIOR_SHARE] = _log(omega[k]) / 2 + 1
+    for column in range(SHARED, KIND):
+        first[column] = within(first[column], -FEATURE_LIMIT, FEATURE_LIMIT)
+    for k in range(count):
+        row = features[k]
+        for column in range(SHARED, KIND):
+            row[column] = first[column]
+        for column in range(PRICE, PRIOR_SHARE):
+            row[column] = within(row[column], -FEATURE_LIMIT, FEATURE_LIMIT)
+    charge(meter, CALL, 8)
+    charge(meter, STREAM, 100 * count)
+    return count
+
+
+@kernel
+def _write_inputs(
+    least: np.ndarray, most: np.ndarray, slope: np.ndarray, blame: np.ndarray, gap: float, inputs: np.ndarray,
+    features: np.ndarray,
+) -> None:  # fmt: skip
+    """The rows of the splits of a box, and the sums over its inputs."""
+    blames = slopes = 0.0
+    for i in range(len(blame)):
+        blames, slopes = blames + abs(blame[i]), slopes + abs(slope[i])
+    features[0, SHARED], features[0, SHARED + 1] = magnitude(blames / gap), magnitude(slopes / gap)
+    for k in range(len(inputs)):
+        i, row = inputs[k], features[k]
+        row[BLAME], row[BLAME + 1] = magnitude(abs(blame[i]) / gap), magnitude(abs(slope[i]) / gap)
+        row[BLAME + 2] = magnitude(most[i] - least[i])
+    for column in range(BLAME, BLAME + 3):
+        best = features[0, column]
+        for k in range(len(inputs)):
+            best = max(best, features[k, column])
+        for k in range(len(inputs)):
+            features[k, column + 3] = 2 * math.exp(3 * (features[k, column] - best)) - 1
+
+
+write_rows, write_inputs = Direct(_write_rows), Direct(_write_inputs)
