@@ -7,6 +7,7 @@ nav:
   - glossary.md
   - Learning:
       - environment.md
+      - proof.md
       - rewards.md
       - training.md
       - evaluation.md
@@ -28,6 +29,7 @@ nav:
       - Specifications: specifications.md
       - Behaviour trees: trees.md
   - Results:
+      - learned.md
       - schedule.md
       - policy.md
       - paper.md

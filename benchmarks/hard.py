@@ -15,6 +15,7 @@ import numpy as np
 from beside_peer import ONE_THREAD
 
 import rsb
+from rsb.instances import BoxInstance
 
 HARD = 0.3  # seconds in the other checkout
 PUBLISHED = {"cifar_cnn_a_mix": 2 / 255, "cifar_cnn_a_adv": 2 / 255, "mnist_cnn_a_adv": 0.3}
@@ -55,13 +56,20 @@ def summary(pairs: Sequence[Sequence[dict[str, str]]], timeout: float) -> str:
     return "; ".join(parts)
 
 
-def prove_published(data: Path, name: str, timeout: float) -> None:
+def published_instances(data: Path, name: str) -> list[BoxInstance]:
     """Is the label safe in a box around the image, clipped to [0, 1]?"""
-    stored, unit, verdicts = np.load(data / f"published/{name.partition('_')[0]}.npz"), np.eye(10), Counter[str]()
+    stored, unit, instances = np.load(data / f"published/{name.partition('_')[0]}.npz"), np.eye(10), []
     for index, (image, label) in enumerate(zip(stored["images"], stored["labels"], strict=True)):
         lower, upper = ((image.ravel() / 255 + side * PUBLISHED[name]).clip(0, 1) for side in (-1, 1))
         unsafe = [([unit[label] - unit[rival]], [0]) for rival in range(10) if rival != label]
-        result = rsb.verify_box(data / f"published/{name}.onnx", lower, upper, unsafe, timeout=timeout)
+        instances.append(BoxInstance(data / f"published/{name}.onnx", lower, upper, unsafe, name=f"image {index}"))
+    return instances
+
+
+def prove_published(data: Path, name: str, timeout: float, strategy: str | None) -> None:
+    verdicts = Counter[str]()
+    for index, box in enumerate(published_instances(data, name)):
+        result = rsb.verify_box(box.network, box.lower, box.upper, box.unsafe, timeout=timeout, strategy=strategy)
         verdicts[result.verdict] += 1
         if result.seconds > 3:
             print(f"  image {index}: {result.verdict} in {result.seconds:.1f} s", flush=True)
@@ -85,13 +93,14 @@ def main() -> None:
     add("--data", type=Path, required=True, help="a folder with published/")
     add("--networks", nargs="+", choices=PUBLISHED, default=list(PUBLISHED))
     add("--timeout", type=float, default=30)
+    add("--strategy", help="default: that of `rsb verify`")
     flags = parser.parse_args()
     if flags.command == "beside":
         suites = [os.path.abspath(suite) if os.path.exists(suite) else suite for suite in flags.suites]
         compare(flags.other.absolute(), flags.other_method, suites, flags.limit, flags.timeout, flags.out.absolute())
     else:
         for name in flags.networks:
-            prove_published(flags.data, name, flags.timeout)
+            prove_published(flags.data, name, flags.timeout, flags.strategy)
 
 
 if __name__ == "__main__":

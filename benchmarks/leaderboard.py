@@ -19,8 +19,8 @@ from rsb_agents.evaluation.benchmark import Leaderboard, leaderboard_of
 ROOT = Path(__file__).parents[1]
 PAGE = ROOT / "docs/benchmark.md"
 PROTOCOL = PROTOCOLS["v1"]
-NAMED = ("schedule", "fsb", "upb", "rsb")
-LEARNED = ("tree-dqn", "maskable-ppo", "stock-sac")
+NAMED = ("schedule", "learned", "fsb", "upb", "rsb")
+TRAINED = ("tree-dqn", "maskable-ppo", "stock-sac")
 _TABLE = re.compile(r"(?<=<!-- leaderboard -->\n).*(?=<!-- /leaderboard -->)", re.DOTALL)
 
 
@@ -41,8 +41,10 @@ def rows_of(agents: dict[str, Any], suite: str | Path, out: Path, flags: argpars
 
 
 def measure(flags: argparse.Namespace) -> None:
-    agents = {name: name for name in flags.methods if name not in LEARNED}
-    for name in (name for name in flags.methods if name in LEARNED):
+    agents = {name: name for name in flags.methods if name not in TRAINED}
+    if agents.pop("learned", None):
+        agents |= {f"learned#{seed}": policy for seed, policy in enumerate(["learned", *flags.learned_seeds])}
+    for name in (name for name in flags.methods if name in TRAINED):
         agents |= {f"{name}#{seed}": trained(name, seed, flags.out) for seed in range(flags.seeds)}
     rows = rows_of(agents, PROTOCOL.suite, flags.out / "+".join(flags.methods), flags)
     if errors := [row for row in rows if row.error]:
@@ -89,13 +91,14 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("step", choices=(steps := {"measure": measure, "publish": publish, "order": check_order}))
     parser.add_argument("--methods", nargs="+", help="default: all, or for the order those that need no training")
-    parser.add_argument("--seeds", type=int, default=1, help="of each learned method")
+    parser.add_argument("--seeds", type=int, default=1, help="of each method that is trained here")
+    parser.add_argument("--learned-seeds", nargs="*", default=[], help="run folders of further seeds of `learned`")
     parser.add_argument("--limit", type=int, default=60, help="instances under the other reference")
     parser.add_argument("--out", type=Path, default=Path("runs/leaderboard"))
     parser.add_argument("--workers", type=int, default=2)
     parser.add_argument("--resume", action="store_true", help="keep the rows that --out holds")
     flags = parser.parse_args()
-    flags.methods = flags.methods or (NAMED if flags.step == "order" else NAMED + LEARNED)
+    flags.methods = flags.methods or (NAMED if flags.step == "order" else NAMED + TRAINED)
     steps[flags.step](flags)
 
 

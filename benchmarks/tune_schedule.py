@@ -20,17 +20,19 @@ from rsb.support import Deadline
 SPREAD = 0.35  # of the logarithm of each setting
 LEARNING_RATE = 0.08
 UNSOLVED = 2.0  # caps, charged to a run that reaches the cap
-EASY = 3e8  # an instance that is solved with less work says little
+EASY = 5e7  # an instance that is solved with less work says little
+MOST_MISSES = 3  # beyond its hits; then an instance is dropped
 LARGEST_DIFFERENCE = 0.7  # in the logarithm of the work, so that no one tree throws the settings far
 
 
 class Task:
     def __init__(self, verification: Verification, cap: float) -> None:
-        self.verification, self.cap, self.failures = verification, cap, 0
+        self.verification, self.cap = verification, cap
+        self.hits = self.misses = 0  # steps that told the two settings apart, and steps that did not
 
     def cost(self, settings: dict[str, float]) -> float:
         result = self.verification.run(Schedule("", **settings), Deadline(), max_work=self.cap)
-        return result.work if result.verdict == "unsat" else 0 if result.verdict == "sat" else UNSOLVED * self.cap
+        return result.work if result.verdict in ("sat", "unsat") else UNSOLVED * self.cap
 
 
 def tune(families: list[list[Task]], start: dict[str, float], seconds: float, seed: int) -> dict[str, float]:
@@ -44,8 +46,11 @@ def tune(families: list[list[Task]], start: dict[str, float], seconds: float, se
             task.cost(dict(zip(start, np.exp(centre + side * SPREAD * way).tolist(), strict=True))) for side in (1, -1)
         ]
         if max(costs) < EASY or min(costs) == UNSOLVED * task.cap:
-            tasks.remove(task)
+            task.misses += 1
+            if task.misses >= MOST_MISSES + task.hits:
+                tasks.remove(task)
             continue
+        task.hits += 1
         difference = np.clip(math.log((costs[0] + EASY) / (costs[1] + EASY)), -LARGEST_DIFFERENCE, LARGEST_DIFFERENCE)
         centre, steps = centre - LEARNING_RATE * difference * way, steps + 1
         visited = [*visited, centre] if spent > seconds / 2 else [centre]

@@ -4,7 +4,7 @@ env:
   id: Proof-v0
   suite: hard-train
   reward: metered_work
-  thinking: 400000
+  thinking: 600000
   max_steps: 64
   max_work: 1e9
 validation:

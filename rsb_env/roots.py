@@ -15,7 +15,7 @@ class RootCache:
     """Keeps the root bounds of a suite's instances, so that each is computed once. Envs in one thread may share it.
 
     Args:
-        instances: A suite's name or path, or a list of instances.
+        instances: A suite's name or path, or a list of instances. One that is listed twice is analysed once.
         max_bytes: Beyond this size, the roots that were used longest ago are dropped.
         splitting: What the environment's actions split. It must be `inputs` for the family of features `inputs`,
             and `moves` for `Proof-v0`.
@@ -29,6 +29,8 @@ class RootCache:
     ) -> None:
         self.splitting = splitting
         self.instances = load_suite(instances) if isinstance(instances, str | Path) else instances
+        first: dict[int, int] = {}
+        self._first = [first.setdefault(id(one), index) for index, one in enumerate(list(self.instances))]
         self._max_bytes, self._bytes = max_bytes, 0
         self._kept: OrderedDict[int, list[Subproblem]] = OrderedDict()
         self._outcomes: dict[int, dict[Hashable, Outcome]] = {}
@@ -54,7 +56,7 @@ class RootCache:
 
     def roots(self, index: int) -> list[Subproblem]:
         """The roots that a search of the instance starts from; none if it needs no split."""
-        if index not in self._kept:
+        if (index := self._first[index]) not in self._kept:
             before = work_done()
             self._kept[index] = _analyse(self.instances[index], self.splitting)
             self._work[index] = work_done() - before
@@ -70,7 +72,7 @@ class RootCache:
 
     def remembered(self, index: int, key: Hashable, make: Callable[[], Outcome]) -> Outcome:
         """What a dear move near the root of an instance gives. It is kept for as long as the roots are."""
-        if index not in self._kept:
+        if (index := self._first[index]) not in self._kept:
             return make()
         known = self._outcomes.setdefault(index, {})
         if key not in known:
@@ -80,7 +82,7 @@ class RootCache:
 
     def root_work(self, index: int) -> int:
         """What it took to make the roots of an instance."""
-        if index not in self._work:
+        if (index := self._first[index]) not in self._work:
             self.roots(index)
         return self._work[index]
 

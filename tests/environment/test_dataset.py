@@ -78,3 +78,11 @@ def test_a_failure_leaves_no_dataset(small_trees, tmp_path):
         with pytest.raises(InputError, match=cause):
             write_dataset("rsb/data-v0", env, rule)
     assert not list(tmp_path.iterdir())
+
+
+def test_a_strategy_plays_whole_proofs():
+    assert dataset_main(["moves-v0", "--strategy", "schedule", "--episodes", "1", "--max-steps", "30"]) == 0
+    (episode,) = (dataset := minari.load_dataset("moves-v0"))
+    assert dataset.recover_environment().spec.id == "Proof-v0"
+    assert episode.rewards.sum() == pytest.approx(-episode.infos["work"][-1] / 1e6)
+    assert episode.infos["subproblems"][-1] < 2 * len(episode.actions)

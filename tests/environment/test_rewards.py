@@ -6,13 +6,14 @@ from rsb_env import InputError
 from rsb_env.environment import REWARDS, BranchingEnv
 
 RETURNS = {
-    "subproblems": lambda roots, splits, lookaheads: -2 * splits,
-    "unresolved": lambda roots, splits, lookaheads: roots - splits,
-    "resolved": lambda roots, splits, lookaheads: roots + splits,
-    "unresolved_normalised": lambda roots, splits, lookaheads: (roots - splits) / 1000,
-    "resolved_normalised": lambda roots, splits, lookaheads: (roots + splits) / 1000,
-    "bound_improvement": lambda roots, splits, lookaheads: roots,
-    "work": lambda roots, splits, lookaheads: -2 * splits - lookaheads / 16,
+    "subproblems": lambda roots, splits, info: -2 * splits,
+    "unresolved": lambda roots, splits, info: roots - splits,
+    "resolved": lambda roots, splits, info: roots + splits,
+    "unresolved_normalised": lambda roots, splits, info: (roots - splits) / 1000,
+    "resolved_normalised": lambda roots, splits, info: (roots + splits) / 1000,
+    "bound_improvement": lambda roots, splits, info: roots,
+    "work": lambda roots, splits, info: -2 * splits - info["lookaheads"] / 16,
+    "metered_work": lambda roots, splits, info: -info["work"] / 1e6,
 }
 
 
@@ -30,9 +31,7 @@ def finish(cache, reward, instance=0):
 def test_the_return_on_a_finished_tree(small_trees, name, instance):
     rewards, info = finish(small_trees, name, instance)
     assert info["lookaheads"] > info["subproblems"] == 2 * len(rewards)
-    assert sum(rewards) == pytest.approx(
-        RETURNS[name](len(small_trees.roots(instance)), len(rewards), info["lookaheads"])
-    )
+    assert sum(rewards) == pytest.approx(RETURNS[name](len(small_trees.roots(instance)), len(rewards), info))
 
 
 def test_a_users_own_function(small_trees, tmp_path):

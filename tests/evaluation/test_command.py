@@ -169,3 +169,16 @@ def test_a_cap_lifts_the_timeout_of_the_suite(budget, timeout):
 def test_a_policy_stands_for_rsb_as_a_strategy_too(tmp_path, random_policy):
     random_policy.save(tmp_path / "policy.safetensors")
     assert named_methods(["a=strategy:rsb", "UPB"], tmp_path) == {"a": f"strategy:{tmp_path}", "upb": "UPB"}
+
+
+def test_true_and_false_properties_are_shown_apart(tmp_path, capsys):
+    ABSOLUTE.save(tmp_path / "n.onnx")
+    for name, limit in ("true", -1), ("false", 0.5), ("also-false", 0.7):
+        (tmp_path / f"{name}.vnnlib").write_text(specification(1, 1, f"(<= Y_0 {limit})"))
+        with open(tmp_path / "instances.csv", "a") as listed:
+            listed.write(f"n.onnx,{name}.vnnlib,10\n")
+    flags = ["--suites", str(tmp_path), "--methods", "schedule", "--by-verdict", "--workers", "1"]
+    assert evaluate_main([*flags, "--out", str(tmp_path / "out")]) == 0
+    lines = [line.split()[:3] for line in capsys.readouterr().out.splitlines()]
+    assert ["unsat", "schedule", "1/1"] in lines
+    assert ["sat", "schedule", "2/2"] in lines

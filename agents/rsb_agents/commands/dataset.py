@@ -8,15 +8,17 @@ from rsb.support import Parser, exit_status, fraction, whole_number
 
 
 def dataset_main(arguments: Sequence[str] | None = None) -> int:
-    parser = Parser(description="Write a branching rule's transitions, both successors included, as a Minari dataset.")
+    parser = Parser(description="Write a strategy's transitions, both successors included, as a Minari dataset.")
     add = parser.add_argument
     add("name", help="such as rsb/fsb-v0. It goes to MINARI_DATASETS_PATH, or else to ~/.minari/datasets")
-    add("--branching", default="fsb", metavar="RULE", help="a heuristic, a policy or FILE.py:FUNCTION; default: fsb")
+    choose = parser.add_mutually_exclusive_group().add_argument
+    choose("--branching", default="fsb", metavar="RULE", help="a heuristic, a policy or FILE.py:FUNCTION; default: fsb")
+    choose("--strategy", metavar="NAME", help="play Proof-v0 with this strategy, such as schedule or learned")
     add("--suite", default="train", help="a name, or the path of an instances.csv file; default: train")
     add("--episodes", type=whole_number(1), metavar="N", help="default: one for each instance that needs a split")
     add("--max-steps", type=whole_number(1), default=200, metavar="N", help="in an episode; default: 200")
-    add("--observation", choices=["shortlist", "all", "graph"], default="shortlist", help="default: shortlist")
-    add("--reward", default="subproblems", help="a reward's name, or FILE.py:FUNCTION; default: subproblems")
+    add("--observation", choices=["shortlist", "all", "graph"], help="of Branching-v0; default: shortlist")
+    add("--reward", help="a reward's name, or FILE.py:FUNCTION; default: the environment's own")
     add("--explore", type=fraction, default=0.0, metavar="SHARE", help="of steps at random; default: none")
     add("--seed", type=whole_number(0, 2**31), default=0, metavar="K", help="default: 0")
     flags = parser.parse_args(arguments)
@@ -32,10 +34,20 @@ def _run(flags: argparse.Namespace) -> None:
 
     is_path = flags.suite.lower() not in SUITES and Path(flags.suite).exists()
     suite = str(Path(flags.suite).absolute()) if is_path else flags.suite  # so that the env is recovered from anywhere
-    options = {"observation": flags.observation, "reward": flags.reward, "max_steps": flags.max_steps}
-    env = gymnasium.make("rsb_env:Branching-v0", instances=suite, **options)
+    if flags.strategy:
+        name, defaults = "rsb_env:Proof-v0", ("moves", "metered_work")
+    else:
+        name, defaults = "rsb_env:Branching-v0", ("shortlist", "subproblems")
+    options = {"observation": flags.observation or defaults[0], "reward": flags.reward or defaults[1]}
+    env = gymnasium.make(name, instances=suite, max_steps=flags.max_steps, **options)
     compile_if_needed()
     dataset = write_dataset(
-        flags.name, env, flags.branching, episodes=flags.episodes, explore=flags.explore, seed=flags.seed, quiet=False
+        flags.name,
+        env,
+        flags.strategy or flags.branching,
+        episodes=flags.episodes,
+        explore=flags.explore,
+        seed=flags.seed,
+        quiet=False,
     )
     print(f"{dataset.storage.data_path.parent}: {dataset.total_episodes} episodes, {dataset.total_steps} steps")

@@ -28,6 +28,7 @@ class EnvSettings:
 
     Args:
         suite: A suite's name, the path of a VNN-COMP instances.csv or FILE.py:FUNCTION, or a list of those.
+            A suite that is listed twice is drawn twice as often.
         limit: Train on a fixed random sample of this many instances; null takes all.
         observation: Features of the shortlist or of all candidates, or the graph seen through a pretrained GCN.
             With edges or unstable_edges, an actor of your own gets the graph itself beside the shortlist.

@@ -290,6 +290,7 @@ def _spread(
     digest: str,
 ) -> RootCache:
     """A user's suite may list its networks one after another, so its first instances would not stand for it."""
-    instances = [instance for suite in suites for instance in load_suite(suite)]
+    loaded = {suite: list(load_suite(suite)) for suite in set(suites)}
+    instances = [instance for suite in suites for instance in loaded[suite]]
     chosen = np.random.default_rng(0).permutation(len(instances))[:limit]
     return RootCache([instances[index] for index in sorted(chosen.tolist())], splitting=splitting)

@@ -4,19 +4,13 @@ import numpy as np
 
 from rsb.compiled import inlined
 from rsb.search import Attack, Cut, Move, Optimise, Rebound, Subproblem, Tighten, trails
-from rsb.strategies.heuristics import Model, forecast_of, special_move
+from rsb.strategies.heuristics import special_move
+
+from .outlook import new_outlook, outlook_of
 
 TIGHTEN, CUT, OPTIMISE, REBOUND, ATTACK, SPECIAL = range(1, 7)
 MOST_COUNT = (1 << 20) - 1
 _KIND_SHIFT, _COUNT_SHIFT = 28, 8
-
-# Stored policies read forecasts of this model, so it stays as it is when the schedule is tuned again.
-PRIOR = Model(
-    growth=1.38, tighten_price=0.636, tighten_prior=0.153, tighten_repeat=0.585, tighten_recovery=0.274,
-    tighten_floor=0.0148, tighten_spread=0.25, tighten_scaling=0.7, tighten_tilt=3.0,
-    cut_price=1.04, cut_prior=0.156, cut_repeat=1.38, cut_recovery=0.245, cut_floor=0.00592, cut_drag=0.295,
-    optimise_price=2.48, optimise_gain=0.0121,
-)  # fmt: skip
 
 
 def code_of(kind: int, count: int, iterations: int) -> int:
@@ -32,7 +26,9 @@ def move_of(subproblem: Subproblem, code: int) -> Move:
         return problem.move_of(code)
     count, iterations = code >> _COUNT_SHIFT & MOST_COUNT, code & (1 << _COUNT_SHIFT) - 1
     if kind == TIGHTEN:
-        return Tighten(problem.ids[forecast_of(subproblem, PRIOR)[1][:count]], iterations)
+        forecast = outlook_of(subproblem).forecast
+        assert forecast
+        return Tighten(problem.ids[forecast[1][:count]], iterations)
     if kind == CUT:
         return Cut(count, iterations)
     if kind == OPTIMISE:
@@ -42,6 +38,14 @@ def move_of(subproblem: Subproblem, code: int) -> Move:
         assert move
         return move
     return Rebound(count) if kind == REBOUND else Attack(count)
+
+
+def only_code(subproblem: Subproblem) -> int | None:
+    """That of the one move on offer, if a first look shows that there is no other."""
+    if (outlook := new_outlook(subproblem)).is_special:
+        return code_of(SPECIAL, 0, 0)
+    is_plain = outlook.is_plain or (subproblem.others and not is_opening(subproblem))
+    return subproblem.problem.plain_choice(subproblem) if is_plain else None
 
 
 def split_choices(codes: np.ndarray) -> np.ndarray:

@@ -11,7 +11,8 @@ from rsb.compiled import CALL, STREAM, Direct, charge, inlined, kernel, routine
 from rsb.search import trails
 
 from .linear import LINEAR_FEATURE_NAMES
-from .menu import CUT, MOST_COUNT, OPTIMISE, PRIOR, TIGHTEN, compiled_code_of
+from .menu import CUT, MOST_COUNT, OPTIMISE, TIGHTEN, compiled_code_of
+from .outlook import PRIOR
 from .parts import FEATURE_LIMIT, magnitude, signed, within
 
 _STATE_NAMES = (
@@ -33,10 +34,10 @@ SHARED, STATE, GOALS, RELAXED, KIND, PRICE, PRIOR_SHARE, BLAME = map(
 )
 
 # Each is a multiple of the number that the schedule would take, and the iterations.
-_TIGHTENINGS = ((1.0, 3), (0.5, 3), (2.0, 3), (4.0, 3), (1.0, 8), (3.0, 8))
-_ROUNDS_OF_CUTS = ((0.25, 20), (0.08, 12), (0.6, 32))  # cuts for each neuron, and the iterations
+_TIGHTENINGS = ((1.0, 3), (0.5, 3), (2.0, 3), (4.0, 3), (1.0, 8), (3.0, 8), (2.0, 16))
+_ROUNDS_OF_CUTS = ((0.25, 20), (0.08, 12), (0.6, 32), (0.6, 64))  # cuts for each neuron, and the iterations
 _OPTIMISATIONS = (20, 60)
-OTHER_ROWS = len(_TIGHTENINGS) + len(_ROUNDS_OF_CUTS) + len(_OPTIMISATIONS) + 2  # with a rebound and an attack
+OTHER_ROWS = len(_TIGHTENINGS) + len(_ROUNDS_OF_CUTS) + len(_OPTIMISATIONS) + 3  # with a rebound and two attacks
 
 _LEAST_GAIN = 0.002  # a kind of move that gained less is not offered again before a split
 _LEAST_OMEGA, _RIVAL = 0.01, 0.6  # the second is for a size that the schedule would not take
@@ -154,24 +155,15 @@ def _write_rows(
             count += 1
     if may_narrow and trail[trails.LAST_RECORD] >= trails.SPLIT and not _has_stalled(trail, trails.OPTIMISE):
         for iterations in _OPTIMISATIONS:
-            if iterations == 20 or has_curves:
-                value = optimise_value if iterations == 20 else 2e3 if is_lost else _RIVAL * optimise_value
-                _write_move(
-                    features[count],
-                    OPTIMISE,
-                    split_work * iterations / 20,
-                    split_work,
-                    ahead,
-                    1.0,
-                    iterations,
-                    0.01,
-                    value,
-                )
-                codes[count], omega[count] = (
-                    compiled_code_of(OPTIMISE, 0, iterations),
-                    value if value == 2e3 else min(value, most_value),
-                )
-                count += 1
+            value = optimise_value if iterations == 20 else _RIVAL * optimise_value
+            is_due = is_lost > 0 and iterations > 20
+            price = split_work * iterations / 20
+            _write_move(
+                features[count], OPTIMISE, price, split_work, ahead, 1.0, iterations, 1.0 if is_due else 0.01, value
+            )
+            codes[count] = compiled_code_of(OPTIMISE, 0, iterations)
+            omega[count] = 2 * most_value + 1 if is_due else min(value, most_value)
+            count += 1
 
     best = np.float32(1)
     for k in range(count):
@@ -187,7 +179,7 @@ def _write_rows(
             row[column] = first[column]
         for column in range(PRICE, PRIOR_SHARE):
             row[column] = within(row[column], -FEATURE_LIMIT, FEATURE_LIMIT)
-    charge(meter, CALL, 8)
+    charge(meter, CALL, 14)
     charge(meter, STREAM, 100 * count)
     return count
 

@@ -9,17 +9,15 @@ from rsb.compiled import CALL, METER, spend
 from rsb.search import InputProblem, Subproblem, has_curves, has_rectifiers, trails
 from rsb.strategies.heuristics import (
     MOST_IDLE,
-    first_split_work,
-    forecast_of,
     long_run_if_lost,
     pass_work,
-    special_move,
 )
 
 from .linear import describe_linearly
-from .menu import PRIOR, SPECIAL, code_of, is_opening
+from .menu import SPECIAL, code_of, is_opening
 from .move_rows import GOALS, KIND, RELAXED, SHARED, write_inputs, write_rows
 from .opening import describe_goals, describe_opening
+from .outlook import outlook_of
 from .parts import FEATURE_LIMIT
 
 _NO_SHARES = np.zeros(1)
@@ -30,21 +28,18 @@ def describe_moves(
     subproblem: Subproblem, counts: tuple[int, int, int], codes: np.ndarray, omega: np.ndarray, features: np.ndarray
 ) -> int:
     """`counts` are those of the shortlist of neurons. Returns the number of rows written."""
-    problem, special = subproblem.problem, special_move(subproblem)
-    relaxation, folded, is_box = problem.relaxation, problem.folded, problem.splits == "inputs"
-    if special or subproblem.others:  # any split parts the goals
+    problem, (special, is_plain, outlook) = subproblem.problem, outlook_of(subproblem)
+    relaxation, folded, is_box = problem.relaxation, problem.folded, outlook is None
+    if special or is_plain or subproblem.others:  # any split parts the goals
         counts = 1, 0, 0
-    if is_box:
+    if outlook is None:
         count, forecast = _describe_box(cast(InputProblem, problem), subproblem, sum(counts), codes, omega, features)
         shares = _NO_SHARES
     else:
         count = describe_linearly(problem, subproblem, *counts, False, codes, omega, features)
-        outlook, _, shares = forecast_of(subproblem, PRIOR)
-        forecast = tuple(outlook)
-    curves, may_narrow = (
-        has_curves(relaxation),
-        subproblem.idle < MOST_IDLE and not (special or is_box or subproblem.others),
-    )
+        forecast, shares = tuple(outlook[0]), outlook[2]
+    may_narrow = subproblem.idle < MOST_IDLE and not (special or is_plain or is_box or subproblem.others)
+    curves = has_curves(relaxation)
     facts = (
         subproblem.gap, float(relaxation.folded.neurons), float(len(relaxation.free_inputs)),
         float(len(folded.cut_owner)), len(relaxation.layer_start) - 1.0, float(curves),
@@ -56,7 +51,7 @@ def describe_moves(
     count = write_rows.call(subproblem.trail, forecast, shares, facts, count, codes, omega, features, METER.counts)
     if special:
         codes[0], features[0, KIND], features[0, KIND + SPECIAL] = code_of(SPECIAL, 0, 0), 0, 1
-    elif is_opening(subproblem):
+    elif is_opening(subproblem) and not (is_plain or is_box):
         count = describe_opening(subproblem, count, codes, omega, features)
     return count
 
@@ -73,9 +68,7 @@ def _describe_box(
     open_goals = np.count_nonzero(box.bounds[: len(problem.goals)] <= 0)
     features[0, GOALS], features[0, RELAXED] = np.log1p(open_goals), np.log1p(relaxed) - 3
     features[0, SHARED + 4] = max(np.log(part.gap / max(-problem.root_bound, 1e-30)) / 3 + 1, -FEATURE_LIMIT)
-    spend(CALL, 16)
-    split_work = part.trail[trails.SPLIT + trails.MOVE_WORK] or first_split_work(
-        _PASSES_FOR_A_BOX * pass_work(problem.folded) // 15
-    )
+    spend(CALL, 26)
+    split_work = part.trail[trails.SPLIT + trails.MOVE_WORK] or _PASSES_FOR_A_BOX * float(pass_work(problem.folded) + 1)
     left = min(part.gap / (float(scores[chosen[0]]) + 1e-30), 1e3)
     return len(chosen), (left, split_work, 100 * split_work, relaxed + 1.0, *[0.0] * 8)

@@ -6,16 +6,26 @@ import numpy as np
 
 from rsb.compiled import CALL, spend
 from rsb.search import Subproblem, has_curves, trails
-from rsb.strategies.heuristics import MOST_LEAVES, attack_work, dive_depth, first_split_work, forecast_of, pass_work
+from rsb.strategies.heuristics import (
+    MOST_LEAVES,
+    attack_work,
+    dive_depth,
+    first_split_work,
+    forecast_of,
+    next_rebound,
+    pass_work,
+)
 
-from .menu import ATTACK, PRIOR, REBOUND, code_of
+from .menu import ATTACK, REBOUND, code_of
 from .move_rows import KIND, MOVE_FEATURE_NAMES, PRICE, PRIOR_SHARE, SHARED
+from .outlook import PRIOR
 from .parts import FEATURE_LIMIT
 
 _DIVE, _ATTACK_LEVEL = map(MOVE_FEATURE_NAMES.index, ("dive", "attack_level"))
 _GROWTH, _MOST_DOUBLINGS, _SPLITS_FOR_A_LEVEL = 0.739, 30, 0.5
 _FIRST_GAIN, _LEAST_GAIN, _REBOUND_PRICE = 0.282, 0.05, 2.77
-_FIRST_LEVEL, _LAST_LEVEL = 2, 4  # of attacks; the root has made the levels below
+_MOST_STRETCH = 8  # of the splits that are left; if even that would not justify a rebound, no dive is made
+_LAST_LEVEL = 4  # of attacks
 _LEAST_TREE = 0.1  # times a move's price, for the move to be offered
 _UNLIKELY = 0.05  # the ω of a move that the schedule would not make
 
@@ -37,20 +47,28 @@ def describe_opening(
     problem, trail = subproblem.problem, subproblem.trail
     split_work, offers = first_split_work(pass_work(problem.folded)), []
     features[:count, _ATTACK_LEVEL] = (level := trail[trails.ATTACK + trails.SIZE]) / 2
-    ahead = hope = 1e12  # a box has no forecast
-    if problem.splits == "neurons":
-        left, (leaves, gain, price) = _splits_left(subproblem), _next_rebound(subproblem)
-        ahead = hope = split_work * (2 ** np.minimum(PRIOR.growth * left, _MOST_DOUBLINGS)).sum()
-        if leaves <= MOST_LEAVES and gain > _LEAST_GAIN and left[0] > 1:
-            if not has_curves(problem.relaxation):  # loose intervals make splits give less than their intercepts
-                features[:count, _DIVE] = math.log(dive := dive_depth(subproblem)) / 2
-                left *= max(_SPLITS_FOR_A_LEVEL * dive / left[0], 1)
-            doublings = np.minimum(_GROWTH * left, _MOST_DOUBLINGS)
-            value = split_work * (2**doublings * (1 - 2 ** (-doublings * gain))).sum() / (_REBOUND_PRICE * price)
-            hope = split_work * (2 ** np.minimum(PRIOR.growth * left, _MOST_DOUBLINGS)).sum()
-            offers.append((REBOUND, leaves, price, gain, value))
-    if (level := max(int(level) + 1, _FIRST_LEVEL)) <= _LAST_LEVEL and trail[trails.REBOUND + trails.WHEN] < 0:
-        offers.append((ATTACK, level, attack_work(problem.case.network, level), 0.0, 0.0))
+    left, (leaves, gain, price) = _splits_left(subproblem), next_rebound(subproblem, _FIRST_GAIN, 1)
+
+    def tree_of(stretch: float) -> float:
+        return split_work * (2 ** np.minimum(PRIOR.growth * stretch * left, _MOST_DOUBLINGS)).sum()
+
+    def rebound_value(stretch: float) -> float:
+        doublings = np.minimum(_GROWTH * stretch * left, _MOST_DOUBLINGS)
+        return split_work * (2**doublings * (1 - 2 ** (-doublings * gain))).sum() / (_REBOUND_PRICE * price)
+
+    stretch = 1.0
+    if leaves <= MOST_LEAVES and gain > _LEAST_GAIN:
+        # Loose intervals make splits give less than their intercepts.
+        if not has_curves(problem.relaxation) and rebound_value(_MOST_STRETCH) > 1:
+            features[:count, _DIVE] = math.log(dive := dive_depth(subproblem)) / 2
+            stretch = max(_SPLITS_FOR_A_LEVEL * dive / max(left[0], 1e-9), 1)
+        offers.append((REBOUND, leaves, price, gain, rebound_value(stretch)))
+    ahead, hope = tree_of(1), tree_of(stretch)
+    if trail[trails.REBOUND + trails.WHEN] < 0:
+        levels = [int(level) + 1] if level else [1, 2]
+        offers += [
+            (ATTACK, one, attack_work(problem.case.network, one), 0.0, 0.0) for one in levels if one <= _LAST_LEVEL
+        ]
     for kind, size, price, gain, value in offers:
         if hope > _LEAST_TREE * price:
             row = features[count]
@@ -66,12 +84,3 @@ def describe_opening(
 
 def _splits_left(subproblem: Subproblem) -> np.ndarray:
     return np.array([forecast_of(goal, PRIOR)[0].left for goal in (subproblem, *subproblem.others)])
-
-
-def _next_rebound(subproblem: Subproblem) -> tuple[int, float, float]:
-    """Its leaves, and the gain and the work that are expected of it."""
-    problem, (when, gain, _, work, leaves) = subproblem.problem, subproblem.trail[trails.REBOUND : trails.ATTACK]
-    if when >= 0:
-        return 4 * int(leaves), gain, 3.5 * work
-    later = 1 - problem.relaxation.layer_start[1] / problem.folded.neurons  # the first layer's bounds are exact
-    return 4, _FIRST_GAIN * later, 12.0 * problem.folded.neurons * pass_work(problem.folded)

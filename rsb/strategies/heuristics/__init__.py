@@ -1,6 +1,6 @@
 """Hand-made strategies and branching rules."""
 
-from .forecasts import Model, attack_work, first_split_work, forecast_of, pass_work
+from .forecasts import Forecast, Model, attack_work, first_split_work, forecast_of, next_rebound, pass_work
 from .lost_lines import long_run_if_lost
 from .outlook import dive_depth
 from .rules import HEURISTICS, LONGEST_SHORTLIST, REDUCTIONS, Babsr, Fsb, Polarity, Random, Strong, Upb
@@ -13,6 +13,7 @@ __all__ = [
     "MOST_LEAVES",
     "REDUCTIONS",
     "Babsr",
+    "Forecast",
     "Fsb",
     "Model",
     "Polarity",
@@ -25,6 +26,7 @@ __all__ = [
     "first_split_work",
     "forecast_of",
     "long_run_if_lost",
+    "next_rebound",
     "pass_work",
     "special_move",
 ]

@@ -80,9 +80,18 @@ def pass_work(folded: Folded) -> int:
     return PRICES[BLOCK] * len(folded.rows.column) + PRICES[ROW] * folded.neurons
 
 
+def next_rebound(subproblem: Subproblem, prior: float, repeat: float) -> tuple[int, float, float]:
+    """Its leaves, and the gain and the work that are expected of it."""
+    problem, (when, gain, _, work, leaves) = subproblem.problem, subproblem.trail[trails.REBOUND : trails.ATTACK]
+    if when >= 0:
+        return 4 * int(leaves), repeat * gain, 3.5 * work
+    later = 1 - problem.relaxation.layer_start[1] / problem.folded.neurons  # the first layer's bounds are exact
+    return 4, prior * later, 12.0 * problem.folded.neurons * pass_work(problem.folded)
+
+
 def attack_work(network: Network, level: int) -> float:
     """A network with fewer weights gets more rounds in the same level."""
-    return 400 * max(sum(layer.weight.nnz for layer in network.layers), 100_000) * 3.0**level
+    return 1200 * max(sum(layer.weight.nnz for layer in network.layers), 100_000) * 3.0**level
 
 
 def first_split_work(one_pass: int) -> float:

@@ -22,19 +22,28 @@ from rsb.search import (
     has_curves,
     has_rectifiers,
     plain_split,
+    trails,
 )
 from rsb.support import InputError
 
 from .few_inputs import few_inputs_move
 from .forcing import forcing_move
-from .forecasts import MOST_DOUBLINGS, Forecast, Model, attack_work, first_split_work, forecast_of, pass_work
+from .forecasts import (
+    MOST_DOUBLINGS,
+    Forecast,
+    Model,
+    attack_work,
+    first_split_work,
+    forecast_of,
+    next_rebound,
+    pass_work,
+)
 from .lost_lines import long_run_if_lost
 from .outlook import dive_depth
 
 MOST_IDLE = 48  # short of the driver's limit, so that the schedule chooses its own split
 MOST_LEAVES = 256
 _LEAST_REBOUND_GAIN = 0.1
-_ATTACK_LEVEL = 2  # one above the root's
 _MOST_STRETCH = 8  # of the splits that are left; if even that would not justify a rebound, no dive is made
 _OPTIONAL = ("tighten", "cut", "optimise", "rebound", "propagate", "attack")
 
@@ -92,14 +101,15 @@ class Schedule:
     rebound_growth: float = 0.739  # in place of `growth`, as the other moves will shorten the search too
     rebound_dive: float = 0.5  # splits that are left, for each level of a dive
 
-    attack_price: float = 10.0  # times its work that the search ahead must be, before an attack comes first
+    attack_price: float = 500.0  # times an attack's work that the tree ahead must be, for the attack to come first
+    attack_before_rebound: float = 4.0  # the same for the work of a rebound, and a stronger attack
 
     def __post_init__(self) -> None:
         if not (isinstance(self.without, str) and set(self.without.split("+")) <= {"", *_OPTIONAL}):
             raise InputError(f"without must name some of {', '.join(_OPTIONAL)}, joined by +, not {self.without!r}")
         for name, value in vars(self).items():
-            if name != "without" and not (isinstance(value, int | float) and 0 < value < 1000):
-                raise InputError(f"{name} must be a number above 0 and below 1000, not {value!r}")
+            if name != "without" and not (isinstance(value, int | float) and 0 < value < 1e6):
+                raise InputError(f"{name} must be a number above 0 and below a million, not {value!r}")
 
     def __call__(self, subproblem: Subproblem) -> Move:
         if special := special_move(subproblem, "propagate" not in self.without):
@@ -109,10 +119,8 @@ class Schedule:
             return plain_split(subproblem)
         forecast, order, _ = forecast_of(subproblem, self.model)
         left = forecast.left
-        if subproblem.last is None and "attack" not in self.without and self._is_long(subproblem, forecast):
-            return Attack(_ATTACK_LEVEL)
-        if subproblem.depth == 0 and "rebound" not in self.without and (rebound := self._rebound(subproblem, left)):
-            return rebound
+        if subproblem.depth == 0 and (opening := self._opening(subproblem, forecast)):
+            return opening
         if subproblem.others:
             return plain_split(subproblem)  # any move but the last two parts the goals
         if "optimise" not in self.without and (long_run := long_run_if_lost(subproblem)):
@@ -140,29 +148,28 @@ class Schedule:
             return Optimise()
         return Tighten(problem.ids[order[: int(forecast.tighten_count)]], round(self.tighten_iterations))
 
-    def _is_long(self, root: Subproblem, forecast: Forecast) -> bool:
-        """The root's own attacks do not start where the bound is reached, which often finds what they missed."""
-        return forecast.ahead > self.attack_price * attack_work(root.problem.case.network, _ATTACK_LEVEL)
+    def _opening(self, subproblem: Subproblem, forecast: Forecast) -> Attack | Rebound | None:
+        """The moves that serve all goals at once. An attack comes first where the next thing would cost far more."""
+        trail, problem = subproblem.trail, subproblem.problem
+        if trail[trails.LAST_RECORD] not in (trails.NO_MOVE, trails.REBOUND, trails.ATTACK):
+            return None
 
-    def _rebound(self, subproblem: Subproblem, left: float) -> Rebound | None:
-        problem, last = subproblem.problem, subproblem.last
-        if last is None or type(last.move) is Attack:
-            later = 1 - problem.relaxation.layer_start[1] / problem.folded.neurons  # the first layer's bounds are exact
-            leaves, gain, work = (
-                4,
-                self.rebound_prior * later,
-                12.0 * problem.folded.neurons * pass_work(problem.folded),
-            )
-        elif type(last.move) is Rebound and last.move.leaves < MOST_LEAVES:
-            leaves, gain, work = (
-                4 * last.move.leaves,
-                self.rebound_repeat * (1 - last.new_gap / last.gap),
-                3.5 * last.work,
-            )
-        else:
+        def attack_before(work: float, level: int) -> Attack | None:
+            is_due = level > trail[trails.ATTACK + trails.SIZE] and work > attack_work(problem.case.network, level)
+            return Attack(level) if is_due and "attack" not in self.without else None
+
+        if attack := attack_before(forecast.ahead / self.attack_price, 1):
+            return attack
+        leaves, gain, work = next_rebound(subproblem, self.rebound_prior, self.rebound_repeat)
+        if "rebound" in self.without or leaves > MOST_LEAVES or not self._pays(subproblem, forecast.left, gain, work):
             return None
+        return attack_before(work / self.attack_before_rebound, 2) or Rebound(leaves)
+
+    def _pays(self, subproblem: Subproblem, left: float, gain: float, work: float) -> bool:
+        """Whether a rebound does."""
+        problem = subproblem.problem
         if gain <= _LEAST_REBOUND_GAIN:
-            return None
+            return False
         each_goal = np.array([left, *(forecast_of(other, self.model)[0].left for other in subproblem.others)])
 
         def pays(stretch: float) -> bool:
@@ -171,8 +178,8 @@ class Schedule:
             return bool(saving > self.rebound_price * work)
 
         if pays(1):
-            return Rebound(leaves)
+            return True
         if not pays(_MOST_STRETCH) or has_curves(problem.relaxation):
-            return None
+            return False
         # Where intervals are loose, splits give far less than their intercepts, and this move will not be legal again.
-        return Rebound(leaves) if pays(self.rebound_dive * dive_depth(subproblem) / max(left, 1e-9)) else None
+        return pays(self.rebound_dive * dive_depth(subproblem) / max(left, 1e-9))

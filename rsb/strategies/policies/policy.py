@@ -11,7 +11,15 @@ from safetensors import SafetensorError, safe_open
 from safetensors.numpy import save
 
 from rsb.search import BranchingRule, Move, Subproblem
-from rsb.strategies.features import FEATURE_VERSION, Description, EdgeSettings, FeatureSettings, OwnCode, move_of
+from rsb.strategies.features import (
+    FEATURE_VERSION,
+    Description,
+    EdgeSettings,
+    FeatureSettings,
+    OwnCode,
+    move_of,
+    only_code,
+)
 from rsb.support import InputError, replace_file
 
 from .describer import Describer
@@ -72,6 +80,8 @@ class Policy(BranchingRule):
     def choose(self, subproblem: Subproblem) -> int:
         if not self.knows(subproblem):
             return subproblem.problem.plain_choice(subproblem)
+        if self.makes_other_moves and (code := only_code(subproblem)) is not None:
+            return code
         description = self.describer(subproblem)
         return int(description.neurons[self.logits(description).argmax()])
 
