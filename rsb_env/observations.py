@@ -176,7 +176,7 @@ class Moves(Rows):
     """One action for each move that `Proof-v0` offers: the splits of a shortlist, and then the other moves.
 
     Args:
-        features: Its three counts give the size of the shortlist.
+        features: Its three counts give the size of the shortlist, by default 6, 0 and 2.
         own_features: `FILE.py:NAME` of a function of the subproblem and the list of moves, or of a list of such
             functions. Each gives a number for each move, and adds a feature.
         heuristic: `FILE.py:NAME` of such a function, whose scores become ω.
@@ -193,7 +193,10 @@ class Moves(Rows):
         edges: KeptEdges | None = None,
         mask: NeuronMask = "unstable",
     ) -> None:
-        features, graph = replace(features or FeatureSettings(), family="moves"), edges and EdgeSettings(mask, edges)
+        features, graph = (
+            replace(features or FeatureSettings(by_intercept=6), family="moves"),
+            edges and EdgeSettings(mask, edges),
+        )
         super().__init__(Describer(features, own=OwnCode(own_features, heuristic), edges=graph))
 
 

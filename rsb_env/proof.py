@@ -41,6 +41,7 @@ class ProofEnv(SearchEnv):
         uniform_info: bool = False,
         max_work: float | None = None,
         thinking: int = 0,
+        short_share: float = 0.0,
     ) -> None:
         if not offers_moves(observer := observer_named(observation)):
             raise InputError("Proof-v0 needs an observation of moves: moves, moves_and_graph or Moves(...)")
@@ -48,9 +49,11 @@ class ProofEnv(SearchEnv):
             raise InputError(f"max_work must be a number above 0, not {max_work!r}")
         if not (isinstance(thinking, int | float) and 0 <= thinking < math.inf):
             raise InputError(f"thinking must be an amount of work of at least 0, not {thinking!r}")
+        if not (isinstance(short_share, int | float) and 0 <= short_share <= 1):
+            raise InputError(f"short_share must be a share from 0 to 1, not {short_share!r}")
         super().__init__(instances, observer, reward, max_steps, dive, render_mode, uniform_info)
         self._max_work, self._thinking = max_work or math.inf, int(thinking)
-        self._last_move, self._opening_work = "", 0
+        self._last_move, self._opening_work, self._short_share, self._is_short = "", 0, short_share, False
 
     def reset(
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
@@ -81,8 +84,11 @@ class ProofEnv(SearchEnv):
     def _start(self, index: int, roots: list[Subproblem]) -> None:
         self._opening_work = 0
         super()._start(index, roots)
+        self._is_short = self.np_random.random() < self._short_share
 
     def _is_spent(self) -> bool:
+        if self._is_short and not is_opening(self._search.current):
+            return True
         return super()._is_spent() or self._search.work - self._opening_work >= self._max_work
 
     def _info(self, probe: Probe, masked_action: bool) -> dict[str, Any]:

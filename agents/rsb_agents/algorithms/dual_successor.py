@@ -1,5 +1,6 @@
 """The dual-successor variant of soft actor-critic, with no entropy term."""
 
+import math
 from collections.abc import Mapping
 from dataclasses import asdict
 from pathlib import Path
@@ -173,7 +174,8 @@ class DualSuccessorSAC(OffPolicyAlgorithm):
         else:
             shares = mask / mask.sum(-1, keepdim=True)
             advantages = q.mean(0) - (q.mean(0) * shares).sum(-1, keepdim=True)
-            spread = (advantages.square() * shares).sum(-1, keepdim=True).sqrt() + 1e-9
+            spread = (advantages.square() * shares).sum(-1, keepdim=True).sqrt()
+            spread = (spread + 1e-9).clamp(max=settings.largest_spread or math.inf)
             wanted = (advantages / (settings.temperature * spread)).masked_fill(mask == 0, MASKED_LOGIT)
             actor_loss = cross_entropy(logits, wanted.softmax(-1))
         return critic_loss + self._logged_actor_loss(actor_loss, logits, batch)

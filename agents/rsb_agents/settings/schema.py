@@ -42,6 +42,7 @@ class EnvSettings:
         id: The environment. Under Proof-v0 an action is any move, and the family of features is always moves.
         max_work: Work after which an episode of Proof-v0 is cut short, not counting its opening moves.
         thinking: Work that Proof-v0 adds to each step, for the policy's own decision.
+        short_share: Share of the episodes of Proof-v0 that end with their opening, which is otherwise rarely seen.
     """
 
     suite: str | list[str] = "train"
@@ -59,13 +60,15 @@ class EnvSettings:
     id: Literal["Branching-v0", "Proof-v0"] = "Branching-v0"
     max_work: float | None = None
     thinking: int = 0
+    short_share: float = 0.0
 
     def __post_init__(self) -> None:
         require_range(self, 1, math.inf, "limit", "reward_divisor", "max_steps", "copies", "max_work")
         require_range(self, 0, math.inf, "thinking")
+        require_range(self, 0, 1, "short_share")
         if not self.is_proof:
-            if self.features.family == "moves" or self.max_work or self.thinking:
-                raise InputError("max_work, thinking and the family of features 'moves' need env.id Proof-v0")
+            if self.features.family == "moves" or self.max_work or self.thinking or self.short_share:
+                raise InputError("max_work, thinking, short_share and the family 'moves' need env.id Proof-v0")
         elif self.observation in ("all", "graph"):
             raise InputError(
                 f"Proof-v0 has no observation '{self.observation}'; use shortlist, edges or unstable_edges"
@@ -77,7 +80,7 @@ class EnvSettings:
             )
 
     def __repr__(self) -> str:
-        return released_repr(self, "id", "max_work", "thinking")
+        return released_repr(self, "id", "max_work", "thinking", "short_share")
 
     @property
     def is_proof(self) -> bool:
@@ -126,6 +129,7 @@ class AgentSettings:
         target_averaging: Share by which the slow critics move towards the critics at each update.
         algorithm: DualSuccessorSAC, TreeDQN, or FILE.py:CLASS for your own algorithm.
         options: The algorithm's own settings, each given as agent.options.NAME.
+        largest_spread: A cap on the standard deviation in the temperature, so that bad moves do not blur the rest.
     """
 
     network: str = "set"
@@ -159,6 +163,7 @@ class AgentSettings:
     target_averaging: float = 0.03
     algorithm: str = DEFAULT_ALGORITHM
     options: dict[str, Any] = field(default_factory=dict, hash=False)
+    largest_spread: float | None = None
 
     def __post_init__(self) -> None:
         require_range(
@@ -167,7 +172,7 @@ class AgentSettings:
         require_range(
             self, 0, math.inf, "sibling_weight", "warm_up", "actor_delay", "exploration", "sibling_exploration"
         )
-        require_range(self, 1e-9, math.inf, "return_scale", "temperature", "learning_rate")
+        require_range(self, 1e-9, math.inf, "return_scale", "temperature", "learning_rate", "largest_spread")
         require_range(self, 0, 1, "discount", "heuristic_share", "final_rate_share", "target_averaging")
         require_range(self, 1, self.batch_size, "minibatches")
         require_range(self, 1, 1000, "critic_updates")
@@ -178,7 +183,7 @@ class AgentSettings:
             raise InputError("the critic_output 'scalar' needs the network 'pointer'")
 
     def __repr__(self) -> str:
-        return released_repr(self, "algorithm", "options")
+        return released_repr(self, "algorithm", "options", "largest_spread")
 
     def check_reward(self, reward: Reward, seen_positive: bool = False) -> None:
         if self.target == "log_size" and (reward.can_be_positive or seen_positive):

@@ -25,8 +25,10 @@ def env_maker(
 def training_envs(
     settings: EnvSettings, roots: RootCache, describer: Describer, reward: Reward, workers: int
 ) -> VecEnv:
-    limits = {"max_steps": settings.max_steps} | ({"max_work": settings.max_work} if settings.is_proof else {})
-    make = partial(env_maker(settings, roots, describer, reward), dive=settings.dive, **limits)
+    limits = {"max_work": settings.max_work, "short_share": settings.short_share} if settings.is_proof else {}
+    make = partial(
+        env_maker(settings, roots, describer, reward), max_steps=settings.max_steps, dive=settings.dive, **limits
+    )
     if workers == 1:
         return DummyVecEnv([make] * settings.copies)
     return WorkerEnvs(partial(_in_worker, make, roots), settings.copies, workers)

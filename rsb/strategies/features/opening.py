@@ -25,6 +25,7 @@ _DIVE, _ATTACK_LEVEL = map(MOVE_FEATURE_NAMES.index, ("dive", "attack_level"))
 _GROWTH, _MOST_DOUBLINGS, _SPLITS_FOR_A_LEVEL = 0.739, 30, 0.5
 _FIRST_GAIN, _LEAST_GAIN, _REBOUND_PRICE = 0.282, 0.05, 2.77
 _MOST_STRETCH = 8  # of the splits that are left; if even that would not justify a rebound, no dive is made
+_FEWEST_LAYERS = 4  # for a dive
 _LAST_LEVEL = 4  # of attacks
 _LEAST_TREE = 0.1  # times a move's price, for the move to be offered
 _UNLIKELY = 0.05  # the ω of a move that the schedule would not make
@@ -58,8 +59,9 @@ def describe_opening(
 
     stretch = 1.0
     if leaves <= MOST_LEAVES and gain > _LEAST_GAIN:
-        # Loose intervals make splits give less than their intercepts.
-        if not has_curves(problem.relaxation) and rebound_value(_MOST_STRETCH) > 1:
+        # The loose intervals of a deep network make splits give less than their intercepts.
+        is_deep = len(problem.relaxation.layer_start) > _FEWEST_LAYERS and not has_curves(problem.relaxation)
+        if is_deep and rebound_value(_MOST_STRETCH) > 1:
             features[:count, _DIVE] = math.log(dive := dive_depth(subproblem)) / 2
             stretch = max(_SPLITS_FOR_A_LEVEL * dive / max(left[0], 1e-9), 1)
         offers.append((REBOUND, leaves, price, gain, rebound_value(stretch)))
@@ -78,7 +80,8 @@ def describe_opening(
             codes[count], omega[count] = code_of(kind, size, 0), 2 if value > 1 and gain > 0.1 else _UNLIKELY
             row[PRIOR_SHARE] = math.log(omega[count]) / 2 + 1
             count += 1
-    spend(CALL, 40)
+            spend(CALL, 10)
+    spend(CALL, 20)
     return count
 
 
