@@ -7,18 +7,17 @@ import argparse
 import json
 import math
 import time
+from collections import defaultdict
 from dataclasses import asdict
 from pathlib import Path
 
 import numpy as np
 
-from rsb import Schedule, load_kernels
-from rsb.instances import load_suite
-from rsb.search import Verification
-from rsb.support import Deadline
+from rsb import Attack, Move, Outcome, Rebound, Schedule, Subproblem, load_kernels
+from rsb.search import Budget, search_from
+from rsb_env import RootCache
 
 SPREAD = 0.35  # of the logarithm of each setting
-LEARNING_RATE = 0.08
 UNSOLVED = 2.0  # caps, charged to a run that reaches the cap
 EASY = 5e7  # an instance that is solved with less work says little
 MOST_MISSES = 3  # beyond its hits; then an instance is dropped
@@ -26,16 +25,39 @@ LARGEST_DIFFERENCE = 0.7  # in the logarithm of the work, so that no one tree th
 
 
 class Task:
-    def __init__(self, verification: Verification, cap: float) -> None:
-        self.verification, self.cap = verification, cap
+    """Like the environment, it makes each rebound and attack of the opening only once, and charges it every time."""
+
+    def __init__(self, root: Subproblem, cap: float) -> None:
+        self.root, self.cap, self.known = root, cap, dict[tuple[Subproblem, Move], Outcome]()
         self.hits = self.misses = 0  # steps that told the two settings apart, and steps that did not
 
     def cost(self, settings: dict[str, float]) -> float:
-        result = self.verification.run(Schedule("", **settings), Deadline(), max_work=self.cap)
-        return result.work if result.verdict in ("sat", "unsat") else UNSOLVED * self.cap
+        schedule, current, spent = Schedule("", **settings), self.root, 0
+        while spent < self.cap and type(move := schedule(current)) in (Attack, Rebound):
+            if (current, move) not in self.known:
+                self.known[current, move] = current.probe(move)
+            outcome = self.known[current, move]
+            current, spent = outcome.children[0], spent + outcome.work
+            if outcome.witness or not current.needs_a_move:
+                return spent
+        verdict = search_from([current], schedule, budget := Budget(max_work=self.cap - spent))
+        return spent + budget.work if verdict in ("sat", "unsat") else UNSOLVED * self.cap
 
 
-def tune(families: list[list[Task]], start: dict[str, float], seconds: float, seed: int) -> dict[str, float]:
+def families_of(suites: list[str], cap: float) -> list[list[Task]]:
+    """One for each suite, or for each family of a hard suite."""
+    families = defaultdict(list)
+    for suite in suites:
+        cache = RootCache(suite, splitting="moves")
+        for index, instance in enumerate(cache.instances):
+            family = instance.name.partition("-")[0] if suite.startswith("hard") else suite
+            families[family] += [Task(root, cap) for root in cache.roots(index) if root.problem.splits == "neurons"]
+    return list(families.values())
+
+
+def tune(
+    families: list[list[Task]], start: dict[str, float], seconds: float, rate: float, seed: int
+) -> dict[str, float]:
     """The mean of the settings over the second half of the time. Families take turns."""
     random, centre, begun = np.random.default_rng(seed), np.log(list(start.values())), time.process_time()
     visited, steps = [centre], 0
@@ -52,7 +74,7 @@ def tune(families: list[list[Task]], start: dict[str, float], seconds: float, se
             continue
         task.hits += 1
         difference = np.clip(math.log((costs[0] + EASY) / (costs[1] + EASY)), -LARGEST_DIFFERENCE, LARGEST_DIFFERENCE)
-        centre, steps = centre - LEARNING_RATE * difference * way, steps + 1
+        centre, steps = centre - rate * difference * way, steps + 1
         visited = [*visited, centre] if spent > seconds / 2 else [centre]
     print(f"{steps} steps, on {sum(map(len, families))} instances")
     return {name: float(f"{value:.3g}") for name, value in zip(start, np.exp(np.mean(visited, 0)), strict=True)}
@@ -64,16 +86,14 @@ def main() -> None:
     parser.add_argument("--seconds", type=float, default=600)
     parser.add_argument("--max-work", type=float, default=1e10)
     parser.add_argument("--start", type=Path, help="settings as JSON; by default the present ones")
+    parser.add_argument("--rate", type=float, default=0.04, help="of learning")
     parser.add_argument("--seed", type=int, default=0)
     flags = parser.parse_args()
     load_kernels()
-    families = [
-        [Task(Verification(*instance.load(), share_roots=True), flags.max_work) for instance in load_suite(suite)]
-        for suite in flags.suites
-    ]
+    families = families_of(flags.suites, flags.max_work)
     start = asdict(Schedule(**(json.loads(flags.start.read_text()) if flags.start else {})))
     del start["without"]
-    print(json.dumps(tune(families, start, flags.seconds, flags.seed)))
+    print(json.dumps(tune(families, start, flags.seconds, flags.rate, flags.seed)))
 
 
 if __name__ == "__main__":

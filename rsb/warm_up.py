@@ -11,7 +11,7 @@ from rsb.bounds.kernel import bound_again, certify
 from rsb.bounds.propagation import held_neurons, most_pressed
 from rsb.strategies.features import FeatureSettings, describe
 from rsb.strategies.heuristics import Fsb, Schedule, Upb
-from rsb.strategies.policies import ActorShape, GraphEncoder, GraphSettings, Policy, weight_shapes
+from rsb.strategies.policies import ActorShape, Describer, GraphEncoder, GraphSettings, Policy, weight_shapes
 
 from .attack import Gait, Landscape
 from .bounds import Effort
@@ -75,6 +75,13 @@ def _load_moves() -> None:
     held_neurons(problem.folded, problem.objective, root.state)
     most_pressed(problem.folded, root.state, problem.candidates(root), 0.5)
     bound_again(problem.folded, problem.objective, problem.scratch, root.state.copy(), np.ones(1, np.float32))
+    features, box = (
+        FeatureSettings(family="moves"),
+        InputProblem(problem.case, problem.relaxation, problem.goals, _RULES),
+    )
+    policy = Policy(_zeros(weight_shapes(len(features.names), 1)), ActorShape(width=1), Describer(features))
+    for subproblem in opened, box.root():
+        policy.logits(policy.describer(subproblem))
 
 
 @cache
@@ -83,9 +90,6 @@ def _load_policies() -> None:
     Policy(_zeros(weight_shapes(len(FeatureSettings().names), 1)), ActorShape(width=1))(root)
     GraphEncoder(graph, _zeros(graph.weight_shapes()))(root, np.zeros(1, int))
     describe(root, FeatureSettings(family="linear"))
-    box = InputProblem(root.problem.case, root.problem.relaxation, root.problem.goals, _RULES).root()
-    for opened in under_rules([root], _RULES), box:
-        describe(opened, FeatureSettings(family="moves"))
 
 
 def _zeros(shapes: dict[str, tuple[int, ...]]) -> dict[str, np.ndarray]:

@@ -11,7 +11,6 @@ from gymnasium import spaces
 
 from rsb.search import Subproblem
 from rsb.strategies.features import (
-    FEATURE_LIMIT,
     OMEGA_CEILING,
     RAW_FEATURES,
     RAW_LIMIT,
@@ -54,7 +53,7 @@ class Rows:
 
     def __init__(self, describer: Describer) -> None:
         self.describer, self.actions = describer, describer.size
-        limit = _LARGEST if describer.encoder or describer.own.features else FEATURE_LIMIT
+        limit = _LARGEST if describer.encoder or describer.own.features else describer.features.limit
         self.space = _space(self.actions, features=spaces.Box(-limit, limit, (self.actions * describer.width,)))
         if describer.encoder:
             self.space["previous"] = spaces.Box(-limit, limit, (describer.width,))
@@ -193,6 +192,8 @@ class Moves(Rows):
         edges: KeptEdges | None = None,
         mask: NeuronMask = "unstable",
     ) -> None:
+        if not isinstance(features, FeatureSettings | None):
+            raise InputError(f"features must be a FeatureSettings, not {features!r:.60}")
         features, graph = (
             replace(features or FeatureSettings(by_intercept=6), family="moves"),
             edges and EdgeSettings(mask, edges),

@@ -6,10 +6,12 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from rsb.instances import Instance
 from rsb.search import Attack, Move, Outcome, Rebound, Search, Subproblem, put_on_path
 from rsb.strategies import strategy_named
-from rsb.strategies.features import is_opening, move_of
+from rsb.strategies.features import move_of
 from rsb.support import InputError
 
 from .nearest_move import nearest_offered
@@ -18,6 +20,8 @@ from .rewards import RewardFunction
 from .roots import RootCache
 from .search_env import Probe, SearchEnv, Step
 from .tree import kind_of
+
+_NUMBER = int, float, np.integer, np.floating
 
 
 class ProofEnv(SearchEnv):
@@ -45,14 +49,14 @@ class ProofEnv(SearchEnv):
     ) -> None:
         if not offers_moves(observer := observer_named(observation)):
             raise InputError("Proof-v0 needs an observation of moves: moves, moves_and_graph or Moves(...)")
-        if not (max_work is None or (isinstance(max_work, int | float) and max_work > 0)):
+        if not (max_work is None or (isinstance(max_work, _NUMBER) and max_work > 0)):
             raise InputError(f"max_work must be a number above 0, not {max_work!r}")
-        if not (isinstance(thinking, int | float) and 0 <= thinking < math.inf):
+        if not (isinstance(thinking, _NUMBER) and 0 <= thinking < math.inf):
             raise InputError(f"thinking must be an amount of work of at least 0, not {thinking!r}")
-        if not (isinstance(short_share, int | float) and 0 <= short_share <= 1):
+        if not (isinstance(short_share, _NUMBER) and 0 <= short_share <= 1):
             raise InputError(f"short_share must be a share from 0 to 1, not {short_share!r}")
         super().__init__(instances, observer, reward, max_steps, dive, render_mode, uniform_info)
-        self._max_work, self._thinking = max_work or math.inf, int(thinking)
+        self._max_work, self._thinking = float(max_work or math.inf), int(thinking)
         self._last_move, self._opening_work, self._short_share, self._is_short = "", 0, short_share, False
 
     def reset(
@@ -66,7 +70,7 @@ class ProofEnv(SearchEnv):
         """Make the move of this action. `info["successors"]` holds the observations of its children."""
         outcome = self._trial(self._admissible(action)).outcome
         self._last_move = kind_of(outcome)
-        self._opening_work += outcome.work * is_opening(outcome.parent)
+        self._opening_work += outcome.work * outcome.parent.is_opening
         return super().step(action)
 
     def moves(self) -> list[Move]:
@@ -87,7 +91,7 @@ class ProofEnv(SearchEnv):
         self._is_short = self.np_random.random() < self._short_share
 
     def _is_spent(self) -> bool:
-        if self._is_short and not is_opening(self._search.current):
+        if self._is_short and not self._search.current.is_opening:
             return True
         return super()._is_spent() or self._search.work - self._opening_work >= self._max_work
 
@@ -97,7 +101,7 @@ class ProofEnv(SearchEnv):
     def _outcome(self, choice: int, lookaheads: int) -> Outcome:
         parent = self._search.current
         move = move_of(parent, choice)
-        if type(move) in (Attack, Rebound) and is_opening(parent):
+        if type(move) in (Attack, Rebound) and parent.is_opening:
             outcome = self._opening(parent, move)
         else:
             outcome = self._search.probe(move, 0, lookaheads)
@@ -107,7 +111,8 @@ class ProofEnv(SearchEnv):
 
     def _opening(self, parent: Subproblem, move: Move) -> Outcome:
         """Such a move may take seconds, and every episode on the instance meets it, so it is made only once."""
-        key = parent.problem.relaxation, move, parent.idle * (type(move) is Attack)  # that seeds an attack
+        goals = tuple(id(one.problem.goals[0]) for one in (parent, *parent.others))
+        key = parent.problem.relaxation, goals, move, parent.idle * (type(move) is Attack)  # that seeds an attack
         known = self._cache.remembered(self._recording.index, key, lambda: Search([parent]).probe(move))
         (child,) = known.children
         assert child.last

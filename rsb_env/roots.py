@@ -88,6 +88,7 @@ class RootCache:
 
     def _account(self, roots: list[Subproblem], change: int) -> int:
         """The bytes that keeping or dropping these roots moves. A network that instances share counts once."""
+        roots = [goal for root in roots for goal in (root, *root.others)]
         problems = [root.problem for root in roots]
         if not problems:
             return 0

@@ -8,7 +8,7 @@ import numpy as np
 
 from rsb.search import Attack, Cut, Move, Optimise, Outcome, Rebound, Split, Subproblem, Tighten
 
-# The kind of move that was made on it, or else: open, closed, or settled by an LP as nothing was left to split.
+# The kind of move that was made on it, or else: open, closed, witness, or settled by an LP for want of candidates.
 Status = str
 
 
@@ -27,6 +27,7 @@ class Tree:
         self.nodes = [Node(None, 0, root.bound, "root") for root in roots]
         self._open = {root: place for place, root in enumerate(roots)}
         self.made: dict[int, tuple[str, int]] = {}  # by node: the kind of move that was made on it, and its work
+        self._refuted: set[int] = set()
         self.has_strategy = any(root.problem.rules for root in roots)
 
     def grow(self, outcome: Outcome) -> None:
@@ -35,19 +36,19 @@ class Tree:
         for child, continues, label in zip(outcome.children, outcome.continues, _labels(outcome), strict=True):
             if continues:
                 self._open[child] = len(self.nodes)
+            elif outcome.witness and not child.closed:
+                self._refuted.add(len(self.nodes))
             self.nodes.append(Node(place, child.depth, child.bound, label, level))
 
     def copy(self) -> "Tree":
         twin = copy(self)
         twin.nodes, twin._open, twin.made = list(self.nodes), dict(self._open), dict(self.made)
+        twin._refuted = set(self._refuted)
         return twin
 
     def statuses(self) -> list[Status]:
-        still_open = set(self._open.values())
-        ends = (
-            "open" if place in still_open else "closed" if node.bound > 0 else "settled"
-            for place, node in enumerate(self.nodes)
-        )
+        marked = dict.fromkeys(self._open.values(), "open") | dict.fromkeys(self._refuted, "witness")
+        ends = (marked.get(place, "closed" if node.bound > 0 else "settled") for place, node in enumerate(self.nodes))
         return [self.made[place][0] if place in self.made else end for place, end in enumerate(ends)]
 
     def spans(self) -> list[tuple[int, int]]:

@@ -18,7 +18,7 @@ from rsb.support import Deadline
 from .budget import Budget, running_budget
 from .candidates import Candidates
 from .moves import Attack, IllegalMove, Move, Rebound, Split, is_whole
-from .trails import NO_TRAIL, Trail, after_parting, extended
+from .trails import NO_TRAIL, PAST_OPENING, Trail, after_parting, extended
 
 ITERATIONS = 8  # for each child of a split
 
@@ -77,6 +77,11 @@ class Subproblem:
     def needs_a_move(self) -> bool:
         """Whether it is open and has a candidate. The verifier settles an open one that has none by itself."""
         return self.is_divisible and not self.bound > 0
+
+    @property
+    def is_opening(self) -> bool:
+        """Whether its path has only rebounds and attacks, so that it stands for all open goals of its region."""
+        return not (self.trail[PAST_OPENING] or self.depth)
 
     def check_open(self) -> None:
         if self.bound > 0 or not self.is_divisible:

@@ -1,9 +1,11 @@
 """From what `--branching`, `--strategy` and `--methods` take to a strategy."""
 
 import hashlib
+import os
 import re
 from collections.abc import Callable
 from dataclasses import fields
+from functools import cache
 from pathlib import Path
 from typing import Any, NamedTuple, get_args
 
@@ -55,6 +57,11 @@ def split_method(text: str) -> tuple[str, str]:
     return prefix, text[len(prefix) :]
 
 
+def default_strategy() -> Strategy:
+    """No file in the working folder can take its place."""
+    return _shipped_policy(_POLICY_FILES[LEARNED])
+
+
 def is_built_in(name: str) -> bool:
     """Whether this is a bare name of ours. Their case does not matter."""
     return name.lower() in (*HEURISTICS, SHIPPED, LEARNED, SCHEDULE)
@@ -100,10 +107,18 @@ def _rule_or_policy(text: str | Path | Callable[[Subproblem], Any]) -> Strategy:
     if is_own_heuristic(text):
         return ByScore(load_function(str(text)), str(text))
     named = policy_named(text)
-    policy = load_policy(named.file, OwnCode(named.features, named.heuristic))
+    if named.file in _POLICY_FILES.values() and not (named.features or named.heuristic):
+        policy = _shipped_policy(named.file)
+    else:
+        policy = load_policy(named.file, OwnCode(named.features, named.heuristic))
     if named.adapt and policy.makes_other_moves:
         raise InputError(f"{named.file}: only a policy that chooses splits alone can adapt")
     return Adaptive(policy, named.adapt) if named.adapt else policy
+
+
+@cache
+def _shipped_policy(file: Path) -> Policy:
+    return load_policy(file)
 
 
 def is_own_heuristic(text: str | Path) -> bool:
@@ -118,9 +133,9 @@ def policy_named(text: str | Path) -> PolicyName:
     if not (rate.replace(".", "", 1).isdecimal() and float(rate) <= 100):
         raise InputError(f"{name}: adapt must be a number from 0 to 100, not '{rate}'")
     is_shipped = isinstance(text, str) and name.lower() in _POLICY_FILES
-    if name.lower() == LEARNED and policy_file(name).is_file():  # a policy that was stored under this name goes by it
+    if name.lower() == LEARNED and _holds_policy(name):  # a policy that was stored under this name goes by it
         is_shipped = False
-    if not is_shipped and not Path(name).exists():
+    if not is_shipped and not os.path.exists(name):
         raise InputError(f"{name}: neither a policy nor one of {', '.join([*_POLICY_FILES, *HEURISTICS])}")
     file = _POLICY_FILES[name.lower()] if is_shipped else policy_file(name)
     return PolicyName(file, float(rate), options.get("features"), options.get("heuristic"))
@@ -128,7 +143,12 @@ def policy_named(text: str | Path) -> PolicyName:
 
 def _is_schedule(text: object) -> bool:
     """A policy that was stored under this name still goes by it."""
-    return isinstance(text, str) and text.partition(":")[0].lower() == SCHEDULE and not policy_file(text).is_file()
+    return isinstance(text, str) and text.partition(":")[0].lower() == SCHEDULE and not _holds_policy(text)
+
+
+def _holds_policy(name: str) -> bool:
+    """A name with many settings is too long for a path, which only `os.path` takes calmly."""
+    return os.path.exists(name) and policy_file(name).is_file()
 
 
 def _with_settings(name: str, kind: type, settings: str) -> Strategy:

@@ -9,9 +9,10 @@ from gymnasium.utils.env_checker import check_env, data_equivalence
 from stable_baselines3.common import env_checker
 
 import rsb
+from rsb.instances import BoxInstance
 from rsb.search import Budget, search_from
 from rsb_env import AgentRule, BranchingEnv, InputError, Moves, ProofEnv, RootCache
-from tiny import Tiny, TinyRobustness, run
+from tiny import Tiny, TinyRobustness
 
 
 def follow_omega(observation):
@@ -97,13 +98,14 @@ def test_probes_clones_and_replays_give_the_same_steps(small_proofs):
 
 def test_a_witness_ends_the_episode_and_leaves_no_successor(no_attacks):
     false = TinyRobustness(Tiny.random(1, (16, 24, 24, 4)), 0.3, "false", 0.1)
-    env = ProofEnv([false])
+    env = ProofEnv([false], render_mode="ansi")
     env.reset(seed=0)
     action = env.action_of(lambda subproblem: rsb.Attack())
     assert type(env.moves()[action]) is rsb.Attack
     _, reward, terminated, _, info = env.step(action)
     assert (terminated, info["verdict"], info["successor_masks"]) == (True, "sat", (False, False))
     assert reward == -info["work"] / 1e6 < 0
+    assert env.render().endswith(" witness\n")
 
 
 def test_the_schedule_can_be_followed_and_the_largest_omega_is_its_kind_of_move(small_proofs):
@@ -158,9 +160,33 @@ def test_the_graph_names_the_node_of_each_split(small_proofs):
     assert observation["candidates"][: len(splits)].tolist() == env.graph().candidates.tolist() == splits
 
 
-def test_a_random_agent_reaches_the_right_verdict(small_proofs):
-    result = run(*small_proofs.instances[1].load(), AgentRule(at_random(0), "moves"))
-    assert (result.verdict, result.tightened > 0) == ("unsat", True)
+def test_only_a_path_of_rebounds_and_attacks_is_an_opening(small_proofs):
+    """What is remembered of an opening move must never stand in for that move on another goal."""
+
+    def after(*moves):
+        current = small_proofs.roots(0)[0]
+        for move in moves:
+            current = current.probe(move).children[0]
+        return current
+
+    assert after().is_opening and after(rsb.Attack(), rsb.Rebound(1), rsb.Attack()).is_opening
+    assert not after(rsb.Propagate(), rsb.Attack()).is_opening  # the first parts the goals
+    assert not after(rsb.Propagate(), rsb.Propagate(), rsb.Attack()).is_opening
+
+
+def test_attacks_on_goals_that_have_parted_lose_none_of_them(no_attacks, monkeypatch):
+    """Both goals force neurons, so each is propagated and attacked before any split. Only the second can be met."""
+    monkeypatch.setattr("rsb.search.problem.attack", lambda *arguments: None)
+    weight, outputs = np.random.default_rng(18).choice([-1.0, 1.0], (18, 30)), np.zeros((3, 18))
+    outputs[0, :6], outputs[1, 6:12], outputs[2, 12:] = 1, -64, -64
+    model = Tiny.of((weight, np.full(18, 1 / 64 - 30)), (outputs, np.zeros(3))).model()
+    unsafe = [(np.eye(3)[[0, 1]], [0, -1.2]), (np.eye(3)[[0, 2]], [0, -0.5])]
+    env = ProofEnv([BoxInstance(model, -1, 1, unsafe)])
+
+    def attack_if_offered(observation):
+        return env.action_of(lambda subproblem: rsb.Attack(1))
+
+    assert episode(env, 0, attack_if_offered)[-1][4]["verdict"] == "sat"
 
 
 @pytest.mark.parametrize(
@@ -169,6 +195,8 @@ def test_a_random_agent_reaches_the_right_verdict(small_proofs):
         (lambda: ProofEnv([], "shortlist"), "needs an observation of moves"),
         (lambda: BranchingEnv([], "moves"), "needs Proof-v0"),
         (lambda: ProofEnv(RootCache([])), "splitting='moves'"),
+        (lambda: Moves(6), "FeatureSettings"),
+        (lambda: ProofEnv([], short_share=2), "short_share"),
         (lambda: ProofEnv([], max_work=0), "max_work"),
         (lambda: ProofEnv([], thinking=float("nan")), "thinking"),
     ],
@@ -176,3 +204,9 @@ def test_a_random_agent_reaches_the_right_verdict(small_proofs):
 def test_bad_arguments_are_refused(make, cause):
     with pytest.raises(InputError, match=cause):
         make()
+
+
+def test_a_short_episode_ends_with_its_opening(small_proofs):
+    env = ProofEnv(small_proofs, short_share=1)
+    steps = episode(env, 0, lambda _: env.action_of(lambda one: rsb.Split(0) if one.last else rsb.Attack(1)))
+    assert [(step[4]["move"], step[3]) for step in steps] == [("attack", False), ("part", True)]

@@ -1,10 +1,12 @@
 import csv
 import shutil
+from dataclasses import asdict
 from pathlib import Path
 
 import pandas as pd
 import pytest
 
+from rsb import Schedule
 from rsb_agents.commands.evaluate import evaluate_main
 from rsb_agents.evaluation import Plan, named_methods
 from rsb_agents.evaluation.results import read_plan, read_rows
@@ -182,3 +184,9 @@ def test_true_and_false_properties_are_shown_apart(tmp_path, capsys):
     lines = [line.split()[:3] for line in capsys.readouterr().out.splitlines()]
     assert ["unsat", "schedule", "1/1"] in lines
     assert ["sat", "schedule", "2/2"] in lines
+
+
+def test_a_method_may_have_more_settings_than_a_path_has_room_for():
+    name = "schedule:" + ",".join(f"{setting}=1.5" for setting in asdict(Schedule()) if setting != "without")
+    assert len(name) > 255
+    assert named_methods([f"tuned={name}"], None) == {"tuned": name}

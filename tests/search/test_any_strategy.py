@@ -9,7 +9,8 @@ from scipy.optimize import Bounds, LinearConstraint, milp
 
 from rsb.formats import Goal, Property, Region
 from rsb.search import Attack, Cut, IllegalMove, Optimise, Propagate, Rebound, Split, Tighten, Verification, plain_split
-from rsb.strategies.heuristics import Schedule
+from rsb.strategies import FeatureSettings, Schedule, strategy_named
+from rsb.strategies.policies import ActorShape, Describer, Policy, weight_shapes
 from rsb.support import Deadline
 from tiny import Tiny, box_property, run
 
@@ -109,6 +110,25 @@ def test_random_moves_agree_with_an_integer_programme(splitting, attacks, reques
         network, property_by = instance(seed, (2 + seed % 2, 5, 4, 2))
         result = run(network, property_by(margin), random_moves(seed, splitting, attacks), splitting=splitting)
         assert result.verdict == ("unsat" if margin > 0 else "sat"), (seed, margin, result.reason)
+
+
+def random_policy_of_moves(seed):
+    random, features = np.random.default_rng(seed), FeatureSettings(family="moves")
+    shapes, scale = weight_shapes(len(features.names), 8), np.float32(1e30 if seed % 4 == 3 else 1)
+    weights = {name: scale * random.standard_normal(shape, np.float32) for name, shape in shapes.items()}
+    return Policy(weights, ActorShape(width=8, multiply=False), Describer(features))
+
+
+@pytest.mark.parametrize("splitting", ["auto", "neurons", "inputs"])
+def test_policies_of_moves_agree_with_an_integer_programme(splitting, no_attacks):
+    searched = 0
+    for seed, margin in itertools.product(range(8), (1e-2, 1e-6, -1e-6)):
+        network, property_by = instance(seed, (2 + seed % 2, 5, 4, 2))
+        for policy in random_policy_of_moves(seed), strategy_named("learned"):
+            result = run(network, property_by(margin), policy, splitting=splitting, threads=1 + seed % 2)
+            assert result.verdict == ("unsat" if margin > 0 else "sat"), (seed, margin, result.reason)
+            searched += result.subproblems > 0
+    assert searched > 10
 
 
 def lopsided(kind):
@@ -239,12 +259,13 @@ def test_only_splits_count_as_subproblems(no_attacks):
     assert (plain.tightened, plain.cuts) == (0, 0)
 
 
-def test_the_schedule_is_the_same_on_two_threads(no_attacks):
-    one, two = (run(*hard(), Schedule(), threads=threads) for threads in (1, 2))
+@pytest.mark.parametrize("name", ["schedule", "learned"])
+def test_a_strategy_is_the_same_on_two_threads(name, no_attacks):
+    one, two = (run(*hard(), strategy_named(name), threads=threads) for threads in (1, 2))
     assert one.verdict == "unsat"
     assert min(one.subproblems, one.tightened) > 10
-    for name in "verdict", "subproblems", "lookaheads", "work", "root_work", "tightened", "cuts":
-        assert getattr(one, name) == getattr(two, name), name
+    for count in "verdict", "subproblems", "lookaheads", "work", "root_work", "tightened", "cuts":
+        assert getattr(one, count) == getattr(two, count), count
 
 
 @pytest.mark.parametrize(("seconds", "max_work"), [(0.1, None), (None, 1e8)])

@@ -1,5 +1,6 @@
 """What an evaluation runs: which methods on which instances, under which budget."""
 
+import os
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -63,7 +64,7 @@ def named_methods(names: Sequence[str], policy: Path | None) -> dict[str, str]:
     policy_is_used = False
     for name in names:
         labelled = _LABELLED.fullmatch(name)
-        label, rule = labelled.groups() if labelled and not Path(name).exists() else (name, name)
+        label, rule = labelled.groups() if labelled and not os.path.exists(name) else (name, name)
         prefix, bare = split_method(rule)
         if policy and bare.partition(":")[0].lower() == SHIPPED:
             rule, policy_is_used = f"{prefix}{policy.absolute()}{bare[len(SHIPPED) :]}", True

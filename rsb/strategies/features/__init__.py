@@ -15,7 +15,7 @@ from .graph import (
 )
 from .linear import forget_models
 from .lookahead import FEATURE_NAMES
-from .menu import is_opening, move_of, only_code, split_choices
+from .menu import move_of, only_code, split_choices
 from .own import ByScore, OwnCode
 from .parts import FEATURE_LIMIT, OMEGA_CEILING, OMEGA_FLOOR
 
@@ -44,7 +44,6 @@ __all__ = [
     "features_of",
     "forget_models",
     "graph_of",
-    "is_opening",
     "move_of",
     "only_code",
     "raw_features",

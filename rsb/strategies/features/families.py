@@ -20,6 +20,8 @@ from .linear import LINEAR_FEATURE_NAMES, describe_linearly
 from .lookahead import FEATURE_NAMES, describe_by_lookahead
 from .move_rows import MOVE_FEATURE_NAMES, OTHER_ROWS
 from .moves import describe_moves
+from .opening import LARGEST_DIVE
+from .parts import FEATURE_LIMIT
 
 Choices = Literal["neurons", "inputs", "moves"]
 
@@ -81,6 +83,11 @@ class FeatureSettings:
     @property
     def splitting(self) -> Choices:
         return self.family if self.family == "inputs" or self.family == "moves" else "neurons"
+
+    @property
+    def limit(self) -> float:
+        """No feature is larger in magnitude."""
+        return LARGEST_DIVE if self.family == "moves" else FEATURE_LIMIT
 
     @property
     def shortlist_size(self) -> int:

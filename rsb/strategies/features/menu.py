@@ -3,10 +3,10 @@
 import numpy as np
 
 from rsb.compiled import inlined
-from rsb.search import Attack, Cut, Move, Optimise, Rebound, Subproblem, Tighten, trails
+from rsb.search import Attack, Cut, Move, Optimise, Rebound, Subproblem, Tighten
 from rsb.strategies.heuristics import special_move
 
-from .outlook import new_outlook, outlook_of
+from .first_look import first_look, new_look
 
 TIGHTEN, CUT, OPTIMISE, REBOUND, ATTACK, SPECIAL = range(1, 7)
 MOST_COUNT = (1 << 20) - 1
@@ -26,7 +26,7 @@ def move_of(subproblem: Subproblem, code: int) -> Move:
         return problem.move_of(code)
     count, iterations = code >> _COUNT_SHIFT & MOST_COUNT, code & (1 << _COUNT_SHIFT) - 1
     if kind == TIGHTEN:
-        forecast = outlook_of(subproblem).forecast
+        forecast = first_look(subproblem).forecast
         assert forecast
         return Tighten(problem.ids[forecast[1][:count]], iterations)
     if kind == CUT:
@@ -42,19 +42,12 @@ def move_of(subproblem: Subproblem, code: int) -> Move:
 
 def only_code(subproblem: Subproblem) -> int | None:
     """That of the one move on offer, if a first look shows that there is no other."""
-    if (outlook := new_outlook(subproblem)).is_special:
+    if (look := new_look(subproblem)).is_special:
         return code_of(SPECIAL, 0, 0)
-    is_plain = outlook.is_plain or (subproblem.others and not is_opening(subproblem))
+    is_plain = look.is_plain or (subproblem.others and not subproblem.is_opening)
     return subproblem.problem.plain_choice(subproblem) if is_plain else None
 
 
 def split_choices(codes: np.ndarray) -> np.ndarray:
     """Those of the splits, which come first."""
     return codes[codes < 1 << _KIND_SHIFT]
-
-
-def is_opening(subproblem: Subproblem) -> bool:
-    """Whether the path has only moves that serve all goals. Only then are such moves offered."""
-    return (
-        subproblem.trail[trails.LAST_RECORD] in (trails.NO_MOVE, trails.REBOUND, trails.ATTACK) and not subproblem.depth
-    )

@@ -9,10 +9,11 @@ import numpy as np
 
 from rsb.compiled import CALL, STREAM, Direct, charge, inlined, kernel, routine
 from rsb.search import trails
+from rsb.strategies.heuristics import ENDS_TOGETHER
 
+from .first_look import PRIOR
 from .linear import LINEAR_FEATURE_NAMES
 from .menu import CUT, MOST_COUNT, OPTIMISE, TIGHTEN, compiled_code_of
-from .outlook import PRIOR
 from .parts import FEATURE_LIMIT, magnitude, signed, within
 
 _STATE_NAMES = (
@@ -41,7 +42,7 @@ OTHER_ROWS = len(_TIGHTENINGS) + len(_ROUNDS_OF_CUTS) + len(_OPTIMISATIONS) + 3 
 
 _LEAST_GAIN = 0.002  # a kind of move that gained less is not offered again before a split
 _LEAST_OMEGA, _RIVAL = 0.01, 0.6  # the second is for a size that the schedule would not take
-_LEAST_LEFT, _BATCH = 1.18, 8
+_LEAST_LEFT = 1.18
 _GROWTH, _TIGHTEN_PRICE = PRIOR.growth, PRIOR.tighten_price
 
 
@@ -128,14 +129,14 @@ def _write_rows(
 
     if may_narrow and not _has_stalled(trail, trails.TIGHTEN):
         for multiple, iterations in _TIGHTENINGS:
-            batches = max(math.ceil(multiple * tighten_count / _BATCH), 1)
-            size = min(batches * _BATCH, int(candidates), MOST_COUNT)
+            batches = max(math.ceil(multiple * tighten_count / ENDS_TOGETHER), 1)
+            size = min(batches * ENDS_TOGETHER, int(candidates), MOST_COUNT)
             code, is_new = compiled_code_of(TIGHTEN, size, iterations), True
             for k in range(splits, count):
                 is_new &= codes[k] != code
             if is_new:
-                gain = tighten_gain * shares[(size - 1) // _BATCH]
-                price = neuron_work * max(size, _BATCH) * (iterations + 2) / 5
+                gain = tighten_gain * shares[(size - 1) // ENDS_TOGETHER]
+                price = neuron_work * max(size, ENDS_TOGETHER) * (iterations + 2) / 5
                 value = ahead * (1 - 2 ** (-doublings * gain)) / (_TIGHTEN_PRICE * price)
                 _write_move(
                     features[count], TIGHTEN, price, split_work, ahead, 3 * size / candidates, iterations, gain, value

@@ -8,16 +8,16 @@ from rsb.bounds.kernel import input_scores
 from rsb.compiled import CALL, METER, spend
 from rsb.search import InputProblem, Subproblem, has_curves, has_rectifiers, trails
 from rsb.strategies.heuristics import (
-    MOST_IDLE,
-    long_run_if_lost,
+    MOST_NARROWINGS,
+    is_lost,
     pass_work,
 )
 
+from .first_look import first_look
 from .linear import describe_linearly
-from .menu import SPECIAL, code_of, is_opening
+from .menu import SPECIAL, code_of
 from .move_rows import GOALS, KIND, RELAXED, SHARED, write_inputs, write_rows
 from .opening import describe_goals, describe_opening
-from .outlook import outlook_of
 from .parts import FEATURE_LIMIT
 
 _NO_SHARES = np.zeros(1)
@@ -28,7 +28,7 @@ def describe_moves(
     subproblem: Subproblem, counts: tuple[int, int, int], codes: np.ndarray, omega: np.ndarray, features: np.ndarray
 ) -> int:
     """`counts` are those of the shortlist of neurons. Returns the number of rows written."""
-    problem, (special, is_plain, outlook) = subproblem.problem, outlook_of(subproblem)
+    problem, (special, is_plain, outlook) = subproblem.problem, first_look(subproblem)
     relaxation, folded, is_box = problem.relaxation, problem.folded, outlook is None
     if special or is_plain or subproblem.others:  # any split parts the goals
         counts = 1, 0, 0
@@ -38,20 +38,20 @@ def describe_moves(
     else:
         count = describe_linearly(problem, subproblem, *counts, False, codes, omega, features)
         forecast, shares = tuple(outlook[0]), outlook[2]
-    may_narrow = subproblem.idle < MOST_IDLE and not (special or is_plain or is_box or subproblem.others)
+    may_narrow = subproblem.idle < MOST_NARROWINGS and not (special or is_plain or is_box or subproblem.others)
     curves = has_curves(relaxation)
     facts = (
         subproblem.gap, float(relaxation.folded.neurons), float(len(relaxation.free_inputs)),
         float(len(folded.cut_owner)), len(relaxation.layer_start) - 1.0, float(curves),
         float(not is_box and has_rectifiers(relaxation)), float(is_box), float(subproblem.idle), float(may_narrow),
-        float(curves and long_run_if_lost(subproblem) is not None),
+        float(curves and is_lost(subproblem)),
     )  # fmt: skip
     if subproblem.others:
         describe_goals(subproblem, features[0, GOALS:])
     count = write_rows.call(subproblem.trail, forecast, shares, facts, count, codes, omega, features, METER.counts)
     if special:
         codes[0], features[0, KIND], features[0, KIND + SPECIAL] = code_of(SPECIAL, 0, 0), 0, 1
-    elif is_opening(subproblem) and not (is_plain or is_box):
+    elif subproblem.is_opening and not (is_plain or is_box):
         count = describe_opening(subproblem, count, codes, omega, features)
     return count
 

@@ -7,7 +7,7 @@ import numpy as np
 from rsb.compiled import CALL, spend
 from rsb.search import Subproblem, has_curves, trails
 from rsb.strategies.heuristics import (
-    MOST_LEAVES,
+    LAST_REBOUND,
     attack_work,
     dive_depth,
     first_split_work,
@@ -16,15 +16,16 @@ from rsb.strategies.heuristics import (
     pass_work,
 )
 
+from .first_look import PRIOR
 from .menu import ATTACK, REBOUND, code_of
 from .move_rows import KIND, MOVE_FEATURE_NAMES, PRICE, PRIOR_SHARE, SHARED
-from .outlook import PRIOR
 from .parts import FEATURE_LIMIT
 
 _DIVE, _ATTACK_LEVEL = map(MOVE_FEATURE_NAMES.index, ("dive", "attack_level"))
 _GROWTH, _MOST_DOUBLINGS, _SPLITS_FOR_A_LEVEL = 0.739, 30, 0.5
 _FIRST_GAIN, _LEAST_GAIN, _REBOUND_PRICE = 0.282, 0.05, 2.77
 _MOST_STRETCH = 8  # of the splits that are left; if even that would not justify a rebound, no dive is made
+LARGEST_DIVE = 4.5  # as a feature; that of a dive which gains nothing
 _FEWEST_LAYERS = 4  # for a dive
 _LAST_LEVEL = 4  # of attacks
 _LEAST_TREE = 0.1  # times a move's price, for the move to be offered
@@ -58,11 +59,11 @@ def describe_opening(
         return split_work * (2**doublings * (1 - 2 ** (-doublings * gain))).sum() / (_REBOUND_PRICE * price)
 
     stretch = 1.0
-    if leaves <= MOST_LEAVES and gain > _LEAST_GAIN:
+    if leaves <= LAST_REBOUND and gain > _LEAST_GAIN:
         # The loose intervals of a deep network make splits give less than their intercepts.
         is_deep = len(problem.relaxation.layer_start) > _FEWEST_LAYERS and not has_curves(problem.relaxation)
         if is_deep and rebound_value(_MOST_STRETCH) > 1:
-            features[:count, _DIVE] = math.log(dive := dive_depth(subproblem)) / 2
+            features[:count, _DIVE] = min(math.log(dive := dive_depth(subproblem)) / 2, LARGEST_DIVE)
             stretch = max(_SPLITS_FOR_A_LEVEL * dive / max(left[0], 1e-9), 1)
         offers.append((REBOUND, leaves, price, gain, rebound_value(stretch)))
     ahead, hope = tree_of(1), tree_of(stretch)

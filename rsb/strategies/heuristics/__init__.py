@@ -1,16 +1,26 @@
 """Hand-made strategies and branching rules."""
 
-from .forecasts import Forecast, Model, attack_work, first_split_work, forecast_of, next_rebound, pass_work
-from .lost_lines import long_run_if_lost
+from .forecasts import (
+    ENDS_TOGETHER,
+    Forecast,
+    Model,
+    attack_work,
+    first_split_work,
+    forecast_of,
+    next_rebound,
+    pass_work,
+)
+from .lost_lines import is_lost
 from .outlook import dive_depth
 from .rules import HEURISTICS, LONGEST_SHORTLIST, REDUCTIONS, Babsr, Fsb, Polarity, Random, Strong, Upb
-from .schedule import MOST_IDLE, MOST_LEAVES, Schedule, special_move
+from .schedule import LAST_REBOUND, MOST_NARROWINGS, Schedule, special_move
 
 __all__ = [
+    "ENDS_TOGETHER",
     "HEURISTICS",
+    "LAST_REBOUND",
     "LONGEST_SHORTLIST",
-    "MOST_IDLE",
-    "MOST_LEAVES",
+    "MOST_NARROWINGS",
     "REDUCTIONS",
     "Babsr",
     "Forecast",
@@ -25,7 +35,7 @@ __all__ = [
     "dive_depth",
     "first_split_work",
     "forecast_of",
-    "long_run_if_lost",
+    "is_lost",
     "next_rebound",
     "pass_work",
     "special_move",

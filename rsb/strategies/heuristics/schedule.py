@@ -41,8 +41,8 @@ from .forecasts import (
 from .lost_lines import long_run_if_lost
 from .outlook import dive_depth
 
-MOST_IDLE = 48  # short of the driver's limit, so that the schedule chooses its own split
-MOST_LEAVES = 256
+MOST_NARROWINGS = 48  # in a row; short of the driver's limit, so that the schedule chooses its own split
+LAST_REBOUND = 256  # leaves
 _LEAST_REBOUND_GAIN = 0.1
 _MOST_STRETCH = 8  # of the splits that are left; if even that would not justify a rebound, no dive is made
 _OPTIONAL = ("tighten", "cut", "optimise", "rebound", "propagate", "attack")
@@ -119,13 +119,13 @@ class Schedule:
             return plain_split(subproblem)
         forecast, order, _ = forecast_of(subproblem, self.model)
         left = forecast.left
-        if subproblem.depth == 0 and (opening := self._opening(subproblem, forecast)):
+        if subproblem.is_opening and (opening := self._opening(subproblem, forecast)):
             return opening
         if subproblem.others:
             return plain_split(subproblem)  # any move but the last two parts the goals
         if "optimise" not in self.without and (long_run := long_run_if_lost(subproblem)):
             return long_run
-        may_narrow = left > self.least_left and subproblem.idle < MOST_IDLE
+        may_narrow = left > self.least_left and subproblem.idle < MOST_NARROWINGS
         if may_narrow and (move := self._narrowing(subproblem, forecast, order)):
             return move
         shortlist = round(min(self.lookahead * left, self.shortlist))
@@ -151,8 +151,6 @@ class Schedule:
     def _opening(self, subproblem: Subproblem, forecast: Forecast) -> Attack | Rebound | None:
         """The moves that serve all goals at once. An attack comes first where the next thing would cost far more."""
         trail, problem = subproblem.trail, subproblem.problem
-        if trail[trails.LAST_RECORD] not in (trails.NO_MOVE, trails.REBOUND, trails.ATTACK):
-            return None
 
         def attack_before(work: float, level: int) -> Attack | None:
             is_due = level > trail[trails.ATTACK + trails.SIZE] and work > attack_work(problem.case.network, level)
@@ -161,7 +159,7 @@ class Schedule:
         if attack := attack_before(forecast.ahead / self.attack_price, 1):
             return attack
         leaves, gain, work = next_rebound(subproblem, self.rebound_prior, self.rebound_repeat)
-        if "rebound" in self.without or leaves > MOST_LEAVES or not self._pays(subproblem, forecast.left, gain, work):
+        if "rebound" in self.without or leaves > LAST_REBOUND or not self._pays(subproblem, forecast.left, gain, work):
             return None
         return attack_before(work / self.attack_before_rebound, 2) or Rebound(leaves)
 

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from rsb.search import Subproblem, trails
-from rsb.strategies.heuristics import Forecast, Model, forecast_of, long_run_if_lost, special_move
+from rsb.strategies.heuristics import Forecast, Model, forecast_of, is_lost, special_move
 
 # Stored policies read forecasts of this model, so it stays as it is when the schedule is tuned again.
 PRIOR = Model(
@@ -23,13 +23,13 @@ _DEAR_BOX = 8e6  # work; the best choice of an input saves about a tenth, and a 
 _latest = threading.local()
 
 
-class Outlook(NamedTuple):
+class FirstLook(NamedTuple):
     is_special: bool
     is_plain: bool  # the plain split is the only move on offer
     forecast: tuple[Forecast, np.ndarray, np.ndarray] | None  # a box has none
 
 
-def new_outlook(subproblem: Subproblem) -> Outlook:
+def new_look(subproblem: Subproblem) -> FirstLook:
     trail, is_special, forecast = subproblem.trail, special_move(subproblem) is not None, None
     if subproblem.problem.splits == "inputs":
         is_plain = trail[trails.SPLIT + trails.MOVE_WORK] < _DEAR_BOX
@@ -37,13 +37,13 @@ def new_outlook(subproblem: Subproblem) -> Outlook:
         forecast = forecast_of(subproblem, PRIOR)
         is_plain = forecast[0].left < _NEARLY_CLOSED and not (
             (trail[trails.LAST_RECORD] == trails.SPLIT and trail[trails.SPLIT + trails.GAIN] < _WORKING_SPLIT)
-            or long_run_if_lost(subproblem)
+            or is_lost(subproblem)
         )
-    _latest.pair = subproblem, (outlook := Outlook(is_special, is_plain and not is_special, forecast))
-    return outlook
+    _latest.pair = subproblem, (look := FirstLook(is_special, is_plain and not is_special, forecast))
+    return look
 
 
-def outlook_of(subproblem: Subproblem) -> Outlook:
+def first_look(subproblem: Subproblem) -> FirstLook:
     """Within one decision it is made, and charged, only once."""
-    latest, outlook = getattr(_latest, "pair", (None, None))
-    return outlook if outlook and latest is subproblem else new_outlook(subproblem)
+    latest, look = getattr(_latest, "pair", (None, None))
+    return look if look and latest is subproblem else new_look(subproblem)
