@@ -14,7 +14,8 @@ setup: .venv/installed
 
 demo: setup
 	$(BIN)/python train.py --config demo --out runs/demo --overwrite
-	$(BIN)/python evaluate.py --policy runs/demo --limit 20 --max-subproblems 4000 --out runs/demo/evaluation --overwrite
+	$(BIN)/python evaluate.py --suites hard --limit 20 --max-work 2e10 --methods fsb schedule demo=runs/demo \
+		--baseline schedule --out runs/demo/evaluation --overwrite
 
 test: setup
 	OMP_NUM_THREADS=1 $(BIN)/pytest --quiet --numprocesses auto --maxprocesses 4 --dist loadfile

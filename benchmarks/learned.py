@@ -61,6 +61,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--data", type=Path, help="a folder of public benchmarks; without it only `hard` is shown")
     parser.add_argument("--seeds", nargs="*", default=[], help="run folders of further seeds")
+    parser.add_argument("--images", type=int, default=200, help="the first so many of each published network")
     parser.add_argument("--out", type=Path, default=Path("runs/learned-public"))
     parser.add_argument("--workers", type=int, default=2)
     flags = parser.parse_args()
@@ -68,7 +69,7 @@ def main() -> None:
     report([row for row in PROTOCOL.shipped_rows() if row.method.partition("#")[0] in wanted], "instance")
     if flags.data:
         suites = {Path(name).name: load_suite(flags.data / name) for name in PUBLIC}
-        suites |= {name: published_instances(flags.data, name) for name in PUBLISHED}
+        suites |= {name: published_instances(flags.data, name)[: flags.images] for name in PUBLISHED}
         agents = {f"learned#{seed}": policy for seed, policy in enumerate(["learned", *flags.seeds])}
         how = {"max_work": PROTOCOL.max_work, "out": flags.out, "workers": flags.workers}
         report(rsb_agents.evaluate(agents, suites=suites, baselines=PROTOCOL.baseline, **how).rows, "suite")

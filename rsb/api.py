@@ -13,7 +13,7 @@ from rsb.formats.vnnlib import read_property
 
 from .formats import Network, Property, box_property
 from .search import Result, Splitting, Strategy, Subproblem, Verification
-from .strategies import SCHEDULE, SHIPPED, Schedule, branching_named, strategy_named
+from .strategies import SHIPPED, Schedule, branching_named, default_strategy, strategy_named
 from .support import Deadline, InputError, OutOfTime
 from .warm_up import compile_if_needed, load_some_kernels
 
@@ -42,7 +42,7 @@ def verify(
         max_subproblems: The limit on subproblems. A split makes two.
         max_work: The limit on the work of the search. It is checked before each move, so the last one may pass it.
         strategy: A function from a `Subproblem` to a move, or a name as `strategy_named` takes it. The default is
-            `schedule`.
+            `learned`.
         branching: A branching rule in place of a strategy: a name or a path as `--branching` takes it, or a function
             from a `Subproblem` to the id of the candidate to split.
         threads: Threads for the root bounds and the search. With several, a strategy is called from all of them.
@@ -111,9 +111,10 @@ def _verify(
     if torch_device or branching is not None:
         chosen = branching_named(SHIPPED if branching is None else branching)
     else:
-        chosen = strategy_named(SCHEDULE if strategy is None else strategy)
+        chosen = default_strategy() if strategy is None else strategy_named(strategy)
     compile_if_needed()
-    load_some_kernels(moves=branching is None, policies=not isinstance(chosen, Schedule))
+    is_ours = isinstance(chosen, Schedule) or (branching is None and chosen is default_strategy())
+    load_some_kernels(moves=branching is None, policies=not is_ours)
     deadline = Deadline(timeout)
     try:
         network = read_network(source, deadline)

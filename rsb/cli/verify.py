@@ -30,7 +30,7 @@ def declare(parser: argparse.ArgumentParser) -> None:
     add("--max-work", type=positive_number, metavar="W", help="of the search, such as 1e10; default: no limit")
     chooser = parser.add_mutually_exclusive_group()
     chooser.add_argument(
-        "--strategy", metavar="NAME_OR_FUNCTION", help="schedule (default), another name, or FILE.py:FUNCTION"
+        "--strategy", metavar="NAME_OR_FUNCTION", help="learned (default), schedule, a policy, or FILE.py:FUNCTION"
     )
     chooser.add_argument(
         "--branching",

@@ -13,11 +13,15 @@ from rsb.formats import cases_of, shrunk
 from rsb.formats.onnx.reader import read_network
 from rsb.instances import Robustness, load_suite
 from rsb.search import RootBounds
-from rsb.strategies.heuristics.schedule import Schedule
 from rsb.support import NEVER
 from tiny import Tiny, box_property, run
 
 SPLITTINGS = "auto", "neurons", "inputs"
+
+
+@pytest.fixture(params=["schedule", "learned"])
+def strategy(request):
+    return rsb.strategy_named(request.param)
 
 
 def test_the_shared_stalls_are_decided(shared):
@@ -27,24 +31,24 @@ def test_the_shared_stalls_are_decided(shared):
         assert result.verdict == row["verdict"], row["network"]
 
 
-def test_a_tree_does_not_run_away_where_splits_of_sigmoids_lose_ground():
+def test_a_tree_does_not_run_away_where_splits_of_sigmoids_lose_ground(strategy):
     (instance,) = [one for one in load_suite("train-sigmoid") if one.name == "train-sigmoid-4x28-noise/176/0.0233"]
-    assert run(*instance.load(), Schedule(), 400).verdict == "unsat"
+    assert run(*instance.load(), strategy, 400).verdict == "unsat"
 
 
 @pytest.mark.parametrize(("image", "radius"), [(304, 0.04554), (105, 0.02603)])
-def test_the_root_is_bounded_again_where_splits_give_less_than_they_promise(shared, image, radius):
+def test_the_root_is_bounded_again_where_splits_give_less_than_they_promise(strategy, shared, image, radius):
     network, data = (
         read_network(shared / "vnncomp/mnistfc/onnx/mnist-net_256x4.onnx"),
         np.load(shared / "images/mnist.npz"),
     )
     robustness = Robustness(data["images"][image].ravel() / 255, int(data["labels"][image]), 10)
-    assert run(network, robustness.within(radius), Schedule(), 5000).verdict == "unsat"
+    assert run(network, robustness.within(radius), strategy, 5000).verdict == "unsat"
 
 
 @pytest.mark.parametrize(("limit", "verdict"), [(1.0001, "unsat"), (0.9999, "sat")])
-def test_a_mean_of_maxima_needs_no_split(limit, verdict):
-    assert run(*stalls.mean_of_maxima(12, 3, limit), Schedule(), 0).verdict == verdict
+def test_a_mean_of_maxima_needs_no_split(strategy, limit, verdict):
+    assert run(*stalls.mean_of_maxima(12, 3, limit), strategy, 0).verdict == verdict
 
 
 @pytest.mark.parametrize("seed", range(3))
@@ -67,35 +71,35 @@ def test_plain_intervals_hold_every_value_of_a_network_with_pools(seed):
 
 @pytest.mark.parametrize("splitting", SPLITTINGS)
 @pytest.mark.parametrize(("inputs", "width", "margin"), [(2, 3, 1e-4), (3, 6, 1e-3)])
-def test_steep_curves_on_few_inputs_are_proved(inputs, width, margin, splitting):
-    assert run(*stalls.curved(1, inputs, width, margin), Schedule(), 1000, splitting=splitting).verdict == "unsat"
+def test_steep_curves_on_few_inputs_are_proved(strategy, inputs, width, margin, splitting):
+    assert run(*stalls.curved(1, inputs, width, margin), strategy, 1000, splitting=splitting).verdict == "unsat"
 
 
-def test_curves_that_stall_in_boxes_are_left_to_neurons():
-    assert run(*stalls.curved(5, 5, 5, 1e-3), Schedule(), 500).verdict == "unsat"
+def test_curves_that_stall_in_boxes_are_left_to_neurons(strategy):
+    assert run(*stalls.curved(5, 5, 5, 1e-3), strategy, 500).verdict == "unsat"
 
 
 @pytest.mark.parametrize("splitting", SPLITTINGS)
-def test_pools_with_a_small_margin_are_proved(splitting):
-    assert run(*stalls.pools(6, 3, 1e-6), Schedule(), 500, splitting=splitting).verdict == "unsat"
+def test_pools_with_a_small_margin_are_proved(strategy, splitting):
+    assert run(*stalls.pools(6, 3, 1e-6), strategy, 500, splitting=splitting).verdict == "unsat"
 
 
 @pytest.mark.parametrize(("splitting", "margin"), [("auto", 1e-4), ("inputs", 0.05)])
-def test_a_monotone_network_is_proved_so(splitting, margin):
-    assert run(*stalls.monotone(0, 2, 5, margin), Schedule(), 1000, splitting=splitting).verdict == "unsat"
+def test_a_monotone_network_is_proved_so(strategy, splitting, margin):
+    assert run(*stalls.monotone(0, 2, 5, margin), strategy, 1000, splitting=splitting).verdict == "unsat"
 
 
 @pytest.mark.parametrize("splitting", SPLITTINGS)
 @pytest.mark.parametrize("weights", [[1, 1, 1], [1, 3, 5], [1.5, 2, 7, 3]])
-def test_a_witness_lies_exactly_on_its_plane(weights, splitting):
-    result = run(*stalls.on_a_plane(0, weights), Schedule(), splitting=splitting)
+def test_a_witness_lies_exactly_on_its_plane(strategy, weights, splitting):
+    result = run(*stalls.on_a_plane(0, weights), strategy, splitting=splitting)
     assert result.verdict == "sat"
     assert result.witness.inputs @ weights == 1
 
 
 @pytest.mark.parametrize("splitting", SPLITTINGS)
 @pytest.mark.parametrize("seed", range(2))
-def test_constraints_agree_with_a_network_that_has_them_built_in(seed, splitting, no_attacks):
+def test_constraints_agree_with_a_network_that_has_them_built_in(strategy, seed, splitting, no_attacks):
     """With x0 = x1 and x2 <= x3, against a network of x0, x2 and x3 that is fined for x2 > x3."""
     tiny = Tiny.random(seed, (4, 6, 1))
     (weight, bias), last = tiny.layers
@@ -105,7 +109,7 @@ def test_constraints_agree_with_a_network_that_has_them_built_in(seed, splitting
     network, rows = tiny.network(), ([([0, 0, 1, -1], 0)], [([1, -1, 0, 0], 0)])
     for margin, verdict in (1e-4, "unsat"), (-1e-4, "sat"):
         prop = stalls.constrained_property(network, -1, 1, [1], least - margin, *rows)
-        assert run(network, prop, Schedule(), splitting=splitting).verdict == verdict
+        assert run(network, prop, strategy, splitting=splitting).verdict == verdict
 
 
 def test_constraints_shrink_the_box_under_a_strategy_alone():

@@ -57,7 +57,7 @@ def special_move(subproblem: Subproblem, may_propagate: bool = True) -> Move | N
 
 @dataclass(frozen=True)
 class Schedule:
-    """The default strategy. It makes every kind of move.
+    """The hand-made strategy. It makes every kind of move.
 
     `without` leaves kinds out, as in `cut+tighten`; they are tighten, cut, optimise, rebound, propagate and attack.
     The other settings are positive numbers that are tuned together, and a later release may replace them.
@@ -68,32 +68,32 @@ class Schedule:
     """
 
     without: str = ""
-    growth: float = 1.38
-    least_left: float = 1.18  # with fewer splits left, nothing but a split is considered
-    lookahead: float = 1.83  # candidates that FSB looks at, for each split that is left
-    shortlist: float = 5.19  # and at most
+    growth: float = 0.96
+    least_left: float = 0.87  # with fewer splits left, nothing but a split is considered
+    lookahead: float = 2.05  # candidates that FSB looks at, for each split that is left
+    shortlist: float = 7.14  # and at most
 
-    tighten_price: float = 0.636
-    tighten_prior: float = 0.153
-    tighten_repeat: float = 0.585
-    tighten_recovery: float = 0.274
-    tighten_floor: float = 0.0148
-    tighten_spread: float = 0.25  # the gain that all neurons give alike, against that by their intercepts
-    tighten_scaling: float = 0.7  # how far a gain is scaled up from the neurons that gave it to all
-    tighten_tilt: float = 3.0  # how far the last layer is preferred to the first
-    tighten_iterations: float = 3.42
+    tighten_price: float = 0.604
+    tighten_prior: float = 0.132
+    tighten_repeat: float = 1.58
+    tighten_recovery: float = 0.216
+    tighten_floor: float = 0.0069
+    tighten_spread: float = 0.259  # the gain that all neurons give alike, against that by their intercepts
+    tighten_scaling: float = 0.877  # how far a gain is scaled up from the neurons that gave it to all
+    tighten_tilt: float = 0.948  # how far the last layer is preferred to the first
+    tighten_iterations: float = 4.37
 
-    cut_price: float = 1.04
-    cut_prior: float = 0.156
-    cut_repeat: float = 1.38
-    cut_recovery: float = 0.245
-    cut_floor: float = 0.00592
-    cut_drag: float = 0.295  # doublings that are lost because cuts make every later move dearer
-    cut_share: float = 0.247  # new cuts for each neuron
-    cut_iterations: float = 19.4
+    cut_price: float = 0.249
+    cut_prior: float = 0.278
+    cut_repeat: float = 0.571
+    cut_recovery: float = 0.497
+    cut_floor: float = 0.00998
+    cut_drag: float = 0.228  # doublings that are lost because cuts make every later move dearer
+    cut_share: float = 0.799  # new cuts for each neuron
+    cut_iterations: float = 14.3
 
-    optimise_price: float = 2.48
-    optimise_gain: float = 0.0121
+    optimise_price: float = 3.73
+    optimise_gain: float = 0.00815
 
     rebound_price: float = 2.77
     rebound_prior: float = 0.282
@@ -101,8 +101,8 @@ class Schedule:
     rebound_growth: float = 0.739  # in place of `growth`, as the other moves will shorten the search too
     rebound_dive: float = 0.5  # splits that are left, for each level of a dive
 
-    attack_price: float = 500.0  # times an attack's work that the tree ahead must be, for the attack to come first
-    attack_before_rebound: float = 4.0  # the same for the work of a rebound, and a stronger attack
+    attack_price: float = 784.0  # times an attack's work that the tree ahead must be, for the attack to come first
+    attack_before_rebound: float = 4.17  # the same for the work of a rebound, and a stronger attack
 
     def __post_init__(self) -> None:
         if not (isinstance(self.without, str) and set(self.without.split("+")) <= {"", *_OPTIONAL}):
