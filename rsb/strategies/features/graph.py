@@ -14,13 +14,14 @@ from rsb.search import Subproblem
 from rsb.support import InputError
 
 NeuronMask = Literal["unstable", "branched"]
-EdgeWeights = Literal["magnitude", "equal"]
+EdgeWeights = Literal["magnitude", "equal", "signed"]
 
 RAW_FEATURES = ("lower", "upper", "bias", "mask")
 RAW_LIMIT = 1e4
 
 _connections: WeakKeyDictionary[Network, sparse.csr_array] = WeakKeyDictionary()
 _adjacencies: WeakKeyDictionary[Network, dict[EdgeWeights, sparse.csr_array]] = WeakKeyDictionary()
+_signed_transposes: WeakKeyDictionary[Network, sparse.csr_array] = WeakKeyDictionary()
 
 
 @dataclass(frozen=True, eq=False)
@@ -106,14 +107,47 @@ def connections_of(network: Network) -> sparse.csr_array:
 
 
 def adjacency_of(network: Network, edge_weights: EdgeWeights) -> sparse.csr_array:
-    """The matrix by which a GCN layer mixes the nodes: undirected, with loops, and scaled by the degrees."""
+    """[nodes * channels, nodes]: the matrix by which a GCN layer mixes the nodes. A node's channels are adjacent rows.
+
+    Signed weights have three channels, and the others have one.
+    """
     known = _adjacencies.setdefault(network, {})
     if edge_weights not in known:
-        edges = abs(connections_of(network))  # signed weights would give negative degrees
-        edges = edges if edge_weights == "magnitude" else edges.sign()
-        edges = edges + edges.T + sparse.eye_array(edges.shape[0])
-        scale = sparse.diags_array(edges.sum(axis=1) ** -0.5)
-        matrix = (scale @ edges @ scale).tocsr()
-        parts = matrix.data.astype(np.float32), matrix.indices.astype(np.int32), matrix.indptr.astype(np.int32)
-        known[edge_weights] = sparse.csr_array(parts, matrix.shape)
+        edges = connections_of(network)
+        if edge_weights == "signed":
+            known[edge_weights] = _compact(_directed(edges))
+        else:  # signed weights would give negative degrees
+            known[edge_weights] = _compact(
+                _undirected(abs(edges) if edge_weights == "magnitude" else abs(edges).sign())
+            )
     return known[edge_weights]
+
+
+def spreading_of(network: Network, edge_weights: EdgeWeights) -> sparse.csr_array:
+    """The adjacency's transpose: for each node, the channels that it sends to."""
+    if edge_weights != "signed":
+        return adjacency_of(network, edge_weights)
+    if network not in _signed_transposes:
+        _signed_transposes[network] = _compact(adjacency_of(network, edge_weights).T)
+    return _signed_transposes[network]
+
+
+def _undirected(edges: sparse.csr_array) -> sparse.csr_array:
+    """With loops, and scaled by the degrees."""
+    edges = edges + edges.T + sparse.eye_array(edges.shape[0])
+    scale = sparse.diags_array(edges.sum(axis=1) ** -0.5)
+    return scale @ edges @ scale
+
+
+def _directed(edges: sparse.csr_array) -> sparse.csr_array:
+    """The node itself, what it reads, and what reads it. Rows have length 1, as signed terms mostly cancel."""
+    count = edges.shape[0]
+    rows = sparse.vstack([sparse.eye_array(count), edges, edges.T], "csr")
+    rows = sparse.diags_array(rows.power(2).sum(axis=1).clip(1e-30) ** -0.5) @ rows
+    return rows[np.arange(3 * count).reshape(3, count).T.ravel()]
+
+
+def _compact(matrix: sparse.sparray) -> sparse.csr_array:
+    rows = matrix.tocsr()
+    parts = rows.data.astype(np.float32), rows.indices.astype(np.int32), rows.indptr.astype(np.int32)
+    return sparse.csr_array(parts, rows.shape)
