@@ -12,9 +12,11 @@ from .graph import (
     graph_of,
     raw_features,
     root_nodes,
+    spreading_of,
 )
 from .linear import forget_models
 from .lookahead import FEATURE_NAMES
+from .objective import OBJECTIVE_FEATURES, objective_features
 from .own import ByScore, OwnCode
 from .parts import FEATURE_LIMIT, OMEGA_CEILING, OMEGA_FLOOR
 
@@ -22,6 +24,7 @@ __all__ = [
     "FEATURE_LIMIT",
     "FEATURE_NAMES",
     "FEATURE_VERSION",
+    "OBJECTIVE_FEATURES",
     "OMEGA_CEILING",
     "OMEGA_FLOOR",
     "RAW_FEATURES",
@@ -42,6 +45,8 @@ __all__ = [
     "features_of",
     "forget_models",
     "graph_of",
+    "objective_features",
     "raw_features",
     "root_nodes",
+    "spreading_of",
 ]
