@@ -11,7 +11,7 @@ from stable_baselines3.common.logger import Logger
 from torch import Tensor
 
 from rsb.search import Search, Subproblem
-from rsb.strategies.features import adjacency_of, graph_of
+from rsb.strategies.features import adjacency_of, graph_of, objective_features
 from rsb.strategies.heuristics import Fsb
 from rsb.strategies.policies import GraphEncoder, GraphSettings
 from rsb_agents.networks import Gcn
@@ -24,8 +24,8 @@ _HELD_OUT_SHARE = 8  # one subproblem held out for this many that are fitted
 
 class _Sample(NamedTuple):
     adjacency: csr_array
-    mixed: Tensor  # [nodes, 4]: the adjacency times the raw features
-    nodes: np.ndarray  # of the unstable neurons
+    mixed: Tensor  # the adjacency times the nodes' features
+    rows: np.ndarray  # of the adjacency, for the unstable neurons
     scores: Tensor
 
 
@@ -58,11 +58,11 @@ def pretrain(
             batch = order[first : first + settings.batch_size]
             optimiser.zero_grad()
             for index in batch:
-                loss = (_estimates(gcn, samples[index]) - samples[index].scores).square().mean() / len(batch)
+                loss = _loss(gcn, samples[index], settings) / len(batch)
                 loss.backward()
                 logger.record_mean("pretraining/loss", loss.item() * len(batch))
             optimiser.step()
-        fit = _measure(gcn, unseen)
+        fit = _measure(gcn, unseen, settings)
         for name, value in fit._asdict().items():
             logger.record(f"pretraining/held_out_{name}", value)
         logger.dump(epoch)
@@ -92,17 +92,34 @@ def _sample(subproblem: Subproblem, settings: GraphSettings) -> _Sample:
     gains = (estimates - subproblem.bound).clip(0)
     scores = gains / max(gains.max(), 1e-30)
     graph = graph_of(subproblem, settings.neuron_mask, neurons)
-    adjacency = adjacency_of(problem.case.network, settings.edge_weights)
-    return _Sample(adjacency, torch.tensor(adjacency @ graph.nodes), graph.candidates, torch.tensor(scores).float())
+    adjacency, nodes = adjacency_of(problem.case.network, settings.edge_weights), graph.nodes
+    if settings.objective:
+        nodes = np.pad(nodes, ((0, 0), (0, settings.node_width - nodes.shape[1])))
+        nodes[graph.candidates, graph.nodes.shape[1] :] = objective_features(subproblem)[neurons]
+    rows = settings.rows_of(graph.candidates)
+    return _Sample(adjacency, torch.tensor(adjacency @ nodes), rows, torch.tensor(scores).float())
 
 
-def _estimates(gcn: Gcn, sample: _Sample) -> Tensor:
-    return gcn.head(gcn.embed_rows(sample.mixed, torch.from_numpy(sample.adjacency[sample.nodes].toarray())))[:, 0]
+def _outputs(gcn: Gcn, sample: _Sample) -> Tensor:
+    return gcn.head(gcn.embed_rows(sample.mixed, torch.from_numpy(sample.adjacency[sample.rows].toarray())))[:, 0]
+
+
+def _loss(gcn: Gcn, sample: _Sample, settings: PretrainingSettings) -> Tensor:
+    outputs, scores = _outputs(gcn, sample), sample.scores
+    if settings.loss == "squared":
+        return (outputs - scores).square().mean()
+    return -(outputs.log_softmax(0) * scores).sum() / scores.sum().clamp(min=1)
+
+
+def _estimates(gcn: Gcn, sample: _Sample, settings: PretrainingSettings) -> Tensor:
+    """The ranking loss is least where the outputs are the logarithms of the scores, plus any constant."""
+    outputs = _outputs(gcn, sample)
+    return outputs if settings.loss == "squared" else (outputs - outputs.max()).exp()
 
 
 @torch.no_grad()
-def _measure(gcn: Gcn, samples: Sequence[_Sample]) -> Fit:
-    pairs = [(_estimates(gcn, sample).numpy(), sample.scores.numpy()) for sample in samples]
+def _measure(gcn: Gcn, samples: Sequence[_Sample], settings: PretrainingSettings) -> Fit:
+    pairs = [(_estimates(gcn, sample, settings).numpy(), sample.scores.numpy()) for sample in samples]
     mean = np.mean([scores.mean() for _, scores in pairs])
     correlations = [
         spearmanr(ours, scores).statistic if np.ptp(ours) else 0 for ours, scores in pairs if np.ptp(scores)

@@ -1,9 +1,9 @@
 """The frozen two-layer GCN in compiled code. Tests hold it to torch-geometric's pass.
 
-A subproblem differs from its root only in the neurons that were split, and only the candidates need an embedding.
+A subproblem differs from its root only in neurons that are unstable there, and only the candidates need an embedding.
 """
 
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from typing import NamedTuple, get_args
 from weakref import WeakKeyDictionary
 
@@ -12,10 +12,21 @@ import numpy as np
 from rsb.bounds import Relaxation
 from rsb.compiled import BLOCK, CALL, WIDTH, kernel, load, maximum, padded, spend, splat, store
 from rsb.search import Subproblem
-from rsb.strategies.features import RAW_FEATURES, EdgeWeights, NeuronMask, adjacency_of, raw_features, root_nodes
+from rsb.strategies.features import (
+    OBJECTIVE_FEATURES,
+    RAW_FEATURES,
+    EdgeWeights,
+    NeuronMask,
+    adjacency_of,
+    objective_features,
+    raw_features,
+    root_nodes,
+    spreading_of,
+)
 from rsb.support import InputError
 
 _RAW = len(RAW_FEATURES)
+_AMOUNTS = RAW_FEATURES.index("mask")  # the raw features before it have the network's scale
 
 
 @dataclass(frozen=True)
@@ -24,11 +35,14 @@ class GraphSettings:
 
     Args:
         neuron_mask: The fourth raw feature is 1 for an unstable neuron, or for one that was already branched on.
-        edge_weights: Weigh each edge by the magnitude of its weight, or all alike.
-        raw: Give each candidate its four raw features.
+        edge_weights: Weigh each edge by the magnitude of its weight, or all alike. With signed, a node keeps its own
+            features apart from two signed sums, over what it reads and over what reads it.
+        raw: Give each candidate its raw features.
         gcn: Give each candidate its embedding.
         width: Of the GCN's two layers.
         candidates: The most that the policy sees: the shortlist, then those with the largest relaxation errors.
+        objective: Add twelve features from the bound on the objective to each unstable neuron's raw ones.
+        normalise: Scale each candidate's bounds and bias, and its embedding, to a root mean square of 1.
     """
 
     neuron_mask: NeuronMask = "unstable"
@@ -37,33 +51,54 @@ class GraphSettings:
     gcn: bool = True
     width: int = 128
     candidates: int = 1024
+    objective: bool = False
+    normalise: bool = False
 
     def __post_init__(self) -> None:
         if not (self.raw or self.gcn):
             raise InputError("raw and gcn cannot both be false")
         if self.neuron_mask not in get_args(NeuronMask) or self.edge_weights not in get_args(EdgeWeights):
-            raise InputError("neuron_mask must be unstable or branched, and edge_weights magnitude or equal")
+            raise InputError("neuron_mask must be unstable or branched, and edge_weights magnitude, equal or signed")
         if not all(type(count) is int and 1 <= count <= 65536 for count in (self.width, self.candidates)):
             raise InputError("width and candidates must be whole numbers from 1 to 65536")
+        if type(self.objective) is not bool or type(self.normalise) is not bool:
+            raise InputError("objective and normalise must be true or false")
+
+    def __repr__(self) -> str:
+        # Studies name some folders by a digest of this text, so the later settings' defaults must add nothing to it.
+        shown = {name: value for name, value in asdict(self).items() if value or name not in ("objective", "normalise")}
+        return f"GraphSettings({', '.join(f'{name}={value!r}' for name, value in shown.items())})"
+
+    @property
+    def node_width(self) -> int:
+        return _RAW + len(OBJECTIVE_FEATURES) * self.objective
+
+    @property
+    def channels(self) -> int:
+        return 3 if self.edge_weights == "signed" else 1
 
     @property
     def raw_width(self) -> int:
-        return _RAW * self.raw
+        return self.node_width * self.raw
 
     @property
     def embedding_width(self) -> int:
         return self.width * self.gcn
 
+    def rows_of(self, nodes: np.ndarray) -> np.ndarray:
+        """The rows of the adjacency that some nodes read."""
+        return (nodes[:, None] * self.channels + np.arange(self.channels)).ravel()
+
     def weight_shapes(self) -> dict[str, tuple[int, ...]]:
         """Each weight is [inputs, outputs]."""
-        width = self.width
-        shapes = {"first.weight": (_RAW, width), "first.bias": (width,), "second.weight": (width, width)}
-        return {**shapes, "second.bias": (width,)} if self.gcn else {}
+        width, channels = self.width, self.channels
+        weights = {"first.weight": (channels * self.node_width, width), "second.weight": (channels * width, width)}
+        return {**weights, "first.bias": (width,), "second.bias": (width,)} if self.gcn else {}
 
 
 class _Root(NamedTuple):
-    raw: np.ndarray  # [folded neurons, 4]
-    mixed: np.ndarray  # [nodes, 4]: the adjacency times the features of all nodes
+    raw: np.ndarray  # [folded neurons, node width], without the objective's features, which differ between goals
+    mixed: np.ndarray  # [nodes * channels, node width]: the adjacency times the features of all nodes
 
 
 class GraphEncoder:
@@ -72,7 +107,7 @@ class GraphEncoder:
             raise InputError("the GCN's weights do not fit its settings")
         self.settings, self.weights = settings, weights
         self._roots: WeakKeyDictionary[Relaxation, _Root] = WeakKeyDictionary()
-        self._first = np.zeros((_RAW + 1, padded(settings.width)), np.float32)
+        self._first = np.zeros((settings.channels * settings.node_width + 1, padded(settings.width)), np.float32)
         if settings.gcn:
             self._first[:, : settings.width] = np.vstack([weights["first.weight"], weights["first.bias"]])
 
@@ -83,50 +118,89 @@ class GraphEncoder:
         """float32 [neurons, raw width + embedding width]."""
         settings, relaxation = self.settings, subproblem.problem.relaxation
         raw = raw_features(relaxation, subproblem.problem.intervals(subproblem), settings.neuron_mask)
-        if not settings.gcn:
-            return raw[neurons]
+        if settings.objective:
+            raw = np.hstack([raw, objective_features(subproblem)])
+        rows = raw[neurons, : settings.raw_width]
+        if settings.gcn:
+            rows = np.hstack([rows, self._embedding(relaxation, raw, relaxation.origin[neurons])])
+        if settings.normalise:
+            _normalise(rows[:, : _AMOUNTS * settings.raw])
+            _normalise(rows[:, settings.raw_width :])
+        return rows
+
+    def _embedding(self, relaxation: Relaxation, raw: np.ndarray, nodes: np.ndarray) -> np.ndarray:
+        settings, root, width = self.settings, self._root_of(relaxation), self._first.shape[1]
         adjacency = adjacency_of(relaxation.network, settings.edge_weights)
+        spreading = spreading_of(relaxation.network, settings.edge_weights)
+        mixed, rows = root.mixed.copy(), settings.rows_of(nodes)
+        hidden, gathered = np.empty((adjacency.shape[1], width), np.float32), np.empty((len(rows), width), np.float32)
+        spread = _spread(spreading.indptr, spreading.indices, spreading.data, relaxation.origin, raw - root.raw, mixed)
+        _first_layer_gathered(
+            adjacency.indptr, adjacency.indices, adjacency.data, mixed.reshape(len(hidden), -1),
+            self._first, hidden, rows, gathered,
+        )  # fmt: skip
+        edges = int((adjacency.indptr[rows + 1] - adjacency.indptr[rows]).sum())
+        spend(BLOCK, spread + (mixed.size + edges + len(rows) * width) * width // WIDTH)
+        spend(CALL, 40)
+        inputs = gathered[:, : settings.width].reshape(len(nodes), -1)
+        return np.maximum(inputs @ self.weights["second.weight"] + self.weights["second.bias"], 0)
+
+    def _root_of(self, relaxation: Relaxation) -> _Root:
         if (root := self._roots.get(relaxation)) is None:
-            nodes, is_real = root_nodes(relaxation), relaxation.origin >= 0
-            unsplit = relaxation.prepared[: 2 * len(raw)].reshape(2, -1)
+            settings, nodes, is_real = self.settings, root_nodes(relaxation), relaxation.origin >= 0
+            unsplit = relaxation.prepared[: 2 * len(is_real)].reshape(2, -1)
             at_root = raw_features(relaxation, unsplit, settings.neuron_mask)
             nodes[relaxation.origin[is_real]] = at_root[is_real]
-            root = self._roots[relaxation] = _Root(at_root, np.ascontiguousarray(adjacency @ nodes))
-        width = self._first.shape[1]
-        hidden, gathered = np.empty((len(root.mixed), width), np.float32), np.empty((len(neurons), width), np.float32)
-        _first_layer_gathered(
-            adjacency.indptr, adjacency.indices, adjacency.data, relaxation.origin, raw - root.raw, root.mixed.copy(),
-            self._first, hidden, relaxation.origin[neurons], gathered,
-        )  # fmt: skip
-        edges = int(np.diff(adjacency.indptr)[relaxation.origin[neurons]].sum())
-        spend(BLOCK, (_RAW * len(hidden) + edges + len(neurons) * width) * width // WIDTH)
-        spend(CALL, 40)
-        embedding = np.maximum(
-            gathered[:, : settings.width] @ self.weights["second.weight"] + self.weights["second.bias"], 0
-        )
-        return np.hstack([raw[neurons], embedding]) if settings.raw else embedding
+            mixed = adjacency_of(relaxation.network, settings.edge_weights) @ nodes
+            padding = (0, 0), (0, settings.node_width - _RAW)
+            root = self._roots[relaxation] = _Root(np.pad(at_root, padding), np.pad(mixed, padding))
+        return root
+
+
+def _normalise(rows: np.ndarray) -> None:
+    if rows.size:
+        spend(CALL, 4)
+        rows /= np.sqrt(np.einsum("ij,ij->i", rows, rows) / rows.shape[1] + 1e-30)[:, None]
+
+
+@kernel
+def _spread(
+    start: np.ndarray, neighbour: np.ndarray, share: np.ndarray, origin: np.ndarray, changes: np.ndarray,
+    mixed: np.ndarray,
+) -> int:  # fmt: skip
+    """Bring `mixed` up to date, and return how many whole vectors that moved."""
+    features, vectors = changes.shape[1], 0
+    for neuron in range(len(origin)):
+        if origin[neuron] < 0:
+            continue
+        edges = range(start[origin[neuron]], start[origin[neuron] + 1])
+        if features == WIDTH:  # the objective's features, which change in nearly all neurons
+            change, vectors = load(changes, neuron * WIDTH), vectors + len(edges)
+            for edge in edges:
+                store(mixed, neighbour[edge] * WIDTH, load(mixed, neighbour[edge] * WIDTH) + share[edge] * change)
+        else:
+            for feature in range(features):
+                if changes[neuron, feature] != 0:
+                    for edge in edges:
+                        mixed[neighbour[edge], feature] += share[edge] * changes[neuron, feature]
+    return vectors
 
 
 @kernel
 def _first_layer_gathered(
-    start: np.ndarray, neighbour: np.ndarray, share: np.ndarray, origin: np.ndarray, changes: np.ndarray,
-    mixed: np.ndarray, weights: np.ndarray, hidden: np.ndarray, nodes: np.ndarray, gathered: np.ndarray,
+    start: np.ndarray, neighbour: np.ndarray, share: np.ndarray, mixed: np.ndarray,
+    weights: np.ndarray, hidden: np.ndarray, rows: np.ndarray, gathered: np.ndarray,
 ) -> None:  # fmt: skip
-    """Bring `mixed` up to date, run the first layer on all nodes, and mix its outputs at `nodes`."""
-    width = weights.shape[1]
-    for neuron in range(len(origin)):
-        for feature in range(_RAW):
-            if changes[neuron, feature] != 0:
-                for edge in range(start[origin[neuron]], start[origin[neuron] + 1]):
-                    mixed[neighbour[edge], feature] += share[edge] * changes[neuron, feature]
+    """Run the first layer on all nodes, and mix its outputs by some rows of the adjacency."""
+    features, width = mixed.shape[1], weights.shape[1]
     for column in range(0, width, WIDTH):
         for node in range(len(mixed)):
-            z = load(weights, _RAW * width + column)
-            for feature in range(_RAW):
+            z = load(weights, features * width + column)
+            for feature in range(features):
                 z += mixed[node, feature] * load(weights, feature * width + column)
             store(hidden, node * width + column, maximum(z, 0))
-        for row in range(len(nodes)):
+        for place in range(len(rows)):
             summed = splat(np.float32(0))
-            for edge in range(start[nodes[row]], start[nodes[row] + 1]):
+            for edge in range(start[rows[place]], start[rows[place] + 1]):
                 summed += share[edge] * load(hidden, neighbour[edge] * width + column)
-            store(gathered, row * width + column, summed)
+            store(gathered, place * width + column, summed)
