@@ -77,7 +77,7 @@ def _load_moves() -> None:
 
 @cache
 def _load_policies() -> None:
-    root, graph = _bounded_root(), GraphSettings(width=1)
+    root, graph = _bounded_root(), GraphSettings(width=1, objective=True)
     Policy(_zeros(weight_shapes(len(FeatureSettings().names), 1)), ActorShape(width=1))(root)
     GraphEncoder(graph, _zeros(graph.weight_shapes()))(root, np.zeros(1, int))
     describe(root, FeatureSettings(family="linear"))
