@@ -1,7 +1,7 @@
 # Each change of paper-tuned taken back in turn, and the GCN taken out.
 base: ../paper-tuned.yaml
 budget: {steps: 5000, env.limit: 100, pretraining.subproblems: 300, validation: {limit: 3, rounds: 1}}
-evaluation: {limit: 100, max_subproblems: 300}
+evaluation: {limit: 60, max_subproblems: 300}
 variants:
   tuned:
   no objective: {env.graph.objective: false}
