@@ -5,6 +5,7 @@ from .flags import Parser, describe, exit_status, finite_number, fraction, one_l
 from .lock import locked
 from .plugins import blamed_on, code_of, files_of, is_plugin, load_function, load_plugin, source_of
 from .progress import progress_bar
+from .reprs import released_repr
 
 __all__ = [
     "NEVER",
@@ -27,6 +28,7 @@ __all__ = [
     "one_line",
     "positive_number",
     "progress_bar",
+    "released_repr",
     "replace_file",
     "source_of",
     "whole_number",

@@ -6,12 +6,11 @@ from typing import Any, Literal
 
 from rsb.strategies.features import FeatureSettings
 from rsb.strategies.policies import GraphSettings
-from rsb.support import InputError, is_plugin
+from rsb.support import InputError, is_plugin, released_repr
 from rsb_env import Reward
 
 from .pretraining import PretrainingSettings
 from .ranges import require_range
-from .reprs import released_repr
 
 CHECKPOINT_SECONDS = 20
 DEFAULT_ALGORITHM = "DualSuccessorSAC"

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from rsb.support import InputError, is_plugin, source_of
+from rsb.support import InputError, is_plugin, released_repr, source_of
 from rsb_agents.settings import (
     DEFAULT_ALGORITHM,
     Settings,
@@ -15,7 +15,6 @@ from rsb_agents.settings import (
     flat_settings,
     layered_settings,
     read_yaml,
-    released_repr,
 )
 from rsb_env import reward_named
 

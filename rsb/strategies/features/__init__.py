@@ -12,10 +12,12 @@ from .graph import (
     graph_of,
     raw_features,
     root_nodes,
+    spreading_of,
 )
 from .linear import forget_models
 from .lookahead import FEATURE_NAMES
 from .menu import move_of, only_code, split_choices
+from .objective import OBJECTIVE_FEATURES, objective_features
 from .own import ByScore, OwnCode
 from .parts import FEATURE_LIMIT, OMEGA_CEILING, OMEGA_FLOOR
 
@@ -23,6 +25,7 @@ __all__ = [
     "FEATURE_LIMIT",
     "FEATURE_NAMES",
     "FEATURE_VERSION",
+    "OBJECTIVE_FEATURES",
     "OMEGA_CEILING",
     "OMEGA_FLOOR",
     "RAW_FEATURES",
@@ -45,8 +48,10 @@ __all__ = [
     "forget_models",
     "graph_of",
     "move_of",
+    "objective_features",
     "only_code",
     "raw_features",
     "root_nodes",
     "split_choices",
+    "spreading_of",
 ]
