@@ -70,7 +70,7 @@ def main() -> None:
     if flags.data:
         suites = {Path(name).name: load_suite(flags.data / name) for name in PUBLIC}
         suites |= {name: published_instances(flags.data, name)[: flags.images] for name in PUBLISHED}
-        agents = {f"learned#{seed}": policy for seed, policy in enumerate(["learned", *flags.seeds])}
+        agents = {f"learned#{seed}": f"{name}:guard=on" for seed, name in enumerate(["learned", *flags.seeds])}
         how = {"max_work": PROTOCOL.max_work, "out": flags.out, "workers": flags.workers}
         report(rsb_agents.evaluate(agents, suites=suites, baselines=PROTOCOL.baseline, **how).rows, "suite")
 

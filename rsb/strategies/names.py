@@ -15,12 +15,12 @@ from rsb.support import InputError, code_of, is_plugin, load_function
 from .features import ByScore, OwnCode
 from .heuristics import HEURISTICS, LONGEST_SHORTLIST, Schedule
 from .own import AsStrategy, OwnRule, OwnStrategy
-from .policies import Adaptive, Policy, load_policy, policy_file
+from .policies import Adaptive, Guarded, Policy, load_policy, policy_file
 
 SHIPPED, LEARNED, SCHEDULE = "rsb", "learned", "schedule"
 _FOLDER = Path(__file__).with_name("policies")
 _POLICY_FILES = {SHIPPED: _FOLDER / "shipped.safetensors", LEARNED: _FOLDER / "learned.safetensors"}
-_POLICY_OPTION = re.compile(r":(adapt|features|heuristic)=")
+_POLICY_OPTION = re.compile(r":(adapt|features|guard|heuristic)=")
 STRATEGY_PREFIX = "strategy:"
 
 
@@ -29,6 +29,7 @@ class PolicyName(NamedTuple):
     adapt: float
     features: str | None
     heuristic: str | None
+    guard: bool
 
 
 def strategy_named(text: str | Path | Strategy) -> Strategy:
@@ -57,9 +58,10 @@ def split_method(text: str) -> tuple[str, str]:
     return prefix, text[len(prefix) :]
 
 
+@cache
 def default_strategy() -> Strategy:
     """No file in the working folder can take its place."""
-    return _shipped_policy(_POLICY_FILES[LEARNED])
+    return Guarded(_shipped_policy(_POLICY_FILES[LEARNED]))
 
 
 def is_built_in(name: str) -> bool:
@@ -74,11 +76,11 @@ def method_identity(text: str) -> str:
     method = method.rule if isinstance(method, AsStrategy) else method
     if isinstance(method, ByScore | OwnStrategy):
         return f"{prefix}{name.rpartition(':')[2]} in code {_digest(code_of(name))}"
-    if not isinstance(method, Policy | Adaptive):
+    if not isinstance(method, Policy | Adaptive | Guarded):
         return f"{prefix}{method!r}"  # a built-in one is a dataclass of its settings
     named = policy_named(name)
     code = b"".join(code_of(own) for own in (named.features, named.heuristic) if own)
-    adapting = f", adapting at {named.adapt}" if named.adapt else ""
+    adapting = f", adapting at {named.adapt}" if named.adapt else ", guarded" if named.guard else ""
     return f"{prefix}policy {_digest(named.file.read_bytes() + code)}{adapting}"
 
 
@@ -113,6 +115,10 @@ def _rule_or_policy(text: str | Path | Callable[[Subproblem], Any]) -> Strategy:
         policy = load_policy(named.file, OwnCode(named.features, named.heuristic))
     if named.adapt and policy.makes_other_moves:
         raise InputError(f"{named.file}: only a policy that chooses splits alone can adapt")
+    if named.guard and not policy.makes_other_moves:
+        raise InputError(f"{named.file}: only a policy of Proof-v0 can have a guard")
+    if named.guard:
+        return Guarded(policy)
     return Adaptive(policy, named.adapt) if named.adapt else policy
 
 
@@ -126,7 +132,7 @@ def is_own_heuristic(text: str | Path) -> bool:
 
 
 def policy_named(text: str | Path) -> PolicyName:
-    """A name, a file or a run folder; then any of `:adapt=RATE`, `:features=FILE.py:F` and `:heuristic=FILE.py:F`."""
+    """A name, a file or a run folder; then any of `:adapt=RATE`, `:guard=on`, `:features=CODE`, `:heuristic=CODE`."""
     name, *rest = _POLICY_OPTION.split(text) if isinstance(text, str) else [str(text)]
     options = dict(zip(rest[::2], rest[1::2], strict=True))
     rate = options.get("adapt", "0")
@@ -138,7 +144,10 @@ def policy_named(text: str | Path) -> PolicyName:
     if not is_shipped and not os.path.exists(name):
         raise InputError(f"{name}: neither a policy nor one of {', '.join([*_POLICY_FILES, *HEURISTICS])}")
     file = _POLICY_FILES[name.lower()] if is_shipped else policy_file(name)
-    return PolicyName(file, float(rate), options.get("features"), options.get("heuristic"))
+    guard = options.get("guard", "on" if is_shipped and name.lower() == LEARNED else "off").lower()
+    if guard not in ("on", "off"):
+        raise InputError(f"{name}: guard must be on or off, not '{options['guard']}'")
+    return PolicyName(file, float(rate), options.get("features"), options.get("heuristic"), guard == "on")
 
 
 def _is_schedule(text: object) -> bool:

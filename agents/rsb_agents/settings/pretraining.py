@@ -1,7 +1,7 @@
 """The settings of the GCN's pretraining."""
 
 import math
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from typing import Literal
 
 from rsb.support import InputError, released_repr
@@ -32,11 +32,6 @@ class PretrainingSettings:
         require_range(self, 1e-9, math.inf, "learning_rate")
         if self.loss not in ("squared", "ranking"):
             raise InputError(f"loss must be squared or ranking, not {self.loss!r}")
-
-    def __repr__(self) -> str:
-        # Studies name some folders by a digest of this text, so the later setting's default must add nothing to it.
-        shown = {name: value for name, value in asdict(self).items() if (name, value) != ("loss", "squared")}
-        return f"PretrainingSettings({', '.join(f'{name}={value!r}' for name, value in shown.items())})"
 
     def __repr__(self) -> str:
         return released_repr(self, "loss")

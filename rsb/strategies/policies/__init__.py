@@ -3,6 +3,7 @@
 from .adaptation import Adaptive
 from .describer import Describer
 from .graph_encoder import GraphEncoder, GraphSettings
+from .guard import Guarded
 from .onnx_network import ONNX_ENTRY, OnnxNetwork, actor_inputs, made_up_description
 from .onnx_work import EDGES_AXIS, NODES_AXIS
 from .policy import POLICY_FILE, ActorShape, Policy, load_policy, policy_file
@@ -19,6 +20,7 @@ __all__ = [
     "Describer",
     "GraphEncoder",
     "GraphSettings",
+    "Guarded",
     "OnnxNetwork",
     "Policy",
     "actor_inputs",
