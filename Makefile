@@ -24,7 +24,8 @@ test: setup
 DATA ?= ../shared
 benchmark: setup
 	$(BIN)/python benchmarks/beside_peer.py --data "$(DATA)" $(if $(PEER),--peer "$$PEER") $(FLAGS)
-	$(BIN)/python benchmarks/hard.py published --data "$(DATA)"
+	$(BIN)/python benchmarks/learned.py --data "$(DATA)"
+	$(BIN)/python benchmarks/hard.py published --data "$(DATA)" --strategy schedule
 	$(BIN)/python evaluate.py --suites "$(DATA)/vnncomp2024/sat_relu" --methods schedule --timeout 20 --workers 1
 	$(BIN)/python evaluate.py --suites fnn sigmoid cnn "$(DATA)/vnncomp2024/safenlp" --limit 16 --max-work 1e10 \
 		--methods schedule $(foreach move,tighten cut optimise rebound tighten+cut,schedule:without=$(move))

@@ -1,4 +1,4 @@
-"""The default strategy on hard instances: its time over another checkout's, and CNNs with results in print."""
+"""The schedule on hard instances: its time over another checkout's, and CNNs with results in print."""
 
 import argparse
 import csv

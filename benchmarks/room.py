@@ -75,7 +75,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("--strategy", default="schedule")
     parser.add_argument("--suite", default="hard-validation")
-    parser.add_argument("--work", type=float, default=1.5e8, help="of each subtree, at most")
+    parser.add_argument("--work", type=float, default=1e8, help="of each subtree, at most")
     flags = parser.parse_args()
     rsb.load_kernels()
     strategy, cache = rsb.strategy_named(flags.strategy), RootCache(flags.suite, splitting="moves")
