@@ -46,7 +46,7 @@ class Task:
 
 def families_of(suites: list[str], cap: float) -> list[list[Task]]:
     """One for each suite, or for each family of a hard suite."""
-    families = defaultdict(list)
+    families = defaultdict[str, list[Task]](list)
     for suite in suites:
         cache = RootCache(suite, splitting="moves")
         for index, instance in enumerate(cache.instances):

@@ -5,7 +5,6 @@ import pytest
 import torch
 from stable_baselines3.common.vec_env import DummyVecEnv
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
-from test_tree_dqn import Steps
 
 import rsb
 from rsb.strategies.policies import load_policy
@@ -14,6 +13,7 @@ from rsb_agents.commands.ablate import ablate_main
 from rsb_agents.commands.train import train_main
 from rsb_agents.training import RunFolder
 from rsb_env import ProofEnv
+from steps import Steps
 from tiny import run
 
 ROOT = Path(__file__).parents[2]

@@ -5,27 +5,15 @@ from pathlib import Path
 
 import numpy as np
 import torch
-from stable_baselines3.common.logger import Logger
 from stable_baselines3.common.vec_env import DummyVecEnv
 
 from rsb.strategies.policies import load_policy
 from rsb_agents import AgentSettings, Batch, Packed, TreeDQN, collate, trimmed
 from rsb_agents.training.validation import Validation
 from rsb_env import BranchingEnv
+from steps import Steps
 
 ROOT = Path(__file__).parents[2]
-
-
-class Steps:
-    def __init__(self):
-        self.steps, self.logger = 0, Logger(None, [])
-
-    def checkpoint(self):
-        pass
-
-    def on_step(self, dones):
-        self.steps += len(dones)
-        return True
 
 
 def make_agent(cache, **changes):

@@ -3,6 +3,7 @@
 import argparse
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
 from rsb.support import Parser, exit_status, fraction, whole_number
 
@@ -38,7 +39,7 @@ def _run(flags: argparse.Namespace) -> None:
         name, defaults = "rsb_env:Proof-v0", ("moves", "metered_work")
     else:
         name, defaults = "rsb_env:Branching-v0", ("shortlist", "subproblems")
-    options = {"observation": flags.observation or defaults[0], "reward": flags.reward or defaults[1]}
+    options: Any = {"observation": flags.observation or defaults[0], "reward": flags.reward or defaults[1]}
     env = gymnasium.make(name, instances=suite, max_steps=flags.max_steps, **options)
     compile_if_needed()
     dataset = write_dataset(
