@@ -81,7 +81,8 @@ def test_a_failure_leaves_no_dataset(small_trees, tmp_path):
 
 
 def test_a_strategy_plays_whole_proofs():
-    assert dataset_main(["moves-v0", "--strategy", "schedule", "--episodes", "1", "--max-steps", "30"]) == 0
+    flags = ["--strategy", "schedule", "--suite", "hard-train", "--episodes", "1", "--max-steps", "12"]
+    assert dataset_main(["moves-v0", *flags]) == 0
     (episode,) = (dataset := minari.load_dataset("moves-v0"))
     assert dataset.recover_environment().spec.id == "Proof-v0"
     assert episode.rewards.sum() == pytest.approx(-episode.infos["work"][-1] / 1e6)

@@ -130,10 +130,10 @@ class Supervisor:
         if not isinstance(policy := self.agent.freeze(), Policy):
             raise InputError(f"{type(self.agent).__name__}.freeze must return a Policy, not {type(policy).__name__}")
         validation, baseline = self.validation, self.validation.baseline_name
-        score, others = validation.score(policy)
+        score = validation.score(policy)
         for name, value in zip(("ratio", "solved", f"solved_by_{baseline.lower()}"), score, strict=True):
             self.logger.record(f"{VALIDATION}/{name}", value)
-        for name, value in others.items():
+        for name, value in validation.details.items():
             self.logger.record(name, value)
         self._look_inside(policy)
         if is_best := may_keep and score.ratio <= self.best.ratio:

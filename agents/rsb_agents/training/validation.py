@@ -25,12 +25,14 @@ class Validation:
 
     def __init__(self, cache: RootCache, cap: float) -> None:
         self.cache, self.cap = cache, cap
+        self.details: dict[str, float] = {}  # further values to log, of the last score
         self._indices = [index for index in range(len(cache)) if cache.roots(index)]
         self._baseline_costs, self._baseline_solved = self._run(self.baseline)
 
-    def score(self, policy: Strategy) -> tuple[Score, dict[str, float]]:
-        """With further values to log."""
-        return self._score(*self._run(policy)), {}
+    def score(self, policy: Strategy) -> Score:
+        costs, solved = self._run(policy)
+        ratio = np.exp(np.log(costs / self._baseline_costs).mean())
+        return Score(float(ratio), float(solved.mean()), float(self._baseline_solved.mean()))
 
     def small_instances(self) -> list[int]:
         """The instances, starting with the baseline's largest trees that are still small."""
@@ -41,10 +43,6 @@ class Validation:
     def small_budget(self) -> Budget:
         """The policy may take twice as much as the baseline."""
         return Budget(max_subproblems=2 * min(self.small_cost, self.cap))
-
-    def _score(self, costs: np.ndarray, solved: np.ndarray) -> Score:
-        ratio = np.exp(np.log(costs / self._baseline_costs).mean())
-        return Score(float(ratio), float(solved.mean()), float(self._baseline_solved.mean()))
 
     def _run(self, strategy: Strategy) -> tuple[np.ndarray, np.ndarray]:
         costs = np.array([self._cost(index, strategy) or np.nan for index in self._indices])
@@ -63,7 +61,7 @@ class ProofValidation(Validation):
     baseline: Strategy = Schedule()
     baseline_name, measure, small_cost = "schedule", "work", 5e8
 
-    def score(self, policy: Strategy) -> tuple[Score, dict[str, float]]:
+    def score(self, policy: Strategy) -> Score:
         asked = Counter[str]()
 
         def counted(subproblem: Subproblem) -> Move:
@@ -71,7 +69,9 @@ class ProofValidation(Validation):
             asked[type(move).__name__.lower()] += 1
             return move
 
-        return self._score(*self._run(counted)), {f"moves/{kind}": asked[kind] / asked.total() for kind in MOVE_KINDS}
+        score = super().score(counted)
+        self.details = {f"moves/{kind}": asked[kind] / asked.total() for kind in MOVE_KINDS}
+        return score
 
     def small_budget(self) -> Budget:
         return Budget(max_work=2 * min(self.small_cost, self.cap))
