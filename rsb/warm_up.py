@@ -10,7 +10,7 @@ from scipy.sparse import csr_array
 from rsb.bounds.kernel import bound_again, certify
 from rsb.bounds.propagation import held_neurons, most_pressed
 from rsb.strategies.features import FeatureSettings, describe
-from rsb.strategies.heuristics import Fsb, Schedule, Upb
+from rsb.strategies.heuristics import Fsb, Upb
 from rsb.strategies.policies import ActorShape, Describer, GraphEncoder, GraphSettings, Policy, weight_shapes
 
 from .attack import Gait, Landscape
@@ -69,7 +69,6 @@ def _bounded_root() -> Subproblem:
 def _load_moves() -> None:
     root = _bounded_root()
     problem, opened = root.problem, under_rules([root], _RULES)
-    Schedule()(opened)
     for move in Optimise(1), Tighten(), Cut(), Propagate():
         opened.probe(move)
     held_neurons(problem.folded, problem.objective, root.state)

@@ -269,10 +269,6 @@ class Problem(ABC):
     def promising_inputs(self, subproblem: Subproblem) -> np.ndarray:
         """The network's inputs at which the bound is reached."""
 
-    def without_cuts(self, subproblem: Subproblem) -> Subproblem:
-        """For code that reads a subproblem beside its relaxation. Only the intervals are good for a proof."""
-        return subproblem
-
     @abstractmethod
     def split(self, subproblem: Subproblem, choice: int, iterations: int = ITERATIONS) -> Children:
         """`iterations` are for a problem whose bound has an optimiser."""

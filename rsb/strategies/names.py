@@ -49,7 +49,7 @@ def strategy_named(text: str | Path | Strategy) -> Strategy:
 def method_named(text: str) -> Strategy:
     """A branching rule, a policy of either kind, or a strategy after the prefix `strategy:`."""
     prefix, name = split_method(text)
-    return strategy_named(name) if prefix or _is_schedule(name) else _rule_or_policy(name)
+    return strategy_named(name) if prefix else _rule_or_policy(name)
 
 
 def split_method(text: str) -> tuple[str, str]:

@@ -14,6 +14,7 @@ from rsb.strategies.heuristics import (
     forecast_of,
     next_rebound,
     pass_work,
+    rebound_saving,
 )
 
 from .first_look import PRIOR
@@ -55,8 +56,7 @@ def describe_opening(
         return split_work * (2 ** np.minimum(PRIOR.growth * stretch * left, _MOST_DOUBLINGS)).sum()
 
     def rebound_value(stretch: float) -> float:
-        doublings = np.minimum(_GROWTH * stretch * left, _MOST_DOUBLINGS)
-        return split_work * (2**doublings * (1 - 2 ** (-doublings * gain))).sum() / (_REBOUND_PRICE * price)
+        return rebound_saving(problem.folded, _GROWTH * stretch * left, gain) / (_REBOUND_PRICE * price)
 
     stretch = 1.0
     if leaves <= LAST_REBOUND and gain > _LEAST_GAIN:

@@ -9,6 +9,7 @@ from .forecasts import (
     forecast_of,
     next_rebound,
     pass_work,
+    rebound_saving,
 )
 from .lost_lines import is_lost
 from .outlook import dive_depth
@@ -38,5 +39,6 @@ __all__ = [
     "is_lost",
     "next_rebound",
     "pass_work",
+    "rebound_saving",
     "special_move",
 ]

@@ -89,6 +89,12 @@ def next_rebound(subproblem: Subproblem, prior: float, repeat: float) -> tuple[i
     return 4, prior * later, 12.0 * problem.folded.neurons * pass_work(problem.folded)
 
 
+def rebound_saving(folded: Folded, doublings: np.ndarray, gain: float) -> float:
+    """The work that a rebound spares, given the doublings of each goal's tree."""
+    doublings = np.minimum(doublings, MOST_DOUBLINGS)
+    return first_split_work(pass_work(folded)) * (2**doublings * (1 - 2 ** (-doublings * gain))).sum()
+
+
 def attack_work(network: Network, level: int) -> float:
     """A network with fewer weights gets more rounds in the same level."""
     return 1200 * max(sum(layer.weight.nnz for layer in network.layers), 100_000) * 3.0**level

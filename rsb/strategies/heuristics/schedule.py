@@ -28,16 +28,7 @@ from rsb.support import InputError
 
 from .few_inputs import few_inputs_move
 from .forcing import forcing_move
-from .forecasts import (
-    MOST_DOUBLINGS,
-    Forecast,
-    Model,
-    attack_work,
-    first_split_work,
-    forecast_of,
-    next_rebound,
-    pass_work,
-)
+from .forecasts import Forecast, Model, attack_work, forecast_of, next_rebound, rebound_saving
 from .lost_lines import long_run_if_lost
 from .outlook import dive_depth
 
@@ -171,8 +162,7 @@ class Schedule:
         each_goal = np.array([left, *(forecast_of(other, self.model)[0].left for other in subproblem.others)])
 
         def pays(stretch: float) -> bool:
-            doublings = np.minimum(self.rebound_growth * stretch * each_goal, MOST_DOUBLINGS)
-            saving = first_split_work(pass_work(problem.folded)) * (2**doublings * (1 - 2 ** (-doublings * gain))).sum()
+            saving = rebound_saving(problem.folded, self.rebound_growth * stretch * each_goal, gain)
             return bool(saving > self.rebound_price * work)
 
         if pays(1):
