@@ -1,7 +1,8 @@
 from .box import box_property
 from .cases import cases_of, whole_numbers
 from .input_rows import is_input_row, rows_of, shared_input_rows, shrunk
-from .network import Affine, Layer, Network
+from .layers import Affine, Layer, Products
+from .network import Network
 from .property import Goal, Property, Region
 from .vnncomp import ListedInstance, read_instance_list, write_instance_list, write_result
 from .witness import Case, Witness
@@ -13,6 +14,7 @@ __all__ = [
     "Layer",
     "ListedInstance",
     "Network",
+    "Products",
     "Property",
     "Region",
     "Witness",

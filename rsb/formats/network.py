@@ -4,35 +4,8 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.sparse import csr_array
 
-from rsb.operators import Operator, operator_named
-
-
-@dataclass(frozen=True, eq=False)
-class Affine:
-    """`weight @ variables + bias` in float64.
-
-    The variables are the flat inputs followed by the neurons of each earlier layer, so a skip is only more columns.
-    """
-
-    weight: csr_array  # [rows, inputs + earlier neurons]
-    bias: np.ndarray  # [rows]
-
-
-@dataclass(frozen=True, eq=False)
-class Layer(Affine):
-    """One neuron for each row: the activation of its affine function."""
-
-    activation: str  # the name of an operator
-    base: Affine | None = None  # an a for ReLUs that were made for maxima: max(a, a + z) = a + relu(z)
-
-    def __post_init__(self) -> None:
-        operator_named(self.activation)  # an unknown one is an error here, and never taken for another later
-
-    @property
-    def operator(self) -> Operator:
-        return operator_named(self.activation)
+from .layers import Affine, Layer
 
 
 @dataclass(frozen=True, eq=False)
@@ -57,5 +30,5 @@ class Network:
         variables = np.asarray(inputs, np.float64).T
         for layer in self.layers:
             z = layer.weight @ variables + layer.bias[:, None]
-            variables = np.vstack([variables, layer.operator.exact(z)])
+            variables = np.vstack([variables, layer.apply(z)])
         return (self.output.weight @ variables).T + self.output.bias

@@ -5,7 +5,8 @@ import scipy  # loads `special`, which is slow to import, on first use
 
 from rsb.support import Deadline
 
-from ..network import Affine, Network
+from ..layers import Affine
+from ..network import Network
 from .refusal import Refusal
 from .tensor import Head
 
@@ -74,7 +75,7 @@ def _evaluate_with_rounding(network: Network, samples: np.ndarray, random: np.ra
     variables = samples.T
     for layer in network.layers:
         z = noisy(layer, variables)
-        neurons = layer.operator.exact(z)
+        neurons = layer.apply(z)
         if error := layer.operator.runtime_error:
             neurons += error * _FLOAT32_EPSILON * random.standard_normal(z.shape)
         variables = np.vstack([variables, neurons])

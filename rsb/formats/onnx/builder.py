@@ -7,7 +7,7 @@ import numpy as np
 from rsb.operators import operator_named
 from rsb.support import Deadline
 
-from ..network import Affine, Layer
+from ..layers import Affine, Layer
 from .limits import NEURONS, WEIGHTS
 from .tensor import Computed, as_computed
 

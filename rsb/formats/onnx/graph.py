@@ -7,7 +7,7 @@ from onnx import ModelProto
 
 from rsb.support import Deadline
 
-from ..network import Affine, Layer
+from ..layers import Affine, Layer
 from . import activations, arithmetic, constants, layout, windows
 from .builder import Builder
 from .file import Input, read_opset, read_tensor
