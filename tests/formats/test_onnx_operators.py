@@ -35,6 +35,26 @@ POOL_WINDOWS = [
     {"ceil_mode": 1, "strides": [3, 3], "pads": [1, 1, 0, 0]},
     {"ceil_mode": 1, "strides": [4, 4], "pads": [1, 1, 2, 1]},
 ]
+SPREADS = [
+    *WINDOWS,
+    {"strides": [3, 2], "output_padding": [2, 1], "pads": [1, 0, 0, 1]},
+    {"strides": [2, 2], "dilations": [2, 2]},
+    {"strides": [4, 4], "auto_pad": "SAME_UPPER"},
+    {"strides": [2, 2], "auto_pad": "SAME_LOWER", "output_padding": [1, 1]},
+    {"strides": [2, 2], "output_shape": [14, 9]},
+    {"strides": [2, 2], "output_shape": [16, 13]},
+    {"strides": [2, 2], "output_shape": [14, 9], "auto_pad": "SAME_UPPER"},
+]
+COORDINATES = ["half_pixel", "half_pixel_symmetric", "pytorch_half_pixel", "align_corners", "asymmetric"]
+SAMPLINGS = [
+    *({"nearest_mode": mode} for mode in ("round_prefer_floor", "round_prefer_ceil", "floor", "ceil")),
+    {"mode": "linear"},
+    {"mode": "cubic"},
+    {"mode": "cubic", "cubic_coeff_a": -0.5, "exclude_outside": 1},
+]
+RESIZINGS = [("", [1.0, 1.0, 2.0, 0.6]), ("", [1.0, 1.0, 1.7, 0.5]), ("", "", ints(1, 4, 1, 11))]
+CROP = {"coordinate_transformation_mode": "tf_crop_and_resize", "extrapolation_value": 7.0, "axes": [2, 3]}
+MASK = np.array([True, False, True])[:, None]
 
 CASES = [
     *(case(name, CUBE, shape) for name in ("Add", "Sub", "Mul", "Div") for shape in [(), (3, 1), (2, 1, 1, 4)]),
@@ -57,6 +77,36 @@ CASES = [
     case("Conv", IMAGE, (2, 4, 1, 1), (2,), pads=[2, 2, 2, 2]),
     case("Conv", (1, 2, 9), (3, 2, 3), (3,), strides=[2], pads=[1, 0]),
     case("Conv", (1, 2, 4, 3, 4), (2, 2, 2, 2, 3)),
+    *(case("ConvTranspose", IMAGE, (4, 3, 3, 2), (3,), **spread) for spread in SPREADS),
+    case("ConvTranspose", (2, 4, 3, 3), (4, 3, 2, 2), group=2, kernel_shape=[2, 2]),
+    case("ConvTranspose", (1, 2, 5), (2, 3, 4), strides=[2]),
+    case("ConvTranspose", (1, 2, 2, 3, 2), (2, 1, 2, 2, 3), strides=[1, 2, 3]),
+    *(
+        case("Resize", IMAGE, *resizing, coordinate_transformation_mode=mode, **sampling)
+        for resizing in RESIZINGS
+        for mode in COORDINATES
+        for sampling in SAMPLINGS
+    ),
+    *(
+        case("Resize", IMAGE, "", "", ints(3, 9), axes=[2, 3], mode=mode, antialias=1, exclude_outside=exclude)
+        for mode in ("linear", "cubic")
+        for exclude in (0, 1)
+    ),
+    *(
+        case("Resize", IMAGE, "", "", ints(4, 9), axes=[3, 2], keep_aspect_ratio_policy=policy)
+        for policy in ("not_larger", "not_smaller")
+    ),
+    *(
+        case("Resize", IMAGE, [0.2, -0.3, 1.4, 0.8], "", ints(5, 4), mode=mode, **CROP)
+        for mode in ("nearest", "linear")
+    ),
+    case("Resize", IMAGE, [], [1.0, 1.0, 1.5, 0.5], coordinate_transformation_mode="tf_half_pixel_for_nn", opset=11),
+    case("Resize", CUBE, "", [1.5, 2.0, 0.5], mode="linear"),
+    *(case("Resize", IMAGE, [1.0, 1.0, 1.5, 0.6], mode=mode, opset=10) for mode in ("nearest", "linear")),
+    *(case("Upsample", IMAGE, [1.0, 1.0, 2.0, 1.5], mode=mode, opset=9) for mode in ("nearest", "linear")),
+    case("Upsample", IMAGE, scales=[1.0, 1.0, 2.0, 3.0], opset=7),
+    case("Where", CUBE, MASK, "x", (4,)),
+    case("Where", (4,), MASK, 2.0, "x"),
     *(case("MaxPool", IMAGE, kernel_shape=[3, 2], **window) for window in POOL_WINDOWS),
     *(
         case("AveragePool", IMAGE, kernel_shape=[3, 2], count_include_pad=include, **window)
@@ -184,6 +234,12 @@ def test_pooling_comes_before_a_relu_that_only_it_reads(tmp_path):
     pool = graph.MaxPool(relu, kernel_shape=[2, 2], strides=[2, 2])
     assert layer_sizes(read_and_compare(graph.save(tmp_path, pool))) == [8, 4, 4]
     assert layer_sizes(read_and_compare(graph.save(tmp_path, [pool, relu]))) == [16, 8, 4]
+
+
+def test_a_convolution_merges_the_taps_that_upsampling_repeats(tmp_path):
+    graph = Graph((1, 1, 4, 4))
+    graph.Conv(graph.Resize("x", "", [1.0, 1.0, 2.0, 2.0]), (1, 1, 3, 3))
+    assert set(np.diff(read_and_compare(graph.save(tmp_path)).output.weight.indptr)) == {4}
 
 
 def test_overlapping_windows_share_neurons(tmp_path):

@@ -28,7 +28,6 @@ _ELEMENTWISE: dict[str, tuple[Callable[..., np.ndarray], int]] = {
     "Pow": (lambda base, exponent: np.power(base, exponent).astype(base.dtype), 2),
     "Reciprocal": (np.reciprocal, 1),
     "Sqrt": (np.sqrt, 1),
-    "Where": (np.where, 3),
 }
 
 

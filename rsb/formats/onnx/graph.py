@@ -8,7 +8,7 @@ from onnx import ModelProto
 from rsb.support import Deadline
 
 from ..layers import Affine, Layer
-from . import activations, arithmetic, constants, layout, windows
+from . import activations, arithmetic, constants, layout, resizing, selection, windows
 from .builder import Builder
 from .file import Input, read_opset, read_tensor
 from .limits import HELD_NUMBERS
@@ -18,7 +18,7 @@ from .schedule import SHAPE_READERS, Step, count_readers, schedule
 from .tensor import Computed, Head, Value, join_flat
 
 OPERATORS = activations.OPERATORS | arithmetic.OPERATORS | constants.OPERATORS | layout.OPERATORS
-OPERATORS |= windows.OPERATORS
+OPERATORS |= resizing.OPERATORS | selection.OPERATORS | windows.OPERATORS
 
 _SHAPE_KEEPING = ("Clip", "Exp", "LeakyRelu", "Log", "PRelu", "Relu", "Sigmoid", "Sqrt", "Tanh")
 

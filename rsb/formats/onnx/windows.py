@@ -32,7 +32,10 @@ class _Windows:
     inside_padded: np.ndarray  # [windows, taps]: on the input or its padding; ceil_mode can reach past both
 
 
-def _read_axes(node: Node, lengths: Sequence[int], kernel: Sequence[int], ceil_mode: bool) -> list[_Axis]:
+def _read_spacing(
+    node: Node, lengths: Sequence[int], kernel: Sequence[int]
+) -> tuple[list[int], list[int], list[int], str]:
+    """The attributes strides, dilations, pads and auto_pad."""
     rank = len(lengths)
     if rank == 0:
         raise Refusal("the input needs a batch axis, a channel axis and at least one spatial axis")
@@ -49,17 +52,25 @@ def _read_axes(node: Node, lengths: Sequence[int], kernel: Sequence[int], ceil_m
     auto_pad = node.choice("auto_pad", ("NOTSET", "VALID", "SAME_UPPER", "SAME_LOWER"))
     if auto_pad != "NOTSET" and any(pads):
         raise Refusal(f"attribute pads={pads} contradicts auto_pad={auto_pad}")
+    return strides, dilations, pads, auto_pad
+
+
+def _split_padding(total: int, auto_pad: str) -> tuple[int, int]:
+    before = total // 2 if auto_pad == "SAME_UPPER" else total - total // 2
+    return before, total - before
+
+
+def _read_axes(node: Node, lengths: Sequence[int], kernel: Sequence[int], ceil_mode: bool) -> list[_Axis]:
+    strides, dilations, pads, auto_pad = _read_spacing(node, lengths, kernel)
     if auto_pad == "VALID" and ceil_mode:
         raise Refusal("ceil_mode=1 with auto_pad=VALID is not supported: ONNX and onnxruntime differ on it")
 
     axes = []
     for axis, (length, taps, stride, dilation) in enumerate(zip(lengths, kernel, strides, dilations, strict=True)):
         reach = (taps - 1) * dilation + 1
-        before, after = pads[axis], pads[rank + axis]
+        before, after = pads[axis :: len(lengths)]
         if auto_pad.startswith("SAME"):
-            total = max((length - 1) // stride * stride + reach - length, 0)
-            before = total // 2 if auto_pad == "SAME_UPPER" else total - total // 2
-            after = total - before
+            before, after = _split_padding(max((length - 1) // stride * stride + reach - length, 0), auto_pad)
         slack = length + before + after - reach
         windows = (-(-slack // stride) if ceil_mode else slack // stride) + 1
         if ceil_mode and (windows - 1) * stride >= length + before:
@@ -68,6 +79,51 @@ def _read_axes(node: Node, lengths: Sequence[int], kernel: Sequence[int], ceil_m
             raise Refusal(f"a window of {reach} does not fit an axis of length {length}")
         axes.append(_Axis(length, taps, stride, dilation, before, after, windows))
     return axes
+
+
+def _read_transposed_axes(node: Node, lengths: Sequence[int], kernel: Sequence[int]) -> list[_Axis]:
+    strides, dilations, pads, auto_pad = _read_spacing(node, lengths, kernel)
+    extras, wanted = node.attribute("output_padding", [0] * len(lengths)), node.attribute("output_shape", None)
+    if len(extras) != len(lengths) or min(extras) < 0:
+        raise Refusal(f"attribute output_padding={extras} does not fit spatial shape {tuple(lengths)}")
+    if wanted is not None and len(wanted) not in (len(lengths), len(lengths) + 2):
+        raise Refusal(f"attribute output_shape={wanted} does not fit spatial shape {tuple(lengths)}")
+
+    axes = []
+    for axis, (length, taps, stride, dilation) in enumerate(zip(lengths, kernel, strides, dilations, strict=True)):
+        full = (length - 1) * stride + (taps - 1) * dilation + 1 + extras[axis]
+        before, after = pads[axis :: len(lengths)]
+        if wanted is not None or auto_pad.startswith("SAME"):
+            windows = min(length * stride, full) if wanted is None else wanted[axis - len(lengths)]
+            before, after = _split_padding(max(full - windows, 0), auto_pad)
+        else:
+            windows = full - before - after
+        if windows < 1:
+            raise Refusal(f"the padding leaves nothing of an axis of length {full}")
+        axes.append(_Axis(length, taps, stride, dilation, before, after, windows))
+    return axes
+
+
+def _spread(axes: Sequence[_Axis], result_planes: int, planes_per_window: int) -> tuple[np.ndarray, ...]:
+    """What reaches each pixel of a transposed convolution: positions, their taps, and which of them count.
+
+    All are [pixels, slots]. A stride lets only some taps reach a pixel, so there are fewer slots than taps.
+    """
+    TENSOR_ELEMENTS.check_shape((result_planes, *(axis.windows for axis in axes)))
+    positions, taps, counts = np.zeros((1, 1), np.int32), np.zeros((1, 1), np.int32), np.ones((1, 1), bool)
+    for axis in axes:
+        WEIGHTS.check_shape((axis.windows, axis.kernel))
+        offsets = np.arange(axis.windows)[:, None] + axis.before - np.arange(axis.kernel) * axis.dilation
+        sources, remainders = np.divmod(offsets, axis.stride)
+        reaches = (remainders == 0) & (sources >= 0) & (sources < axis.length)
+        slots = np.argsort(~reaches, axis=1, kind="stable")[:, : max(reaches.sum(axis=1).max(), 1)]
+        sources, reaches = (np.take_along_axis(array, slots, axis=1) for array in (sources * reaches, reaches))
+        WEIGHTS.check_shape((result_planes, planes_per_window, positions.size, slots.size))
+        shape = (len(positions) * axis.windows, -1)
+        positions = (positions[:, None, :, None] * axis.length + sources[:, None]).reshape(shape)
+        taps = (taps[:, None, :, None] * axis.kernel + slots[:, None]).reshape(shape)
+        counts = (counts[:, None, :, None] & reaches[:, None]).reshape(shape)
+    return positions, taps, counts
 
 
 def _slide(axes: Sequence[_Axis], result_planes: int, planes_per_window: int) -> _Windows:
@@ -91,23 +147,44 @@ def _plane_starts(tensor: Computed) -> np.ndarray:
     return np.arange(math.prod(tensor.shape[:2]), dtype=np.int32) * math.prod(tensor.shape[2:])
 
 
-def _conv(node: Node) -> Value:
+def _read_filters(node: Node, is_transposed: bool) -> tuple[Computed, np.ndarray]:
+    """The input, and the weights as [group, filter in the group, channel in the group, *kernel]."""
     tensor, filters, groups = node.computed(0), as_weights(node.constant(1)), node.attribute("group", 1)
     if tensor.ndim != filters.ndim or tensor.ndim < 3:
         raise Refusal(f"weights of shape {filters.shape} do not fit an input of shape {tensor.shape}")
-    (batch, channels, *lengths), (count, depth, *kernel) = tensor.shape, filters.shape
-    if groups < 1 or channels != depth * groups or count % groups:
+    channels, expected = tensor.shape[1], len(filters) if is_transposed else filters.shape[1] * groups
+    if groups < 1 or channels != expected or len(filters) % groups:
         raise Refusal(f"weights of shape {filters.shape} with group={groups} do not fit {channels} channels")
-    node.choice("kernel_shape", (kernel,))
-    windows = _slide(_read_axes(node, lengths, kernel, ceil_mode=False), batch * count, depth)
+    node.choice("kernel_shape", (list(filters.shape[2:]),))
+    filters = filters.reshape(groups, -1, *filters.shape[1:])
+    return tensor, filters.swapaxes(1, 2) if is_transposed else filters
 
-    # Both broadcast to [batch, group, filter in the group, window, channel in the group, tap].
-    positions = _plane_starts(tensor).reshape(batch, groups, 1, 1, depth, 1) + windows.positions[:, None]
-    factors = filters.reshape(groups, count // groups, 1, depth, -1) * windows.inside[:, None]
+
+def _filtered(node: Node, tensor: Computed, taps: np.ndarray, factors: np.ndarray, shape: Sequence[int]) -> Value:
+    """`factors` is [group, filter in the group, window, channel in the group, tap], and `taps` is [window, tap]."""
+    batch, (groups, count, _, depth, _) = tensor.shape[0], factors.shape
+    positions = _plane_starts(tensor).reshape(batch, groups, 1, 1, depth, 1) + taps[:, None]
     sums = tensor.weighted_sums(
         positions.reshape(*positions.shape[:-2], -1), factors.reshape(*factors.shape[:-2], -1), node.builder.deadline
-    ).reshape((batch, count, *windows.shape))
-    return sums + node.constant(2).reshape(count, *[1] * len(lengths)) if node.has_input(2) else sums
+    ).reshape((batch, groups * count, *shape))
+    return sums + node.constant(2).reshape(groups * count, *[1] * len(shape)) if node.has_input(2) else sums
+
+
+def _conv(node: Node) -> Value:
+    tensor, filters = _read_filters(node, is_transposed=False)
+    (batch, _, *lengths), (groups, count, depth, *kernel) = tensor.shape, filters.shape
+    windows = _slide(_read_axes(node, lengths, kernel, ceil_mode=False), batch * groups * count, depth)
+    factors = filters.reshape(groups, count, 1, depth, -1) * windows.inside[:, None]
+    return _filtered(node, tensor, windows.positions, factors, windows.shape)
+
+
+def _conv_transpose(node: Node) -> Value:
+    tensor, filters = _read_filters(node, is_transposed=True)
+    (batch, _, *lengths), (groups, count, depth, *kernel) = tensor.shape, filters.shape
+    axes = _read_transposed_axes(node, lengths, kernel)
+    positions, taps, counts = _spread(axes, batch * groups * count, depth)
+    factors = filters.reshape(groups, count, depth, -1)[..., taps].swapaxes(2, 3) * counts[:, None]
+    return _filtered(node, tensor, positions, factors, [axis.windows for axis in axes])
 
 
 def _pool_windows(node: Node, tensor: Computed) -> tuple[_Windows, np.ndarray]:
@@ -135,4 +212,9 @@ def _max_pool(node: Node) -> Value:
     return maxima.reshape(tensor.shape[:2] + windows.shape)
 
 
-OPERATORS: dict[str, Operator] = {"AveragePool": _average_pool, "Conv": _conv, "MaxPool": _max_pool}
+OPERATORS: dict[str, Operator] = {
+    "AveragePool": _average_pool,
+    "Conv": _conv,
+    "ConvTranspose": _conv_transpose,
+    "MaxPool": _max_pool,
+}
