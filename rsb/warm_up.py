@@ -16,7 +16,7 @@ from rsb.strategies.policies import ActorShape, Describer, GraphEncoder, GraphSe
 from .attack import Gait, Landscape
 from .bounds import Effort
 from .compiled import METER, WIDTH, all_cached
-from .formats import Affine, Case, Goal, Layer, Network, Region
+from .formats import Affine, Case, Goal, Layer, Network, Port, Region
 from .search import Cut, InputProblem, Optimise, Propagate, RootBounds, Rules, Subproblem, Tighten, under_rules
 from .support import NEVER
 
@@ -100,6 +100,7 @@ def _toy_case() -> Case:
     first = Layer(csr_array(np.array([[1.0, 1.0], [1.0, -1.0]])), np.zeros(2), "relu")
     second = Layer(csr_array(np.array([[0.0, 0.0, 1.0, 1.0]])), np.zeros(1), "relu")
     output = Affine(csr_array(np.array([[0.0, 0.0, 0.0, 0.0, -1.0]])), np.zeros(1))
-    network = Network((2,), np.dtype(np.float32), (first, second), output, False, lambda _: np.full(1, np.nan))
+    inputs, outputs = Port("x", (2,), np.dtype(np.float32)), Port("y", (1,), np.dtype(np.float32))
+    network = Network((inputs,), (outputs,), (first, second), output, False, lambda _: np.full(1, np.nan))
     goal = Goal(np.ones((1, 1)), np.ones(1), np.zeros(1, bool))
     return Case(network, Region(-np.ones(2), np.ones(2), (goal,)), np.zeros(2, bool))

@@ -6,6 +6,7 @@ import onnxruntime
 from onnx import helper, numpy_helper
 from scipy.special import log_softmax, softmax
 
+from rsb.formats import spans
 from rsb.formats.onnx.reader import read_network
 
 HEADS = {None: lambda scores: scores, "Softmax": softmax, "LogSoftmax": log_softmax}
@@ -20,8 +21,15 @@ class Graph:
 
     def __init__(self, shape, opset=19, dtype=np.float32, seed=0):
         self.shape, self.opset, self.dtype = shape, opset, np.dtype(dtype)
-        self.nodes, self.weights = [], []
+        self.nodes, self.weights, self.sources = [], [], []
         self.random = np.random.default_rng(seed)
+        self.input("x", shape, dtype)
+
+    def input(self, name, shape, dtype=np.float32):
+        self.sources.append(
+            helper.make_tensor_value_info(name, helper.np_dtype_to_tensor_dtype(np.dtype(dtype)), shape)
+        )
+        return name
 
     def __getattr__(self, operator):
         def add(*inputs, outputs=1, **attributes):
@@ -43,9 +51,8 @@ class Graph:
 
     def model(self, outputs=None):
         outputs = outputs or self.nodes[-1].output[0]
-        source = helper.make_tensor_value_info("x", helper.np_dtype_to_tensor_dtype(self.dtype), self.shape)
         results = [onnx.ValueInfoProto(name=name) for name in ([outputs] if isinstance(outputs, str) else outputs)]
-        graph = helper.make_graph(self.nodes, "test", [source], results, self.weights)
+        graph = helper.make_graph(self.nodes, "test", self.sources, results, self.weights)
         return helper.make_model(graph, ir_version=9, opset_imports=[helper.make_opsetid("", self.opset)])
 
     def save(self, folder, outputs=None):
@@ -75,9 +82,10 @@ def read_and_compare(path, head=None):
     options.intra_op_num_threads, options.log_severity_level = 1, 4
     options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
     session = onnxruntime.InferenceSession(path, options)
-    samples = np.random.default_rng(1).normal(0, 2, (4, *network.input_shape)).astype(network.input_dtype)
-    for sample, scores in zip(samples, network.evaluate(samples.reshape(4, -1)), strict=True):
-        expected = np.concatenate([np.ravel(y) for y in session.run(None, {session.get_inputs()[0].name: sample})])
+    samples = network.rounded(np.random.default_rng(1).normal(0, 2, (4, network.input_size)))
+    for sample, scores in zip(samples, network.evaluate(samples), strict=True):
+        feeds = {port.name: sample[span].reshape(port.shape).astype(port.dtype) for port, span in spans(network.inputs)}
+        expected = np.concatenate([np.ravel(y) for y in session.run(None, feeds)], dtype=float)
         np.testing.assert_allclose(HEADS[head](scores), expected, atol=3e-5 * (1 + np.abs(expected).max()))
         np.testing.assert_array_equal(network.replay(sample.ravel()), expected)
     return network

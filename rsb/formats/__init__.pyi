@@ -2,7 +2,7 @@ from .box import box_property
 from .cases import cases_of, whole_numbers
 from .input_rows import is_input_row, rows_of, shared_input_rows, shrunk
 from .layers import Affine, Layer, Products
-from .network import Network
+from .network import Network, Port, spans
 from .property import Goal, Property, Region
 from .vnncomp import ListedInstance, read_instance_list, write_instance_list, write_result
 from .witness import Case, Witness
@@ -14,6 +14,7 @@ __all__ = [
     "Layer",
     "ListedInstance",
     "Network",
+    "Port",
     "Products",
     "Property",
     "Region",
@@ -25,6 +26,7 @@ __all__ = [
     "rows_of",
     "shared_input_rows",
     "shrunk",
+    "spans",
     "whole_numbers",
     "write_instance_list",
     "write_result",

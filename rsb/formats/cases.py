@@ -1,5 +1,6 @@
 """Pairing a network with each region of a property, once they are known to fit."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -23,8 +24,19 @@ def cases_of(network: Network, prop: Property) -> list[Case]:
             f"{prop.source}: the network ends in a Softmax, so its outputs can be compared only with each other; "
             "export it without the Softmax and state the property on the logits"
         )
-    regions = (whole_numbers(region, prop.integer) for region in prop.regions)
-    return [Case(network, region, prop.integer) for region in regions if (region.lower <= region.upper).all()]
+    regions, integer = _within_types(network, prop)
+    regions = [whole_numbers(region, integer) for region in regions]
+    return [Case(network, region, integer) for region in regions if (region.lower <= region.upper).all()]
+
+
+def _within_types(network: Network, prop: Property) -> tuple[Sequence[Region], np.ndarray]:
+    """The regions, cut to the range of each input's type, and which inputs are whole."""
+    if not any(port.is_whole for port in network.inputs):
+        return prop.regions, prop.integer
+    sizes = [port.size for port in network.inputs]
+    least, most = np.repeat([port.extent for port in network.inputs], sizes, axis=0).T
+    regions = [region.part(np.maximum(region.lower, least), np.minimum(region.upper, most)) for region in prop.regions]
+    return regions, prop.integer | np.repeat([port.is_whole for port in network.inputs], sizes)
 
 
 def _compares_outputs(goal: Goal) -> bool:

@@ -1,6 +1,7 @@
 """The one form that every imported network takes."""
 
-from collections.abc import Callable
+import math
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -8,27 +9,83 @@ import numpy as np
 from .layers import Affine, Layer
 
 
+@dataclass(frozen=True)
+class Port:
+    """One of the file's input or output tensors."""
+
+    name: str
+    shape: tuple[int, ...]  # as in onnxruntime, with a symbolic batch axis as 1
+    dtype: np.dtype
+
+    @property
+    def size(self) -> int:
+        return math.prod(self.shape)
+
+    @property
+    def is_whole(self) -> bool:
+        """Whether its type is an integer or a Boolean."""
+        return self.dtype.kind in "biu"
+
+    @property
+    def extent(self) -> tuple[float, float]:
+        """The least and the greatest value of a whole type that float64 holds too. Other types have no ends."""
+        if self.dtype.kind not in "iu":
+            return (0.0, 1.0) if self.is_whole else (-math.inf, math.inf)
+        least, most = np.iinfo(self.dtype).min, np.iinfo(self.dtype).max
+        return float(least), float(most) if float(most) == most else math.nextafter(most, 0)
+
+    def rounded(self, values: np.ndarray) -> np.ndarray:
+        """The nearest values of its type, in float64."""
+        return np.clip(np.rint(values), *self.extent) if self.is_whole else values.astype(self.dtype).astype(float)
+
+
+def spans(ports: Sequence[Port]) -> Iterator[tuple[Port, slice]]:
+    """Each tensor, with its place in the flat numbering."""
+    stop = 0
+    for port in ports:
+        start, stop = stop, stop + port.size
+        yield port, slice(start, stop)
+
+
 @dataclass(frozen=True, eq=False)
 class Network:
-    input_shape: tuple[int, ...]  # as fed to onnxruntime, with a symbolic batch axis as 1
-    input_dtype: np.dtype
+    inputs: tuple[Port, ...]  # in the graph's order, in which their elements are numbered
+    outputs: tuple[Port, ...]
     layers: tuple[Layer, ...]
     output: Affine  # before the softmax, if there is one
     softmax: bool  # the file ends in a head that keeps only the order of `output`
     replay: Callable[[np.ndarray], np.ndarray]  # flat inputs to the file's flat outputs, in onnxruntime
 
     @property
+    def input_shape(self) -> tuple[int, ...]:
+        """Several inputs count as one vector."""
+        return self.inputs[0].shape if len(self.inputs) == 1 else (self.input_size,)
+
+    @property
+    def input_dtype(self) -> np.dtype:
+        """For several inputs, a type that holds them all."""
+        return np.result_type(*(port.dtype for port in self.inputs))
+
+    @property
     def input_size(self) -> int:
-        return int(np.prod(self.input_shape))
+        return sum(port.size for port in self.inputs)
 
     @property
     def output_size(self) -> int:
         return len(self.output.bias)
 
-    def evaluate(self, inputs: np.ndarray) -> np.ndarray:
-        """Map inputs [batch, input_size] to `output` [batch, output_size] in float64."""
+    def rounded(self, inputs: np.ndarray) -> np.ndarray:
+        """Inputs [..., input_size], each moved to the nearest value of its own type."""
+        return np.concatenate([port.rounded(inputs[..., span]) for port, span in spans(self.inputs)], axis=-1)
+
+    def variables(self, inputs: np.ndarray) -> np.ndarray:
+        """Map inputs [batch, input_size] to all variables [inputs + neurons, batch] in float64."""
         variables = np.asarray(inputs, np.float64).T
         for layer in self.layers:
             z = layer.weight @ variables + layer.bias[:, None]
             variables = np.vstack([variables, layer.apply(z)])
-        return (self.output.weight @ variables).T + self.output.bias
+        return variables
+
+    def evaluate(self, inputs: np.ndarray) -> np.ndarray:
+        """Map inputs [batch, input_size] to `output` [batch, output_size] in float64."""
+        return (self.output.weight @ self.variables(inputs)).T + self.output.bias

@@ -1,6 +1,6 @@
 """Points that meet equalities between inputs exactly, which rounding to the input type almost never does."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 import numpy as np
 import scipy  # loads `linalg`, which is slow to import, on first use
@@ -18,15 +18,12 @@ _TRIES = 32  # on each grid; with a coefficient such as 3, only some of its poin
 class Snapper:
     """For one goal that has equalities."""
 
-    def __init__(self, goal: Goal, region: Region, integer: np.ndarray, dtype: np.dtype) -> None:
+    def __init__(
+        self, goal: Goal, region: Region, integer: np.ndarray, rounded: Callable[[np.ndarray], np.ndarray]
+    ) -> None:
         assert goal.inputs is not None
-        self.goal, self._lower, self._upper, self._integer, self._dtype = (
-            goal,
-            region.lower,
-            region.upper,
-            integer,
-            dtype,
-        )
+        self.goal, self._lower, self._upper = goal, region.lower, region.upper
+        self._integer, self._rounded = integer, rounded
         own, equal = is_input_row(goal), equalities(goal)
         self._rows, self._limits = goal.inputs[own], goal.limits[own]
         self._equal, self._targets = goal.inputs[equal], goal.limits[equal]
@@ -62,12 +59,11 @@ class Snapper:
             step = np.where(self._integer, 1, np.ldexp(1.0, top - bits))
             least, most = np.ceil(self._lower / step), np.floor(self._upper / step)
             gridded = step * np.clip(np.rint(point / step) + shifts * is_named, least, most)
-            points = np.where((is_named | self._integer) & (least <= most), gridded, point).astype(self._dtype)
-            points = points.astype(float)
+            points = self._rounded(np.where((is_named | self._integer) & (least <= most), gridded, point))
             points[:, solved] = 0
             points[:, solved] = (self._targets - points @ self._equal.T) @ inverse.T
             points[np.abs(points) < 1e-12 * step] = 0
-            points = points.astype(self._dtype).astype(float)
+            points = self._rounded(points)
             fits = (points @ self._rows.T <= self._limits).all(axis=1)
             fits &= ((self._lower <= points) & (points <= self._upper))[:, solved].all(axis=1)
             fits &= (points[:, self._integer] % 1 == 0).all(axis=1)

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from .input_rows import equalities
-from .network import Network
+from .network import Network, spans
 from .property import Region
 
 if TYPE_CHECKING:
@@ -20,7 +20,7 @@ class Witness:
     """A counterexample.
 
     Attributes:
-        inputs: The flat inputs. Each is exact in the network's input type.
+        inputs: The flat inputs. Each is exact in its tensor's type.
         outputs: The flat outputs, as onnxruntime computed them.
     """
 
@@ -43,7 +43,7 @@ class Case:
             return self
         from .snapping import Snapper  # few properties need what it loads
 
-        shared = self.region, self.integer, self.network.input_dtype
+        shared = self.region, self.integer, self.network.rounded
         return replace(self, snappers=tuple(Snapper(goal, *shared) for goal in goals))
 
     def replay(self, point: np.ndarray) -> Witness | None:
@@ -73,16 +73,29 @@ class Case:
 
     def admissible(self, point: np.ndarray) -> np.ndarray:
         """Round into the box. Where an interval holds no number of the input type, take the nearest."""
-        region, dtype = self.region, self.network.input_dtype.type
+        region = self.region
         point = np.clip(np.where(self.integer, np.rint(point), point), region.lower, region.upper)
         with np.errstate(over="ignore"):
-            least, most, rounded = region.lower.astype(dtype), region.upper.astype(dtype), point.astype(dtype)
-            nearest = (region.lower / 2 + region.upper / 2).astype(dtype)
-        outside = (least < region.lower) | _excluded(region.lower_open, least == region.lower)
-        least = np.where(outside, np.nextafter(least, dtype(np.inf)), least)
-        outside = (most > region.upper) | _excluded(region.upper_open, most == region.upper)
-        most = np.where(outside, np.nextafter(most, dtype(-np.inf)), most)
-        return np.where(least <= most, np.clip(rounded, least, most), nearest).astype(np.float64)
+            ends = self.network.rounded(
+                np.stack([region.lower, region.upper, point, region.lower / 2 + region.upper / 2])
+            )
+            least, most, rounded, nearest = ends
+            is_low = (least < region.lower) | _excluded(region.lower_open, least == region.lower)
+            is_high = (most > region.upper) | _excluded(region.upper_open, most == region.upper)
+            least, most = (
+                np.where(is_low, self._next(least, np.inf), least),
+                np.where(is_high, self._next(most, -np.inf), most),
+            )
+        return np.where(least <= most, np.clip(rounded, least, most), nearest)
+
+    def _next(self, inputs: np.ndarray, towards: float) -> np.ndarray:
+        """The neighbouring values of each floating-point type. A whole input's ends are whole already."""
+        return np.concatenate(
+            [
+                inputs[span] if port.is_whole else np.nextafter(inputs[span].astype(port.dtype), towards)
+                for port, span in spans(self.network.inputs)
+            ]
+        )
 
 
 def _excluded(is_open: np.ndarray | None, at_end: np.ndarray) -> np.ndarray | bool:

@@ -3,7 +3,6 @@
 import numpy as np
 import onnx
 import pytest
-from onnx import TensorProto, helper
 
 from onnx_graphs import Graph, ints
 from rsb.formats.onnx import limits
@@ -57,8 +56,6 @@ REFUSALS = [
     (lambda g: g.BatchNormalization("x", *STATISTICS[:3], [-1.0, 1.0]), "not finite"),
     (lambda g: g.Dropout("x", 0.5, np.array(True)), "training_mode"),
     (lambda g: g.Dropout("x", outputs=2)[1], "output 1"),
-    (lambda g: g.Cast("x", to=TensorProto.INT64), "to=INT64"),
-    (lambda g: g.Cast("x", to=TensorProto.FLOAT16), "to=FLOAT16"),
     (lambda g: g.Pad("x", ints(*[0] * 8), mode="mirror"), "mode='mirror'"),
     (lambda g: g.Pad("x", ints(1, 1)), "two numbers"),
     (lambda g: g.Reshape("x", [32.0]), "must hold integers"),
@@ -71,7 +68,7 @@ REFUSALS = [
     (lambda g: g.Add("x", np.nan), "not finite"),
     (lambda g: g.MatMul("x", [1.0, np.inf, 0.0, 1.0]), "not finite"),
     (lambda g: g.Clip("x", np.nan), "not a number"),
-    (lambda g: g.Mul(g.Mul("x", 1e30), 1e30), "outputs for a sample input are not finite"),
+    (lambda g: g.Mul(g.Mul("x", 1e35), 1e35), "output 0 is not finite on any sample"),
     (lambda g: g.Add("x", np.ones(4, np.float64)), "onnxruntime cannot load"),
     (lambda g: g.Expand("x", ints(2**40, 1, 1, 1)), "limit of 4,000,000 elements"),
     (lambda g: g.Pad("x", ints(*[2**20] * 8)), "limit of 4,000,000 elements"),
@@ -113,8 +110,7 @@ def test_refusal_in_an_old_opset(tmp_path, build, cause):
     [
         ((1, "length"), np.float32, "axis 1 of input 'x'"),
         (None, np.float32, "declares no shape"),
-        ((1, 2), np.uint8, "type UINT8"),
-        ((1, 2), np.float16, "type FLOAT16"),
+        ((1, 2), np.complex64, "type COMPLEX64"),
         ((1, 2**40, 2**40), np.float32, "over the limit"),
     ],
 )
@@ -126,7 +122,8 @@ def test_unusable_input(tmp_path, shape, dtype, cause):
 @pytest.mark.parametrize(
     ("damage", "cause"),
     [
-        (lambda graph: graph.input.append(helper.make_tensor_value_info("y", TensorProto.FLOAT, [2])), "has 2"),
+        (lambda graph: graph.input.append(graph.input[0]), "names of their own"),
+        (lambda graph: graph.input.pop(), "has no input"),
         (lambda graph: graph.node.append(graph.node[0]), "defined twice"),
         (lambda graph: graph.initializer[0].dims.append(7), "tensor 'w0' is damaged"),
         (lambda graph: graph.sparse_initializer.add(), "sparse initializers"),

@@ -1,5 +1,8 @@
 """The check that an imported network computes what its file does."""
 
+from collections.abc import Iterator
+from functools import partial
+
 import numpy as np
 import scipy  # loads `special`, which is slow to import, on first use
 
@@ -11,44 +14,68 @@ from .refusal import Refusal
 from .tensor import Head
 
 _SCALES = np.array([0.01, 1.0, 30.0])
+_FURTHER_BATCHES, _BATCH = 20, 8
 _RELATIVE_TOLERANCE = 1e-4
 _ABSOLUTE_TOLERANCE = 1e-6
 _FLOAT32_EPSILON = float(np.finfo(np.float32).eps)
+_USUAL_FLOAT16_ERROR = 2.0**-12
 _ROUNDING_TRIALS = 4
 _ROUNDING_MARGIN = 16
+_JUMPING = ("floor", "sign", "step")
 
 
-def check_agreement(network: Network, head: Head | None, deadline: Deadline) -> None:
+def check_agreement(network: Network, head: Head | None, coarsest: np.dtype, deadline: Deadline) -> None:
+    """Each output must agree on some sample. A sample may differ only where rounding can explain any difference.
+
+    `coarsest` is the least exact of the floating-point types that the file computes in.
+    """
     random = np.random.default_rng(0)
-    shape = (len(_SCALES), network.input_size)
-    samples = np.vstack([random.random(shape), random.standard_normal(shape)]) * np.tile(_SCALES, 2)[:, None]
-    samples = samples.astype(network.input_dtype).astype(np.float64)
-    expected = np.array([_replay(network, sample, deadline) for sample in samples])
-
-    def finished(scores: np.ndarray) -> np.ndarray:
-        if head is None:
-            return scores
-        return (scipy.special.softmax if head == "Softmax" else scipy.special.log_softmax)(scores, axis=1)
-
-    scores = network.evaluate(samples)
-    actual = finished(scores)
-    error = np.abs(actual - expected).max(axis=1)
-    tolerance = _ABSOLUTE_TOLERANCE + _RELATIVE_TOLERANCE * np.abs(actual).max(axis=1)
-    if (error <= tolerance).all():
-        return
-    # Large terms that cancel leave rounding errors out of proportion to the outputs. Measure how large.
-    spread = np.zeros_like(scores)
-    for _ in range(_ROUNDING_TRIALS):
-        deadline.check()
-        spread = np.maximum(spread, np.abs(_evaluate_with_rounding(network, samples, random) - scores))
-    excess = error - tolerance - _ROUNDING_MARGIN * spread.max(axis=1)
-    if not (excess <= 0).all():
-        sample = np.argmax(excess)
-        index = np.argmax(np.abs(actual - expected)[sample])
+    is_confirmed, agreeing, excused = np.zeros(network.output_size, bool), 0, 0
+    for samples in map(network.rounded, _draw_batches(network.input_size, random)):
+        expected = np.array([_replay(network, sample, deadline) for sample in samples])
+        actual = _finished(network.evaluate(samples), head)
+        # Outside a function's domain, there is nothing to compare.
+        is_defined = np.isfinite(expected) & np.isfinite(actual)
+        errors = np.where(is_defined, np.abs(actual - expected), 0)
+        largest = np.where(is_defined, np.abs(actual), 0).max(axis=1)
+        excess = errors.max(axis=1) - _ABSOLUTE_TOLERANCE - _RELATIVE_TOLERANCE * largest
+        if (excess > 0).any():
+            # Large terms that cancel leave rounding errors out of proportion to the outputs. Measure how large.
+            spread, is_unstable = _measure_rounding(network, samples, coarsest, random, deadline)
+            spread = np.where(is_defined, spread, 0).max(axis=1)
+            excess -= _ROUNDING_MARGIN * np.where(np.isfinite(spread), spread, 0)
+            if (is_wrong := (excess > 0) & np.isfinite(spread) & ~is_unstable).any():
+                sample = np.argmax(excess * is_wrong)
+                index = np.argmax(errors[sample])
+                raise Refusal(
+                    f"the imported network differs from onnxruntime on a sample input: "
+                    f"output {index} is {actual[sample, index]:.7g} against {expected[sample, index]:.7g}"
+                )
+        is_confirmed |= is_defined[excess <= 0].any(axis=0)
+        agreeing += is_defined[excess <= 0].any(axis=1).sum()
+        excused += (excess > 0).sum()
+        if is_confirmed.all() and agreeing > excused:
+            return
+    if excused:
         raise Refusal(
-            f"the imported network differs from onnxruntime on a sample input: "
-            f"output {index} is {actual[sample, index]:.7g} against {expected[sample, index]:.7g}"
+            f"the imported network differs from onnxruntime on {excused} of {agreeing + excused} sample inputs, "
+            "at which rounding may decide a jump or an overflow"
         )
+    raise Refusal(f"output {is_confirmed.argmin()} is not finite on any sample input, so the import cannot be checked")
+
+
+def _draw_batches(size: int, random: np.random.Generator) -> Iterator[np.ndarray]:
+    shape = (len(_SCALES), size)
+    yield np.vstack([random.random(shape), random.standard_normal(shape)]) * np.tile(_SCALES, 2)[:, None]
+    for _ in range(_FURTHER_BATCHES):  # clouds of many sizes in many places, in search of the functions' domains
+        centres, radii = 10 ** random.uniform(-2, 3, (_BATCH, 1)), 10 ** random.uniform(-2, 1, (_BATCH, 1))
+        yield centres * (random.choice([-1, 1], (_BATCH, 1)) + radii * random.uniform(-1, 1, (_BATCH, size)))
+
+
+def _finished(scores: np.ndarray, head: Head | None) -> np.ndarray:
+    if head is None:
+        return scores
+    return (scipy.special.softmax if head == "Softmax" else scipy.special.log_softmax)(scores, axis=1)
 
 
 def _replay(network: Network, sample: np.ndarray, deadline: Deadline) -> np.ndarray:
@@ -59,24 +86,41 @@ def _replay(network: Network, sample: np.ndarray, deadline: Deadline) -> np.ndar
         raise Refusal(f"onnxruntime cannot run the file: {error}") from None
     if outputs.size != network.output_size:
         raise Refusal(f"the imported network has {network.output_size} outputs, but onnxruntime gives {outputs.size}")
-    if not np.isfinite(outputs).all():
-        raise Refusal("in onnxruntime, the outputs for a sample input are not finite")
     return outputs
 
 
-def _evaluate_with_rounding(network: Network, samples: np.ndarray, random: np.random.Generator) -> np.ndarray:
-    """`Network.evaluate`, with noise in each sum of the size that float32 would leave."""
+def _measure_rounding(
+    network: Network, samples: np.ndarray, coarsest: np.dtype, random: np.random.Generator, deadline: Deadline
+) -> tuple[np.ndarray, np.ndarray]:
+    """How far noise of the size of rounding moves each output [samples, outputs], if it crosses no jump.
 
-    def noisy(affine: Affine, variables: np.ndarray) -> np.ndarray:
-        magnitude = abs(affine.weight) @ np.abs(variables) + np.abs(affine.bias)[:, None]
-        noise = _FLOAT32_EPSILON * magnitude * random.standard_normal(magnitude.shape)
-        return affine.weight @ variables + affine.bias[:, None] + noise
+    Also, for each sample, whether it may cross one, or overflow.
+    """
+    exact = network.variables(samples)
+    outputs = network.output.weight @ exact + network.output.bias[:, None]
+    noisy = partial(_rounded_sums, is_half=coarsest == np.float16, random=random)
+    spread, is_unstable = np.zeros_like(outputs), (np.abs(exact) > np.finfo(coarsest).max).any(axis=0)
+    for _ in range(_ROUNDING_TRIALS):
+        deadline.check()
+        variables = samples.T
+        for layer in network.layers:
+            z = noisy(layer, variables)
+            if layer.activation in _JUMPING:
+                middle = layer.weight @ exact[: len(variables)] + layer.bias[:, None]
+                reach, neurons = _ROUNDING_MARGIN * np.abs(z - middle), layer.apply(middle)
+                is_unstable |= (layer.apply(middle + reach) > layer.apply(middle - reach)).any(axis=0)
+            else:
+                neurons = layer.apply(z)
+                if error := layer.operator.runtime_error * _FLOAT32_EPSILON:
+                    neurons += error * np.maximum(np.abs(neurons), 1) * random.standard_normal(z.shape)
+            variables = np.vstack([variables, neurons])
+        spread = np.maximum(spread, np.abs(noisy(network.output, variables) - outputs))
+    return spread.T, is_unstable
 
-    variables = samples.T
-    for layer in network.layers:
-        z = noisy(layer, variables)
-        neurons = layer.apply(z)
-        if error := layer.operator.runtime_error:
-            neurons += error * _FLOAT32_EPSILON * random.standard_normal(z.shape)
-        variables = np.vstack([variables, neurons])
-    return noisy(network.output, variables).T
+
+def _rounded_sums(affine: Affine, variables: np.ndarray, is_half: bool, random: np.random.Generator) -> np.ndarray:
+    bias = affine.bias[:, None]
+    size = _FLOAT32_EPSILON * (abs(affine.weight) @ np.abs(variables) + np.abs(bias))
+    if is_half:  # the sums run in float32, and only their operands and results are float16
+        size += _USUAL_FLOAT16_ERROR * np.sqrt(affine.weight.power(2) @ variables**2 + bias**2)
+    return affine.weight @ variables + bias + size * random.standard_normal(size.shape)

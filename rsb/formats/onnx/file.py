@@ -3,31 +3,27 @@
 import gzip
 import zlib
 from collections.abc import Iterator
-from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 import onnx
 from google.protobuf.message import DecodeError
-from onnx import GraphProto, ModelProto, TensorProto, external_data_helper, numpy_helper
+from onnx import GraphProto, ModelProto, TensorProto, ValueInfoProto, external_data_helper, helper, numpy_helper
 
 from rsb.support import Deadline
 
+from ..network import Port
 from .limits import FILE_BYTES, NODES, TENSOR_ELEMENTS
 from .refusal import Refusal
 
 STANDARD_DOMAINS = ("", "ai.onnx")
-FLOAT_TYPES: dict[int, np.dtype] = {TensorProto.FLOAT: np.dtype(np.float32), TensorProto.DOUBLE: np.dtype(np.float64)}
+NUMBER_TYPES: dict[int, np.dtype] = {
+    helper.np_dtype_to_tensor_dtype(dtype): dtype
+    for dtype in map(np.dtype, ("bool", "f2", "f4", "f8", "i1", "i2", "i4", "i8", "u1", "u2", "u4", "u8"))
+}
 
 _GZIP_MAGIC = b"\x1f\x8b"
 _CHUNK_BYTES = 2**22
-
-
-@dataclass(frozen=True)
-class Input:
-    name: str
-    shape: tuple[int, ...]
-    dtype: np.dtype
 
 
 def read_model(source: Path | ModelProto, deadline: Deadline) -> ModelProto:
@@ -63,22 +59,29 @@ def read_opset(model: ModelProto) -> int:
     return versions.pop()
 
 
-def read_input(graph: GraphProto) -> Input:
+def read_inputs(graph: GraphProto) -> tuple[Port, ...]:
     weights = {tensor.name for tensor in graph.initializer}
-    inputs = [value for value in graph.input if value.name not in weights]
-    if len(inputs) != 1:
-        raise Refusal(f"the graph must have one input, but has {len(inputs)}: {[value.name for value in inputs]}")
-    name, declared = inputs[0].name, inputs[0].type.tensor_type
-    if declared.elem_type not in FLOAT_TYPES:
-        raise Refusal(f"input {name!r} has type {type_name(declared.elem_type)}; it must be FLOAT or DOUBLE")
+    inputs = tuple(_read_input(value) for value in graph.input if value.name not in weights)
+    if not inputs:
+        raise Refusal("the graph has no input")
+    if len({port.name for port in inputs}) < len(inputs):
+        raise Refusal(f"the inputs {[port.name for port in inputs]} do not all have names of their own")
+    TENSOR_ELEMENTS.check(sum(port.size for port in inputs))
+    return inputs
+
+
+def _read_input(value: ValueInfoProto) -> Port:
+    name, declared = value.name, value.type.tensor_type
+    if declared.elem_type not in NUMBER_TYPES:
+        raise Refusal(f"input {name!r} has the unsupported type {type_name(declared.elem_type)}")
     if not declared.HasField("shape"):
         raise Refusal(f"input {name!r} declares no shape")
     for axis, length in enumerate(declared.shape.dim):
         if axis > 0 and length.dim_value <= 0:
             raise Refusal(f"axis {axis} of input {name!r} has no fixed length; only the first axis may be symbolic")
-    shape = tuple(max(length.dim_value, 1) for length in declared.shape.dim)
-    TENSOR_ELEMENTS.check_shape(shape)
-    return Input(name, shape, FLOAT_TYPES[declared.elem_type])
+    return Port(
+        name, tuple(max(length.dim_value, 1) for length in declared.shape.dim), NUMBER_TYPES[declared.elem_type]
+    )
 
 
 def read_tensor(tensor: TensorProto) -> np.ndarray:

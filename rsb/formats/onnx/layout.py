@@ -6,16 +6,14 @@ from itertools import accumulate, pairwise
 
 import numpy as np
 from numpy.lib.array_utils import normalize_axis_index, normalize_axis_tuple
-from onnx import helper
 
-from .file import FLOAT_TYPES, type_name
 from .limits import TENSOR_ELEMENTS, WEIGHTS
 from .node import Node, Operator
 from .refusal import Refusal
 from .tensor import Computed, Value, join_flat
 
 # These return their first input's elements in the same order, so they may follow a Softmax head.
-ORDER_KEEPING = frozenset({"Cast", "Dropout", "Flatten", "Identity", "Reshape", "Squeeze", "Unsqueeze"})
+ORDER_KEEPING = frozenset({"Cast", "CastLike", "Dropout", "Flatten", "Identity", "Reshape", "Squeeze", "Unsqueeze"})
 
 
 def _move(value: Value, rearrange: Callable[[np.ndarray], np.ndarray]) -> Value:
@@ -26,17 +24,6 @@ def _move(value: Value, rearrange: Callable[[np.ndarray], np.ndarray]) -> Value:
 
 def _check_result_shape(value: Value, shape: Iterable[int]) -> None:
     (TENSOR_ELEMENTS if isinstance(value, Computed) else WEIGHTS).check_shape(shape)
-
-
-def _cast(node: Node) -> Value:
-    node.without_effect("saturate", "round_mode")  # they concern 8-bit floats, which are refused
-    value, target = node.input(0), node.attribute("to")
-    if isinstance(value, Computed):
-        if target in FLOAT_TYPES:
-            return value
-    elif (dtype := helper.tensor_dtype_to_np_dtype(target)).kind in "biuf":
-        return value.astype(dtype)
-    raise Refusal(f"attribute to={type_name(target)} is not supported")
 
 
 def _dropout(node: Node) -> Value:
@@ -150,7 +137,6 @@ def _pad(node: Node) -> Value:
 
 
 OPERATORS: dict[str, Operator] = {
-    "Cast": _cast,
     "Concat": _concat,
     "Dropout": _dropout,
     "Expand": _expand,

@@ -17,12 +17,19 @@ _REQUIRED: Any = object()
 class Node:
     """Tracks which attributes were read, so that one the operator does not know is refused and never skipped."""
 
-    def __init__(self, proto: NodeProto, inputs: Sequence[Value | None], opset: int, builder: Builder) -> None:
+    def __init__(
+        self,
+        proto: NodeProto,
+        inputs: Sequence[Value | None],
+        types: Sequence[np.dtype | None],
+        opset: int,
+        builder: Builder,
+    ) -> None:
         self.operator = proto.op_type
         self.outputs = list(proto.output)
         self.opset = opset
         self.builder = builder
-        self._inputs = inputs
+        self._inputs, self._types = inputs, types
         self._attributes = {attribute.name: attribute for attribute in proto.attribute}
         self._read: set[str] = set()
 
@@ -37,6 +44,11 @@ class Node:
 
     def inputs(self) -> list[Value]:
         return [self.input(index) for index in range(max(len(self._inputs), 1))]
+
+    def type_of(self, index: int) -> np.dtype:
+        """The type that the file gives an input. A computed tensor has none of its own, and a constant may be wider."""
+        self.input(index)
+        return np.dtype(self._types[index])
 
     def computed(self, index: int) -> Computed:
         return as_computed(self.input(index))

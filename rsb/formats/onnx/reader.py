@@ -9,7 +9,7 @@ from rsb.support import NEVER, Deadline, InputError
 
 from ..network import Network
 from .agreement import check_agreement
-from .file import read_input, read_model
+from .file import read_inputs, read_model
 from .graph import execute
 from .refusal import Refusal, one_line
 from .replay import Replay
@@ -27,13 +27,16 @@ def read_network(file_or_model: str | Path | ModelProto, deadline: Deadline = NE
             model = read_model(
                 file_or_model if isinstance(file_or_model, ModelProto) else Path(file_or_model), deadline
             )
-            source = read_input(model.graph)
-            layers, output, head = execute(model, source, deadline)
+            inputs = read_inputs(model.graph)
+            graph = execute(model, inputs, deadline)
             deadline.check()
-            network = Network(source.shape, source.dtype, layers, output, head is not None, Replay(model, source))
-            check_agreement(network, head, deadline)
+            replay = Replay(model, inputs)
+            network = Network(inputs, graph.outputs, graph.layers, graph.output, graph.head is not None, replay)
+            check_agreement(network, graph.head, graph.coarsest, deadline)
     except Refusal as refusal:
         raise InputError(f"{path}: {one_line(refusal)}") from None
+    except UnicodeDecodeError:
+        raise InputError(f"{path}: the file is damaged: one of its names is not text") from None
     except MemoryError:
         raise InputError(f"{path}: the network does not fit in memory") from None
     return network

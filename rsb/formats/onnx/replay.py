@@ -7,7 +7,8 @@ import onnxruntime
 from onnx import ModelProto, TensorProto, version_converter
 from onnxruntime.capi.onnxruntime_pybind11_state import NotImplemented as MissingKernel
 
-from .file import Input, read_opset, stored_tensors
+from ..network import Port, spans
+from .file import read_opset, stored_tensors
 from .refusal import Refusal
 
 _OLDEST_ONNXRUNTIME_OPSET = 7
@@ -17,32 +18,32 @@ _LOG_ONLY_FATAL = 4
 class Replay:
     """Maps flat inputs to the file's flat outputs. It can be pickled, so a Network can go to another process."""
 
-    def __init__(self, model: ModelProto, source: Input) -> None:
-        self._model, self._source = model, source
+    def __init__(self, model: ModelProto, inputs: tuple[Port, ...]) -> None:
+        self._model, self._inputs = model, inputs
         try:
-            self._runtime = _start_runtime(model, source)
+            self._runtime = _start_runtime(model, inputs)
         except Exception as error:  # onnxruntime's errors share no narrower base
             raise Refusal(f"onnxruntime cannot load the file: {error}") from None
 
     def __call__(self, inputs: np.ndarray) -> np.ndarray:
-        feed = np.array(inputs, self._source.dtype, order="C").reshape(self._source.shape)
-        outputs = self._runtime.run(None, {self._source.name: feed})
-        return np.concatenate([np.ravel(output) for output in outputs], dtype=np.float64)
+        flat = np.ravel(inputs)
+        feeds = {port.name: flat[span].astype(port.dtype).reshape(port.shape) for port, span in spans(self._inputs)}
+        return np.concatenate([np.ravel(output) for output in self._runtime.run(None, feeds)], dtype=np.float64)
 
-    def __reduce__(self) -> tuple[type, tuple[ModelProto, Input]]:
-        return Replay, (self._model, self._source)
+    def __reduce__(self) -> tuple[type, tuple[ModelProto, tuple[Port, ...]]]:
+        return Replay, (self._model, self._inputs)
 
 
-def _start_runtime(model: ModelProto, source: Input) -> Any:
+def _start_runtime(model: ModelProto, inputs: tuple[Port, ...]) -> Any:
     try:
         return start_session(model)
     except Exception as error:
         if read_opset(model) < _OLDEST_ONNXRUNTIME_OPSET:
             lifted = version_converter.convert_version(model, _OLDEST_ONNXRUNTIME_OPSET)
             del lifted.graph.value_info[:]  # the converter leaves untyped entries, which onnxruntime rejects
-            return _start_runtime(lifted, source)
+            return _start_runtime(lifted, inputs)
         has_doubles = any(tensor.data_type == TensorProto.DOUBLE for tensor in stored_tensors(model.graph))
-        if not (isinstance(error, MissingKernel) and (has_doubles or source.dtype == np.float64)):
+        if not (isinstance(error, MissingKernel) and (has_doubles or any(port.dtype == np.float64 for port in inputs))):
             raise
     # onnxruntime lacks some float64 kernels. A float32 copy would be another network, so ONNX's own
     # evaluator runs the file instead. It is slow to import.
