@@ -1,5 +1,5 @@
 from .api import verify, verify_box
-from .formats import Witness
+from .formats import Assignment, Witness
 from .search import (
     Attack,
     Candidates,
@@ -36,6 +36,7 @@ from .support import InputError
 from .warm_up import compile_if_needed, load_kernels
 
 __all__ = [
+    "Assignment",
     "Attack",
     "Babsr",
     "ByScore",

@@ -1,6 +1,7 @@
 """The verifier for Python programs."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
 from numbers import Integral, Real
 from pathlib import Path
 from typing import Any, get_args
@@ -9,9 +10,9 @@ from numpy.typing import ArrayLike
 from onnx import ModelProto
 
 from rsb.formats.onnx import read_network
-from rsb.formats.vnnlib import read_property
+from rsb.formats.queries import Query, read_query
 
-from .formats import Network, Property, box_property
+from .formats import box_property
 from .search import Result, Splitting, Strategy, Subproblem, Verification
 from .strategies import SHIPPED, Schedule, branching_named, default_strategy, strategy_named
 from .support import Deadline, InputError, OutOfTime
@@ -21,7 +22,7 @@ MAX_THREADS = 256
 
 
 def verify(
-    network: str | Path | ModelProto,
+    network: str | Path | ModelProto | Mapping[str, str | Path | ModelProto],
     specification: str | Path,
     *,
     timeout: float | None = None,
@@ -36,7 +37,8 @@ def verify(
     """Decide a VNN-LIB file on a network.
 
     Args:
-        network: An `.onnx` or `.onnx.gz` file, or a model in memory.
+        network: An `.onnx` or `.onnx.gz` file, or a model in memory. For a query on several networks, a mapping from
+            their declared names to these.
         specification: A `.vnnlib` or `.vnnlib.gz` file, which describes the unsafe inputs and outputs.
         timeout: The limit in seconds. It is checked between steps, so one long call into a library can overrun it.
         max_subproblems: The limit on subproblems. A split makes two.
@@ -53,7 +55,7 @@ def verify(
         InputError: For a file or an argument that cannot be used, and as `IllegalMove` for a move that cannot be made.
     """
     options = timeout, max_subproblems, max_work, strategy, branching, threads, splitting, device
-    return _verify(network, lambda _, deadline: read_property(specification, deadline), *options)
+    return _verify(lambda deadline: read_query(network, specification, deadline), *options)
 
 
 def verify_box(
@@ -77,13 +79,16 @@ def verify_box(
     `lower`, `upper` and `integer`, which marks inputs that take whole values only, hold one value or one for each.
     The other arguments are those of `verify`.
     """
-    options = timeout, max_subproblems, max_work, strategy, branching, threads, splitting, device
-    return _verify(network, lambda read, _: box_property(read, lower, upper, unsafe, integer), *options)
+
+    def read(deadline: Deadline) -> Query:
+        imported = read_network(network, deadline)
+        return Query(imported, box_property(imported, lower, upper, unsafe, integer))
+
+    return _verify(read, timeout, max_subproblems, max_work, strategy, branching, threads, splitting, device)
 
 
 def _verify(
-    source: str | Path | ModelProto,
-    property_of: Callable[[Network, Deadline], Property],
+    read: Callable[[Deadline], Query],
     timeout: float | None,
     max_subproblems: int | None,
     max_work: float | None,
@@ -117,13 +122,12 @@ def _verify(
     load_some_kernels(moves=branching is None, policies=not is_ours)
     deadline = Deadline(timeout)
     try:
-        network = read_network(source, deadline)
-        prop = property_of(network, deadline)
+        query = read(deadline)
     except OutOfTime:
         return Result("timeout", deadline.elapsed(), 0.0, 0, 0)
-    return Verification(network, prop, splitting, threads, torch_device).run(
-        chosen, deadline, max_subproblems, max_work
-    )
+    verification = Verification(query.network, query.prop, splitting, threads, torch_device)
+    result = verification.run(chosen, deadline, max_subproblems, max_work)
+    return replace(result, witness=result.witness and query.as_declared(result.witness))
 
 
 def checked_device(device: str) -> str | None:

@@ -4,14 +4,15 @@ import argparse
 import gc
 import json
 import os
+import re
 import threading
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from rsb.formats import write_result
+from rsb.formats import named_networks, write_result
 from rsb.support import InputError, is_plugin, positive_number, whole_number
 
 if TYPE_CHECKING:
@@ -19,11 +20,12 @@ if TYPE_CHECKING:
 
 _GRACE_SECONDS = 0.3  # after the timeout, before a phase that cannot be interrupted is abandoned
 _LONGEST_WAIT = 1e9
+_NAMED_FILE = re.compile(r"([A-Za-z]\w*)=(.+)")
 
 
 def declare(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
-    add("network", type=Path, metavar="NETWORK", help="an .onnx or .onnx.gz file")
+    add("networks", nargs="+", metavar="NETWORK", help="an .onnx or .onnx.gz file, or NAME=FILE for each of several")
     add("specification", type=Path, metavar="SPECIFICATION", help="a .vnnlib or .vnnlib.gz file")
     add("--timeout", type=positive_number, metavar="S", help="seconds; default: no limit")
     add("--max-subproblems", type=whole_number(0), metavar="N", help="default: no limit")
@@ -49,6 +51,7 @@ def _run(flags: argparse.Namespace) -> None:
     start = time.perf_counter()
     if flags.result:
         _claim_result_file(flags)
+    networks = _networks(flags.networks)
     gc.disable()  # what loading makes lives to the end, so collecting it is time lost, at exit too
     from rsb.search import Result
 
@@ -69,7 +72,7 @@ def _run(flags: argparse.Namespace) -> None:
     left = flags.timeout and max(flags.timeout - (time.perf_counter() - start), 1e-9)
     with _watchdog(left and left + _GRACE_SECONDS, give_up):
         result = verify(
-            flags.network,
+            networks,
             flags.specification,
             timeout=left,
             max_subproblems=flags.max_subproblems,
@@ -83,9 +86,36 @@ def _run(flags: argparse.Namespace) -> None:
     _report(result, flags)
 
 
+def _networks(arguments: list[str]) -> Path | dict[str, Path]:
+    named: dict[str, Path] = {}
+    for argument in arguments:
+        files = _named_files(argument)
+        if not files and len(arguments) == 1:
+            return Path(argument)
+        if not files or not named.keys().isdisjoint(files):
+            raise InputError(f"{argument}: each of several networks needs a name of its own, as in f=a.onnx g=b.onnx")
+        named |= files
+    return named
+
+
+def _named_files(argument: str) -> dict[str, Path]:
+    if os.path.exists(argument):
+        return {}
+    if named := _NAMED_FILE.fullmatch(argument):
+        return {named[1]: Path(named[2])}
+    try:
+        return named_networks(argument, Path()) or {}
+    except ValueError as error:
+        raise InputError(f"{argument}: {error}") from None
+
+
 def _claim_result_file(flags: argparse.Namespace) -> None:
     """Fail before the work and not after it, and let no earlier verdict outlive an error."""
-    for source in flags.network, flags.specification, *map(_file_in, (flags.branching, flags.strategy)):
+    networks = list(flags.networks)
+    for argument in flags.networks:
+        with suppress(InputError):  # told once the file says `error`
+            networks += _named_files(argument).values()
+    for source in *networks, flags.specification, *map(_file_in, (flags.branching, flags.strategy)):
         if source and os.path.exists(source) and flags.result.exists() and flags.result.samefile(source):
             raise InputError(f"{flags.result}: the result file would overwrite an input")
     if flags.result.is_file() or not flags.result.exists():  # a pipe can be written only once
@@ -121,14 +151,19 @@ def _watchdog(seconds: float | None, give_up: Callable[[], None]) -> Iterator[No
 
 
 def _report(result: "Result", flags: argparse.Namespace) -> None:
+    from rsb.formats import Assignment
+
+    assignment = result.witness if isinstance(result.witness, Assignment) else None
     witness = {"inputs": result.witness.inputs, "outputs": result.witness.outputs} if result.witness else {}
     if flags.json:
         fields = {name: value for name, value in vars(result).items() if name != "witness"}
         lists = {"witness": {name: values.tolist() for name, values in witness.items()}} if witness else {}
+        if assignment:
+            lists["witness"]["tensors"] = {name: values.tolist() for name, values in assignment.tensors.items()}
         print(json.dumps(fields | lists), flush=True)
     else:
         print(f"{result.verdict}\n{result.seconds:.2f} s, {result.subproblems} subproblems", flush=True)
         if result.reason:
             print(result.reason, flush=True)
     if flags.result:
-        write_result(flags.result, result.verdict, **witness)
+        write_result(flags.result, result.verdict, **witness, assignment=assignment)

@@ -1,14 +1,16 @@
+from .assignment import Assignment
 from .box import box_property
 from .cases import cases_of, whole_numbers
 from .input_rows import is_input_row, rows_of, shared_input_rows, shrunk
 from .layers import Affine, Layer, Products
 from .network import Network, Port, spans
 from .property import Goal, Property, Region
-from .vnncomp import ListedInstance, read_instance_list, write_instance_list, write_result
+from .vnncomp import ListedInstance, named_networks, read_instance_list, write_instance_list, write_result
 from .witness import Case, Witness
 
 __all__ = [
     "Affine",
+    "Assignment",
     "Case",
     "Goal",
     "Layer",
@@ -22,6 +24,7 @@ __all__ = [
     "box_property",
     "cases_of",
     "is_input_row",
+    "named_networks",
     "read_instance_list",
     "rows_of",
     "shared_input_rows",

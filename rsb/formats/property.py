@@ -1,5 +1,6 @@
 """A property, stored as its unsafe set: a union of boxes, each with a union of goals."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from fractions import Fraction
 
@@ -17,6 +18,7 @@ class Goal:
     limits: np.ndarray  # float64 [rows]
     strict: np.ndarray  # bool [rows]
     inputs: np.ndarray | None = None  # float64 [rows, input_size]; None where no row names an input
+    confirm: Callable[[np.ndarray, np.ndarray], bool] | None = None  # what else a witness must pass; no proof reads it
 
     def is_met(self, inputs: np.ndarray, outputs: np.ndarray) -> bool:
         rows, values = self.outputs, outputs
@@ -31,7 +33,7 @@ class Goal:
             left = sum(Fraction(rows[row, i]) * Fraction(float(values[i])) for i in np.flatnonzero(rows[row]))
             if left > Fraction(self.limits[row]) or (self.strict[row] and left == Fraction(self.limits[row])):
                 return False
-        return True
+        return self.confirm is None or self.confirm(inputs, outputs)
 
 
 @dataclass(frozen=True, eq=False)

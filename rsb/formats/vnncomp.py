@@ -1,27 +1,33 @@
 """The competition's instance lists and result files."""
 
+import ast
 import csv
 import io
 import math
 import os
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from rsb.support import InputError, replace_file, writing
 
+if TYPE_CHECKING:
+    from .assignment import Assignment
+
 _VERDICTS = ("sat", "unsat", "timeout", "unknown", "error")
 _DELIMITERS = ",;\t"
 _COLUMN_WORDS = (("net", "onnx", "model"), ("spec", "vnnlib", "vnn-lib", "prop"), ("time", "sec", "limit"))
+_NETWORK_LIST = re.compile(r"""\s*(\[\s*[(\[]\s*['"].*\])""")
 _OTHER_TIME_UNIT = re.compile(r"(?<![a-z])(ms|millisec[a-z]*|min(ute)?s?|h|hours?)(?![a-z])", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
 class ListedInstance:
-    network: Path
+    network: Path | Mapping[str, Path]  # several by the names that the specification declares
     specification: Path
     timeout: float  # seconds
 
@@ -48,6 +54,8 @@ def read_instance_list(path: str | Path) -> list[ListedInstance]:
     header: _Header | None = None
     for number, line in enumerate(_read_text(path).split("\n"), start=1):
         try:
+            if listed := _NETWORK_LIST.match(line):  # without the quotes that its commas need
+                line = '"' + listed[1].replace('"', '""') + '"' + line[listed.end() :]
             fields = _fields(line)
             if not fields:
                 continue
@@ -67,29 +75,59 @@ def write_instance_list(path: str | Path, instances: Iterable[ListedInstance]) -
     folder = Path(path).parent.resolve()
     writer = csv.writer(text := io.StringIO(), lineterminator="\n")
     for instance in instances:
-        names = [_relative_name(listed, folder) for listed in (instance.network, instance.specification)]
+        if isinstance(instance.network, Mapping):
+            network = repr([(name, _relative_name(file, folder)) for name, file in instance.network.items()])
+        else:
+            network = _relative_name(instance.network, folder)
+        names = network, _relative_name(instance.specification, folder)
         writer.writerow([*names, np.format_float_positional(float(instance.timeout), trim="-")])
     replace_file(path, text.getvalue())
 
 
+def named_networks(field: str, folder: Path) -> dict[str, Path] | None:
+    """Reads the competition's `[('f', 'a.onnx'), ('g', 'b.onnx')]`; None for a plain path. Raises ValueError."""
+    if not _NETWORK_LIST.match(field):
+        return None
+    try:
+        pairs = ast.literal_eval(field.strip())
+        files = {name: _located(file, folder) for name, file in pairs}
+        if len(files) == len(pairs) and all(isinstance(name, str) for name in files):
+            return files
+    except (SyntaxError, ValueError, TypeError, MemoryError, RecursionError):
+        pass
+    raise ValueError("several networks must be listed as [('f', 'a.onnx'), ('g', 'b.onnx')], each name once")
+
+
 def write_result(
-    path: str | Path, verdict: str, inputs: np.ndarray | None = None, outputs: np.ndarray | None = None
+    path: str | Path,
+    verdict: str,
+    inputs: np.ndarray | None = None,
+    outputs: np.ndarray | None = None,
+    assignment: "Assignment | None" = None,
 ) -> None:
-    """Writes a verdict and, after `sat`, the counterexample, flattened in row-major order."""
+    """Writes a verdict and, after `sat`, the counterexample. An assignment takes the form of VNN-LIB 2.0."""
     if verdict not in _VERDICTS:
         raise ValueError(f"the verdict must be one of {', '.join(_VERDICTS)}, not {verdict!r}")
     text = f"{verdict}\n"
-    if verdict == "sat":
+    if verdict == "sat" and assignment:
+        for name, values in assignment.tensors.items():
+            header = f"{name} {assignment.element_types[name]} [{','.join(map(str, values.shape))}]"
+            text += "\n".join([header, *map(_number, values.ravel().tolist())]) + "\n"
+    elif verdict == "sat":
         if inputs is None or outputs is None:
             raise ValueError("a sat result needs the inputs and outputs of its counterexample")
         pairs = [
-            f"({letter}_{index} {np.format_float_positional(value, trim='0')})"
+            f"({letter}_{index} {_number(value)})"
             for letter, values in (("X", inputs), ("Y", outputs))
             for index, value in enumerate(np.asarray(values, dtype=np.float64).ravel())
         ]
         text += "(" + "\n ".join(pairs) + ")\n"
     with writing(path):  # in place, because it may be a pipe
         Path(path).write_text(text, encoding="utf-8", newline="\n")
+
+
+def _number(value: float) -> str:
+    return str(int(value)) if isinstance(value, int) else np.format_float_positional(value, trim="0")
 
 
 def _read_text(path: Path) -> str:
@@ -166,7 +204,8 @@ def _instance(fields: list[str], folder: Path) -> ListedInstance:
         raise ValueError(f"the timeout must be a positive number of seconds such as 116 or 0.5, found {timeout!r}")
     if ".vnnlib" in Path(network).name.lower() and ".onnx" in Path(specification).name.lower():
         raise ValueError("the network must come before the specification")
-    return ListedInstance(_located(network, folder), _located(specification, folder), float(timeout))
+    networks = named_networks(network, folder) or _located(network, folder)
+    return ListedInstance(networks, _located(specification, folder), float(timeout))
 
 
 def _located(name: str, folder: Path) -> Path:

@@ -2,19 +2,20 @@
 
 import os
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from copy import copy
 from dataclasses import dataclass
 from pathlib import Path
 from typing import get_args
 
-from rsb.formats import Network, Property, read_instance_list
-from rsb.formats.vnnlib import read_property
+from rsb.formats import ListedInstance, Network, Property, read_instance_list
+from rsb.formats.queries import read_query
 from rsb.support import NEVER, Deadline, InputError, blamed_on, is_plugin, load_function
 
 from .builtin import SUITE_DIRECTORY, read_suite_file
-from .cache import cached_network
+from .cache import network_of
 from .catalogue import Role
+from .digests import external_weights_digest
 from .drawn import HARD_DIRECTORY, HARD_SUITES, read_drawn_suite
 from .instance import Instance
 
@@ -24,16 +25,20 @@ SUITES: tuple[str, ...] = (*get_args(Role), *HARD_SUITES)
 
 @dataclass
 class FileInstance(Instance):
-    network: Path
+    network: Path | Mapping[str, Path]
     specification: Path
     name: str
     timeout: float
 
     def load(self, deadline: Deadline = NEVER) -> tuple[Network, Property]:
-        return cached_network(self.network, deadline), read_property(self.specification, deadline)
+        query = read_query(self.network, self.specification, deadline, network_of)
+        return query.network, query.prop
 
     def _sources(self) -> Sequence[Path | bytes]:
-        return self.network, self.specification
+        if not isinstance(self.network, Mapping):
+            return self.network, self.specification
+        files = list(self.network.values())
+        return *files, self.specification, " ".join(self.network).encode(), *map(external_weights_digest, files[1:])
 
 
 def load_suite(name_or_path: str | Path) -> Sequence[Instance]:
@@ -83,12 +88,14 @@ def _own_instances(name: str) -> list[Instance]:
 
 
 def _listed_instances(path: Path) -> list[Instance]:
-    return [
-        FileInstance(
-            row.network.absolute(),
-            row.specification.absolute(),
-            f"{row.network.name}/{row.specification.name}",
-            row.timeout,
-        )
-        for row in read_instance_list(path)
-    ]
+    return [_listed_instance(row) for row in read_instance_list(path)]
+
+
+def _listed_instance(row: ListedInstance) -> Instance:
+    network: Path | dict[str, Path]
+    if isinstance(row.network, Mapping):
+        network = {name: file.absolute() for name, file in row.network.items()}
+        label = "+".join(file.name for file in network.values())
+    else:
+        network, label = row.network.absolute(), row.network.name
+    return FileInstance(network, row.specification.absolute(), f"{label}/{row.specification.name}", row.timeout)

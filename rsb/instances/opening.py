@@ -25,7 +25,7 @@ def open_source(network_file: Path, path: Path, reading: Reading, out: Path) -> 
     network = read_network(network_file)
     if path.is_dir():
         _refuse(reading, list(reading.given()), path, "a folder of specifications")
-        return Specifications(network_file, network, path, out)
+        return Specifications(network_file, path, out)
     data = _read_data(path, network, reading)
     kind = Images if are_labelled_images(data, network, reading) else Samples
     return kind(network_file, network, data, reading)

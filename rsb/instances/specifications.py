@@ -9,13 +9,13 @@ from pathlib import Path
 import numpy as np
 from threadpoolctl import threadpool_limits
 
-from rsb.formats import Network, Witness, cases_of
-from rsb.formats.vnnlib import read_property
+from rsb.formats import Case, Witness, cases_of
+from rsb.formats.queries import read_query
 from rsb.jobs import Workers
 from rsb.search import analyse_root
 from rsb.support import InputError, progress_bar, replace_file
 
-from .cache import cached_network
+from .cache import network_of
 from .source import Found, Source, Wish
 
 _ENDINGS = (".vnnlib", ".vnnlib.gz")
@@ -23,7 +23,7 @@ _LEAST_BATCH = 16  # keeps the workers busy while the last few are sought
 
 
 class Specifications(Source):
-    def __init__(self, network_file: Path, network: Network, path: Path, out: Path) -> None:
+    def __init__(self, network_file: Path, path: Path, out: Path) -> None:
         self.network_file, self.path = network_file, path
         by_content: dict[bytes, Path] = {}  # a file that repeats could otherwise be in two suites
         for file in _files_in(path, out):
@@ -33,7 +33,7 @@ class Specifications(Source):
             raise InputError(f"{path}: holds no .vnnlib or .vnnlib.gz file")
         self._files, self._digests = list(by_content.values()), list(by_content)
         for file in self._files:  # now, and not after hours of selection
-            cases_of(network, read_property(file))
+            _cases(network_file, file)
         self._is_hard: dict[int, bool] = {}
         self.summary = f"{path}: {len(self._files):,} different specifications"
 
@@ -87,10 +87,15 @@ def _files_in(folder: Path, out: Path) -> Iterator[Path]:
             yield file
 
 
+def _cases(network_file: Path, file: Path) -> list[Case]:
+    query = read_query(network_file, file, read=network_of)
+    return cases_of(query.network, query.prop)
+
+
 def _needs_branching(job: tuple[Path, Path]) -> bool:
     is_open = False
     with threadpool_limits(1):  # the order of sums would vary with the number of threads
-        for case in cases_of(cached_network(job[0]), read_property(job[1])):
+        for case in _cases(*job):
             try:
                 roots = analyse_root(case)
             except OverflowError:

@@ -83,6 +83,21 @@ def test_malformed_list_is_refused(read, text, message):
         read(text)
 
 
+@pytest.mark.parametrize("quote", ['"', ""])
+def test_several_networks_in_a_row(read, tmp_path, quote):
+    (tmp_path / "b.onnx.gz").touch()
+    rows = read(f"{quote}[('f', 'a.onnx'), ('g', 'b.onnx')]{quote},p.vnnlib,9\n")
+    assert rows == [ListedInstance({"f": tmp_path / "a.onnx", "g": tmp_path / "b.onnx.gz"}, tmp_path / "p.vnnlib", 9)]
+    write_instance_list(tmp_path / "again.csv", rows)
+    assert (tmp_path / "again.csv").read_text() == """"[('f', 'a.onnx'), ('g', 'b.onnx.gz')]",p.vnnlib,9\n"""
+
+
+@pytest.mark.parametrize("field", ["[('f', 'a'), ('f', 'b')]", "[('f', 'a'), ('g', 2)]", "[('f', 'a'), ('g']"])
+def test_malformed_networks_in_a_row(read, field):
+    with pytest.raises(InputError, match="line 1: several networks must be listed as"):
+        read(f'"{field}",p.vnnlib,9')
+
+
 def test_missing_list_is_refused(tmp_path):
     with pytest.raises(InputError, match=r"absent\.csv: cannot be read"):
         read_instance_list(tmp_path / "absent.csv")

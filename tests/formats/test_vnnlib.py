@@ -171,12 +171,12 @@ def test_letter_case(read, change):
         ("(declare-const X_2 Real)(declare-const X_2 Real)", "X_2 is declared twice"),
         ("(declare-const X_2 Real)", "X_2 has no lower bound"),
         ("(declare-const X_2 Real)(assert (or (<= 0 X_2 1) (>= X_2 2)))", "X_2 has no upper bound"),
+        ("(declare-const X_2 Real)(assert (<= 0 X_2))(assert (<= X_0 X_2))", "X_2 has no upper bound"),
         ("(declare-const X_999999999 Real)", "X_999999999 is past the limit"),
         ("(declare-const Z Real)", "expected a variable named like X_0 or Y_0, found 'Z'"),
         ("(declare-const X_2 Bool)", "X_2 must be Real or Int, found 'Bool'"),
         ("(declare-const Y_2 Int)", "Y_2 must be Real, found 'Int'"),
         ("(declare-fun X_2 (Real) Real)", ".* may take no arguments"),
-        ("(assert (<= (* Y_0 Y_1) 1))", "a product of variables is not linear"),
         ("(assert (<= (/ 1 Y_1) 1))", "division by a variable"),
         ("(assert (<= (/ Y_1 0) 1))", "division by zero"),
         ("(assert (<= (/ Y_1) 1))", "'/' has too few operands"),
@@ -244,6 +244,8 @@ def test_unreadable_files(read, tmp_path):
         ("MAX_COEFFICIENTS", BOXED + "(assert (<= Y_0 Y_1))" * 6, "line 3: .* more than 10 coefficients"),
         ("MAX_STORED_NUMBERS", BOXED + "(assert (or (< X_0 1) (< X_1 1) (> X_0 0)))", "the boxes and goals need"),
         ("MAX_STORED_NUMBERS", BOXED + "(assert (= X_0 Y_0))", "the boxes and goals need"),
+        ("MAX_PRODUCTS", BOXED + "(assert (<= 0 (*" + " Y_0" * 12 + ")))", "line 3: there are more than 10 products"),
+        ("MAX_FACTOR_COEFFICIENTS", BOXED + "(assert (<= 0 (*" + " Y_0" * 7 + ")))", "line 3: the factors of"),
         ("MAX_VERSION2_COMMAND", BOXED2, "line 1: a VNN-LIB 2.0 command is longer than 10"),
     ],
     ids=lambda value: value[-20:],
@@ -296,7 +298,35 @@ def test_deadline_stops_long_work(read, text):
     ],
 )
 def test_version2_forms(read, formula, regions):
-    assert shown(read(f"{BOXED2}(assert {formula})")) == regions
+    assert shown(read(f"{BOXED2.replace('float32', 'real')}(assert {formula})")) == regions
+
+
+@pytest.mark.parametrize(
+    ("word", "number"), [("float16", np.float16), ("float32", np.float32), ("float64", float), ("Real", float)]
+)
+def test_version2_constants_have_the_declared_type(read, word, number):
+    asserts = "(assert (<= X[0] 0.1)) (assert (<= 0.7 X[1])) (assert (<= (* 0.3 Y[0]) (* 0.1 0.7)))"
+    [region] = read(BOXED2.replace("float32", word) + asserts).regions
+    found = region.upper[0], region.lower[1], region.goals[0].outputs[0, 0]
+    assert found == tuple(float(number(value)) for value in (0.1, 0.7, 0.3))
+    assert region.goals[0].limits[0] == pytest.approx(float(number(0.1) * number(0.7)), rel=1e-15)
+
+
+@pytest.mark.parametrize(
+    ("asserts", "box"),
+    [
+        ("(assert (<= 0.5 X_2 X_0))", "[0.5, 1]"),
+        ("(assert (= (* 3 X_2) (- X_0 X_1)))", "[-0.33333333333333337, 0.33333333333333337]"),
+        ("(declare-const X_3 Real)(assert (= X_2 (+ X_3 1)))(assert (= X_3 X_0))", "[1, 2] [0, 1]"),
+    ],
+)
+def test_missing_bounds_come_from_constraints_between_inputs(read, asserts, box):
+    assert shown_box(read(f"{BOXED}(declare-const X_2 Real){asserts}").regions[0]) == f"{UNIT} {box}"
+
+
+def test_each_product_is_one_further_output(read):
+    prop = read(f"{BOXED}(assert (<= (+ (* 2 X_0 Y_1) (* Y_1 X_0) (* X_1 (+ X_1 1))) Y_0))(declare-const Y_2 Real)")
+    assert shown(prop) == [f"{UNIT}: -1y0 3y3 1y4 <= 0"]
 
 
 def test_version2_flattens_in_row_major_order(read):
@@ -324,14 +354,12 @@ def test_version2_batches_keep_every_assert_and_line(read, monkeypatch):
     [
         (
             BOXED2.replace(
-                "(assert", "(declare-network m (declare-input A real []) (declare-output B real []))(assert"
+                "(assert", "(declare-network n (declare-input A real []) (declare-output B real []))(assert"
             ),
-            "line 3: several networks",
+            "line 3: the network n is declared twice",
         ),
-        (BOXED2.replace("(declare-output", '(declare-hidden H real [1] "h") (declare-output'), "line 2: hidden nodes"),
-        (BOXED2.replace("(declare-output", "(declare-input A real [1]) (declare-output"), "line 2: several input"),
-        (BOXED2.replace("(declare-output", "(declare-output B real [1]) (declare-output"), "line 2: several output"),
-        (BOXED2.replace("Y float32", "Y int32"), "line 2: the element type I32 of Y"),
+        (BOXED2.replace("Y float32", "Y Float32"), "line 2: the element type 'Float32' of Y"),
+        (BOXED2.replace("float32", "float16") + "(assert (<= Y[0] 70000.0))", "line 4: .* not finite in float16"),
         (BOXED2.replace("Y float32 [2]", "Y float32 [99999,99999]"), "line 2: Y is past the limit"),
         (BOXED2.replace("(<= X[1] 1.0)", ""), r"line 2: X\[1\] has no upper bound"),
         (BOXED2.replace("(vnnlib-version <2.0>)", ""), r"line 2: .* must start with \(vnnlib-version"),
@@ -341,7 +369,6 @@ def test_version2_batches_keep_every_assert_and_line(read, monkeypatch):
         (BOXED2 + "(assert (<= Y[-1] 1.0))", r"line 4: Y\[-1\] is outside the shape"),
         (BOXED2 + "(assert (<= Y[99999999999999999999] 1.0))", "a number is too large"),
         (BOXED2 + "(assert (<= Y[0] 1.0e-5))", "line 4: .* without an exponent"),
-        (BOXED2 + "(assert (<= (* Y[0] Y[1]) 1.0))", "line 4: a product of variables"),
         (BOXED2 + "\0(assert (<= Y[0] 1.0))", "line 4: unexpected character"),
         (BOXED2 + "(assert " + "(and " * 5000, "line 4: parentheses nest"),
     ],

@@ -1,6 +1,22 @@
 """VNN-LIB specifications: versions 1.0 and 2.0 in, version 1.0 out."""
 
-from .reader import read_property
+from .declarations import REAL, DeclaredNetwork, DeclaredTensor
+from .formula import Specification
+from .merging import merged
+from .products import Factor, output_column
+from .reader import property_of, read_property, read_specification
 from .writer import write_property
 
-__all__ = ["read_property", "write_property"]
+__all__ = [
+    "REAL",
+    "DeclaredNetwork",
+    "DeclaredTensor",
+    "Factor",
+    "Specification",
+    "merged",
+    "output_column",
+    "property_of",
+    "read_property",
+    "read_specification",
+    "write_property",
+]

@@ -4,13 +4,18 @@ from array import array
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from fractions import Fraction
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
 from . import limits
+from .declarations import DeclaredNetwork
 from .linear import Linear, rounded
+from .products import Factor
 from .refusal import Refusal
+
+if TYPE_CHECKING:
+    from .rounding import RoundedAssert
 
 # A bound's code is `BOUND_KINDS * input + BOUND_KIND[relation]`, as a large file holds millions of them.
 UPPER, STRICT, BOUND_KINDS = 1, 2, 4
@@ -58,8 +63,17 @@ class Conjunction:
 class Specification:
     formula: Conjunction
     integer: np.ndarray  # bool [input_size]
-    output_size: int
+    output_size: int  # as declared, so without the products
     declaration: Callable[[int], tuple[str, int]]  # the name and line of an input, for messages
+    products: tuple[tuple[Factor, Factor], ...]
+    networks: tuple[DeclaredNetwork, ...] = ()  # none in version 1.0
+    rounded_asserts: "tuple[RoundedAssert, ...]" = ()  # that a witness must meet in floating point too
+    source: str = ""  # how messages name the file
+
+    @property
+    def columns(self) -> int:
+        """The width of a goal's rows over the outputs."""
+        return self.output_size + len(self.products)
 
 
 class FormulaBuilder:

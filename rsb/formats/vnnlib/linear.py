@@ -2,6 +2,7 @@
 
 import math
 import re
+from collections.abc import Callable
 from dataclasses import dataclass
 from decimal import Decimal
 from fractions import Fraction
@@ -45,8 +46,9 @@ class Linear:
 class Operation:
     """An arithmetic operation that takes its operands one at a time, and owns them from then on."""
 
-    def __init__(self, operator: str) -> None:
+    def __init__(self, operator: str, multiply: Callable[[Linear, Linear], Linear]) -> None:
         self._operator = operator
+        self._multiply = multiply  # for two terms that both have variables
         self._value = Linear({})
         self._operands = 0
 
@@ -58,7 +60,7 @@ class Operation:
             self._value.add(operand, -1)
         elif self._operator == "/":
             if operand.coefficients:
-                raise Refusal("division by a variable is not linear")
+                raise Refusal("division by a variable is not supported")
             if not operand.constant:
                 raise Refusal("division by zero")
             self._value = self._value.scaled(1 / Fraction(operand.constant))
@@ -69,7 +71,7 @@ class Operation:
                 large.add(small, 1)
                 self._value = large
             elif small.coefficients:
-                raise Refusal("a product of variables is not linear")
+                self._value = self._multiply(small, large)
             else:
                 self._value = large.scaled(small.constant)
 

@@ -3,6 +3,9 @@
 import gzip
 import re
 import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
 
 from rsb.support import NEVER, Deadline, InputError
@@ -19,14 +22,31 @@ _VERSION2_START = re.compile(r"(?:\s*+;[^\n]*+){0,100000}\s*+\(\s*+(?:vnnlib-ver
 
 
 def read_property(path: str | Path, deadline: Deadline = NEVER) -> Property:
-    """Reads a VNN-LIB file, gzipped if its name ends in `.gz`. Raises InputError or OutOfTime."""
-    try:
-        specification = _parse(_read_text(Path(path), deadline), deadline)
+    """The property alone, with no check against a network. Raises InputError or OutOfTime."""
+    return property_of(read_specification(path, deadline), deadline)
+
+
+def read_specification(path: str | Path, deadline: Deadline) -> Specification:
+    """Reads a VNN-LIB file, gzipped if its name ends in `.gz`."""
+    with _refusals_of(path):
+        return replace(_parse(_read_text(Path(path), deadline), deadline), source=str(path))
+
+
+def property_of(specification: Specification, deadline: Deadline) -> Property:
+    """Its outputs are the declared ones, and then the products of variables."""
+    with _refusals_of(specification.source):
         regions = expand(specification, deadline)
+    integer = specification.integer
+    return Property(len(integer), specification.columns, regions, integer, specification.source)
+
+
+@contextmanager
+def _refusals_of(path: str | Path) -> Iterator[None]:
+    try:
+        yield
     except Refusal as refusal:
         place = f"{path}, line {refusal.line}" if refusal.line else path
         raise InputError(f"{place}: {refusal}") from None
-    return Property(len(specification.integer), specification.output_size, regions, specification.integer, str(path))
 
 
 def _parse(text: str, deadline: Deadline) -> Specification:

@@ -1,8 +1,11 @@
 """Expands a formula into a union of boxes, each with its goals."""
 
 import hashlib
+import math
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass, field
+from fractions import Fraction
 
 import numpy as np
 
@@ -10,7 +13,8 @@ from rsb.support import Deadline
 
 from ..property import Goal, Region
 from . import limits
-from .formula import BOUND_KINDS, STRICT, UPPER, Conjunction, Specification
+from .formula import BOUND_KINDS, STRICT, UPPER, Conjunction, Row, Specification
+from .products import output_column
 from .refusal import Refusal
 
 _Parts = tuple[Conjunction, ...]
@@ -40,6 +44,7 @@ def expand(specification: Specification, deadline: Deadline) -> tuple[Region, ..
         deadline.check()
         if bounding not in boxes:
             tight = _tightened(common, bounding, deadline)
+            _derive_missing_ends(tight.ends, specification.formula.rows, deadline)
             if _is_empty(tight, specification.integer):
                 boxes[bounding] = None
             else:
@@ -89,7 +94,7 @@ def _affordable_cases(specification: Specification, deadline: Deadline) -> list[
             for part in constraining:
                 if part not in names_inputs:
                     names_inputs[part] = any(max(row.variables) >= 0 for row in part.rows)
-            width = specification.output_size + 1 + input_size * any(names_inputs[part] for part in constraining)
+            width = specification.columns + 1 + input_size * any(names_inputs[part] for part in constraining)
             numbers += width * sum(len(part.rows) for part in constraining)
         if numbers > limits.MAX_STORED_NUMBERS:
             raise Refusal(f"the boxes and goals need more than {limits.MAX_STORED_NUMBERS:,} numbers")
@@ -114,6 +119,33 @@ def _tightened(box: _Box, parts: _Parts, deadline: Deadline) -> _Box:
     return _Box(ends, excluded)
 
 
+def _derive_missing_ends(ends: np.ndarray, rows: list[Row], deadline: Deadline) -> None:
+    """From the constraints between inputs that every disjunct has: x ≤ y gives x the upper end of y."""
+    missing = len(ends) + 1
+    while 0 < (left := int((ends == np.inf).sum())) < missing:
+        missing = left
+        for row in rows:
+            deadline.check()
+            if min(row.variables) >= 0:
+                _derive_from(row, ends)
+
+
+def _derive_from(row: Row, ends: np.ndarray) -> None:
+    terms = zip(row.variables, row.coefficients, strict=True)
+    # Each term is least at one end, and the row limits its other end.
+    weights = {2 * variable + (factor < 0): Fraction(abs(factor)) for variable, factor in terms}
+    unbounded = [slot for slot in weights if ends[slot] == np.inf]
+    wanted = [slot for slot in unbounded or weights if ends[slot ^ 1] == np.inf]
+    if len(unbounded) > 1 or not wanted:
+        return
+    shares = {slot: weight * Fraction(ends[slot]) for slot, weight in weights.items() if slot not in unbounded}
+    room = Fraction(row.limit) + sum(shares.values())
+    for slot in wanted:
+        end = (room - shares.get(slot, 0)) / weights[slot]
+        with suppress(OverflowError):  # then the end stays missing
+            ends[slot ^ 1] = float(end) if float(end) >= end else math.nextafter(float(end), math.inf)
+
+
 def _is_empty(box: _Box, integer: np.ndarray) -> bool:
     ends, excluded = box.ends, box.excluded
     if integer.any():
@@ -134,7 +166,7 @@ def _require_finite(box: _Box, specification: Specification) -> None:
 
 def _goal(parts: _Parts, specification: Specification, deadline: Deadline) -> Goal:
     rows = [row for part in parts for row in part.rows]
-    outputs = np.zeros((len(rows), specification.output_size))
+    outputs = np.zeros((len(rows), specification.columns))
     ends, strict = np.empty(len(rows)), np.empty(len(rows), dtype=bool)
     inputs = None
     for number, row in enumerate(rows):
@@ -142,7 +174,7 @@ def _goal(parts: _Parts, specification: Specification, deadline: Deadline) -> Go
         ends[number], strict[number] = row.limit, row.strict
         for variable, coefficient in zip(row.variables, row.coefficients, strict=True):
             if variable < 0:
-                outputs[number, ~variable] = coefficient
+                outputs[number, output_column(variable, specification.output_size)] = coefficient
                 continue
             if inputs is None:
                 inputs = np.zeros((len(rows), len(specification.integer)))

@@ -16,6 +16,7 @@ from rsb.support import Deadline
 from . import limits
 from .formula import BOUND_KIND, BOUND_KINDS, MIRRORED, FormulaBuilder, Specification
 from .linear import NUMBER, OPERATORS, Linear, Operation, read_constant, read_float
+from .products import ProductTable
 from .refusal import Refusal, line_at, quoted
 
 _CONNECTIVES = ("and", "or", "not")
@@ -60,6 +61,7 @@ class _Parser:
         self._text = text
         self._deadline = deadline
         self._builder = FormulaBuilder()
+        self._table = ProductTable()
         self._variables: dict[str, int] = {}  # numbered as in Linear
         self._integers: list[int] = []
         self._faulty_run_end = 0
@@ -242,7 +244,7 @@ class _Parser:
                 operator = self._next()
                 if operator not in OPERATORS:
                     raise Refusal(f"{quoted(operator)} is not supported in a term; use +, -, * or /")
-                stack.append(Operation(operator))
+                stack.append(Operation(operator, self._table.multiply))
                 _check_nesting(depth + len(stack))
                 continue
             if token == ")":
@@ -281,7 +283,9 @@ class _Parser:
                 raise Refusal(f"{last} is declared but {letter}_{missing} is not", self._declaration_line(last))
         integer = np.zeros(len(inputs), dtype=bool)
         integer[self._integers] = True
-        return Specification(self._builder.formula, integer, len(outputs), self._input_declaration)
+        return Specification(
+            self._builder.formula, integer, len(outputs), self._input_declaration, self._table.products
+        )
 
     def _input_declaration(self, index: int) -> tuple[str, int]:
         return f"X_{index}", self._declaration_line(f"X_{index}")

@@ -1,8 +1,8 @@
 """Walks VNN-LIB 2.0 syntax trees into a formula. The package's own conversion to boxes loses input disjunctions."""
 
-import math
-import re
+import struct
 from collections.abc import Iterator
+from fractions import Fraction
 from typing import Any
 
 import numpy as np
@@ -11,27 +11,27 @@ import vnnlib
 from rsb.support import Deadline
 
 from . import limits
+from .declarations import REAL, DeclaredNetwork, DeclaredTensor, declared_networks
 from .formula import BOUND_KIND, FormulaBuilder, Specification
-from .linear import Linear, Operation, read_constant, read_float
-from .refusal import Refusal, line_at
+from .linear import Linear, Operation, read_constant, read_float, rounded
+from .products import ProductTable
+from .refusal import Refusal
+from .rounding import RoundedAssert
 from .version2_syntax import syntax_trees
 
 _CONNECTIVES = {"And": "and", "Or": "or"}
 _RELATIONS = {"LessEqual": "<=", "LessThan": "<", "GreaterEqual": ">=", "GreaterThan": ">", "Equal": "="}
 _OPERATORS = {"Plus": "+", "Minus": "-", "Negate": "-", "Multiply": "*"}
-_REAL_TYPES = ("Real", "F16", "BF16", "F32", "F64")
-_INTEGER_RANGES = {f"I{bits}": (-(2.0 ** (bits - 1)), 2.0 ** (bits - 1) - 1) for bits in (8, 16, 32, 64)} | {
-    f"U{bits}": (0.0, 2.0**bits - 1) for bits in (8, 16, 32, 64)
-}
+_NARROW_FLOATS = {"float16": "<e", "float32": "<f"}
 
 
 def parse_version2(text: str, deadline: Deadline) -> Specification:
     walker = None
-    for query, skipped_lines in syntax_trees(text, deadline):
-        walker = walker or _Walker(query.networks, text, deadline)
+    for query, header, skipped_lines in syntax_trees(text, deadline):
+        walker = walker or _Walker(declared_networks(query.networks, header), deadline)
         for assertion in query.assertions:
             try:
-                walker.add_formula(assertion.expr)
+                walker.add_assert(assertion.expr)
             except Refusal as refusal:
                 refusal.line = walker.line + skipped_lines
                 raise
@@ -39,63 +39,47 @@ def parse_version2(text: str, deadline: Deadline) -> Specification:
     return walker.specification()
 
 
-def _keyword_line(text: str, keyword: str, skip: int = 0) -> int:
-    """The line of a declaration, which the syntax tree does not record."""
-    for match in re.finditer(rf';[^\n]*|"[^"\n]*"|({keyword})', text):
-        if match[1] and (skip := skip - 1) < 0:
-            return line_at(text, match.start())
-    return 1
-
-
-def _only_network(networks: tuple[Any, ...], text: str) -> Any:
-    network = networks[0]
-    for keyword, allowed, declared, cause in (
-        ("declare-network", 1, networks, "several networks are"),
-        ("declare-hidden", 0, network.hidden, "hidden nodes are"),
-        ("declare-input", 1, network.inputs, "several input tensors are"),
-        ("declare-output", 1, network.outputs, "several output tensors are"),
-    ):
-        if len(declared) > allowed:
-            raise Refusal(f"{cause} not supported ({keyword})", _keyword_line(text, keyword, allowed))
-    variables = 0
-    for keyword, tensor, types in (
-        ("declare-input", network.inputs[0], (*_REAL_TYPES, *_INTEGER_RANGES)),
-        ("declare-output", network.outputs[0], _REAL_TYPES),
-    ):
-        variables += math.prod(tensor.shape)
-        if tensor.dtype.name not in types:
-            cause = f"the element type {tensor.dtype.name} of {tensor.name} is not supported"
-            raise Refusal(cause, _keyword_line(text, keyword))
-        if variables > limits.MAX_VARIABLES:
-            cause = f"{tensor.name} is past the limit of {limits.MAX_VARIABLES:,} variables"
-            raise Refusal(cause, _keyword_line(text, keyword))
-    return network
-
-
 class _Walker:
-    def __init__(self, networks: tuple[Any, ...], text: str, deadline: Deadline) -> None:
+    def __init__(self, networks: tuple[DeclaredNetwork, ...], deadline: Deadline) -> None:
         self.line = 1  # of the last variable or number seen, in its batch
-        self._text = text
+        self._networks = networks
         self._deadline = deadline
         self._builder = FormulaBuilder()
+        self._table = ProductTable()
+        self._inputs = {tensor.name: tensor for network in networks for tensor in network.inputs}
+        self._outputs = {tensor.name: tensor for network in networks for tensor in network.outputs}
+        self._tensors = self._inputs | self._outputs
+        self._rounded_asserts: list[RoundedAssert] = []
+        self._rounding_matters = False  # to the assert in hand
         self._operands = 0
-        network = _only_network(networks, text)
-        [inputs], [outputs] = network.inputs, network.outputs
-        self._input_name, self._input_shape = inputs.name, inputs.shape
-        self._integer_range = _INTEGER_RANGES.get(inputs.dtype.name)
-        self._output_size = math.prod(outputs.shape)
 
     def specification(self) -> Specification:
-        input_size = math.prod(self._input_shape)
-        if self._integer_range:
-            for index in range(input_size):
-                self._deadline.check()
-                self._builder.compare_variable(index, ">=", self._integer_range[0])
-                self._builder.compare_variable(index, "<=", self._integer_range[1])
-        integer = np.full(input_size, self._integer_range is not None)
-        return Specification(self._builder.formula, integer, self._output_size, self._input_declaration)
+        integer = np.zeros(sum(tensor.size for tensor in self._inputs.values()), bool)
+        for tensor in self._inputs.values():
+            if tensor.dtype.kind != "f":
+                integer[tensor.span] = True
+                ends = np.iinfo(tensor.dtype)
+                for index in range(tensor.start, tensor.start + tensor.size):
+                    self._deadline.check()
+                    self._builder.compare_variable(index, ">=", float(ends.min))
+                    self._builder.compare_variable(index, "<=", float(ends.max))
+        return Specification(
+            self._builder.formula,
+            integer,
+            sum(tensor.size for tensor in self._outputs.values()),
+            self._input_declaration,
+            self._table.products,
+            self._networks,
+            tuple(self._rounded_asserts),
+        )
 
-    def add_formula(self, formula: Any) -> None:
+    def add_assert(self, formula: Any) -> None:
+        self._rounding_matters = False
+        self._add_formula(formula)
+        if self._rounding_matters:
+            self._rounded_asserts.append(RoundedAssert.of(formula))
+
+    def _add_formula(self, formula: Any) -> None:
         stack: list[Iterator[Any]] = [iter([formula])]
         while stack:
             self._deadline.check()
@@ -119,26 +103,46 @@ class _Walker:
 
     def _add_comparison(self, left: Any, relation: str, right: Any) -> None:
         if relation in BOUND_KIND and isinstance(left, vnnlib.Var) and isinstance(right, vnnlib.Literal):
-            self._builder.compare_variable(self._variable(left), relation, read_float(right.lexeme))
+            tensors = [self._tensors[left.name]]
+            variable = self._variable(left)
+            self._builder.compare_variable(
+                variable, relation, _typed(read_float(right.lexeme), tensors[0].element_type)
+            )
         else:
+            tensors = self._tensors_in(left, right)
+            element_type = tensors[0].element_type if tensors else REAL
             self._operands = 0
-            self._builder.compare(self._term(left), relation, self._term(right))
+            self._builder.compare(self._term(left, element_type), relation, self._term(right, element_type))
+        # An open interval may hold no float. Inputs that are `real` are not rounded, but outputs always are.
+        if type(left).__name__ in _OPERATORS or type(right).__name__ in _OPERATORS:
+            self._rounding_matters |= any(t.element_type != REAL or t.name in self._outputs for t in tensors)
+        elif relation in ("<", ">"):
+            self._rounding_matters |= any(t.element_type != REAL and t.name in self._inputs for t in tensors)
 
-    def _term(self, root: Any) -> Linear:
-        stack: list[tuple[Operation, Iterator[Any]]] = [(Operation("+"), iter([root]))]
+    def _tensors_in(self, *terms: Any) -> list[DeclaredTensor]:
+        tensors, pending = [], list(terms)
+        while pending:
+            self._deadline.check()
+            if isinstance(node := pending.pop(), vnnlib.Var):
+                tensors.append(self._tensors[node.name])
+            else:
+                pending += node.children()
+        return tensors
+
+    def _term(self, root: Any, element_type: str) -> Linear:
+        stack: list[tuple[Operation, Iterator[Any]]] = [(Operation("+", self._table.multiply), iter([root]))]
         while True:
             self._deadline.check()
-            operation, operands = stack[-1]
-            node = next(operands, None)
-            if node is None:
-                stack.pop()
-                if not stack:
-                    return operation.result()
-                stack[-1][0].take(operation.result())
-            elif operator := _OPERATORS.get(type(node).__name__):
-                stack.append((Operation(operator), iter(node.children())))
-            else:
-                operation.take(self._operand(node))
+            node = next(stack[-1][1], None)
+            if operator := _OPERATORS.get(type(node).__name__):
+                stack.append((Operation(operator, self._table.multiply), iter(node.children())))  # type: ignore[union-attr]
+                continue
+            term = stack.pop()[0].result() if node is None else self._operand(node)
+            if not stack:
+                return term
+            if not term.coefficients and element_type.startswith("float"):
+                term.constant = Fraction(_typed(rounded(term.constant), element_type))
+            stack[-1][0].take(term)
 
     def _operand(self, node: Any) -> Linear:
         self._operands += 1
@@ -153,15 +157,27 @@ class _Walker:
 
     def _variable(self, node: Any) -> int:
         self.line = node.line
-        indices, shape = node.indices, node.shape
+        name, indices, shape = node.name, node.indices, node.shape
         # The package lets negative indices through.
         if len(indices) != len(shape) or not all(0 <= index < size for index, size in zip(indices, shape, strict=True)):
-            raise Refusal(f"{node.name}{indices} is outside the shape {shape}")
+            raise Refusal(f"{name}{indices} is outside the shape {shape}")
         flat = 0
         for index, size in zip(indices, shape, strict=True):
             flat = flat * size + index
-        return flat if node.kind == vnnlib.SymbolKind.Input else ~flat
+        flat += self._tensors[name].start
+        return flat if name in self._inputs else ~flat
 
     def _input_declaration(self, flat: int) -> tuple[str, int]:
-        indices = [int(index) for index in np.unravel_index(flat, self._input_shape)]
-        return f"{self._input_name}{indices or ''}", _keyword_line(self._text, "declare-input")
+        tensor = next(tensor for tensor in self._inputs.values() if flat < tensor.span.stop)
+        indices = [int(index) for index in np.unravel_index(flat - tensor.start, tensor.shape)]
+        return f"{tensor.name}{indices or ''}", tensor.line
+
+
+def _typed(value: float, element_type: str) -> float:
+    """The constant as a number of the type that its comparison has."""
+    if (code := _NARROW_FLOATS.get(element_type)) is None:
+        return value
+    try:
+        return float(struct.unpack(code, struct.pack(code, value))[0])
+    except OverflowError:
+        raise Refusal(f"the number {value:g} is not finite in {element_type}") from None

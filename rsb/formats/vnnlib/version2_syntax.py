@@ -6,6 +6,7 @@ Its parser cannot be interrupted, so it is given the declarations with one batch
 import json
 import re
 from collections.abc import Iterator
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -20,11 +21,12 @@ _BATCH_CHARACTERS = 250_000
 _LANDMARK = re.compile(r';[^\n]*|"[^"\n]*"|\(\s*assert\b')
 _COMMENT = re.compile(r'("[^"\n]*")|;[^\n]*')
 _FOREIGN_CHARACTER = re.compile(r"[^\t\n\f -~]")
+_CAPITAL_REAL = re.compile(r"\bReal(?=\s*\[)")
 _SYNTAX_ERROR = re.compile(r"at line (\d+), column \d+: '(.*)'", re.DOTALL)
 
 
-def syntax_trees(text: str, deadline: Deadline) -> Iterator[tuple[Any, int]]:
-    """Each batch's `vnnlib.Query`, with what to add to a line of its asserts to get the file's line."""
+def syntax_trees(text: str, deadline: Deadline) -> Iterator[tuple[Any, str, int]]:
+    """Each batch's `vnnlib.Query`, the declarations, and what to add to a line of its asserts for the file's line."""
     starts = _assert_starts(text, deadline)
     start = next(starts)
     header = _checked(text[:start], 1)
@@ -36,7 +38,7 @@ def syntax_trees(text: str, deadline: Deadline) -> Iterator[tuple[Any, int]]:
         if end - start < max(_BATCH_CHARACTERS, len(header)) and end < len(text):
             continue
         batch = _checked(text[start:end], header_lines + skipped_lines + 1)
-        yield _parsed(header + batch, header_lines, skipped_lines), skipped_lines
+        yield _parsed(header, batch, skipped_lines), header, skipped_lines
         skipped_lines += batch.count("\n")
         start = end
 
@@ -74,12 +76,16 @@ def _checked(text: str, first_line: int) -> str:
     return text
 
 
-def _parsed(text: str, header_lines: int, skipped_lines: int) -> Any:
+def _parsed(header: str, batch: str, skipped_lines: int) -> Any:
+    # The package lets `Real` pass as a type that it does not know, but not after a constant in a comparison.
+    if (lowered := _CAPITAL_REAL.sub("real", header)) != header:
+        with suppress(vnnlib.VNNLibException, IndexError, ValueError):
+            return vnnlib.parse_query_string(header + batch)
     try:
-        return vnnlib.parse_query_string(text)
+        return vnnlib.parse_query_string(lowered + batch)
     except vnnlib.VNNLibException as error:
         cause, line = _explained(str(error))
-        raise Refusal(cause, line + skipped_lines if line > header_lines else line) from None
+        raise Refusal(cause, line + skipped_lines if line > header.count("\n") else line) from None
     except (IndexError, ValueError):  # how C++ reports a failed number conversion
         raise Refusal("a number is too large or too small for the VNN-LIB 2.0 parser") from None
 

@@ -1,0 +1,153 @@
+"""One ONNX model for a query. Its outputs are the declared ones, and then the products of variables."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from itertools import groupby
+
+import numpy as np
+from onnx import ModelProto, NodeProto, TensorProto, ValueInfoProto, helper, inliner, numpy_helper, version_converter
+
+from rsb.support import Deadline, InputError
+
+from ..network import Network, Port, spans
+from ..vnnlib import Factor, Specification, output_column
+from .members import Member
+
+_STANDARD_DOMAINS = ("", "ai.onnx")
+_LEAST_OPSET = 7  # from which the nodes added here keep their form
+_LEAST_IR_VERSION = 4  # from which weights need not be listed as inputs
+
+
+class _Graph:
+    def __init__(self) -> None:
+        self.nodes: list[NodeProto] = []
+        self.weights: list[TensorProto] = []
+        self.inputs: list[ValueInfoProto] = []
+
+    def add(self, operator: str, *operands: str | np.ndarray, result: str = "", **attributes: int) -> str:
+        names = [operand if isinstance(operand, str) else self._constant(operand) for operand in operands]
+        result = result or f"query_{len(self.nodes)}"
+        self.nodes.append(helper.make_node(operator, names, [result], **attributes))  # type: ignore[arg-type]
+        return result
+
+    def flat_doubles(self, name: str) -> str:
+        return self.add("Cast", self.add("Reshape", name, np.array([-1])), to=TensorProto.DOUBLE)
+
+    def include(self, model: ModelProto, prefix: str) -> None:
+        for node in model.graph.node:
+            self.nodes.append(renamed := NodeProto())
+            renamed.CopyFrom(node)
+            renamed.name = node.name and prefix + node.name
+            for names in renamed.input, renamed.output:
+                names[:] = [name and prefix + name for name in names]
+        for weight in model.graph.initializer:
+            self.weights.append(copy := TensorProto())
+            copy.CopyFrom(weight)
+            copy.name = prefix + weight.name
+
+    def _constant(self, array: np.ndarray) -> str:
+        self.weights.append(numpy_helper.from_array(array, f"query_constant_{len(self.weights)}"))
+        return self.weights[-1].name
+
+
+def joined(members: Sequence[Member], places: np.ndarray, specification: Specification, deadline: Deadline) -> Network:
+    """`places` has the place of each declared input among the network's inputs, which lie in order of their types."""
+    place = f"{specification.source}: cannot be joined with its networks"
+    network = Member.of_changed(_composed(members, places, specification, deadline), place, deadline).network
+    # The importer compares the network with the joined model only, which a change of operator set may have altered.
+    point = network.rounded(np.random.default_rng(0).random(network.input_size))
+    parts = np.split(point[places], np.cumsum([member.network.input_size for member in members[:-1]], dtype=int))
+    expected = np.concatenate([member.network.replay(part) for member, part in zip(members, parts, strict=True)])
+    if not np.allclose(network.replay(point)[: len(expected)], expected, equal_nan=True):
+        raise InputError(f"{place}: their outputs change in a common operator set; export each in the same set")
+    return network
+
+
+def _composed(
+    members: Sequence[Member], places: np.ndarray, specification: Specification, deadline: Deadline
+) -> ModelProto:
+    graph = _Graph()
+    models = _in_one_opset([member.model(deadline) for member in members], specification.source)
+    ports = [
+        replace(port, name=f"{number}/{port.name}")
+        for number, member in enumerate(members)
+        for port in member.network.inputs
+    ]
+    inputs, outputs = [], []
+    for dtype in dict.fromkeys(port.dtype for port in ports):
+        inputs.append(_feed(graph, {port: places[span] for port, span in spans(ports) if port.dtype == dtype}))
+    for number, (member, model) in enumerate(zip(members, models, strict=True)):
+        graph.include(model, prefix := f"{number}/")
+        outputs += [graph.flat_doubles(prefix + port.name) for port in member.network.outputs]
+    if specification.products:
+        outputs += _products(graph, [*map(graph.flat_doubles, inputs), *outputs], specification)
+    results = [helper.make_tensor_value_info(name, TensorProto.DOUBLE, None) for name in outputs]
+    versions = dict(sorted((_domain(entry.domain), entry.version) for model in models for entry in model.opset_import))
+    return helper.make_model(
+        helper.make_graph(graph.nodes, "query", graph.inputs, results, graph.weights),
+        ir_version=max(_LEAST_IR_VERSION, *(model.ir_version for model in models)),
+        opset_imports=[helper.make_opsetid(*entry) for entry in versions.items()],
+    )
+
+
+def _domain(name: str) -> str:
+    return "" if name in _STANDARD_DOMAINS else name
+
+
+def _in_one_opset(models: list[ModelProto], source: str) -> list[ModelProto]:
+    # Two models may give one name to different functions.
+    models = [inliner.inline_local_functions(model) if model.functions else model for model in models]
+    own = [next(entry.version for entry in model.opset_import if not _domain(entry.domain)) for model in models]
+    newest = max(_LEAST_OPSET, *own)
+    try:
+        return [
+            model if opset == newest else version_converter.convert_version(model, newest)
+            for model, opset in zip(models, own, strict=True)
+        ]
+    except (RuntimeError, version_converter.ConvertError):
+        cause = f"one of its networks cannot be converted to operator set {newest}; export each in that set"
+        raise InputError(f"{source}: {cause}") from None
+
+
+def _feed(graph: _Graph, places: dict[Port, np.ndarray]) -> str:
+    """Adds the graph's input for one element type, and gathers each of these tensors from it."""
+    used = np.unique(np.concatenate(list(places.values())))
+    first, name = next(iter(places)), f"query_input_{len(graph.inputs)}"
+    shape = first.shape if first.size == len(used) else (len(used),)  # the bounds make use of an image's shape
+    graph.inputs.append(helper.make_tensor_value_info(name, helper.np_dtype_to_tensor_dtype(first.dtype), shape))
+    flat = graph.add("Reshape", name, np.array([-1]))
+    for port, own in places.items():
+        graph.add("Gather", flat, (own - used[0]).reshape(port.shape), result=port.name)
+    return name
+
+
+def _products(graph: _Graph, variables: list[str], specification: Specification) -> list[str]:
+    """Products that do not read each other are made together. In float64, that of two float32 numbers is exact."""
+    input_size, products = len(specification.integer), specification.products
+    first = input_size + specification.output_size
+
+    def column(variable: int) -> int:
+        return variable if variable >= 0 else input_size + output_column(variable, specification.output_size)
+
+    depths: list[int] = []
+    for left, right in products:
+        columns = map(column, left.variables + right.variables)
+        depths.append(1 + max((depths[place - first] for place in columns if place >= first), default=0))
+    order = np.argsort(depths, kind="stable")
+    places = np.append(np.arange(first), first + np.argsort(order))
+
+    def factors(known: str, rows: Sequence[Factor]) -> str:
+        terms = [[places[column(variable)] for variable in row.variables] for row in rows]
+        used = np.unique(np.concatenate(terms))
+        weight = np.zeros((len(used), len(rows)))
+        for number, row in enumerate(rows):
+            np.add.at(weight[:, number], np.searchsorted(used, terms[number]), row.coefficients)
+        sums = graph.add("MatMul", graph.add("Gather", known, used[None]), weight)
+        return graph.add("Add", sums, np.array([row.constant for row in rows]))
+
+    known = graph.add("Concat", *variables, axis=0)
+    for _, numbers in groupby(order, depths.__getitem__):
+        lefts, rights = zip(*(products[number] for number in numbers), strict=True)
+        made = graph.add("Reshape", graph.add("Mul", factors(known, lefts), factors(known, rights)), np.array([-1]))
+        known = graph.add("Concat", known, made, axis=0)
+    return [graph.add("Gather", known, places[first:])]
