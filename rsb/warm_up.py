@@ -17,6 +17,7 @@ from .attack import Gait, Landscape
 from .bounds import Effort
 from .compiled import METER, WIDTH, all_cached
 from .formats import Affine, Case, Goal, Layer, Network, Port, Region
+from .operators import SERVICE
 from .search import Cut, InputProblem, Optimise, Propagate, RootBounds, Rules, Subproblem, Tighten, under_rules
 from .support import NEVER
 
@@ -32,6 +33,7 @@ def compile_if_needed() -> None:
 def load_kernels() -> None:
     """Call each kernel once, on a toy problem."""
     load_some_kernels(moves=True, policies=True)
+    SERVICE.link()
     import_module("scipy.special")
 
 

@@ -9,7 +9,6 @@ from scipy.special import expit
 
 from rsb.formats import Affine, Layer, Network
 from rsb.formats.onnx import read_model, read_network
-from rsb.operators import operator_named
 from rsb.support import NEVER, InputError
 
 from . import runtime
@@ -91,7 +90,7 @@ class LeafNetwork:
         if isinstance(network, InputError) or network.softmax or not np.abs([lower, upper]).max() < 1e30:
             return -np.inf, np.inf
         for layer in network.layers:
-            ends = layer.operator.image(*affine_ends(layer, lower, upper))
+            ends = layer.image(*affine_ends(layer, lower, upper))
             lower, upper = np.append(lower, ends[0]), np.append(upper, ends[1])
         low, high = affine_ends(network.output, lower, upper)
         return (float(low[output]), float(high[output])) if np.abs([*lower, *upper]).max() < 1e30 else (-np.inf, np.inf)
@@ -106,6 +105,8 @@ class LeafNetwork:
     def _blocks(self) -> list[_Block]:
         if isinstance(network := self.imported, InputError) or not self.is_predictable:
             return []
+        if any(layer.operator.is_linked for layer in network.layers):
+            return []  # with no bound on their error, every row is left to onnxruntime
         blocks = []
         for layer in *network.layers, network.output:
             used = layer.weight.indices
@@ -134,8 +135,6 @@ class LeafNetwork:
                 errors[rows], sizes[rows] = np.where(most < 0, 0, error), np.maximum(most, 0)
             elif activation == "sigmoid":
                 values[rows], errors[rows], sizes[rows] = expit(z), error / 4 + _SIGMOID_ERROR, 1
-            elif activation:  # with no bound on its error, every row is left to onnxruntime
-                values[rows], errors[rows], sizes[rows] = operator_named(activation).exact(z), np.inf, 1
         return z, error + _SOFTMAX_TIE * getattr(self.imported, "softmax", False)
 
 

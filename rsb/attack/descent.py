@@ -20,9 +20,11 @@ from rsb.compiled import (
     store,
     where,
 )
-from rsb.operators import blurred_derivative_at, value_at
+from rsb.operators import blurred_derivative_at, has_jumps, value_at
 
-from .packing import BLOCK, LINEAR, Goals, Weights
+from .packing import BLOCK, LINEAR, PRODUCTS, Goals, Weights
+
+_LEAST_BLUR_OF_JUMPS = 0.05
 
 
 class Box(NamedTuple):
@@ -101,6 +103,8 @@ def _activate(kind: int, first: int, end: int, tape: Tape, blur: Lanes) -> None:
     magnitude = _zeros()
     for at in range(first, end, WIDTH):
         magnitude += abs(load(tape.values, at))
+    if has_jumps(kind):  # it has no slope of its own to come down to
+        blur = maximum(blur, _LEAST_BLUR_OF_JUMPS)
     reach = blur * magnitude * (WIDTH / max(end - first, 1))
     for at in range(first, end, WIDTH):
         z = load(tape.values, at)
@@ -108,13 +112,25 @@ def _activate(kind: int, first: int, end: int, tape: Tape, blur: Lanes) -> None:
         store(tape.slopes, at, blurred_derivative_at(kind, z, reach))
 
 
+@inlined
+def _multiply_pairs(first: int, end: int, tape: Tape) -> None:
+    half = (end - first) // 2
+    for at in range(first, first + half, WIDTH):
+        left, right = load(tape.values, at), load(tape.values, at + half)
+        store(tape.values, at, left * right)
+        store(tape.slopes, at, right)
+        store(tape.slopes, at + half, left)
+
+
 @routine
 def _forward(weights: Weights, tape: Tape, blur: Lanes) -> None:
     for layer in range(len(weights.kinds)):
         for block in range(weights.first_block[layer], weights.first_block[layer + 1]):
             _multiply(weights, block, tape.values)
-        if weights.kinds[layer] != LINEAR:
-            first, end = weights.first_variable[layer] * WIDTH, weights.first_variable[layer + 1] * WIDTH
+        first, end = weights.first_variable[layer] * WIDTH, weights.first_variable[layer + 1] * WIDTH
+        if weights.kinds[layer] == PRODUCTS:
+            _multiply_pairs(first, end, tape)
+        elif weights.kinds[layer] != LINEAR:
             _activate(weights.kinds[layer], first, end, tape, blur)
 
 
@@ -122,8 +138,12 @@ def _forward(weights: Weights, tape: Tape, blur: Lanes) -> None:
 def _backward(weights: Weights, tape: Tape, top: int) -> None:
     """Carry the gradient from the pre-activations of layer `top` down to the inputs."""
     for layer in range(top, -1, -1):
-        if layer != top:
-            for at in range(weights.first_variable[layer] * WIDTH, weights.first_variable[layer + 1] * WIDTH, WIDTH):
+        first, end = weights.first_variable[layer] * WIDTH, weights.first_variable[layer + 1] * WIDTH
+        if layer != top and weights.kinds[layer] != LINEAR:
+            half = (end - first) // 2 if weights.kinds[layer] == PRODUCTS else 0
+            for at in range(first, first + half, WIDTH):
+                store(tape.gradient, at + half, load(tape.gradient, at))
+            for at in range(first, end, WIDTH):
                 store(tape.gradient, at, load(tape.gradient, at) * load(tape.slopes, at))
         for block in range(weights.first_block[layer], weights.first_block[layer + 1]):
             _multiply_transposed(weights, block, tape.gradient)

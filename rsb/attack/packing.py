@@ -10,11 +10,11 @@ from weakref import WeakKeyDictionary
 import numpy as np
 
 from rsb.compiled import kernel
-from rsb.formats import Affine, Goal, Network
+from rsb.formats import Affine, Goal, Layer, Network, Products
 from rsb.operators import kind_of
 
 BLOCK = 8  # rows that share one list of columns, so that one load feeds eight multiplications
-LINEAR = -1  # in place of an operator's kind
+LINEAR, PRODUCTS = -1, -2  # in place of an operator's kind
 
 
 class Weights(NamedTuple):
@@ -66,9 +66,15 @@ def _offsets(counts: Sequence[int] | np.ndarray) -> np.ndarray:
     return offsets
 
 
+def _kind(layer: Layer) -> int:
+    if isinstance(layer, Products):
+        return PRODUCTS
+    return LINEAR if layer.operator.is_identity else kind_of(layer.activation)
+
+
 def _pack_network(network: Network) -> Weights:
     layers = (*network.layers, network.output)
-    kinds = np.array([kind_of(layer.activation) for layer in network.layers] + [LINEAR])
+    kinds = np.array([*map(_kind, network.layers), LINEAR])
     first_variable = network.input_size + _offsets([len(layer.bias) for layer in layers])
     packed = [
         _pack_layer(layer, first, first_variable[-1]) for layer, first in zip(layers, first_variable[:-1], strict=True)

@@ -1,6 +1,8 @@
 """Root bounds: the interval of every neuron on a box, and the network with its stable neurons folded out."""
 
+from .domains import OutOfDomain
 from .plain import PlainIntervals
-from .relaxation import Effort, Relaxation
+from .relaxation import Relaxation
+from .row_bounds import Effort
 
-__all__ = ["Effort", "PlainIntervals", "Relaxation"]
+__all__ = ["Effort", "OutOfDomain", "PlainIntervals", "Relaxation"]

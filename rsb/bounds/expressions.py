@@ -62,6 +62,11 @@ class Expressions:
         self._constant[variables] += constant
         self._size[variables] += np.abs(constant)
 
+    def fix(self, variables: np.ndarray, least: np.ndarray, most: np.ndarray, is_exact: bool) -> None:
+        """Make the variables constants, known to lie between `least` and `most`, or within a rounding of there."""
+        self._constant[variables], self._size[variables] = least / 2 + most / 2, np.maximum(-least, most)
+        self._error[variables] = most - least + (0 if is_exact else 8 * ROUNDING * self._size[variables])
+
     def pass_through(self, variables: np.ndarray, rows: Rows, which: np.ndarray) -> None:
         """Make the variables equal to some of the rows, as an active ReLU is."""
         start = rows.first_block + rows.matrix.start

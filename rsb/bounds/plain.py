@@ -49,7 +49,7 @@ class PlainIntervals:
 
     def add(self, layer: Layer, intervals: np.ndarray) -> None:
         """Go on to the next layer, given the best intervals known for this one."""
-        least, most = layer.operator.image(*intervals.T)
+        least, most = layer.image(*intervals.T)
         least, most = least - 4 * ROUNDING * np.abs(least), most + 4 * ROUNDING * np.abs(most)
         size = np.maximum(np.abs(least), np.abs(most))
         if layer.base is not None:

@@ -16,6 +16,7 @@ from .lanes import (
     lowest_bit,
     maximum,
     minimum,
+    narrowed,
     padded,
     pointer,
     power_of_two,
@@ -27,6 +28,7 @@ from .lanes import (
     widen,
     with_lane,
 )
+from .linking import Service, Table, stack_memory
 from .work import (
     BLOCK,
     CALL,
@@ -74,6 +76,8 @@ __all__ = [
     "Direct",
     "Lanes",
     "Pointer",
+    "Service",
+    "Table",
     "add_row",
     "add_rows",
     "aligned_zeros",
@@ -94,6 +98,7 @@ __all__ = [
     "lowest_bit",
     "maximum",
     "minimum",
+    "narrowed",
     "padded",
     "pointer",
     "power_of_two",
@@ -101,6 +106,7 @@ __all__ = [
     "spend",
     "splat",
     "sqrt",
+    "stack_memory",
     "store",
     "total",
     "where",

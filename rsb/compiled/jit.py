@@ -11,7 +11,7 @@ from numba.core.caching import FunctionCache
 from numba.core.registry import cpu_target
 
 njit: Any = numba.njit  # its annotations lack the options below
-_KERNELS: list[Any] = []
+_CACHES: list[Any] = []
 
 
 @cache
@@ -19,6 +19,8 @@ def _digest(folder: Path) -> str:
     """Of the sources that a kernel in this folder can call: its own folder's, and the shared ones."""
     folders = folder, *(Path(__file__).parents[1] / name for name in ("compiled", "operators", "bounds/kernel"))
     sources = sorted({path for one in folders for path in one.glob("[!_]*.py")})
+    if folder.parent.name == "strategies":  # these read a trail by the places of its fields
+        sources.append(Path(__file__).parents[1] / "search" / "trails.py")
     return hashlib.sha256(b"".join(path.read_bytes() for path in sources)).hexdigest()
 
 
@@ -46,7 +48,24 @@ def kernel(function: Callable[..., Any]) -> Any:
     """Compile a function that Python calls. It releases the GIL and is cached on disk."""
     compiled = njit(**_OPTIONS)(function)
     compiled._cache = _PackageCache(function)
-    _KERNELS.append(compiled)
+    _CACHES.append(compiled._cache)
+    return compiled
+
+
+def c_function(function: Callable[..., Any], signature: Any) -> Callable[[], Any]:
+    """A way to get the function with C's calling convention. It is compiled, or loaded from the disk, on first use."""
+    _CACHES.append(kept := _PackageCache(function))
+
+    @cache
+    def compiled() -> Any:
+        from numba.core.ccallback import CFunc
+
+        options = {name: _OPTIONS[name] for name in ("error_model", "_nrt")}
+        made: Any = CFunc(function, (signature.args, signature.return_type), {}, options)
+        made._cache = kept
+        made.compile()
+        return made
+
     return compiled
 
 
@@ -54,8 +73,7 @@ def all_cached() -> bool:
     """Whether the disk holds this processor's code for each kernel imported so far."""
     processor = cpu_target.target_context.codegen().magic_tuple()
     return all(
-        any((key[1], key[-1]) == (processor, kept.digest) for key in kept._cache_file._load_index())
-        for kept in (compiled._cache for compiled in _KERNELS)
+        any((key[1], key[-1]) == (processor, kept.digest) for key in kept._cache_file._load_index()) for kept in _CACHES
     )
 
 

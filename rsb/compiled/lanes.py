@@ -208,6 +208,15 @@ def widen(typing: Any, lanes: Any) -> Any:
 
 
 @intrinsic
+def narrowed(typing: Any, lanes: Any) -> Any:
+    """From float64 to float32."""
+    narrow = _LanesType(types.float32)
+    return narrow(lanes), lambda context, builder, signature, values: builder.fptrunc(
+        values[0], context.get_value_type(narrow)
+    )
+
+
+@intrinsic
 def bits(typing: Any, mask: Any) -> Any:
     """The mask as an integer, with lane k in bit k."""
     return types.intp(mask), lambda context, builder, signature, values: builder.zext(

@@ -34,6 +34,10 @@ class Layer(Affine):
     def operator(self) -> Operator:
         return operator_named(self.activation)
 
+    @property
+    def is_never_negative(self) -> bool:
+        return self.operator.is_never_negative
+
     def apply(self, z: np.ndarray) -> np.ndarray:
         """The variables, given the rows' values along the first axis."""
         return self.operator.exact(z)
@@ -51,6 +55,15 @@ class Products(Layer):
     """
 
     activation: str = "square"
+
+    def __post_init__(self) -> None:
+        weight, count = self.weight, len(self.bias)
+        if count % 2 or (np.diff(weight.indptr) != 1).any() or (weight.data != 1).any() or self.bias.any():
+            raise ValueError("the factors of products must be pairs of variables")
+
+    @property
+    def is_never_negative(self) -> bool:
+        return False
 
     def apply(self, z: np.ndarray) -> np.ndarray:
         left, right = np.split(z, 2)

@@ -1,5 +1,6 @@
-"""The nonlinearities. Each is one file that gives its value, lines, split points and float64 check."""
+"""The nonlinearities. Each gives its value, lines, split points and float64 check."""
 
+from .constants import FIRST_LINKED_KIND, has_jumps, is_linked, is_rectifier, narrowest_of, price_of, stake_of
 from .contract import Operator
 from .registry import (
     OPERATORS,
@@ -8,27 +9,29 @@ from .registry import (
     exact_value_at,
     fit_lines,
     gap_of,
-    is_rectifier,
     kind_of,
     least_term,
     line_gradient,
-    narrowest_of,
     operator_named,
     place_lines,
     split_point_of,
-    stake_of,
     turn_lines,
     value_at,
 )
+from .requests import SERVICE
 
 __all__ = [
+    "FIRST_LINKED_KIND",
     "OPERATORS",
+    "SERVICE",
     "Operator",
     "blurred_derivative_at",
     "derivative_at",
     "exact_value_at",
     "fit_lines",
     "gap_of",
+    "has_jumps",
+    "is_linked",
     "is_rectifier",
     "kind_of",
     "least_term",
@@ -36,6 +39,7 @@ __all__ = [
     "narrowest_of",
     "operator_named",
     "place_lines",
+    "price_of",
     "split_point_of",
     "stake_of",
     "turn_lines",

@@ -14,7 +14,7 @@ Line = tuple[Any, Any]  # slope and shift
 
 @dataclass(frozen=True)
 class Operator:
-    """A proof rests on `is_rectifier`, `is_never_negative`, `exact`, `image` and `least_term`.
+    """A proof rests on `is_rectifier`, `is_never_negative`, `jumps_within`, `exact`, `image` and `Code.least_term`.
 
     Mistakes in the rest can only slow the search down.
     """
@@ -22,11 +22,10 @@ class Operator:
     name: str
     is_rectifier: bool  # f is max(z, 0), so a neuron whose sign is known is linear and is folded out
     is_never_negative: bool
-    stake: float  # how far f rises over a typical interval, against a ReLU
     narrowest: float  # an interval that is no wider is not split
-    runtime_error: float  # the absolute error of onnxruntime's f, in float32 epsilons
+    runtime_error: float  # the error of onnxruntime's f, in float32 epsilons of 1 or of f, whichever is larger
 
-    # On float64 arrays
+    # On float64 arrays. Outside the domain of f the results are not finite.
     exact: Callable[[np.ndarray], np.ndarray]
     image: Callable[[np.ndarray, np.ndarray], tuple[np.ndarray, np.ndarray]]  # of intervals, to within a rounding
     linearised: Callable[..., tuple[np.ndarray, ...]]  # (lower, upper) that cannot be split: slope, shift, largest miss
@@ -34,7 +33,21 @@ class Operator:
     # On torch tensors: (the fields of `Dual` by name) to the lines below and above
     batched_lines: Callable[[Mapping[str, Any]], tuple[Line, Line]]
 
-    # Compiled, on float32 vectors
+    stake: float = 1.0  # how far f rises over a typical interval, against a ReLU
+    jumps_within: float | None = None  # f is a staircase, with a jump at each whole number up to this magnitude
+    price: int = 0  # of `least_term` on one vector, in float64 evaluations of a curve
+    is_linked: bool = False  # its code is compiled apart from the kernels
+
+    @property
+    def is_identity(self) -> bool:
+        return self.name == "identity"
+
+
+@dataclass(frozen=True)
+class Code:
+    """What kernels call. The ReLU's and the sigmoid's is compiled into them, and all other operators are linked."""
+
+    # On float32 vectors
     value: Callable[..., Any]  # (z)
     derivative: Callable[..., Any]  # (z, f(z))
     blurred_derivative: Callable[..., Any]  # (z, reach): smoothed over about that distance, for the attack
@@ -44,7 +57,7 @@ class Operator:
     line_gradient: Callable[..., Any]  # (state, j, coefficient, z): of the bound, in what is learned
     turn_lines: Callable[..., Any]  # (state, j, step, direction): move what is learned, and place the lines
 
-    # Compiled, in float64
+    # In float64
     least_term: Callable[..., Any]  # vectors (a, λ, lower, upper): in each lane, at most the least a f(z) - λ z
     exact_value: Callable[..., Any]  # (z), on one number
     gap: Callable[..., Any]  # (lower, upper), on numbers: about how far the lines stray from f

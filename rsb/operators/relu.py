@@ -7,7 +7,7 @@ import numpy as np
 
 from rsb.compiled import Lanes, inlined, load, maximum, minimum, splat, sqrt, store, where
 
-from .contract import Line, Operator, State
+from .contract import Code, Line, Operator, State
 
 _ALPHA_STEP = 0.15
 
@@ -93,9 +93,10 @@ def _gap(lower: float, upper: float) -> float:
 
 
 RELU = Operator(
-    "relu", is_rectifier=True, is_never_negative=True, stake=1.0, narrowest=0.0, runtime_error=0.0,
-    exact=_exact, image=lambda lower, upper: (_exact(lower), _exact(upper)), linearised=_linearised,
-    batched_lines=_batched_lines, value=_value, derivative=_derivative, blurred_derivative=_blurred_derivative,
-    split_point=_split_point, enclose=_enclose, place_lines=_place_lines, line_gradient=_line_gradient,
-    turn_lines=_turn_lines, least_term=_least_term, exact_value=_exact_value, gap=_gap,
+    "relu", is_rectifier=True, is_never_negative=True, narrowest=0.0, runtime_error=0.0, exact=_exact,
+    image=lambda lower, upper: (_exact(lower), _exact(upper)), linearised=_linearised, batched_lines=_batched_lines,
+)  # fmt: skip
+CODE = Code(
+    _value, _derivative, _blurred_derivative, _split_point, _enclose, _place_lines, _line_gradient, _turn_lines,
+    _least_term, _exact_value, _gap,
 )  # fmt: skip

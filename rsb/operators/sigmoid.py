@@ -25,9 +25,9 @@ from rsb.compiled import (
     with_lane,
 )
 
-from .contract import Line, Operator, State
+from .contract import Code, Line, Operator, State
+from .tangents import move_tangent, tangent_gradient
 
-_TANGENT_STEP = 0.1  # in widths of the interval
 _CURVATURE = 0.1  # above the largest |σ''|
 
 
@@ -125,15 +125,8 @@ def _enclose(state: State, j: int) -> None:
 
 
 @inlined
-def _line_gradient(state: State, j: int, coefficient: Lanes, z: Lanes) -> Lanes:
-    return abs(coefficient) * (z - load(state.tangent, j))
-
-
-@inlined
 def _turn_lines(state: State, j: int, step: float, direction: Lanes) -> None:
-    lower, upper = load(state.lower, j), load(state.upper, j)
-    tangent = load(state.tangent, j) + step * _TANGENT_STEP * (upper - lower) * direction
-    store(state.tangent, j, minimum(maximum(tangent, lower), upper))
+    move_tangent(state, j, step, direction)
     _place_lines(state, j)
 
 
@@ -175,7 +168,9 @@ def _gap(lower: float, upper: float) -> float:
 SIGMOID = Operator(
     "sigmoid", is_rectifier=False, is_never_negative=True, stake=0.15, narrowest=2e-3, runtime_error=1.0,
     exact=_exact, image=lambda lower, upper: (_exact(lower), _exact(upper)), linearised=_linearised,
-    batched_lines=_batched_lines, value=_value, derivative=_derivative, blurred_derivative=_blurred_derivative,
-    split_point=_split_point, enclose=_enclose, place_lines=_place_lines, line_gradient=_line_gradient,
-    turn_lines=_turn_lines, least_term=_least_term, exact_value=_exact_value, gap=_gap,
+    batched_lines=_batched_lines, price=4 * WIDTH,
+)  # fmt: skip
+CODE = Code(
+    _value, _derivative, _blurred_derivative, _split_point, _enclose, _place_lines, tangent_gradient, _turn_lines,
+    _least_term, _exact_value, _gap,
 )  # fmt: skip

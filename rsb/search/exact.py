@@ -16,8 +16,13 @@ MAX_FREE_INPUTS, MAX_PRODUCTS = 128, 300_000  # the second counts weights times 
 _rational: Callable[[Any], np.ndarray] = np.frompyfunc(Fraction, 1, 1)
 
 
+def is_piecewise_linear(network: Network) -> bool:
+    operators = (layer.operator for layer in network.layers)
+    return all(one.is_rectifier or one.is_identity or one.jumps_within is not None for one in operators)
+
+
 def excludes_exactly(subproblem: Subproblem, lower: np.ndarray, upper: np.ndarray, deadline: Deadline) -> bool | None:
-    """Whether no point of a part of the box meets the goal with every ReLU on the side that it was given.
+    """Whether no point of a part of the box meets the goal with every ReLU and jump on the side that it was given.
 
     None if the network is too large for this, or has curves.
     """
@@ -30,7 +35,7 @@ def excludes_exactly(subproblem: Subproblem, lower: np.ndarray, upper: np.ndarra
     free, numbers = np.flatnonzero(is_free), len(lower) + sum(affine.weight.nnz for affine in affines)
     if len(free) > MAX_FREE_INPUTS or numbers * (len(free) + 1) > MAX_PRODUCTS:
         return None
-    if not all(layer.operator.is_rectifier for layer in network.layers):
+    if not is_piecewise_linear(network):
         return None
     spend(CALL, 4 * numbers * (len(free) + 1))  # each product of fractions is a few calls
 
@@ -45,15 +50,30 @@ def excludes_exactly(subproblem: Subproblem, lower: np.ndarray, upper: np.ndarra
         conditions.append(sign * _plus(inputs[free], -ends[free]))
         strict.append(np.zeros(len(free), bool) if is_open is None else (is_open & (ends == whole))[free])
 
-    origin = problem.relaxation.origin
-    is_active = dict(zip(origin.tolist(), problem.intervals(subproblem)[1] > 0, strict=True))
-    for layer, intervals in zip(network.layers, problem.relaxation.intervals, strict=True):
+    origin, intervals = problem.relaxation.origin, np.vstack([np.zeros((len(lower), 2)), *problem.relaxation.intervals])
+    intervals[origin[origin >= 0]] = problem.intervals(subproblem).T[origin >= 0]
+    for layer in network.layers:
         z, names = _apply(layer, variables, deadline), len(variables) + np.arange(len(layer.bias))
-        active = np.array([is_active.get(name, top > 0) for name, top in zip(names, intervals[:, 1], strict=True)])
-        was_split = np.isin(names, origin)
-        conditions.append(np.where(active[:, None], -z, z)[was_split])
-        strict.append(np.zeros(was_split.sum(), bool))
-        variables = np.vstack([variables, z * active[:, None]])
+        was_split, operator = np.isin(names, origin), layer.operator
+        if operator.is_rectifier:
+            active = intervals[names, 1] > 0
+            conditions.append(np.where(active[:, None], -z, z)[was_split])
+            strict.append(np.zeros(was_split.sum(), bool))
+            z = z * active[:, None]
+        elif operator.jumps_within is not None:
+            below = np.floor(intervals[names, 0]).clip(
+                -operator.jumps_within - 1, operator.jumps_within
+            )  # the last jump
+            if (operator.exact(intervals[names, 1]) != operator.exact(below)).any():
+                return None
+            has_below, has_above = (
+                was_split & (below >= -operator.jumps_within),
+                was_split & (below < operator.jumps_within),
+            )
+            conditions += [-_plus(z, -below)[has_below], _plus(z, -below - 1)[has_above]]
+            strict += [np.zeros(has_below.sum(), bool), np.ones(has_above.sum(), bool)]
+            z = _plus(z * 0, operator.exact(below))
+        variables = np.vstack([variables, z])
 
     rows = _rational(goal.outputs) @ _apply(network.output, variables, deadline)
     conditions.append(_plus(rows if goal.inputs is None else rows + _rational(goal.inputs) @ inputs, -goal.limits))
@@ -62,7 +82,7 @@ def excludes_exactly(subproblem: Subproblem, lower: np.ndarray, upper: np.ndarra
 
 def excluded_by_signs(network: Network, goal: Goal) -> bool:
     """Whether a strict row asks for less than activations can give, as `y < 0` does of a final ReLU."""
-    if not all(layer.operator.is_never_negative for layer in network.layers):
+    if not all(layer.is_never_negative for layer in network.layers):
         return False
     weight, bias = network.output.weight, network.output.bias
     for row in np.flatnonzero(goal.strict):

@@ -19,7 +19,7 @@ _WORK_OF_A_WEIGHT = 10  # on the meter, which a strategy's moves are counted by
 
 class LateAttacks:
     def __init__(self, case: Case, roots: list[Subproblem], deadline: Deadline) -> None:
-        self._case, self._goals, self._deadline = case, goals_of(roots), deadline
+        self._case, self._goals, self._deadline = case, list(dict.fromkeys(goals_of(roots))), deadline
         problem, self._lock = roots[0].problem, threading.Lock()
         self._split_work = 2 * (len(problem.folded.rows.values) + _WORK_OF_A_SUBPROBLEM)
         self._split_work *= problem.weight_of_a_split

@@ -16,7 +16,7 @@ from rsb.support import Deadline
 
 from . import reasons
 from .budget import Budget
-from .exact import excludes_exactly
+from .exact import excludes_exactly, is_piecewise_linear
 from .problem import Subproblem
 
 _CALLS_IN_A_PROGRAMME = 2000
@@ -63,7 +63,7 @@ def _reason(subproblem: Subproblem, nearest: np.ndarray) -> str:
     doubt = _CLEARLY * (np.abs(goal.outputs) @ np.abs(outputs) + np.abs(goal.limits))
     if np.where(is_input_row(goal), excess <= doubt + _CLEARLY, excess < -doubt).all():
         return reasons.UNCONFIRMED
-    return reasons.ROUNDING if all(layer.operator.is_rectifier for layer in network.layers) else reasons.CURVES
+    return reasons.ROUNDING if is_piecewise_linear(network) else reasons.CURVES
 
 
 class _Leaf:
@@ -79,8 +79,8 @@ class _Leaf:
         folded, kinds = problem.folded, np.repeat(problem.folded.kind, WIDTH)
         self._lower, self._upper = lower, upper = problem.intervals(subproblem).astype(float)
         lines, is_curved = np.empty((3, folded.neurons)), np.empty(folded.neurons, bool)
-        for kind, known in enumerate(OPERATORS):
-            own = kinds == kind
+        for kind in set(folded.kind.tolist()):
+            known, own = OPERATORS[kind], kinds == kind
             lines[:, own], is_curved[own] = known.linearised(lower[own], upper[own]), not known.is_rectifier
         self._slope, shift, slack = lines
         self._rows = _as_sparse(folded.exact_rows, folded.inputs + folded.neurons)

@@ -8,9 +8,10 @@ import numpy as np
 from rsb.attack import attack
 from rsb.bounds import Effort, PlainIntervals, Relaxation
 from rsb.bounds.kernel import intercepts_of
-from rsb.formats import Case, Goal, Witness, is_input_row, shrunk, whole_numbers
+from rsb.formats import Case, Goal, Region, Witness, is_input_row, shrunk, whole_numbers
 from rsb.support import NEVER, Deadline
 
+from .domain_parts import in_parts
 from .exact import excluded_by_signs
 from .input_problem import InputProblem, has_curves
 from .neuron_problem import NeuronProblem, goals_of, under_rules
@@ -35,13 +36,19 @@ def analyse_root(
     case: Case, deadline: Deadline = NEVER, splitting: Splitting = "auto", threads: int = 1
 ) -> Witness | list[Subproblem]:
     """A counterexample, or the open roots of the goals that the root bounds do not exclude."""
-    root = _cheap_rounds(case, deadline, splitting, threads, None)
+    return in_parts(case, deadline, lambda part: _all_rounds(case, part, deadline, splitting, threads))
+
+
+def _all_rounds(
+    case: Case, part: Region, deadline: Deadline, splitting: Splitting, threads: int
+) -> Witness | list[Subproblem]:
+    root = _cheap_rounds(case, part, deadline, splitting, threads, None)
     if not isinstance(root, RootBounds):
         return root
     for level, effort in enumerate(_BRANCHED, 1):
         if not root.is_worth(effort):
             break
-        if level > 1 and (witness := attack(case, root.goals, level, deadline)):
+        if level > 1 and (witness := attack(case, root.goals, level, deadline, box=(part.lower, part.upper))):
             return witness
         gap = root.gap()
         root.tighten(effort)
@@ -54,26 +61,31 @@ def start_strategy(
     case: Case, deadline: Deadline = NEVER, splitting: Splitting = "auto", threads: int = 1
 ) -> Witness | list[Subproblem]:
     """A counterexample, or what the cheap rounds leave open, as one subproblem that takes every move."""
-    rules = Rules(splitting, threads)
-    found = _cheap_rounds(case.snapping(), deadline, splitting, threads, rules)
-    if not isinstance(found, RootBounds):
-        return found
-    return [root] if found.open and not (root := under_rules(found.open, rules)).closed else []
+    rules, case = Rules(splitting, threads), case.snapping()
+
+    def analyse(part: Region) -> Witness | list[Subproblem]:
+        found = _cheap_rounds(case, part, deadline, splitting, threads, rules)
+        if not isinstance(found, RootBounds):
+            return found
+        return [root] if found.open and not (root := under_rules(found.open, rules)).closed else []
+
+    return in_parts(case, deadline, analyse)
 
 
 def _cheap_rounds(
-    case: Case, deadline: Deadline, splitting: Splitting, threads: int, rules: Rules | None
+    case: Case, part: Region, deadline: Deadline, splitting: Splitting, threads: int, rules: Rules | None
 ) -> "Witness | list[Subproblem] | RootBounds":
     """The bounds so far; or else a counterexample, or the root of a search that splits inputs."""
-    if witness := attack(case, case.region.goals, 0, deadline):
+    box = part.lower, part.upper
+    if witness := attack(case, part.goals, 0, deadline, box=box):
         return witness
-    root = RootBounds(case, deadline, threads, for_strategy=rules is not None)
+    root = RootBounds(case, deadline, threads, rules is not None, part)
     if root.open and (splitting == "inputs" or (splitting == "auto" and root.suits_input_splitting())):
         whole = InputProblem(case, root.relaxation, root.goals, rules).root()
-        return [] if whole.closed else attack(case, root.goals, 1, deadline) or [whole]
+        return [] if whole.closed else attack(case, root.goals, 1, deadline, box=box) or [whole]
     if root.open and root.depth() < _HOPELESS * len(root.open):
         root.tighten(replace(_OPTIMISED, keeps_first=rules is not None and root.relaxation.is_thinner_unfolded()))
-    if witness := attack(case, root.goals, 1, deadline):
+    if witness := attack(case, root.goals, 1, deadline, box=box):
         return witness
     return root
 
@@ -89,15 +101,19 @@ def cheap_open_goals(case: Case) -> list[Goal]:
 class RootBounds:
     """A relaxation of one case that only ever gets tighter, and the goals that it leaves open."""
 
-    def __init__(self, case: Case, deadline: Deadline, threads: int, for_strategy: bool = False) -> None:
-        """A branching rule gets neither plain intervals nor a smaller box, so that its recorded searches repeat."""
+    def __init__(
+        self, case: Case, deadline: Deadline, threads: int, for_strategy: bool = False, part: Region | None = None
+    ) -> None:
+        """On ReLUs and sigmoids a rule gets no plain intervals or smaller box, so that recorded searches repeat."""
         self._case, self._deadline, self._threads, self._for_strategy = case, deadline, threads, for_strategy
-        region = whole_numbers(shrunk(case.region), case.integer) if for_strategy else case.region
+        part = part or case.region
+        region = whole_numbers(shrunk(part), case.integer) if for_strategy else part
         if (region.lower > region.upper).any():
-            region = replace(case.region, goals=())
+            region = replace(part, goals=())
         self.goals = [goal for goal in region.goals if not excluded_by_signs(case.network, goal)]
         self.open: list[Subproblem] = []
-        plain = PlainIntervals(case.network, region) if for_strategy else None
+        has_linked = any(layer.operator.is_linked for layer in case.network.layers)
+        plain = PlainIntervals(case.network, region) if for_strategy or has_linked else None
         self._bound(Relaxation(case.network, region, Effort(0), None, deadline, threads, plain))
         if plain:
             self.open = [root for root in self.open if not plain.excludes(root.problem.goals[0])]

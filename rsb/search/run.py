@@ -137,9 +137,9 @@ class Verification:
                     return found
                 if found and (witness := self._search(found[0].problem.case, found, strategy, budget, tally)):
                     return witness
-            except OverflowError:
+            except OverflowError as error:
                 tally.undecided += 1
-                budget.reason = reasons.OVERFLOW
+                budget.reason = reasons.of_overflow(error)
         return None
 
     def _root(self, case: Case, for_rule: bool, deadline: Deadline, tally: _Tally) -> Witness | list[Subproblem]:

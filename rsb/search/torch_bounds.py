@@ -85,7 +85,7 @@ class TorchBounds:
         return improved
 
     def _optimised(self, start: Fields, iterations: int) -> Fields:
-        lower, upper = start["lower"], start["upper"]
+        lower, upper, slopes = start["lower"], start["upper"], start["low_slope"]
         stakes = start["coefficient"][:, self._inputs :].abs() * self._width
         stake = stakes.sum(1, keepdim=True) / (stakes > 0).sum(1, keepdim=True).clamp(min=1)
         steps: Any = _ALPHA_STEP, _TANGENT_STEP * (upper - lower), _BETA_STEP * stake / self._width, _WEIGHT_STEP
@@ -109,7 +109,7 @@ class TorchBounds:
             bounds.sum().backward()
             optimiser.step()
             optimiser.param_groups[0]["lr"] *= _STEP_DECAY
-            limits: Any = (0, 1), (lower, upper), (least_beta, most_beta), (0, 1)
+            limits: Any = (slopes.clamp(max=0), slopes.clamp(min=1)), (lower, upper), (least_beta, most_beta), (0, 1)
             with torch.no_grad():
                 for name, step, move, limit in zip(_LEARNED, steps, moves, limits, strict=True):
                     move.copy_((((start[name] + step * move).clamp(*limit) - start[name]) / step).nan_to_num(0, 0, 0))

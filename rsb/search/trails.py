@@ -1,7 +1,6 @@
 """What the path to a subproblem comes to, as one tuple of floats that a kernel can read without walking the path.
 
 It has a few totals, and then a record of the latest move of each kind. A level is a split with the moves before it.
-Kernels in `rsb.strategies` have these offsets compiled in, so delete their cache after moving one.
 """
 
 import numpy as np

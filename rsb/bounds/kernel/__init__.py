@@ -32,7 +32,17 @@ from .layout import (
     unpack_fields,
     view,
 )
-from .lines import activation, enclose, intercepts, narrow, split_points, splittable
+from .lines import (
+    JUMP_GAP,
+    LEAST_JUMP_GAP,
+    activation,
+    enclose,
+    intercepts,
+    looseness,
+    narrow,
+    split_points,
+    splittable,
+)
 from .polytope import Polytope
 from .scores import BABSR_MAX, INTERCEPT, MAXIMUM, best_by_lookahead, best_candidates, intercepts_of, score, take_best
 from .scratch import Scratch, scratch_for
@@ -43,6 +53,8 @@ __all__ = [
     "BETA_STEP",
     "DECAY_IN_ALL",
     "INTERCEPT",
+    "JUMP_GAP",
+    "LEAST_JUMP_GAP",
     "MAXIMUM",
     "MEAN_MEMORY",
     "NEURON_FIELDS",
@@ -77,6 +89,7 @@ __all__ = [
     "intercepts_of",
     "is_curved",
     "kind_at",
+    "looseness",
     "narrow",
     "prepare",
     "relax_vector",

@@ -33,7 +33,7 @@ from rsb.compiled import (
     total,
     widen,
 )
-from rsb.operators import least_term
+from rsb.operators import least_term, price_of
 
 from .layout import Folded, Objective, is_curved, kind_at, unpack
 from .scratch import Scratch
@@ -51,7 +51,7 @@ def relax_vector(
     add_rows(folded.exact_rows, j, multiplier, coefficient, meter)
     charge(meter, VECTOR, 2)
     if is_curved(folded, j):
-        charge(meter, EXACT_CURVE, 4 * WIDTH)
+        charge(meter, EXACT_CURVE, price_of(kind_at(folded, j)))
         summed = 0.0  # in this order, on which recorded episodes depend to the last bit
         for lane in range(WIDTH):
             summed += least[lane]

@@ -29,7 +29,7 @@ from rsb.compiled import (
 from rsb.operators import line_gradient, place_lines, stake_of, turn_lines
 
 from .layout import Dual, Folded, Objective, charge_pass, is_curved, kind_at
-from .lines import activation, enclose
+from .lines import activation, enclose, looseness
 
 F = np.float32
 OPTIMISER_FIELDS = 7  # per neuron and per objective row, in the optimiser's scratch memory
@@ -187,6 +187,8 @@ def beta_scale_of(folded: Folded, dual: Dual) -> float:
     stakes, counted = splat(F(0)), splat(F(0))
     for j in range(0, folded.neurons, WIDTH):
         stake = abs(load(dual.coefficient, folded.inputs + j) - load(dual.held, j)) * load(folded.width, j)
+        if is_curved(folded, j):
+            stake *= looseness(kind_at(folded, j), dual, j)
         stakes += stake * stake_of(kind_at(folded, j)) if is_curved(folded, j) else stake
         counted += where(stake > 0, 1, 0)
     return BETA_STEP * total(stakes) / max(total(counted), F(1))

@@ -5,7 +5,7 @@ With any multipliers and weights, and the neuron's interval cut at the pivot, it
 
 import numpy as np
 
-from rsb.bounds.kernel import Folded, Objective, is_curved, kind_at
+from rsb.bounds.kernel import Folded, Objective, kind_at
 from rsb.compiled import (
     EXACT_CURVE,
     PRODUCT,
@@ -25,7 +25,7 @@ from rsb.compiled import (
     widen,
     with_lane,
 )
-from rsb.operators import least_term
+from rsb.operators import least_term, price_of
 
 from .end_bounds import Ends
 from .groups import GROUP, Groups, add_group
@@ -64,7 +64,7 @@ def confirmed_distances(folded: Folded, groups: Groups, objective: Objective, en
             terms += least_term(kind_at(folded, k), a, multiplier + where(pulled == d + k, signed_pull, 0), low, high)
             store(multipliers, (k - first) * WIDTH, multiplier)
         columns += add_group(groups, groups.exact_entries, first // GROUP, multipliers, coefficient)
-        charge(dual.meter, EXACT_CURVE, 4 * WIDTH * GROUP * is_curved(folded, first))
+        charge(dual.meter, EXACT_CURVE, GROUP * price_of(kind_at(folded, first)))
     for i in range(d):
         slope = load(coefficient, i * WIDTH) - where(pulled == i, signed_pull, 0)
         terms += minimum(slope * folded.box[i], slope * folded.box[d + i]) + slope * 0

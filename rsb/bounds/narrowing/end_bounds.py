@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from rsb.bounds.kernel import NEURON_FIELDS, Dual, Folded, Objective, adam, is_curved, kind_at, unpack_fields
+from rsb.bounds.kernel import NEURON_FIELDS, Dual, Folded, Objective, adam, is_curved, kind_at, looseness, unpack_fields
 from rsb.compiled import (
     PRODUCT,
     STREAM,
@@ -90,7 +90,8 @@ def bound_lanes(folded: Folded, groups: Groups, objective: Objective, ends: Ends
 
     columns = 0
     for first in range(folded.neurons - GROUP, -1, -GROUP):
-        stake = stake_of(kind_at(folded, first))
+        kind = kind_at(folded, first)
+        stake = stake_of(kind)
         for k in range(first, first + GROUP):
             j = k * WIDTH
             a, beta = load(dual.coefficient, d * WIDTH + j), load(dual.beta, j)
@@ -98,7 +99,7 @@ def bound_lanes(folded: Folded, groups: Groups, objective: Objective, ends: Ends
             multiplier = a * where(below, load(dual.low_slope, j), load(dual.high_slope, j)) + beta
             terms += a * where(below, load(dual.low_shift, j), load(dual.high_shift, j))
             terms += multiplier * folded.bias[k] - beta * where(beta > 0, load(dual.upper, j), load(dual.lower, j))
-            stakes += abs(a) * (folded.width[k] * stake)
+            stakes += abs(a) * looseness(kind, dual, j) * (folded.width[k] * stake)
             store(dual.multiplier, j, multiplier)
         columns += add_group(
             groups, groups.entries, first // GROUP, pointer(dual.multiplier, first * WIDTH), dual.coefficient

@@ -30,7 +30,7 @@ from rsb.compiled import (
     where,
     widen,
 )
-from rsb.operators import least_term
+from rsb.operators import least_term, price_of
 
 _SLACK = 2.0**-48  # relative: above the rounding of a few operations, or of one value of a curve
 _UNDERFLOW = 1e-300
@@ -59,7 +59,7 @@ def _least_value(folded: Folded, j: int, sign: float, lower: Lanes, upper: Lanes
     least = least_term(kind_at(folded, j), splat(sign), splat(0.0), lower, upper)
     if not is_curved(folded, j):
         return least
-    charge(meter, EXACT_CURVE, 2 * WIDTH)
+    charge(meter, EXACT_CURVE, price_of(kind_at(folded, j)) // 2)
     return least - _SLACK * abs(least) - _UNDERFLOW
 
 

@@ -1,10 +1,8 @@
 """Non-linear operators, written with ReLU and sigmoid neurons."""
 
 import math
-from dataclasses import replace
 
 import numpy as np
-from numpy.lib.array_utils import normalize_axis_index
 
 from .arithmetic import reduction_groups
 from .builder import Builder
@@ -100,25 +98,13 @@ def _reduce_max(node: Node) -> Value:
     return value.ravel()[groups].max(axis=-1)
 
 
-def _softmax(node: Node) -> Value:
-    tensor = node.computed(0)
-    axis = normalize_axis_index(node.attribute("axis", 1 if node.opset < 13 else -1), tensor.ndim)
-    # Before opset 13 it spans every axis from `axis` on.
-    span = math.prod(tensor.shape[axis:]) if node.opset < 13 else tensor.shape[axis]
-    if span != tensor.size:
-        raise Refusal(f"a head must span all of the outputs, but axis={axis} spans {span} of {tensor.size}")
-    return replace(tensor, head="Softmax" if node.operator == "Softmax" else "LogSoftmax")
-
-
 OPERATORS: dict[str, Operator] = {
     "Clip": _clip,
     "GlobalMaxPool": _global_max_pool,
     "LeakyRelu": lambda node: _leaky(node.computed(0), node.attribute("alpha", float(np.float32(0.01))), node.builder),
-    "LogSoftmax": _softmax,
     "PRelu": _prelu,
     "ReduceMax": _reduce_max,
     "Relu": lambda node: node.builder.relu(node.computed(0)),
     "Sigmoid": lambda node: node.builder.activate(node.computed(0), "sigmoid"),
-    "Softmax": _softmax,
     "Tanh": _tanh,
 }

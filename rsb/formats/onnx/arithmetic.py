@@ -1,4 +1,4 @@
-"""Operators that are affine in their computed inputs."""
+"""Sums, products and quotients."""
 
 import math
 from functools import reduce
@@ -6,14 +6,11 @@ from functools import reduce
 import numpy as np
 from numpy.lib.array_utils import normalize_axis_tuple
 
-from rsb.support import Deadline
-
+from .builder import Builder
 from .limits import WEIGHTS
 from .node import Node, Operator
 from .refusal import Refusal
 from .tensor import Computed, Value, as_weights
-
-_NOT_AFFINE = "a product of two tensors that both depend on the network's input is not supported"
 
 
 def reduction_groups(node: Node, tensor: Computed) -> np.ndarray:
@@ -35,11 +32,9 @@ def _plus(left: Value, right: Value) -> Value:
     return left + right
 
 
-def _times(left: Value, right: Value) -> Value:
+def times(left: Value, right: Value, builder: Builder) -> Value:
     if isinstance(right, Computed):
-        if isinstance(left, Computed):
-            raise Refusal(_NOT_AFFINE)
-        return right * left
+        return builder.product(left, right) if isinstance(left, Computed) else right * left
     WEIGHTS.check_shape(np.broadcast_shapes(left.shape, right.shape))
     return left * right
 
@@ -63,7 +58,7 @@ def _subtract(node: Node) -> Value:
 def _divide(node: Node) -> Value:
     left, right = _operands(node)
     if isinstance(right, Computed):
-        raise Refusal("division by a tensor that depends on the network's input is not supported")
+        return times(left, node.builder.activate(right, "reciprocal"), node.builder)
     if not right.all():
         raise Refusal("division by zero")
     if isinstance(left, Computed):
@@ -73,7 +68,7 @@ def _divide(node: Node) -> Value:
     return left / right if left.dtype.kind == "f" else (left - np.fmod(left, right)) // right
 
 
-def _matrix_product(left: Value, right: Value, deadline: Deadline) -> Value:
+def matrix_product(left: Value, right: Value, builder: Builder) -> Value:
     if not left.ndim or not right.ndim or left.shape[-1] != right.shape[-min(right.ndim, 2)]:
         raise Refusal(f"cannot multiply shapes {left.shape} and {right.shape}")
     batch = np.broadcast_shapes(left.shape[:-2], right.shape[:-2])
@@ -85,9 +80,12 @@ def _matrix_product(left: Value, right: Value, deadline: Deadline) -> Value:
     def columns(array: np.ndarray) -> np.ndarray:
         return array if array.ndim == 1 else array.swapaxes(-1, -2)[..., None, :, :]
 
+    deadline = builder.deadline
     if isinstance(left, Computed):
         if isinstance(right, Computed):
-            raise Refusal(_NOT_AFFINE)
+            left, right = builder.named(left), builder.named(right)
+            terms = builder.product_of_names(left.take(rows(left.positions())), right.take(columns(right.positions())))
+            return builder.named(terms.weighted_sums(terms.positions(), 1.0, deadline).reshape(shape))
         return left.weighted_sums(rows(left.positions()), columns(right), deadline).reshape(shape)
     if isinstance(right, Computed):
         return right.weighted_sums(columns(right.positions()), rows(left), deadline).reshape(shape)
@@ -105,12 +103,12 @@ def _gemm(node: Node) -> Value:
         return value.take(value.positions().T) if isinstance(value, Computed) else value.T
 
     def scaled(value: Value, factor: float) -> Value:
-        return value if factor == 1 else _times(value, as_weights(factor))
+        return value if factor == 1 else times(value, as_weights(factor), node.builder)
 
     if node.opset < 7:
         node.without_effect("broadcast")
     alpha, beta = node.attribute("alpha", 1.0), node.attribute("beta", 1.0)
-    product = scaled(_matrix_product(matrix(0, "transA"), matrix(1, "transB"), node.builder.deadline), alpha)
+    product = scaled(matrix_product(matrix(0, "transA"), matrix(1, "transB"), node.builder), alpha)
     return _plus(product, scaled(node.input(2), beta)) if node.has_input(2) else product
 
 
@@ -151,8 +149,8 @@ OPERATORS: dict[str, Operator] = {
     "Div": _divide,
     "Gemm": _gemm,
     "GlobalAveragePool": _global_average_pool,
-    "MatMul": lambda node: _matrix_product(node.input(0), node.input(1), node.builder.deadline),
-    "Mul": lambda node: _times(*_operands(node)),
+    "MatMul": lambda node: matrix_product(node.input(0), node.input(1), node.builder),
+    "Mul": lambda node: times(*_operands(node), node.builder),
     "Neg": lambda node: -node.input(0),
     "ReduceMean": _reduce,
     "ReduceSum": _reduce,

@@ -1,15 +1,17 @@
 """The layers that a graph has emitted so far."""
 
 from dataclasses import replace
+from typing import Any
+from weakref import WeakKeyDictionary
 
 import numpy as np
 
 from rsb.operators import operator_named
 from rsb.support import Deadline
 
-from ..layers import Affine, Layer
-from .limits import NEURONS, WEIGHTS
-from .tensor import Computed, as_computed
+from ..layers import Affine, Layer, Products
+from .limits import NEURONS, TENSOR_ELEMENTS, WEIGHTS
+from .tensor import Computed, as_computed, join_flat
 
 
 class Builder:
@@ -19,19 +21,39 @@ class Builder:
         self._input_size = input_size
         self._variables = input_size
         self._weights = 0
+        self._names: WeakKeyDictionary[Computed, Computed] = WeakKeyDictionary()
 
-    def activate(self, tensor: Computed, activation: str) -> Computed:
-        """Emit a layer with one neuron for each element, and return the neurons."""
+    def activate(self, tensor: Computed, activation: str, limits: tuple[float, float] | None = None) -> Computed:
+        """Emit a layer with one neuron for each element, and return the neurons.
+
+        `limits` are ends that the tensor keeps to on any input. Bounds rely on them.
+        """
         self.deadline.check()
         if tensor.weight.nnz == 0:
             constant = operator_named(activation).exact(tensor.bias)
             return as_computed(constant.reshape(tensor.shape))
-        NEURONS.check(self._variables - self._input_size + tensor.size)
-        affine = self.finish(tensor)
-        self.layers.append(Layer(affine.weight, affine.bias, activation))
-        neurons = Computed.variables(tensor.shape, self._variables)
-        self._variables += tensor.size
-        return neurons
+        return self._emit(Layer, tensor, activation=activation, limits=limits)
+
+    def named(self, tensor: Computed, limits: tuple[float, float] | None = None) -> Computed:
+        """The same values as variables of their own, so that each of many readers needs only one weight for each."""
+        if limits or tensor not in self._names:
+            self._names[tensor] = self._emit(Layer, tensor, activation="identity", limits=limits)
+        return self._names[tensor]
+
+    def product(self, left: Computed, right: Computed) -> Computed:
+        """Of elements, with the two broadcast."""
+        if not (left.weight.nnz and right.weight.nnz):
+            constant, other = (right, left) if left.weight.nnz else (left, right)
+            return other * constant.bias.reshape(constant.shape)
+        if left is right:
+            return self.activate(left, "square")
+        return self.product_of_names(self.named(left), self.named(right))
+
+    def product_of_names(self, left: Computed, right: Computed) -> Computed:
+        """`product`, for tensors whose elements come from `named`."""
+        TENSOR_ELEMENTS.check_shape(shape := np.broadcast_shapes(left.shape, right.shape))
+        left, right = left.broadcast_to(shape), right.broadcast_to(shape)
+        return self._emit(Products, join_flat([left, right])).take(left.positions())
 
     def relu(self, tensor: Computed) -> Computed:
         return self.activate(tensor, "relu")
@@ -44,6 +66,14 @@ class Builder:
             base = Affine(a.widened(variables).copy(), a.bias.copy())
             self.layers[-1] = replace(self.layers[-1], base=base)
         return a + excess
+
+    def _emit(self, kind: type[Layer], tensor: Computed, **fields: Any) -> Computed:
+        NEURONS.check(self._variables - self._input_size + tensor.size)
+        affine = self.finish(tensor)
+        self.layers.append(kind(affine.weight, affine.bias, **fields))
+        neurons = Computed.variables(tensor.shape, self._variables)
+        self._variables += tensor.size
+        return neurons
 
     def finish(self, tensor: Computed) -> Affine:
         """The tensor as a canonical map over all of the variables so far, with arrays of its own."""

@@ -20,14 +20,7 @@ _LITERALS = {
 }
 
 _ELEMENTWISE: dict[str, tuple[Callable[..., np.ndarray], int]] = {
-    "Ceil": (np.ceil, 1),
     "Equal": (np.equal, 2),
-    "Exp": (np.exp, 1),
-    "Floor": (np.floor, 1),
-    "Log": (np.log, 1),
-    "Pow": (lambda base, exponent: np.power(base, exponent).astype(base.dtype), 2),
-    "Reciprocal": (np.reciprocal, 1),
-    "Sqrt": (np.sqrt, 1),
 }
 
 

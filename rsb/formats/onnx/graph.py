@@ -8,8 +8,9 @@ from onnx import GraphProto, ModelProto, TensorProto
 from rsb.support import Deadline
 
 from ..layers import Affine, Layer
+from ..merging import merged
 from ..network import Port, spans
-from . import activations, arithmetic, constants, element_types, layout, resizing, selection, windows
+from . import activations, arithmetic, constants, curves, element_types, layout, resizing, selection, softmax, windows
 from .builder import Builder
 from .element_types import check_types, type_of_result
 from .file import read_opset, read_tensor
@@ -21,6 +22,7 @@ from .tensor import Computed, Head, Value, join_flat
 
 OPERATORS = activations.OPERATORS | arithmetic.OPERATORS | constants.OPERATORS | layout.OPERATORS
 OPERATORS |= element_types.OPERATORS | resizing.OPERATORS | selection.OPERATORS | windows.OPERATORS
+OPERATORS |= curves.OPERATORS | softmax.OPERATORS
 
 _SHAPE_KEEPING = ("Clip", "Exp", "LeakyRelu", "Log", "PRelu", "Relu", "Sigmoid", "Sqrt", "Tanh")
 
@@ -62,6 +64,10 @@ def execute(model: ModelProto, inputs: tuple[Port, ...], deadline: Deadline) -> 
     for step in steps:
         deadline.check()
         try:
+            if step.operator not in layout.ORDER_KEEPING and step.operator not in SHAPE_READERS:
+                values |= {
+                    name: softmax.without_head(values[name], builder) for name in dict.fromkeys(step.inputs) if name
+                }
             operands = [values[name] if name else None for name in step.inputs]
             results = _run(step, operands, [types.get(name) for name in step.inputs], opset, builder)
             for index, name in enumerate(step.outputs):
@@ -79,14 +85,17 @@ def execute(model: ModelProto, inputs: tuple[Port, ...], deadline: Deadline) -> 
             raise Refusal(f"{step.place}: {refusal}") from None
 
     finals = [values[name] for name in outputs]
-    if len(finals) > 1 and (head := _head_among(finals)):
-        raise Refusal(f"a {head} head must be the graph's only output, but the outputs are {list(outputs)}")
+    if len(finals) > 1:
+        finals = [softmax.without_head(value, builder) for value in finals]
     output = join_flat(finals)
     if not output.size:
         raise Refusal("the graph's output is empty")
     ports = tuple(Port(name, values[name].shape, types[name]) for name in outputs)
     coarsest = np.dtype(np.float16 if np.dtype(np.float16) in types.values() else np.float32)
-    return Executed(tuple(builder.layers), builder.finish(output), output.head, ports, coarsest)
+    layers, affine = tuple(builder.layers), builder.finish(output)
+    if any(layer.operator.is_linked for layer in layers):  # the others keep the ids that recorded searches give them
+        layers, affine = merged(layers, affine)
+    return Executed(layers, affine, output.head, ports, coarsest)
 
 
 def _schedule(graph: GraphProto, inputs: list[str]) -> list[Step]:
@@ -112,9 +121,6 @@ def _run(
     if step.shape_only and step.operator in _SHAPE_KEEPING and inputs and isinstance(inputs[0], Computed):
         # Its input has the same shape and costs no neurons. A policy's standard deviation is such a branch.
         return [(inputs[0], node.type_of(0))]
-    head = _head_among([value for value in inputs if value is not None])
-    if head and step.operator not in layout.ORDER_KEEPING and step.operator not in SHAPE_READERS:
-        raise Refusal(f"it reads the result of a {head}, which is supported only as the network's head")
     check_types(step.operator, inputs, types)
     if opset < 6:
         node.without_effect("consumed_inputs")  # a hint about reusing memory
@@ -138,10 +144,6 @@ def _settle(value: Value, dtype: np.dtype) -> Value:
     if value.weight.nnz or value.head:
         return value
     return value.bias.reshape(value.shape).astype(np.float64 if dtype.kind == "f" else dtype)
-
-
-def _head_among(values: list[Value]) -> Head | None:
-    return next((value.head for value in values if isinstance(value, Computed) and value.head), None)
 
 
 def _count_numbers(value: Value) -> int:

@@ -1,0 +1,251 @@
+"""Making the folded network: each layer is bounded from those before it, and only its unstable neurons stay."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from rsb.compiled import CALL, FAR_EXACT_BLOCK, METER, WIDTH, aligned_zeros, blocks, padded, spend
+from rsb.formats import Layer, Network, Products, Region
+from rsb.operators import Operator, kind_of
+from rsb.support import Deadline
+
+from .domains import OutOfDomain, exact_intervals, is_on_edge, is_outside, tightly_outward
+from .expressions import ROUNDING, Expressions, Rows
+from .kernel import JUMP_GAP, LEAST_JUMP_GAP, Folded, prepare, state_size, view
+from .products import Squares
+from .row_bounds import Effort, narrow_rows
+
+_MOST_BLOCKS_IN_A_NAME = 8  # a longer row of an identity layer stays a neuron, so that its readers stay short
+_FOR_A_DOMAIN, _MOST_ROWS_FOR_A_DOMAIN = Effort(20, 32), 64
+_MOST_WORK_ON_A_LAYER = 3e8  # rows times the variables before them; past that, a linked layer gets plain intervals
+
+
+@dataclass(frozen=True)
+class _Kept:
+    """The neurons of one layer that stay in the folded network, padded to whole vectors."""
+
+    rows: blocks.Blocks
+    bias: np.ndarray
+    size: np.ndarray
+    error: np.ndarray
+    lower: np.ndarray
+    upper: np.ndarray
+    own_bias: np.ndarray
+    origin: np.ndarray
+    kind: np.ndarray
+
+
+class Folding:
+    """`expressions` must hold the inputs. `folded` and `prepared` always stand for the layers added so far."""
+
+    def __init__(
+        self,
+        network: Network,
+        region: Region,
+        expressions: Expressions,
+        effort: Effort,
+        deadline: Deadline,
+        threads: int,
+    ) -> None:
+        self._network, self._region, self._expressions = network, region, expressions
+        self._effort, self._deadline, self._threads = effort, deadline, threads
+        self._inputs = expressions.width
+        self._is_kept = np.zeros(network.output.weight.shape[1], bool)
+        self.intervals: list[np.ndarray] = []
+        self.kept: list[_Kept] = []
+        self._assemble()
+
+    def add(self, layer: Layer, known: np.ndarray) -> None:
+        """Bound the next layer, given intervals that its rows are known to keep to. Those are narrowed in place."""
+        if layer.limits:
+            known.clip(*layer.limits, out=known)
+        if isinstance(layer, Products):
+            self._add_products(layer, known)
+        elif layer.operator.is_rectifier:
+            self._add_rectifiers(layer, known)
+        elif layer.operator.is_identity:
+            self._add_names(layer, known)
+        else:
+            self._add_curves(layer, known)
+        self.intervals.append(known)
+
+    def joined(self, field: str, dtype: type) -> np.ndarray:
+        return np.concatenate([np.zeros(0, dtype)] + [getattr(kept, field) for kept in self.kept], dtype=dtype)
+
+    def _add_rectifiers(self, layer: Layer, known: np.ndarray) -> None:
+        alive = np.flatnonzero(known[:, 1] > 0)
+        rows = self._expressions.substitute(layer, alive)
+        intervals = intersection(rows.intervals, known[alive])
+        self._narrow(rows, intervals, _is_unstable(intervals), stops_at_sign=True)
+        known[alive] = intervals
+
+        variables, is_active = layer.weight.shape[1] + alive, intervals[:, 0] >= 0
+        stays = is_active & (intervals[:, 1] > 0) & (self._effort.keeps_first and not self.intervals)
+        active = np.flatnonzero(is_active & ~stays)
+        self._expressions.pass_through(variables[active], rows, active)
+        if (is_kept := _is_unstable(intervals) | stays).any():
+            lower, upper = _outward(np.where(is_kept[:, None], intervals, 0))
+            ends = np.where(stays, lower.clip(0), lower), upper
+            self._keep(layer.operator, rows, is_kept, ends, variables, layer.bias[alive])
+
+    def _add_names(self, layer: Layer, known: np.ndarray) -> None:
+        rows, variables = self._all_rows(layer, known)
+        is_kept = np.diff(rows.matrix.start) > (0 if layer.limits else _MOST_BLOCKS_IN_A_NAME)
+        self._narrow(rows, known, self._worth_narrowing(rows, is_kept))
+        self._expressions.pass_through(variables[~is_kept], rows, np.flatnonzero(~is_kept))
+        if is_kept.any():
+            self._keep(layer.operator, rows, is_kept, _outward(known), variables, layer.bias)
+
+    def _add_curves(self, layer: Layer, known: np.ndarray) -> None:
+        (rows, variables), operator = self._all_rows(layer, known), layer.operator
+        varies = np.diff(rows.matrix.start) > 0
+        if not operator.is_linked:
+            self._narrow(rows, known, varies)
+        else:
+            if (jumps := operator.jumps_within) is not None:
+                varies &= np.not_equal(*operator.exact(known.T))
+            self._narrow(rows, known, self._worth_narrowing(rows, varies), stops_at_sign=jumps == 0)
+            self._keep_to_the_domain(operator, rows, known)
+            if jumps is not None:
+                varies = np.not_equal(*operator.exact(known.T))
+                gap = JUMP_GAP * np.minimum(np.abs(known).max(axis=1), jumps) + LEAST_JUMP_GAP
+                rows = replace(rows, error=rows.error + gap)
+        if not varies.all():
+            least, most = operator.image(*known[~varies].T)
+            self._expressions.fix(variables[~varies], least, most, is_exact=operator.jumps_within is not None)
+        if varies.any():
+            ends = tightly_outward(known) if operator.is_linked else _outward(known)
+            self._keep(operator, rows, varies, ends, variables, layer.bias)
+
+    def _add_products(self, layer: Products, known: np.ndarray) -> None:
+        expressions = self._expressions
+        factors, first_row, factor_of = np.unique(layer.weight.indices, return_index=True, return_inverse=True)
+        rows = expressions.substitute(layer, first_row)
+        intervals = intersection(rows.intervals, known[first_row])
+        curved = (np.diff(rows.matrix.start) > 0)[factor_of].reshape(2, -1).all(axis=0)
+        is_wanted = np.bincount(factor_of, np.tile(curved, 2)) > 0
+        self._narrow(rows, intervals, self._worth_narrowing(rows, is_wanted & ~self._is_kept[factors]))
+        known[:] = intervals[factor_of]
+
+        squares = Squares(layer, known, curved)
+        if count := len(squares.variables):
+            rows = expressions.substitute(squares.arguments(), np.arange(count))
+            reach = 2 + 8 * ROUNDING + rows.error[:, None]
+            intervals, every = rows.intervals.clip(-reach, reach), np.ones(count, bool)
+            self._narrow(rows, intervals, self._worth_narrowing(rows, every))
+            self._keep(layer.operator, rows, every, _outward(intervals), squares.variables, np.zeros(count))
+        own = np.arange(len(curved))
+        rows = expressions.substitute(squares.products(), own)
+        expressions.pass_through(layer.weight.shape[1] + own, replace(rows, error=rows.error + squares.left_out()), own)
+
+    def _all_rows(self, layer: Layer, known: np.ndarray) -> tuple[Rows, np.ndarray]:
+        """The rows and their variables."""
+        rows = self._expressions.substitute(layer, np.arange(len(known)))
+        known[:] = intersection(rows.intervals, known)
+        return rows, layer.weight.shape[1] + np.arange(len(known))
+
+    def _keep_to_the_domain(self, operator: Operator, rows: Rows, intervals: np.ndarray) -> None:
+        if len(doubtful := np.flatnonzero(is_on_edge(operator, intervals, rows.size))):
+            exact = exact_intervals(self._network, self._region, self.intervals, doubtful)
+            intervals[doubtful] = intersection(intervals[doubtful], exact)
+        elif operator.jumps_within is None:
+            return
+        if 0 < (outside := is_outside(operator, intervals)).sum() <= _MOST_ROWS_FOR_A_DOMAIN:
+            self._narrow(rows, intervals, outside, effort=_FOR_A_DOMAIN)
+            outside = is_outside(operator, intervals)
+        if outside.any():
+            raise OutOfDomain(len(self.intervals), np.flatnonzero(outside), operator.name, intervals[outside][0])
+
+    def _worth_narrowing(self, rows: Rows, is_wanted: np.ndarray) -> np.ndarray:
+        """Interval arithmetic is exact on a row that reads only inputs."""
+        last_column = np.append(0, rows.matrix.column)[rows.matrix.start[1:]]
+        is_wanted = is_wanted & (last_column >= self._inputs)
+        return is_wanted & (is_wanted.sum() * self._expressions.width <= _MOST_WORK_ON_A_LAYER)
+
+    def _narrow(
+        self, rows: Rows, intervals: np.ndarray, is_wanted: np.ndarray, stops_at_sign: bool = False,
+        effort: Effort | None = None,
+    ) -> None:  # fmt: skip
+        if self.folded.neurons and is_wanted.any():
+            error = rows.error + rounding_of(self._network, self.folded) * rows.size
+            narrow_rows(
+                self.folded, self.prepared, rows, error, intervals, np.flatnonzero(is_wanted), stops_at_sign,
+                effort or self._effort, self._deadline, self._threads,
+            )  # fmt: skip
+
+    def _keep(
+        self, operator: Operator, rows: Rows, is_kept: np.ndarray, ends: tuple[np.ndarray, np.ndarray],
+        variables: np.ndarray, own_bias: np.ndarray,
+    ) -> None:  # fmt: skip
+        """Make some rows neurons of the folded network. The other arrays have a number for every row."""
+        kept = np.flatnonzero(is_kept)
+        kept = kept[np.argsort(_location(rows.matrix)[kept], kind="stable")]
+        lower, upper = ends[0][kept], ends[1][kept]
+        least, most = operator.image(*np.array([lower, upper], float))
+        least, most = least * (1 - 4 * ROUNDING * np.sign(least)), most * (1 + 4 * ROUNDING * np.sign(most))
+        self._expressions.introduce(variables[kept], least, most)
+        self._is_kept[variables[kept]], count = True, padded(len(kept))
+
+        def pad(values: np.ndarray, filler: int = 0) -> np.ndarray:
+            return np.concatenate([values, np.full(count - len(kept), filler, values.dtype)])
+
+        per_neuron = rows.bias[kept], rows.size[kept], rows.error[kept], lower, upper, own_bias[kept]
+        kinds = np.full(count // WIDTH, kind_of(operator.name), np.int8)
+        self.kept.append(
+            _Kept(blocks.select(rows.matrix, kept, count), *map(pad, per_neuron), pad(variables[kept], -1), kinds)
+        )
+        self._assemble()
+
+    def _assemble(self) -> None:
+        """Join the layers so far into `folded`, and their intervals into the `prepared` state."""
+        inputs, bias = self._inputs, self.joined("bias", np.float64)
+        lower, upper = self.joined("lower", np.float32), self.joined("upper", np.float32)
+        parts = [blocks.no_rows(np.float64)] + [kept.rows for kept in self.kept]
+        exact, variables = blocks.stack(parts, np.float64), inputs + len(bias)
+        rounding = _rounding(variables + self._network.output_size)
+        error = self.joined("error", np.float64) + rounding * self.joined("size", np.float64)
+        with np.errstate(over="ignore", invalid="ignore"):  # float32 only guides the search
+            rows, narrow_bias = blocks.stack(parts, np.float32), bias.astype(np.float32)
+            width = np.where(upper > lower, upper - lower, np.float32(1))
+        box = aligned_zeros(2 * inputs)
+        box[:inputs], box[inputs:] = -1, 1
+        columns, kind, no_cuts = blocks.transpose(rows, variables), self.joined("kind", np.int8), np.zeros(0, np.int32)
+        self.folded = Folded(
+            inputs, len(bias), rows, columns, narrow_bias, exact, bias, error, kind, width, box, no_cuts
+        )
+        self.prepared = np.zeros(state_size(self.folded, 1), np.float32)
+        dual = view(self.folded, self.prepared)
+        dual.lower[:], dual.upper[:] = lower, upper
+        prepare(self.folded, self.prepared, METER.counts)
+        spend(CALL, 150)
+        spend(FAR_EXACT_BLOCK, 20 * len(rows.column))  # joining and transposing them
+
+
+def rounding_of(network: Network, folded: Folded, more_terms: int = 0) -> float:
+    """The relative error of the sums that confirm a bound, none of which has more terms than this counts."""
+    return _rounding(folded.inputs + folded.neurons + network.output_size + more_terms)
+
+
+def _rounding(terms: int) -> float:
+    return 4 * ROUNDING * (terms + WIDTH)
+
+
+def intersection(one: np.ndarray, other: np.ndarray) -> np.ndarray:
+    return np.stack([np.maximum(one[:, 0], other[:, 0]), np.minimum(one[:, 1], other[:, 1])], 1)
+
+
+def _location(matrix: blocks.Blocks) -> np.ndarray:
+    """The first column of each row. Sorting by it puts neurons that read the same inputs in one block."""
+    return np.append(matrix.column, 0)[matrix.start[:-1]]
+
+
+def _is_unstable(intervals: np.ndarray) -> np.ndarray:
+    return (intervals[:, 0] < 0) & (intervals[:, 1] > 0)
+
+
+def _outward(intervals: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    with np.errstate(over="ignore"):
+        lower, upper = intervals.T.astype(np.float32)
+    if not (np.isfinite(lower) & np.isfinite(upper)).all():
+        raise OverflowError("the network's values on this box pass the range of float32")
+    return np.nextafter(lower, np.float32(-np.inf)), np.nextafter(upper, np.float32(np.inf))

@@ -1,0 +1,66 @@
+"""The same function in fewer layers. However small it is, a layer costs the bounds a fixed time and a whole vector."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+from scipy.sparse import csr_array, vstack
+
+from .layers import Affine, Layer, Products
+
+
+def merged(layers: Sequence[Layer], output: Affine) -> tuple[tuple[Layer, ...], Affine]:
+    """Drop the neurons that the output does not depend on, and join layers of one kind that lie equally deep."""
+    firsts = np.array([affine.weight.shape[1] for affine in (*layers, output)])
+    kept = _needed_rows(layers, output)
+    depths = np.zeros(len(layers) + 1, int)  # the inputs come first
+    groups: dict[tuple, list[int]] = {}
+    for index, (layer, rows) in enumerate(zip(layers, kept, strict=True)):
+        if len(rows):
+            read = np.searchsorted(firsts, np.unique(_columns(layer, rows)), "right")
+            depths[index + 1] = depth = 1 + depths[read].max(initial=0)
+            key = depth, type(layer), layer.activation, layer.limits, layer.base is None
+            groups.setdefault(key, []).append(index)
+
+    places, count, joined = np.arange(firsts[-1], dtype=np.int32), int(firsts[0]), []
+    for _, members in sorted(groups.items(), key=lambda group: group[0][0]):
+        model = layers[members[0]]
+        halves = 2 if isinstance(model, Products) else 1
+        parts = [(index, np.split(kept[index], halves)[half]) for half in range(halves) for index in members]
+        affine = _stacked([(layers[index], rows) for index, rows in parts], places, count)
+        bases = [(base, rows) for index, rows in parts if (base := layers[index].base)]
+        base = _stacked(bases, places, count) if bases else None
+        joined.append(replace(model, weight=affine.weight, bias=affine.bias, base=base))
+        variables = np.concatenate([firsts[index] + rows for index, rows in parts])
+        places[variables] = count + np.arange(len(variables))
+        count += len(variables)
+    return tuple(joined), _stacked([(output, np.arange(len(output.bias)))], places, count)
+
+
+def _needed_rows(layers: Sequence[Layer], output: Affine) -> list[np.ndarray]:
+    is_read, needed = np.zeros(output.weight.shape[1], bool), []
+    is_read[output.weight.indices] = True
+    for layer in reversed(layers):
+        own = is_read[layer.weight.shape[1] :][: len(layer.bias)]
+        needed.append(np.flatnonzero(np.tile(own[: len(own) // 2], 2) if isinstance(layer, Products) else own))
+        is_read[_columns(layer, needed[-1])] = True
+    return needed[::-1]
+
+
+def _columns(layer: Layer, rows: np.ndarray) -> np.ndarray:
+    return np.concatenate([_rows(affine, rows).indices for affine in (layer, layer.base) if affine])
+
+
+def _rows(affine: Affine, rows: np.ndarray) -> csr_array:
+    return affine.weight if len(rows) == len(affine.bias) else affine.weight[rows]
+
+
+def _stacked(parts: Sequence[tuple[Affine, np.ndarray]], places: np.ndarray, width: int) -> Affine:
+    """Some rows of each, with their variables moved to new places."""
+    moved = [
+        csr_array((weight.data, places[weight.indices], weight.indptr), (weight.shape[0], width))
+        for weight in (_rows(affine, rows) for affine, rows in parts)
+    ]
+    weight = vstack(moved, format="csr")
+    weight.sort_indices()
+    return Affine(weight, np.concatenate([affine.bias[rows] for affine, rows in parts]))

@@ -1,0 +1,5 @@
+"""The operators that are compiled apart from the kernels, so that they cost a network without them nothing."""
+
+from .catalogue import LINKED
+
+__all__ = ["LINKED"]

@@ -1,0 +1,70 @@
+"""Halving a box until every neuron's interval keeps to the domain of its function."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from rsb.attack import attack
+from rsb.bounds import OutOfDomain
+from rsb.compiled import CALL, spend
+from rsb.formats import Case, Region, Witness, whole_numbers
+from rsb.support import Deadline
+
+from .problem import Subproblem
+
+MOST_PARTS = 2000
+_MOST_HALVINGS = 24  # of one input, after which float32 holds little between the ends
+_MOST_PROBED_INPUTS = 256
+_LEAST_INFLUENCE = 0.05  # against the largest, as a product at zero shows none
+
+
+def in_parts(
+    case: Case, deadline: Deadline, analyse: Callable[[Region], Witness | list[Subproblem]]
+) -> Witness | list[Subproblem]:
+    """A counterexample, or the open roots of parts that cover the box. It is nearly always one part.
+
+    Raises OutOfDomain if halving does not help, and the attack finds no counterexample where the network is defined.
+    """
+    waiting, roots, made = [case.region], [], 1
+    while waiting:
+        try:
+            found = analyse(region := waiting.pop())
+        except OutOfDomain as outside:
+            if made < MOST_PARTS and (halves := _halves(case, region, outside)):
+                waiting, made = waiting + halves, made + 1
+                continue
+            if witness := attack(case, case.region.goals, 2, deadline):
+                return witness
+            raise
+        if isinstance(found, Witness):
+            return found
+        roots += found
+    return roots
+
+
+def _halves(case: Case, region: Region, outside: OutOfDomain) -> list[Region]:
+    """Along the input that moves those neurons most. There are none if the network is undefined in the middle."""
+    whole, width = case.region.upper - case.region.lower, region.upper - region.lower
+    free = np.flatnonzero(width > whole * 2.0**-_MOST_HALVINGS)
+    if not 0 < len(free) <= _MOST_PROBED_INPUTS:
+        return []
+    middle = region.lower / 2 + region.upper / 2
+    points = np.tile(middle, (2 * len(free) + 1, 1))
+    points[np.arange(2 * len(free)), np.tile(free, 2)] = np.append(region.lower[free], region.upper[free])
+    variables, layer = points.T, case.network.layers[outside.layer]
+    with np.errstate(all="ignore"):
+        for earlier in case.network.layers[: outside.layer]:
+            variables = np.vstack([variables, earlier.apply(earlier.weight @ variables + earlier.bias[:, None])])
+        z = (layer.weight @ variables + layer.bias[:, None])[outside.rows]
+        is_defined = np.isfinite(layer.operator.exact(z[:, -1])).all()
+    spend(CALL, 20 * (outside.layer + 2))
+    if not (is_defined or case.integer[free].any()):
+        return []
+    moved = np.nan_to_num(np.abs(z - z[:, -1:])).sum(axis=0)[:-1].reshape(2, -1).max(axis=0)
+    chosen = free[np.argmax(moved + _LEAST_INFLUENCE * (moved.max() or 1) * width[free] / whole[free])]
+    is_chosen, last = np.arange(len(middle)) == chosen, np.floor(middle) + 0.5 if case.integer[chosen] else middle
+    halves = (
+        region.part(np.where(is_chosen, last, region.lower), region.upper),
+        region.part(region.lower, np.where(is_chosen, last, region.upper)),
+    )
+    return [whole_numbers(half, case.integer) for half in halves]
