@@ -3,9 +3,11 @@
 import json
 import os
 import pickle
+import random
 import re
 import subprocess
 import sys
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -20,6 +22,7 @@ from rsb.cli import main
 from rsb.formats.queries import read_query
 from rsb.instances import load_suite
 from rsb.instances.digests import instance_digests
+from tiny import Tiny, specification
 
 UNIT = "(and (>= X[0] 0.0) (<= X[0] 1.0))"
 SQUARE = "(and (>= X[0] -1.0) (<= X[0] 1.0) (>= X[1] -1.0) (<= X[1] 1.0))"
@@ -254,3 +257,44 @@ def test_inputs_and_outputs_of_several_types():
     assert verdict(model, query(networks, box, "(and (>= Z[1] 2.5) (<= Z[1] 2.75))")) == "unsat"
     assert main(["verify", "n.onnx", query(networks, box, "(== Y[1] 2.0)"), "--result", "out.txt"]) == 0
     assert Path("out.txt").read_text().startswith("sat\nN int32 [1]\n2\nX float32 [2]\n0.0\n0.0\nY float32 [2]\n2.0\n")
+
+
+@pytest.mark.parametrize(
+    ("term", "most"),
+    [("(* X_0 Y_0)", 2), ("(* X_1 (- 1 X_1))", 0.25), ("(- (* Y_0 Y_0 X_0) (* 3 (+ X_0 1) X_1))", 6)],
+)
+def test_products_in_version_1(term, most):
+    Path("p.vnnlib").write_text(specification(2, 1, f"(>= {term} {most + 0.01})"))
+    assert verdict(ramp(), "p.vnnlib") == "unsat"
+    Path("p.vnnlib").write_text(specification(2, 1, f"(>= {term} {most - 0.01})"))
+    witness = rsb.verify(ramp(), "p.vnnlib", timeout=60).witness
+    assert witness.outputs.tolist() == run(ramp(), witness.inputs.astype(np.float32))[0][0].tolist()
+
+
+def random_term(rng, depth):
+    """The same term in VNN-LIB and in Python."""
+    if depth == 0 or rng.random() < 0.2:
+        return (rng.choice(["X[0]", "X[1]", "Y[0]", "A[0]", "A[1]", "B[0]", "0.5", "-2.0"]),) * 2
+    sign, (a, first), (b, second) = rng.choice("+-**"), random_term(rng, depth - 1), random_term(rng, depth - 1)
+    return f"({sign} {a} {b})", f"({first} {sign} {second})"
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_the_joined_network_and_its_goals_agree_with_the_query(seed):
+    rng = random.Random(seed)
+    models = {name: Tiny.random(seed + index, (2, 3, 1)).model() for index, name in enumerate("fg")}
+    terms = [random_term(rng, 3) for _ in range(3)]
+    formula = "(or (<= {} 0.1) (and (> {} 0.1) (< {} A[1])))".format(*(text for text, _ in terms))
+    tied = "(and (== A[1] X[0]) (>= A[0] -1.0) (<= A[0] 1.0))"
+    joined = read_query(models, query(pair(kind="real"), SQUARE, tied, formula))
+    for point in np.random.default_rng(seed).uniform(-1, 1, (30, 3)).astype(np.float32):
+        values = {"X": point[:2], "A": point[[2, 0]]}
+        values |= {"Y": run(models["f"], values["X"])[0][0], "B": run(models["g"], values["A"])[0][0]}
+        first, second, third = (eval(python, dict(values)) for _, python in terms)
+        inputs = point.astype(float)
+        outputs = joined.network.evaluate(inputs[None])[0]
+        regions = [
+            region for region in joined.prop.regions if (np.clip(inputs, region.lower, region.upper) == inputs).all()
+        ]
+        met = any(replace(goal, confirm=None).is_met(inputs, outputs) for region in regions for goal in region.goals)
+        assert met == (first <= 0.1 or (second > 0.1 and third < point[0]))
