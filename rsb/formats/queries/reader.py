@@ -12,7 +12,7 @@ from ..cases import cases_of
 from ..network import Network
 from ..onnx import read_network
 from ..property import Property
-from ..vnnlib import merged, property_of, read_specification
+from ..vnnlib import merge_equal_inputs, property_of, read_specification
 from ..witness import Witness
 from .composing import joined
 from .layout import Layout
@@ -57,7 +57,7 @@ def read_query(
     if len(members) > 1 or specification.products:
         dtypes = list(dict.fromkeys(port.dtype for port in inputs))
         kinds = np.repeat([dtypes.index(port.dtype) for port in inputs], [port.size for port in inputs])
-        specification, places = merged(specification, kinds, deadline)
+        specification, places = merge_equal_inputs(specification, kinds, deadline)
         network = joined(members, places, specification, deadline)
     layout, prop = Layout(specification, inputs, outputs, places), property_of(specification, deadline)
     return Query(network, _confirming(prop, layout) if specification.rounded_asserts else prop, layout)

@@ -1,8 +1,8 @@
 """VNN-LIB specifications: versions 1.0 and 2.0 in, version 1.0 out."""
 
 from .declarations import REAL, DeclaredNetwork, DeclaredTensor
+from .equal_inputs import merge_equal_inputs
 from .formula import Specification
-from .merging import merged
 from .products import Factor, output_column
 from .reader import property_of, read_property, read_specification
 from .writer import write_property
@@ -13,7 +13,7 @@ __all__ = [
     "DeclaredTensor",
     "Factor",
     "Specification",
-    "merged",
+    "merge_equal_inputs",
     "output_column",
     "property_of",
     "read_property",

@@ -14,7 +14,9 @@ from .linear import Linear
 from .products import Factor
 
 
-def merged(specification: Specification, kinds: np.ndarray, deadline: Deadline) -> tuple[Specification, np.ndarray]:
+def merge_equal_inputs(
+    specification: Specification, kinds: np.ndarray, deadline: Deadline
+) -> tuple[Specification, np.ndarray]:
     """The same query on fewer inputs, and for each declared input the one that stands for it.
 
     Only inputs of one kind (int [inputs]) are merged. The new inputs are in the order of their kinds.
