@@ -6,9 +6,11 @@ import onnxruntime
 from onnx import helper, numpy_helper
 from scipy.special import log_softmax, softmax
 
+import rsb
 from rsb.formats import spans
 from rsb.formats.onnx.reader import read_network
 
+ML = "ai.onnx.ml"
 HEADS = {None: lambda scores: scores, "Softmax": softmax, "LogSoftmax": log_softmax}
 
 
@@ -20,7 +22,11 @@ class Graph:
     """`graph.Relu("x")` adds a node and returns the name of its output. A tuple stands for random weights."""
 
     def __init__(self, shape, opset=19, dtype=np.float32, seed=0):
-        self.shape, self.opset, self.dtype = shape, opset, np.dtype(dtype)
+        self.shape, self.opset, self.dtype = (
+            shape,
+            opset,
+            np.dtype(dtype if np.dtype(dtype).kind == "f" else np.float32),
+        )
         self.nodes, self.weights, self.sources = [], [], []
         self.random = np.random.default_rng(seed)
         self.input("x", shape, dtype)
@@ -53,7 +59,9 @@ class Graph:
         outputs = outputs or self.nodes[-1].output[0]
         results = [onnx.ValueInfoProto(name=name) for name in ([outputs] if isinstance(outputs, str) else outputs)]
         graph = helper.make_graph(self.nodes, "test", self.sources, results, self.weights)
-        return helper.make_model(graph, ir_version=9, opset_imports=[helper.make_opsetid("", self.opset)])
+        opsets = [helper.make_opsetid("", self.opset)]
+        opsets += [helper.make_opsetid(ML, 1)] * any(node.domain == ML for node in self.nodes)
+        return helper.make_model(graph, ir_version=9, opset_imports=opsets)
 
     def save(self, folder, outputs=None):
         path = folder / "network.onnx"
@@ -89,3 +97,11 @@ def read_and_compare(path, head=None):
         np.testing.assert_allclose(HEADS[head](scores), expected, atol=3e-5 * (1 + np.abs(expected).max()))
         np.testing.assert_array_equal(network.replay(sample.ravel()), expected)
     return network
+
+
+def assert_verified_near(source, point, column, value, room):
+    """The output stays within `room` of the value close to the point, and takes that value there."""
+    row = np.eye(read_network(source).output_size)[column]
+    box = point - 1e-5, point + 1e-5
+    assert rsb.verify_box(source, *box, [(row, value - room), (-row, -value - room)], timeout=20).verdict == "unsat"
+    assert rsb.verify_box(source, *box, [([row, -row], [value + room, room - value])], timeout=20).verdict == "sat"

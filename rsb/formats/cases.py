@@ -9,6 +9,7 @@ from rsb.support import InputError
 
 from .network import Network
 from .property import Goal, Property, Region
+from .restating import compares_two_outputs, restated
 from .witness import Case
 
 
@@ -19,14 +20,20 @@ def cases_of(network: Network, prop: Property) -> list[Case]:
     ):
         if declared != actual:
             raise InputError(f"{prop.source}: declares {declared} {kind}, but the network has {actual}")
-    if network.softmax and not all(_compares_outputs(goal) for region in prop.regions for goal in region.goals):
-        raise InputError(
-            f"{prop.source}: the network ends in a Softmax, so its outputs can be compared only with each other; "
-            "export it without the Softmax and state the property on the logits"
-        )
     regions, integer = _within_types(network, prop)
     regions = [whole_numbers(region, integer) for region in regions]
-    return [Case(network, region, integer) for region in regions if (region.lower <= region.upper).all()]
+    regions = [region for region in regions if (region.lower <= region.upper).all()]
+    if network.write_head and not all(_compares_outputs(goal) for region in regions for goal in region.goals):
+        network = network.write_head(network)
+    # Networks of ReLUs and sigmoids stay whole, so their neurons keep the ids that recorded searches give them.
+    if not (network.decisions or any(layer.operator.is_linked for layer in network.layers)):
+        return [Case(network, region, integer) for region in regions]
+    network, searched = restated(network, regions)
+    return [
+        Case(network, region, integer, written.goals)
+        for region, written in zip(searched, regions, strict=True)
+        if region.goals
+    ]
 
 
 def _within_types(network: Network, prop: Property) -> tuple[Sequence[Region], np.ndarray]:
@@ -40,12 +47,7 @@ def _within_types(network: Network, prop: Property) -> tuple[Sequence[Region], n
 
 
 def _compares_outputs(goal: Goal) -> bool:
-    """Whether each row that names an output is c·(y_i - y_j) against zero, which a softmax leaves as it is."""
-    named = np.count_nonzero(goal.outputs, axis=1)
-    plain = (named == 2) & (goal.outputs.sum(axis=1) == 0) & (goal.limits == 0)
-    if goal.inputs is not None:
-        plain &= ~goal.inputs.any(axis=1)
-    return bool((plain | (named == 0)).all())
+    return bool((compares_two_outputs(goal) | ~goal.outputs.any(axis=1)).all())
 
 
 def whole_numbers(region: Region, integer: np.ndarray) -> Region:

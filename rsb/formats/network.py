@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from .decisions import Decisions
 from .layers import Affine, Layer
 
 
@@ -55,6 +56,8 @@ class Network:
     output: Affine  # before the softmax, if there is one
     softmax: bool  # the file ends in a head that keeps only the order of `output`
     replay: Callable[[np.ndarray], np.ndarray]  # flat inputs to the file's flat outputs, in onnxruntime
+    decisions: Decisions | None = None
+    write_head: "Callable[[Network], Network] | None" = None  # with `softmax`: gives a network that ends after it
 
     @property
     def input_shape(self) -> tuple[int, ...]:

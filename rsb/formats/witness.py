@@ -7,7 +7,7 @@ import numpy as np
 
 from .input_rows import equalities
 from .network import Network, spans
-from .property import Region
+from .property import Goal, Region
 
 if TYPE_CHECKING:
     from .snapping import Snapper
@@ -33,13 +33,18 @@ class Case:
     """A network on one region of a property."""
 
     network: Network
-    region: Region  # as written, so its goals speak of the file's outputs, after any softmax
+    region: Region
     integer: np.ndarray  # bool [inputs]
+    written: tuple[Goal, ...] | None = None  # the goals on the file's outputs, if the region's have been restated
     snappers: "tuple[Snapper, ...]" = ()
+
+    @property
+    def written_goals(self) -> tuple[Goal, ...]:
+        return self.written or self.region.goals
 
     def snapping(self) -> "Case":
         """The same case, whose replay also tries points nearby that meet a goal's equalities exactly."""
-        if not (goals := [goal for goal in self.region.goals if len(equalities(goal))]):
+        if not (goals := [goal for goal in self.written_goals if len(equalities(goal))]):
             return self
         from .snapping import Snapper  # few properties need what it loads
 
@@ -68,7 +73,7 @@ class Case:
         inputs = self.admissible(point)
         outputs = self.network.replay(inputs)
         finite = np.isfinite(inputs).all() and np.isfinite(outputs).all()
-        met = finite and any(goal.is_met(inputs, outputs) for goal in self.region.goals)
+        met = finite and any(goal.is_met(inputs, outputs) for goal in self.written_goals)
         return Witness(inputs, outputs) if met else None
 
     def admissible(self, point: np.ndarray) -> np.ndarray:

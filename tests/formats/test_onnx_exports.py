@@ -3,15 +3,18 @@
 import numpy as np
 import pytest
 import torch
+from gymnasium.spaces import Box, Dict, Discrete, MultiBinary, MultiDiscrete
 from stable_baselines3 import DQN, PPO, SAC
+from stable_baselines3.common.policies import ActorCriticPolicy, MultiInputActorCriticPolicy
 from torch import nn
 
-from onnx_graphs import read_and_compare
+from onnx_graphs import assert_verified_near, read_and_compare
+from rsb.formats import box_property, cases_of
 from rsb.formats.onnx.reader import read_network
-from rsb.support.errors import InputError
 
 pytestmark = pytest.mark.filterwarnings("ignore")  # the exporters warn about their own internals
 both_exporters = pytest.mark.parametrize("dynamo", [False, True], ids=["torchscript", "dynamo"])
+OBSERVATIONS = Box(-1, 1, (3,))
 
 
 class Wrapped(nn.Module):
@@ -19,8 +22,8 @@ class Wrapped(nn.Module):
         super().__init__()
         self.inner, self.function = inner, function
 
-    def forward(self, x):
-        return self.function(self.inner, x)
+    def forward(self, x, *others):
+        return self.function(self.inner, x, *others)
 
 
 class Convnet(nn.Module):
@@ -71,18 +74,13 @@ def test_convnet(tmp_path, dynamo):
 
 
 @both_exporters
-def test_discrete_policy_scores(tmp_path, dynamo):
-    policy = PPO("MlpPolicy", "CartPole-v1", device="cpu").policy
-    scores = Wrapped(policy, lambda p, x: p.action_net(p.mlp_extractor.forward_actor(p.extract_features(x))))
-    assert_matches(read_and_compare(export(tmp_path, scores, (4,), dynamo)), scores)
-
-
-@both_exporters
 def test_continuous_policy_with_value_and_log_probability(tmp_path, dynamo):
     policy = PPO("MlpPolicy", "Pendulum-v1", device="cpu").policy
-    network = read_and_compare(export(tmp_path, Wrapped(policy, lambda p, x: p(x, deterministic=True)), (3,), dynamo))
+    path = export(tmp_path, Wrapped(policy, lambda p, x: p(x, deterministic=True)), (3,), dynamo)
+    network = read_and_compare(path)
     assert network.output_size == 3
     assert_matches(network, policy.predict_values, slice(1, 2))
+    assert_verified_near(path, np.ones(3), 1, policy.predict_values(torch.ones(1, 3)).item(), 0.001)
 
 
 @both_exporters
@@ -94,12 +92,32 @@ def test_squashed_actor(tmp_path, dynamo):
     assert_matches(network, actor)
 
 
-def test_q_network(tmp_path):
-    q_net = DQN("MlpPolicy", "CartPole-v1", buffer_size=1, device="cpu").policy.q_net
-    assert_matches(read_and_compare(export(tmp_path, q_net, (4,), dynamo=False)), q_net)
+def test_greedy_q_policy(tmp_path):
+    policy = DQN("MlpPolicy", "CartPole-v1", buffer_size=1, device="cpu").policy
+    assert_matches(read_and_compare(export(tmp_path, policy, (4,), dynamo=False)), policy)
 
 
-def test_argmax_head_gets_advice(tmp_path):
-    policy = Wrapped(PPO("MlpPolicy", "CartPole-v1", device="cpu").policy, lambda p, x: p(x, deterministic=True))
-    with pytest.raises(InputError, match=r"ArgMax.*action_net"):
-        read_network(export(tmp_path, policy, (4,), dynamo=False))
+@both_exporters
+@pytest.mark.parametrize("actions", [Discrete(3), MultiDiscrete([2, 3])], ids=["discrete", "multi"])
+def test_whole_discrete_policy(tmp_path, actions, dynamo):
+    policy = ActorCriticPolicy(OBSERVATIONS, actions, lambda _: 1e-3, net_arch=[8], ortho_init=False)
+    path = export(tmp_path, Wrapped(policy, lambda p, x: p(x, deterministic=True)), (3,), dynamo)
+    network, point = read_and_compare(path), np.array([0.3, -0.6, 0.1])
+    expected = torch.cat([part.ravel() for part in policy(torch.tensor(point)[None], deterministic=True)]).tolist()
+    for column, value in enumerate(expected):
+        assert_verified_near(path, point, column, value, 0.01)
+    last_action = np.eye(len(expected))[-3]
+    (case,) = cases_of(network, box_property(network, -1, 1, [(last_action, 1)], False))
+    assert [(layer.activation, len(layer.bias)) for layer in case.network.layers] == [("sigmoid", 8)]
+
+
+@both_exporters
+def test_dict_observations(tmp_path, dynamo):
+    space = Dict(place=OBSERVATIONS, room=Discrete(4), switches=MultiBinary(2))
+    policy = MultiInputActorCriticPolicy(space, OBSERVATIONS, lambda _: 1e-3, net_arch=[8], ortho_init=False)
+    module = Wrapped(policy, lambda p, *parts: p(dict(zip(space, parts, strict=True)), deterministic=True)).eval()
+    parts = torch.tensor([[0.3, -0.6, 0.1]]), torch.tensor([2]), torch.tensor([[1, 0]], dtype=torch.int8)
+    torch.onnx.export(module, parts, path := tmp_path / "policy.onnx", dynamo=dynamo)
+    assert [port.dtype for port in read_network(path).inputs] == [np.float32, np.int64, np.int8]
+    point = torch.cat([part.ravel() for part in parts]).double().numpy()
+    assert_verified_near(path, point, 1, module(*parts)[0][0, 1].item(), 0.001)

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from onnx import TensorProto, numpy_helper
 
-from onnx_graphs import Graph, ints, read_and_compare
+from onnx_graphs import ML, Graph, ints, read_and_compare
 
 IMAGE = (1, 4, 7, 6)
 CUBE = (2, 3, 4)
@@ -105,6 +105,37 @@ CASES = [
     *(case("Resize", IMAGE, [1.0, 1.0, 1.5, 0.6], mode=mode, opset=10) for mode in ("nearest", "linear")),
     *(case("Upsample", IMAGE, [1.0, 1.0, 2.0, 1.5], mode=mode, opset=9) for mode in ("nearest", "linear")),
     case("Upsample", IMAGE, scales=[1.0, 1.0, 2.0, 3.0], opset=7),
+    *(case(name, CUBE) for name in ("Abs", "HardSigmoid", "Min", "Max", "Mean", "Trilu")),
+    case("HardSigmoid", CUBE, alpha=-0.7, beta=0.1),
+    *(case(name, CUBE, (3, 1), "x", (2, 1, 1, 4)) for name in ("Min", "Max", "Mean")),
+    case("Max", CUBE, [-np.inf, -1e30, 0.0, 1.0]),
+    case("Min", CUBE, [np.inf, 1e30, 0.0, 1.0]),
+    case("Min", CUBE, np.inf),
+    *(case(name, CUBE, ints(-1, 0), keepdims=0) for name in ("ReduceMin", "ReduceL1")),
+    *(case("CumSum", CUBE, np.array(-2), exclusive=a, reverse=b) for a in (0, 1) for b in (0, 1)),
+    case("Tile", CUBE, ints(2, 1, 3)),
+    *(case("DepthToSpace", (2, 8, 2, 3), blocksize=2, mode=mode) for mode in ("DCR", "CRD")),
+    case("SpaceToDepth", (2, 2, 4, 6), blocksize=2),
+    *(case("Trilu", CUBE, np.array(offset), upper=upper) for offset in (-1, 2) for upper in (0, 1)),
+    case("GatherElements", CUBE, ints(2, -1, 0, 1, 1, 0).reshape(1, 2, 3), axis=1),
+    case("GatherND", CUBE, ints(1, -1, 0, 1).reshape(2, 2)),
+    case("GatherND", CUBE, ints(2, 0, 1, 1).reshape(2, 2, 1), batch_dims=1),
+    case("ScatterND", CUBE, ints(1, -1, 0, 1).reshape(2, 2), (2, 4)),
+    case("ScatterND", (2, 4), CUBE, ints(1, -1, 0, 1).reshape(2, 2), "x"),
+    *(case(name, CUBE, (3, 1)) for name in ("Greater", "GreaterOrEqual", "Less", "LessOrEqual", "Equal")),
+    *(case(name, CUBE) for name in ("ArgMax", "ArgMin", "Round", "ThresholdedRelu", "ReduceLogSumExp")),
+    *(case("ArgMax", (2, length, 2), axis=1, keepdims=0) for length in (1, 2, 3, 5, 6, 7, 8)),
+    case("ThresholdedRelu", CUBE, alpha=-0.5),
+    *(case("Cast", CUBE, to=target) for target in (TensorProto.INT64, TensorProto.BOOL)),
+    case("Scaler", (2, 3), offset=[1.0, 2.0, 3.0], scale=[0.5, -1.0, 2.0], domain=ML),
+    case("Scaler", (3,), offset=[1.0], scale=[0.5], domain=ML),
+    case("Binarizer", (2, 3), threshold=0.5, domain=ML),
+    case("Imputer", (2, 3), imputed_value_floats=[1.0], replaced_value_float=np.nan, domain=ML),
+    *(case("Normalizer", (2, 3), norm=norm, domain=ML) for norm in ("L1", "L2", "MAX")),
+    case("ArrayFeatureExtractor", CUBE, ints(3, 0), domain=ML),
+    case("LinearRegressor", (3, 2), coefficients=POSITIVE, intercepts=[1.0, -1.0], targets=2, domain=ML),
+    case("LinearRegressor", (4,), coefficients=POSITIVE, domain=ML),
+    case("SVMRegressor", (2, 4), coefficients=POSITIVE, rho=[0.5], kernel_params=[0.0] * 3, domain=ML),
     case("Where", CUBE, MASK, "x", (4,)),
     case("Where", (4,), MASK, 2.0, "x"),
     *(case("MaxPool", IMAGE, kernel_shape=[3, 2], **window) for window in POOL_WINDOWS),
@@ -240,6 +271,30 @@ def test_a_convolution_merges_the_taps_that_upsampling_repeats(tmp_path):
     graph = Graph((1, 1, 4, 4))
     graph.Conv(graph.Resize("x", "", [1.0, 1.0, 2.0, 2.0]), (1, 1, 3, 3))
     assert set(np.diff(read_and_compare(graph.save(tmp_path)).output.weight.indptr)) == {4}
+
+
+def test_a_clamp_takes_one_neuron_for_each_finite_bound(tmp_path):
+    graph = Graph((3,))
+    graph.Min(graph.Max("x", -1.0, [-2.0, 0.0, -3.0]), [np.inf, 1.0, 2.0])
+    network = read_and_compare(graph.save(tmp_path))
+    assert layer_sizes(network) == [3, 2]
+    assert network.output.weight.nnz == 3
+
+
+def test_extremes_of_computed_tensors(tmp_path):
+    g = Graph((2, 3))
+    g.Max("x", g.Min(g.MatMul("x", (3, 1)), g.Neg("x"), g.MatMul("x", (3, 3))), 0.0)
+    read_and_compare(g.save(tmp_path))
+
+
+def test_arithmetic_on_shapes_stays_whole(tmp_path):
+    g = Graph((2, 3, 4))
+    shape, most = g.Shape("x"), ints(np.iinfo(np.int64).max)
+    four = g.Mod(g.Neg(g.ReduceProd(shape)), ints(7))
+    three = g.Abs(g.Mod(g.Neg(g.Min(g.ReduceProd(shape), most)), ints(7), fmod=1))
+    two = g.Gather(g.CumSum(shape, np.array(0)), g.Reshape(g.NonZero(ints(1, 0)), ints(1)))
+    g.Transpose(g.Reshape("x", g.Concat(four, two, three, axis=0)))
+    assert read_and_compare(g.save(tmp_path)).outputs[0].shape == (3, 2, 4)
 
 
 def test_overlapping_windows_share_neurons(tmp_path):

@@ -15,9 +15,8 @@ STATISTICS = ((2,), (2,), (2,), [1.0, 2.0])
 POOL = {"kernel_shape": [2, 2]}
 
 REFUSALS = [
-    (lambda g: g.Sin("x", name="wave"), r"node 'wave' \(Sin\): operator Sin is not supported"),
+    (lambda g: g.Det("x", name="volume"), r"node 'volume' \(Det\): operator Det is not supported"),
     (lambda g: g.Relu("x", domain="com.example"), "operator com.example.Relu is not"),
-    (lambda g: g.ArgMax(g.Sin("x")), "ArgMax.*export the scores"),
     (lambda g: g.RandomNormalLike("x"), "deterministic"),
     (lambda g: g.Relu("x", alpha=0.1), r"node 0 \(Relu\): attribute alpha is not supported"),
     (lambda g: g.Add("x", (4,), broadcast=1), "attribute broadcast is not"),
@@ -30,14 +29,10 @@ REFUSALS = [
     (lambda g: g.Add("x", "t0_0"), "cycle"),
     (lambda g: g.Add("x", (3,)), r"\(Add\): invalid for inputs of shapes"),
     (lambda g: g.Add("x", np.array(["text"])), "unsupported type STRING"),
-    (lambda g: g.Mul("x", "x"), "product of two tensors"),
-    (lambda g: g.MatMul("x", "x"), "product of two tensors"),
     (lambda g: g.MatMul("x", (1, 3)), "cannot multiply shapes"),
     (lambda g: g.Gemm("x", (4, 4)), "must be a matrix"),
     (lambda g: g.Gemm(g.Flatten("x"), (32, 32), transB=2), "transB=2"),
-    (lambda g: g.Div(1.0, "x"), "division by a tensor"),
     (lambda g: g.Div("x", 0.0), "division by zero"),
-    (lambda g: g.Exp("x"), r"\(Exp\): input 0 must be a constant"),
     (lambda g: g.Conv("x", "x"), "input 1 must be a constant"),
     (lambda g: g.Conv("x", FILTERS, group=2), "group=2"),
     (lambda g: g.Conv("x", (2, 2, 2)), "do not fit"),
@@ -46,6 +41,15 @@ REFUSALS = [
     (lambda g: g.Conv("x", FILTERS, auto_pad="SAME"), "auto_pad='SAME'"),
     (lambda g: g.Conv("x", FILTERS, auto_pad="VALID", pads=[1] * 4), "contradicts"),
     (lambda g: g.Conv("x", (2, 2, 5, 5)), "does not fit an axis"),
+    (lambda g: g.ConvTranspose("x", (3, 2, 2, 2)), "do not fit 2 channels"),
+    (lambda g: g.ConvTranspose("x", FILTERS, pads=[3] * 4), "leaves nothing"),
+    (lambda g: g.Resize("x", "", [2.0, 2.0]), "for each of 4 axes"),
+    (lambda g: g.Resize("x", "", [1.0, 1.0, 1e9, 1.0]), "limit of 4,000,000 elements"),
+    (lambda g: g.Resize("x", "", [1.0] * 4, mode="area"), "mode='area'"),
+    (lambda g: g.ScatterND("x", ints(0, 0).reshape(2, 1), (2, 2, 4, 4)), "index is repeated"),
+    (lambda g: g.ScatterND("x", ints(0)[None], "x", reduction="mul"), "reduction='mul'"),
+    (lambda g: g.Mod("x", 2.0, fmod=1), "input 0 must be a constant"),
+    (lambda g: g.Max("x", np.nan), "not finite"),
     (lambda g: g.MaxPool("x", outputs=2, **POOL)[1], "output 1"),
     (lambda g: g.MaxPool(g.Relu("x"), outputs=2, **POOL)[1], "output 1"),
     (lambda g: g.MaxPool("x", pads=[2] * 4, **POOL), "only padding"),
@@ -62,9 +66,6 @@ REFUSALS = [
     (lambda g: g.ReduceSum(g.Shape("x")), "integer inputs"),
     (lambda g: g.Split("x", ints(1, 2), axis=2, outputs=2), "cannot split"),
     (lambda g: g.Slice("x", ints(0), ints(0)), "output is empty"),
-    (lambda g: g.Softmax("x"), "spans 4 of 32"),
-    (lambda g: g.Relu(g.Softmax(g.Flatten("x"))), "only as the network's head"),
-    (lambda g: [g.Softmax(g.Flatten("x")), g.Relu("x")], "only output"),
     (lambda g: g.Add("x", np.nan), "not finite"),
     (lambda g: g.MatMul("x", [1.0, np.inf, 0.0, 1.0]), "not finite"),
     (lambda g: g.Clip("x", np.nan), "not a number"),
@@ -89,6 +90,25 @@ def assert_refused(path, cause):
 def test_refusal(tmp_path, build, cause):
     graph = Graph((1, 2, 4, 4))
     assert_refused(graph.save(tmp_path, build(graph)), cause)
+
+
+@pytest.mark.parametrize(
+    ("producer", "operator", "ending"),
+    [
+        ("pytorch", "RandomUniformLike", "deterministic=True"),
+        ("tf2onnx", "Loop", "unroll=True"),
+        ("other", "Loop", "loops unrolled"),
+        ("pytorch", "Hardmax", r"dynamo=True or False\)"),
+        ("skl2onnx", "Hardmax", "the step's outputs"),
+        ("other", "Hardmax", "operator Det is not supported"),
+    ],
+)
+def test_advice_fits_the_exporter(producer, operator, ending):
+    graph = Graph((2, 2))
+    model = graph.model(getattr(graph, operator)(graph.Det("x")))
+    model.producer_name = producer
+    with pytest.raises(InputError, match=f"{ending}$"):
+        read_network(model)
 
 
 @pytest.mark.parametrize(

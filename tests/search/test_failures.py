@@ -156,12 +156,12 @@ def test_a_point_that_does_not_replay_is_no_witness():
     assert run(network, box_property(network, [1], 0), Fsb()).verdict == "unknown"
 
 
-def test_a_softmax_head_is_not_compared_with_a_constant():
+def test_a_softmax_head_is_compared_with_a_constant_after_the_softmax():
     graph = Graph((1, 2))
     graph.Softmax(graph.Gemm("x", np.eye(2, dtype=np.float32)))
     assert verify_box(graph.model(), [0, 2], [1, 3], [([-1, 1], 0)]).verdict == "unsat"
-    with pytest.raises(InputError, match="Softmax"):
-        verify_box(graph.model(), 0, 1, [([1, 0], 0.5)])
+    assert verify_box(graph.model(), 0, 1, [([1, 0], 0.26)]).verdict == "unsat"  # the least is sigmoid(-1) = 0.269
+    assert verify_box(graph.model(), 0, 1, [([1, 0], 0.28)]).witness.outputs[0] <= 0.28
 
 
 @pytest.mark.parametrize(

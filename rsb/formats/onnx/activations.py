@@ -1,11 +1,13 @@
 """Non-linear operators, written with ReLU and sigmoid neurons."""
 
 import math
+from functools import reduce
 
 import numpy as np
 
 from .arithmetic import reduction_groups
 from .builder import Builder
+from .limits import WEIGHTS
 from .node import Node, Operator
 from .refusal import Refusal
 from .tensor import Computed, Value, as_weights, join_flat
@@ -54,6 +56,15 @@ def _leaky(tensor: Computed, slope: np.ndarray | float, builder: Builder) -> Com
     return positive - negative * slopes
 
 
+def magnitude(tensor: Computed, builder: Builder) -> Computed:
+    return _leaky(tensor, -1.0, builder)
+
+
+def _abs(node: Node) -> Value:
+    value = node.input(0)
+    return magnitude(value, node.builder) if isinstance(value, Computed) else np.abs(value)
+
+
 def _prelu(node: Node) -> Value:
     tensor, slope = node.computed(0), node.constant(1)
     if node.opset < 7 and slope.size > 1:
@@ -73,14 +84,23 @@ def _clip(node: Node) -> Value:
     low = min(low, high)
     if not isinstance(value, Computed):
         return np.clip(value, low, high).astype(value.dtype)
+    return _clipped(value, low, high, node.builder)
+
+
+def _hard_sigmoid(node: Node) -> Value:
+    alpha, beta = node.attribute("alpha", float(np.float32(0.2))), node.attribute("beta", 0.5)
+    return _clipped(node.computed(0) * alpha + beta, 0.0, 1.0, node.builder)
+
+
+def _clipped(value: Computed, low: float, high: float, builder: Builder) -> Computed:
     # Exporters write the largest float32 for "no bound".
     has_low, has_high = low > -_LARGEST_FLOAT32, high < _LARGEST_FLOAT32
     if not has_low:
-        return value - node.builder.relu(value - high) if has_high else value
+        return value - builder.relu(value - high) if has_high else value
     # low + relu(x - low) is the sparser form, but a distant bound would round x away.
     distant = low < -_DISTANT_BOUND
     arguments = [-value + low if distant else value - low, *([value - high] if has_high else [])]
-    lower, *upper = _relu_of_each(arguments, node.builder)
+    lower, *upper = _relu_of_each(arguments, builder)
     raised = lower + (value if distant else low)
     return raised - upper[0] if upper else raised
 
@@ -90,20 +110,51 @@ def _global_max_pool(node: Node) -> Value:
     return maximum(tensor, tensor.positions().reshape(*tensor.shape[:2], *[1] * (tensor.ndim - 2), -1), node.builder)
 
 
-def _reduce_max(node: Node) -> Value:
-    value, tensor = node.input(0), node.computed(0)
+def _at_least(tensor: Computed, bounds: np.ndarray, builder: Builder) -> Computed:
+    """One neuron for each element that has a bound, in the forms that `_clipped` takes."""
+    tensor = tensor.broadcast_to(np.broadcast_shapes(tensor.shape, bounds.shape))
+    bounds = np.broadcast_to(bounds, tensor.shape).astype(float)
+    is_bounded, is_distant = ~(bounds <= -_LARGEST_FLOAT32), bounds < -_DISTANT_BOUND
+    arguments = (tensor - np.where(is_bounded, bounds, 0)) * np.where(is_distant, -1.0, 1.0)
+    neurons = join_flat([np.zeros(1), builder.relu(arguments.take(np.flatnonzero(is_bounded)))])
+    excess = neurons.take(np.cumsum(is_bounded).reshape(tensor.shape) * is_bounded)
+    return excess + tensor * is_distant + np.where(is_distant, 0, bounds)
+
+
+def _extreme(node: Node) -> Value:
+    sign, extreme = (1.0, np.maximum) if node.operator == "Max" else (-1.0, np.minimum)
+    shape = np.broadcast_shapes(*(value.shape for value in node.inputs()))
+    WEIGHTS.check_shape(shape)
+    constants = [value for value in node.inputs() if not isinstance(value, Computed)]
+    tensors = [value.broadcast_to(shape) * sign for value in node.inputs() if isinstance(value, Computed)]
+    if not tensors:
+        return reduce(extreme, constants)
+    joined = join_flat(tensors)
+    result = maximum(joined, np.moveaxis(joined.positions().reshape(len(tensors), *shape), 0, -1), node.builder)
+    if constants:
+        result = _at_least(result, np.asarray(reduce(extreme, constants), float) * sign, node.builder)
+    return result * sign
+
+
+def _reduce_extreme(node: Node) -> Value:
+    value, tensor, is_max = node.input(0), node.computed(0), node.operator == "ReduceMax"
     groups = reduction_groups(node, tensor)
     if isinstance(value, Computed):
-        return maximum(tensor, groups, node.builder)
-    return value.ravel()[groups].max(axis=-1)
+        return maximum(tensor, groups, node.builder) if is_max else -maximum(-tensor, groups, node.builder)
+    return (np.max if is_max else np.min)(value.ravel()[groups], axis=-1)
 
 
 OPERATORS: dict[str, Operator] = {
+    "Abs": _abs,
     "Clip": _clip,
     "GlobalMaxPool": _global_max_pool,
+    "HardSigmoid": _hard_sigmoid,
     "LeakyRelu": lambda node: _leaky(node.computed(0), node.attribute("alpha", float(np.float32(0.01))), node.builder),
+    "Max": _extreme,
+    "Min": _extreme,
     "PRelu": _prelu,
-    "ReduceMax": _reduce_max,
+    "ReduceMax": _reduce_extreme,
+    "ReduceMin": _reduce_extreme,
     "Relu": lambda node: node.builder.relu(node.computed(0)),
     "Sigmoid": lambda node: node.builder.activate(node.computed(0), "sigmoid"),
     "Tanh": _tanh,

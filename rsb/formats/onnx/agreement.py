@@ -8,7 +8,7 @@ import scipy  # loads `special`, which is slow to import, on first use
 
 from rsb.support import Deadline
 
-from ..layers import Affine
+from ..layers import Affine, Layer
 from ..network import Network
 from .refusal import Refusal
 from .tensor import Head
@@ -21,7 +21,8 @@ _FLOAT32_EPSILON = float(np.finfo(np.float32).eps)
 _USUAL_FLOAT16_ERROR = 2.0**-12
 _ROUNDING_TRIALS = 4
 _ROUNDING_MARGIN = 16
-_JUMPING = ("floor", "sign", "step")
+_AGREEING_FOR_EACH_EXCUSED = 3
+_TOO_FEW_WITH_JUMPS = 24  # between jumps, a sample hides small mistakes
 
 
 def check_agreement(network: Network, head: Head | None, coarsest: np.dtype, deadline: Deadline) -> None:
@@ -31,6 +32,7 @@ def check_agreement(network: Network, head: Head | None, coarsest: np.dtype, dea
     """
     random = np.random.default_rng(0)
     is_confirmed, agreeing, excused = np.zeros(network.output_size, bool), 0, 0
+    too_few = _TOO_FEW_WITH_JUMPS * any(layer.operator.jumps_within is not None for layer in network.layers)
     for samples in map(network.rounded, _draw_batches(network.input_size, random)):
         expected = np.array([_replay(network, sample, deadline) for sample in samples])
         actual = _finished(network.evaluate(samples), head)
@@ -54,8 +56,11 @@ def check_agreement(network: Network, head: Head | None, coarsest: np.dtype, dea
         is_confirmed |= is_defined[excess <= 0].any(axis=0)
         agreeing += is_defined[excess <= 0].any(axis=1).sum()
         excused += (excess > 0).sum()
-        if is_confirmed.all() and agreeing > excused:
-            return
+        is_convincing = is_confirmed.all() and agreeing > _AGREEING_FOR_EACH_EXCUSED * excused
+        if is_convincing and agreeing > too_few:
+            break
+    if is_convincing:
+        return
     if excused:
         raise Refusal(
             f"the imported network differs from onnxruntime on {excused} of {agreeing + excused} sample inputs, "
@@ -105,10 +110,9 @@ def _measure_rounding(
         variables = samples.T
         for layer in network.layers:
             z = noisy(layer, variables)
-            if layer.activation in _JUMPING:
-                middle = layer.weight @ exact[: len(variables)] + layer.bias[:, None]
-                reach, neurons = _ROUNDING_MARGIN * np.abs(z - middle), layer.apply(middle)
-                is_unstable |= (layer.apply(middle + reach) > layer.apply(middle - reach)).any(axis=0)
+            if layer.operator.jumps_within is not None:
+                neurons, may_jump = _frozen(layer, exact[: len(variables)], z)
+                is_unstable |= may_jump
             else:
                 neurons = layer.apply(z)
                 if error := layer.operator.runtime_error * _FLOAT32_EPSILON:
@@ -118,9 +122,21 @@ def _measure_rounding(
     return spread.T, is_unstable
 
 
+def _frozen(layer: Layer, exact: np.ndarray, noisy: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """A staircase's values without noise, and for each sample whether the noise comes near one of its jumps."""
+    z, size = layer.weight @ exact + layer.bias[:, None], _magnitude(layer, exact)
+    # A binarised network's sums often lie on a jump. They are of whole numbers, which nothing rounds.
+    reach = _ROUNDING_MARGIN * np.abs(noisy - z) * ((size % 1 != 0) | (size > 1 / _FLOAT32_EPSILON))
+    return layer.apply(z), np.any(layer.apply(z + reach) > layer.apply(z - reach), axis=0)
+
+
+def _magnitude(affine: Affine, variables: np.ndarray) -> np.ndarray:
+    return abs(affine.weight) @ np.abs(variables) + np.abs(affine.bias)[:, None]
+
+
 def _rounded_sums(affine: Affine, variables: np.ndarray, is_half: bool, random: np.random.Generator) -> np.ndarray:
     bias = affine.bias[:, None]
-    size = _FLOAT32_EPSILON * (abs(affine.weight) @ np.abs(variables) + np.abs(bias))
+    size = _FLOAT32_EPSILON * _magnitude(affine, variables)
     if is_half:  # the sums run in float32, and only their operands and results are float16
         size += _USUAL_FLOAT16_ERROR * np.sqrt(affine.weight.power(2) @ variables**2 + bias**2)
     return affine.weight @ variables + bias + size * random.standard_normal(size.shape)

@@ -1,11 +1,10 @@
 """Operators that make constants, or are supported only on them."""
 
 import math
-from collections.abc import Callable
-from functools import partial
 
 import numpy as np
 
+from .arithmetic import reduction_groups
 from .limits import WEIGHTS
 from .node import Node, Operator
 from .refusal import Refusal
@@ -17,10 +16,6 @@ _LITERALS = {
     "value_floats": np.float32,
     "value_int": np.int64,
     "value_ints": np.int64,
-}
-
-_ELEMENTWISE: dict[str, tuple[Callable[..., np.ndarray], int]] = {
-    "Equal": (np.equal, 2),
 }
 
 
@@ -48,17 +43,25 @@ def _shape(node: Node) -> Value:
     return np.array(node.input(0).shape[node.attribute("start", 0) : node.attribute("end", None)], np.int64)
 
 
-def _elementwise(function: Callable[..., np.ndarray], arity: int, node: Node) -> Value:
-    operands = [node.constant(index) for index in range(arity)]
-    WEIGHTS.check_shape(np.broadcast_shapes(*(operand.shape for operand in operands)))
-    return function(*operands)
+def _modulus(node: Node) -> Value:
+    if not node.constant(1).all():
+        raise Refusal("division by zero")
+    WEIGHTS.check_shape(np.broadcast_shapes(node.constant(0).shape, node.constant(1).shape))
+    return (np.fmod if node.flag("fmod") else np.mod)(node.constant(0), node.constant(1))
+
+
+def _reduce_product(node: Node) -> Value:
+    value = node.constant(0)
+    return value.ravel()[reduction_groups(node, node.computed(0))].prod(axis=-1, dtype=value.dtype)
 
 
 OPERATORS: dict[str, Operator] = {
     "Constant": _constant,
     "ConstantOfShape": _constant_of_shape,
+    "Mod": _modulus,
+    "NonZero": lambda node: np.array(np.nonzero(node.constant(0)), np.int64),
     "Range": _range,
+    "ReduceProd": _reduce_product,
     "Shape": _shape,
     "Size": lambda node: np.array(node.input(0).size, np.int64),
-    **{name: partial(_elementwise, *entry) for name, entry in _ELEMENTWISE.items()},
 }

@@ -31,6 +31,14 @@ def _ceil(node: Node) -> Value:
     return -node.builder.activate(-value, "floor") if isinstance(value, Computed) else np.ceil(value)
 
 
+def _round(node: Node) -> Value:
+    value = node.input(0)
+    if not isinstance(value, Computed):
+        return np.round(value)
+    # Each floor jumps at every other half, and they differ in which side has the tie, so ties go to even numbers.
+    return node.builder.activate(value * 0.5 + 0.25, "floor") - node.builder.activate(value * -0.5 + 0.25, "floor")
+
+
 def _sign(node: Node) -> Value:
     value, builder = node.input(0), node.builder
     if not isinstance(value, Computed):
@@ -153,6 +161,7 @@ OPERATORS: dict[str, Operator] = {
     "Mish": _curve("mish"),
     "Pow": _pow,
     "Reciprocal": _curve("reciprocal", np.reciprocal),
+    "Round": _round,
     "Selu": _selu,
     "Sign": _sign,
     "Sin": _curve("sin"),

@@ -5,41 +5,42 @@ from collections.abc import Sequence
 import numpy as np
 from onnx import helper
 
-from . import layout, selection
-from .file import NUMBER_TYPES, type_name
-from .node import Node, Operator
+from . import classical, labels, layout, logic, selection
+from .file import NUMBER_TYPES, TEXT, type_name
+from .node import Node, Operator, Typed
 from .refusal import Refusal
-from .tensor import Computed, Value
+from .softmax import without_head
+from .tensor import Computed, Value, as_computed
 
-_SOURCES = ("Constant", "ConstantOfShape", "Shape", "Size")
-_TYPED_BY_INPUT = {"CastLike": 1, "Where": 1}
+_SOURCES = ("Constant", "ConstantOfShape", "NonZero", "Shape", "Size")
 
 # On these types a sum or a product wraps around only where it would be a fault of the network.
 _WIDE_INTEGERS = (np.dtype(np.int32), np.dtype(np.int64))
-_WITHOUT_ROUNDING = frozenset({"Add", "MatMul", "Mul", "Neg", "ReduceSum", "Sub"})
+_WITHOUT_ROUNDING = frozenset({"Abs", "Add", "CumSum", "MatMul", "Mul", "Neg", "ReduceL1", "ReduceSum", "Sub"})
+_MOVING = frozenset({"Shape", "Size", "ai.onnx.ml.ArrayFeatureExtractor", *layout.OPERATORS, *selection.OPERATORS})
 _WITHOUT_ARITHMETIC = frozenset(
-    {"Cast", "CastLike", "Clip", "MaxPool", "ReduceMax", "Relu", "Shape", "Size"}
-    | layout.OPERATORS.keys()
-    | selection.OPERATORS.keys()
+    {"Cast", "CastLike", "Clip", "Max", "MaxPool", "Min", "ReduceMax", "ReduceMin", "Relu", "Sign"}
+    | {*_MOVING, *classical.OPERATORS, *labels.OPERATORS, *logic.OPERATORS}
 )
 
 
-def check_types(operator: str, inputs: Sequence[Value | None], types: Sequence[np.dtype | None]) -> None:
-    """Refuse an operator that would round or wrap the whole numbers that it computes."""
-    for index, (value, dtype) in enumerate(zip(inputs, types, strict=True)):
-        if dtype is None or dtype.kind == "f" or not isinstance(value, Computed) or operator in _WITHOUT_ARITHMETIC:
+def check_types(operator: str, inputs: Sequence[Typed | None]) -> None:
+    """Refuse an operator that would round or wrap the whole numbers that it computes, or that would read a name."""
+    for index, typed in enumerate(inputs):
+        if typed is None or typed.dtype.kind == "f" or operator in _MOVING:
             continue
-        if not (operator in _WITHOUT_ROUNDING and dtype in _WIDE_INTEGERS):
-            raise Refusal(f"input {index} is a computed tensor of type {_name(dtype)}; cast it to FLOAT first")
+        if typed.dtype == TEXT:
+            raise Refusal(f"input {index} has the unsupported type STRING")
+        is_exact = operator in _WITHOUT_ARITHMETIC or (operator in _WITHOUT_ROUNDING and typed.dtype in _WIDE_INTEGERS)
+        if isinstance(typed.value, Computed) and not is_exact:
+            raise Refusal(f"input {index} is a computed tensor of type {_name(typed.dtype)}; cast it to FLOAT first")
 
 
-def type_of_result(node: Node, result: Value) -> np.dtype:
-    if node.operator in _SOURCES:
-        assert not isinstance(result, Computed)
-        return result.dtype
-    if node.operator == "Equal":
-        return np.dtype(bool)
-    return _target(node) if node.operator == "Cast" else node.type_of(_TYPED_BY_INPUT.get(node.operator, 0))
+def with_type(node: Node, result: Value | Typed) -> Typed:
+    if isinstance(result, Typed):
+        return result
+    is_source = node.operator in _SOURCES and not isinstance(result, Computed)
+    return Typed(result, np.asarray(result).dtype if is_source else node.type_of(0))
 
 
 def _name(dtype: np.dtype) -> str:
@@ -53,13 +54,19 @@ def _target(node: Node) -> np.dtype:
     return NUMBER_TYPES[target]
 
 
-def _cast(node: Node, target: np.dtype) -> Value:
+def _cast(node: Node, target: np.dtype) -> Typed:
     node.without_effect("saturate", "round_mode")  # they concern 8-bit floats, which are refused
-    value, source = node.input(0), node.type_of(0)
+    value, source, builder = node.input(0), node.type_of(0), node.builder
     if not isinstance(value, Computed):
-        return value.astype(target)
+        return Typed(value.astype(target), target)
     if target.kind == "f" or np.can_cast(source, target) or (source.kind != "f" and target in _WIDE_INTEGERS):
-        return value
+        return Typed(value, target)
+    value = as_computed(without_head(value, builder, node.ledger))
+    if target == logic.TRUTH:
+        return Typed(-logic.is_zero(value, source.kind != "f", builder) + 1.0, target)
+    if target in _WIDE_INTEGERS:  # towards zero
+        above, below = (builder.activate(builder.relu(side), "floor") for side in (value, -value))
+        return Typed(above - below, target)
     raise Refusal(f"a cast of a computed tensor from {_name(source)} to {_name(target)} is not supported")
 
 

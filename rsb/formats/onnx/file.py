@@ -2,13 +2,22 @@
 
 import gzip
 import zlib
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 import numpy as np
 import onnx
 from google.protobuf.message import DecodeError
-from onnx import GraphProto, ModelProto, TensorProto, ValueInfoProto, external_data_helper, helper, numpy_helper
+from onnx import (
+    GraphProto,
+    ModelProto,
+    NodeProto,
+    TensorProto,
+    ValueInfoProto,
+    external_data_helper,
+    helper,
+    numpy_helper,
+)
 
 from rsb.support import Deadline
 
@@ -21,6 +30,7 @@ NUMBER_TYPES: dict[int, np.dtype] = {
     helper.np_dtype_to_tensor_dtype(dtype): dtype
     for dtype in map(np.dtype, ("bool", "f2", "f4", "f8", "i1", "i2", "i4", "i8", "u1", "u2", "u4", "u8"))
 }
+TEXT = np.dtype(object)  # of class names, which are held as their numbers
 
 _GZIP_MAGIC = b"\x1f\x8b"
 _CHUNK_BYTES = 2**22
@@ -47,7 +57,7 @@ def read_model(source: Path | ModelProto, deadline: Deadline) -> ModelProto:
         raise Refusal("not an ONNX network: it has no graph with an output")
     if model.graph.sparse_initializer:
         raise Refusal("sparse initializers are not supported")
-    NODES.check(len(model.graph.node))
+    NODES.check(sum(1 for _ in nested_nodes(model.graph.node)))
     _load_external_data(model.graph, folder, len(content), deadline)
     return model
 
@@ -85,6 +95,8 @@ def _read_input(value: ValueInfoProto) -> Port:
 
 
 def read_tensor(tensor: TensorProto) -> np.ndarray:
+    if external_data_helper.uses_external_data(tensor):
+        raise Refusal(f"tensor {tensor.name!r} of a local function is in an external file, which is not supported")
     try:
         array = numpy_helper.to_array(tensor)
     except (ValueError, TypeError, KeyError, OverflowError) as error:
@@ -94,13 +106,41 @@ def read_tensor(tensor: TensorProto) -> np.ndarray:
     return array
 
 
+def class_numbers(graph: GraphProto) -> dict[bytes, int]:
+    """The place of each class name among all that the file lists."""
+    lists = [tensor.string_data for tensor in graph.initializer]
+    for node in nested_nodes(graph.node):
+        lists += [attribute.strings for attribute in node.attribute if attribute.name == "classlabels_strings"]
+    return {name: place for place, name in enumerate(dict.fromkeys(name for names in lists for name in names))}
+
+
+def read_class_numbers(tensor: TensorProto, numbers: dict[bytes, int]) -> np.ndarray:
+    try:
+        return np.array([numbers[name] for name in tensor.string_data]).reshape(tensor.dims)
+    except (KeyError, ValueError):
+        raise Refusal(f"tensor {tensor.name!r} has the unsupported type STRING") from None
+
+
 def type_name(data_type: int) -> str:
     return TensorProto.DataType.Name(data_type) if data_type in TensorProto.DataType.values() else str(data_type)
 
 
+def subgraphs(node: NodeProto) -> list[GraphProto]:
+    return [attribute.g for attribute in node.attribute if attribute.HasField("g")]
+
+
+def nested_nodes(nodes: Iterable[NodeProto]) -> Iterator[NodeProto]:
+    for node in nodes:
+        yield node
+        for graph in subgraphs(node):
+            yield from nested_nodes(graph.node)
+
+
 def stored_tensors(graph: GraphProto) -> Iterator[TensorProto]:
     yield from graph.initializer
-    yield from (attribute.t for node in graph.node for attribute in node.attribute if attribute.HasField("t"))
+    for node in nested_nodes(graph.node):
+        yield from (attribute.t for attribute in node.attribute if attribute.HasField("t"))
+        yield from (tensor for inner in subgraphs(node) for tensor in inner.initializer)
 
 
 def _read_bytes(path: Path, deadline: Deadline) -> bytes:

@@ -1,138 +1,174 @@
 """Symbolic execution of a graph."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from onnx import GraphProto, ModelProto, TensorProto
 
-from rsb.support import Deadline
+from rsb.support import NEVER, Deadline
 
+from ..decisions import Decisions
 from ..layers import Affine, Layer
 from ..merging import merged
-from ..network import Port, spans
-from . import activations, arithmetic, constants, curves, element_types, layout, resizing, selection, softmax, windows
+from ..network import Network, Port, spans
+from ..rows import part
+from . import (
+    activations,
+    arithmetic,
+    classical,
+    constants,
+    curves,
+    element_types,
+    labels,
+    layout,
+    logic,
+    resizing,
+    selection,
+    softmax,
+    sums,
+    windows,
+)
+from .advice import refuse_unknown_operators
 from .builder import Builder
-from .element_types import check_types, type_of_result
-from .file import read_opset, read_tensor
+from .element_types import check_types, with_type
+from .file import TEXT, class_numbers, read_class_numbers, read_opset, read_tensor
+from .ledger import Ledger
 from .limits import HELD_NUMBERS
-from .node import Node
+from .node import Context, Node, Typed
 from .refusal import Refusal
-from .schedule import SHAPE_READERS, Step, count_readers, schedule
+from .schedule import SHAPE_READERS, Step, count_readers
+from .scopes import inline_functions, schedule_scope
 from .tensor import Computed, Head, Value, join_flat
 
-OPERATORS = activations.OPERATORS | arithmetic.OPERATORS | constants.OPERATORS | layout.OPERATORS
-OPERATORS |= element_types.OPERATORS | resizing.OPERATORS | selection.OPERATORS | windows.OPERATORS
-OPERATORS |= curves.OPERATORS | softmax.OPERATORS
+OPERATORS = activations.OPERATORS | arithmetic.OPERATORS | classical.OPERATORS | constants.OPERATORS | curves.OPERATORS
+OPERATORS |= element_types.OPERATORS | labels.OPERATORS | layout.OPERATORS | logic.OPERATORS | resizing.OPERATORS
+OPERATORS |= selection.OPERATORS | softmax.OPERATORS | sums.OPERATORS | windows.OPERATORS
 
 _SHAPE_KEEPING = ("Clip", "Exp", "LeakyRelu", "Log", "PRelu", "Relu", "Sigmoid", "Sqrt", "Tanh")
-
-_ARGMAX_ADVICE = (
-    "an index is not a continuous output; export the scores before it and compare them in the property "
-    "(in Stable-Baselines3: policy.action_net of the actor's features, or policy.q_net)"
-)
-_SAMPLING_ADVICE = "random sampling is not supported; export the deterministic action"
-_ADVICE = {
-    "ArgMax": _ARGMAX_ADVICE,
-    "ArgMin": _ARGMAX_ADVICE,
-    "Multinomial": _SAMPLING_ADVICE,
-    "RandomNormal": _SAMPLING_ADVICE,
-    "RandomNormalLike": _SAMPLING_ADVICE,
-}
 
 
 @dataclass(frozen=True)
 class Executed:
     layers: tuple[Layer, ...]
     output: Affine  # before any head
+    decisions: Decisions | None
     head: Head | None
     outputs: tuple[Port, ...]
     coarsest: np.dtype  # of the floating-point types that it computes in, and no finer than float32
 
 
 def execute(model: ModelProto, inputs: tuple[Port, ...], deadline: Deadline) -> Executed:
-    opset, steps = read_opset(model), _schedule(model.graph, [port.name for port in inputs])
-    _refuse_unknown_operators(steps)
-    outputs = tuple(value.name for value in model.graph.output)
-    readers = count_readers(steps, outputs)
+    model = inline_functions(model)
     builder = Builder(sum(port.size for port in inputs), deadline)
-    weights = {tensor.name: read_tensor(tensor) for tensor in model.graph.initializer if tensor.name in readers}
-    values: dict[str, Value] = {port.name: Computed.variables(port.shape, span.start) for port, span in spans(inputs)}
-    values |= weights
-    types = {port.name: port.dtype for port in inputs} | {name: weight.dtype for name, weight in weights.items()}
-    held = sum(map(_count_numbers, values.values()))
+    context = Context(read_opset(model), model.producer_name, class_numbers(model.graph), builder)
+    given = {port.name: Typed(Computed.variables(port.shape, span.start), port.dtype) for port, span in spans(inputs)}
+    results = _execute_scope(model.graph, given, context)
+    ports = tuple(
+        Port(output.name, value.shape, labels.INDEX if dtype == TEXT else dtype)
+        for output, (value, dtype) in zip(model.graph.output, results, strict=True)
+    )
+    output = join_flat([(_without_head(result, context) if len(results) > 1 else result).value for result in results])
+    if not output.size:
+        raise Refusal("the graph's output is empty")
+    coarsest = np.dtype(np.float16 if np.dtype(np.float16) in context.types_seen else np.float32)
+    return Executed(*_finish((), output, builder, context.ledger), output.head, ports, coarsest)
+
+
+def with_head(head: Head, network: Network) -> Network:
+    """A network that was imported up to its head, with the head written out in neurons."""
+    builder, ledger = Builder(network.output.weight.shape[1], NEVER), Ledger()
+    scores = Computed((network.output_size,), network.output.weight, network.output.bias)
+    results = softmax.ranked_softmax(scores, 0, builder, ledger, head)
+    layers, output, decisions = _finish(network.layers, results, builder, ledger)
+    return replace(network, layers=layers, output=output, decisions=decisions, softmax=False, write_head=None)
+
+
+def _finish(
+    earlier: tuple[Layer, ...], output: Computed, builder: Builder, ledger: Ledger
+) -> tuple[tuple[Layer, ...], Affine, Decisions | None]:
+    scores, by_label, by_probability = ([], {}, {}) if output.head else ledger.decisions(output)
+    layers, rows = (*earlier, *builder.layers), builder.finish(join_flat([output, *scores]))
+    if any(layer.operator.is_linked for layer in layers):  # the others keep the ids that recorded searches give them
+        layers, rows = merged(layers, rows)
+    if not scores:
+        return layers, rows, None
+    return (
+        layers,
+        part(rows, slice(output.size)),
+        Decisions(part(rows, slice(output.size, None)), by_label, by_probability),
+    )
+
+
+def _execute_scope(graph: GraphProto, given: dict[str, Typed], context: Context) -> list[Typed]:
+    steps = schedule_scope(graph, given)
+    refuse_unknown_operators(steps, {"If", *OPERATORS}, context.producer)
+    outputs = tuple(value.name for value in graph.output)
+    readers = count_readers(steps, outputs)
+    tensors = given | {tensor.name: _stored(tensor, context) for tensor in graph.initializer if tensor.name in readers}
+    held = sum(map(_count_numbers, tensors.values()))
 
     for step in steps:
-        deadline.check()
+        context.builder.deadline.check()
         try:
             if step.operator not in layout.ORDER_KEEPING and step.operator not in SHAPE_READERS:
-                values |= {
-                    name: softmax.without_head(values[name], builder) for name in dict.fromkeys(step.inputs) if name
-                }
-            operands = [values[name] if name else None for name in step.inputs]
-            results = _run(step, operands, [types.get(name) for name in step.inputs], opset, builder)
+                tensors |= {name: _without_head(tensors[name], context) for name in dict.fromkeys(step.inputs) if name}
+            results = _run(step, [tensors[name] if name else None for name in step.inputs], context)
             for index, name in enumerate(step.outputs):
                 if readers[name]:
                     if index >= len(results):
                         raise Refusal(f"output {index} ({name!r}) is not supported")
-                    values[name], types[name] = results[index]
-                    held += _count_numbers(values[name])
+                    tensors[name] = results[index]
+                    held += _count_numbers(results[index])
             for name in filter(None, step.inputs):
                 readers[name] -= 1
                 if not readers[name]:
-                    held -= _count_numbers(values.pop(name))
+                    held -= _count_numbers(tensors.pop(name))
             HELD_NUMBERS.check(held)
         except Refusal as refusal:
             raise Refusal(f"{step.place}: {refusal}") from None
-
-    finals = [values[name] for name in outputs]
-    if len(finals) > 1:
-        finals = [softmax.without_head(value, builder) for value in finals]
-    output = join_flat(finals)
-    if not output.size:
-        raise Refusal("the graph's output is empty")
-    ports = tuple(Port(name, values[name].shape, types[name]) for name in outputs)
-    coarsest = np.dtype(np.float16 if np.dtype(np.float16) in types.values() else np.float32)
-    layers, affine = tuple(builder.layers), builder.finish(output)
-    if any(layer.operator.is_linked for layer in layers):  # the others keep the ids that recorded searches give them
-        layers, affine = merged(layers, affine)
-    return Executed(layers, affine, output.head, ports, coarsest)
+    return [tensors[name] for name in outputs]
 
 
-def _schedule(graph: GraphProto, inputs: list[str]) -> list[Step]:
-    given = [TensorProto(name=name) for name in (*inputs, *(tensor.name for tensor in graph.initializer))]
-    return schedule(GraphProto(node=graph.node, output=graph.output, initializer=given), "")
+def _stored(tensor: TensorProto, context: Context) -> Typed:
+    if tensor.data_type == TensorProto.STRING:
+        return Typed(read_class_numbers(tensor, context.class_numbers), TEXT)
+    return Typed(array := read_tensor(tensor), array.dtype)
 
 
-def _refuse_unknown_operators(steps: list[Step]) -> None:
-    # Advice comes first: the other unknown operators tend to vanish once it is followed.
-    for step in steps:
-        if step.operator in _ADVICE:
-            raise Refusal(f"{step.place}: {_ADVICE[step.operator]}")
-    for step in steps:
-        if step.operator not in OPERATORS:
-            raise Refusal(f"{step.place}: operator {step.operator} is not supported")
+def _without_head(typed: Typed, context: Context) -> Typed:
+    return Typed(softmax.without_head(typed.value, context.builder, context.ledger), typed.dtype)
 
 
-def _run(
-    step: Step, inputs: list[Value | None], types: list[np.dtype | None], opset: int, builder: Builder
-) -> list[tuple[Value, np.dtype]]:
-    """Each result, with its type."""
-    node = Node(step.proto, inputs, types, opset, builder)
-    if step.shape_only and step.operator in _SHAPE_KEEPING and inputs and isinstance(inputs[0], Computed):
+def _run(step: Step, inputs: list[Typed | None], context: Context) -> list[Typed]:
+    node = Node(step.proto, inputs, context)
+    if step.shape_only and step.operator in _SHAPE_KEEPING and isinstance(node.input(0), Computed):
         # Its input has the same shape and costs no neurons. A policy's standard deviation is such a branch.
-        return [(inputs[0], node.type_of(0))]
-    check_types(step.operator, inputs, types)
-    if opset < 6:
+        return [Typed(node.input(0), node.type_of(0))]
+    if context.opset < 6:
         node.without_effect("consumed_inputs")  # a hint about reusing memory
     try:
+        if step.operator == "If":
+            given = {name: typed for name, typed in zip(step.inputs, inputs, strict=True) if typed}
+            return _execute_scope(_taken_branch(node), given, context)
+        check_types(step.operator, inputs)
         result = OPERATORS[step.operator](node)
     except (ValueError, TypeError, LookupError, ArithmeticError) as error:
         # numpy does the checking of shapes, axes and indices.
-        shapes = [value.shape for value in inputs if value is not None]
-        raise Refusal(f"invalid for inputs of shapes {shapes}: {error}") from None
+        raise Refusal(
+            f"invalid for inputs of shapes {[typed.value.shape for typed in inputs if typed]}: {error}"
+        ) from None
     node.refuse_unread_attributes()
-    typed = [(value, type_of_result(node, value)) for value in (result if isinstance(result, list) else [result])]
-    return [(_settle(value, dtype), dtype) for value, dtype in typed]
+    results = [with_type(node, one) for one in (result if isinstance(result, list) else [result])]
+    context.types_seen.update(dtype for _, dtype in results)
+    return [Typed(_settle(value, dtype), dtype) for value, dtype in results]
+
+
+def _taken_branch(node: Node) -> GraphProto:
+    branches = node.attribute("else_branch"), node.attribute("then_branch")
+    node.refuse_unread_attributes()
+    if not all(isinstance(branch, GraphProto) for branch in branches):
+        raise Refusal("each branch must be a graph")
+    return branches[bool(node.constant(0).item())]
 
 
 def _settle(value: Value, dtype: np.dtype) -> Value:
@@ -143,8 +179,8 @@ def _settle(value: Value, dtype: np.dtype) -> Value:
         raise Refusal("a weight is not finite")
     if value.weight.nnz or value.head:
         return value
-    return value.bias.reshape(value.shape).astype(np.float64 if dtype.kind == "f" else dtype)
+    return value.bias.reshape(value.shape).astype(dtype if dtype.kind in "biu" else np.float64)
 
 
-def _count_numbers(value: Value) -> int:
-    return value.size + (value.weight.nnz if isinstance(value, Computed) else 0)
+def _count_numbers(typed: Typed) -> int:
+    return typed.value.size + (typed.value.weight.nnz if isinstance(typed.value, Computed) else 0)

@@ -16,13 +16,13 @@ from .tensor import Computed, Value, join_flat
 ORDER_KEEPING = frozenset({"Cast", "CastLike", "Dropout", "Flatten", "Identity", "Reshape", "Squeeze", "Unsqueeze"})
 
 
-def _move(value: Value, rearrange: Callable[[np.ndarray], np.ndarray]) -> Value:
+def move(value: Value, rearrange: Callable[[np.ndarray], np.ndarray]) -> Value:
     if isinstance(value, Computed):
         return value.take(np.asarray(rearrange(value.positions())))
     return rearrange(value)
 
 
-def _check_result_shape(value: Value, shape: Iterable[int]) -> None:
+def check_result_shape(value: Value, shape: Iterable[int]) -> None:
     (TENSOR_ELEMENTS if isinstance(value, Computed) else WEIGHTS).check_shape(shape)
 
 
@@ -60,21 +60,39 @@ def _unsqueeze(node: Node) -> Value:
 
 
 def _transpose(node: Node) -> Value:
-    return _move(node.input(0), lambda array: array.transpose(node.attribute("perm", None)))
+    return move(node.input(0), lambda array: array.transpose(node.attribute("perm", None)))
 
 
 def _expand(node: Node) -> Value:
     value = node.input(0)
     shape = np.broadcast_shapes(value.shape, tuple(node.integers("shape", 1)))
-    _check_result_shape(value, shape)
-    return _move(value, lambda array: np.broadcast_to(array, shape))
+    check_result_shape(value, shape)
+    return move(value, lambda array: np.broadcast_to(array, shape))
 
 
-def _gather(node: Node) -> Value:
-    value, indices = node.input(0), node.constant(1)
-    axis = normalize_axis_index(node.attribute("axis", 0), value.ndim)
-    _check_result_shape(value, value.shape[:axis] + indices.shape + value.shape[axis + 1 :])
-    return _move(value, lambda array: array.take(indices, axis))
+def _tile(node: Node) -> Value:
+    value, repeats = node.input(0), node.integers("repeats", 1)
+    check_result_shape(value, (length * count for length, count in zip(value.shape, repeats, strict=True)))
+    return move(value, lambda array: np.tile(array, repeats))
+
+
+def _depth_to_space(node: Node) -> Value:
+    value, block = node.input(0), node.attribute("blocksize")
+    batch, _, height, width = value.shape
+    if node.choice("mode", ("DCR", "CRD")) == "DCR":
+        blocks, order = value.reshape((batch, block, block, -1, height, width)), (0, 3, 4, 1, 5, 2)
+    else:
+        blocks, order = value.reshape((batch, -1, block, block, height, width)), (0, 1, 4, 2, 5, 3)
+    return move(blocks, lambda array: array.transpose(order).reshape(batch, -1, height * block, width * block))
+
+
+def _space_to_depth(node: Node) -> Value:
+    value, block = node.input(0), node.attribute("blocksize")
+    batch, channels, height, width = value.shape
+    blocks = value.reshape((batch, channels, height // block, block, width // block, block))
+    return move(
+        blocks, lambda array: array.transpose(0, 3, 5, 1, 2, 4).reshape(batch, -1, height // block, width // block)
+    )
 
 
 def _slice(node: Node) -> Value:
@@ -85,7 +103,7 @@ def _slice(node: Node) -> Value:
     for axis, start, end, step in zip(axes, starts, ends, steps, strict=True):
         # Going backwards from before the first element, ONNX starts at it, where Python takes nothing.
         slices[axis] = slice(max(start, -value.shape[axis]), end, step)
-    return _move(value, lambda array: array[tuple(slices)])
+    return move(value, lambda array: array[tuple(slices)])
 
 
 def _split(node: Node) -> list[Value]:
@@ -99,7 +117,7 @@ def _split(node: Node) -> list[Value]:
         raise Refusal(f"cannot split an axis of length {length} into {parts} parts of sizes {sizes}")
 
     def part(start: int, stop: int) -> Value:
-        return _move(value, lambda array: array.take(np.arange(start, stop), axis))
+        return move(value, lambda array: array.take(np.arange(start, stop), axis))
 
     return [part(start, stop) for start, stop in pairwise(accumulate(sizes, initial=0))]
 
@@ -127,9 +145,9 @@ def _pad(node: Node) -> Value:
     for axis, before, after in zip(axes, pads, pads[len(axes) :], strict=False):
         crop[axis] = slice(max(-before, 0), after if after < 0 else None)
         widths[axis] = (max(before, 0), max(after, 0))
-    _check_result_shape(value, (length + sum(width) for length, width in zip(value.shape, widths, strict=True)))
+    check_result_shape(value, (length + sum(width) for length, width in zip(value.shape, widths, strict=True)))
     if mode != "constant":
-        return _move(value, lambda array: np.pad(array[tuple(crop)], widths, mode))
+        return move(value, lambda array: np.pad(array[tuple(crop)], widths, mode))
     if not isinstance(value, Computed):
         return np.pad(value[tuple(crop)], widths, constant_values=fill)
     positions = np.pad(value.positions()[tuple(crop)], widths, constant_values=value.size)
@@ -138,16 +156,18 @@ def _pad(node: Node) -> Value:
 
 OPERATORS: dict[str, Operator] = {
     "Concat": _concat,
+    "DepthToSpace": _depth_to_space,
     "Dropout": _dropout,
     "Expand": _expand,
     "Flatten": _flatten,
-    "Gather": _gather,
     "Identity": lambda node: node.input(0),
     "Pad": _pad,
     "Reshape": _reshape,
     "Slice": _slice,
+    "SpaceToDepth": _space_to_depth,
     "Split": _split,
     "Squeeze": _squeeze,
+    "Tile": _tile,
     "Transpose": _transpose,
     "Unsqueeze": _unsqueeze,
 }

@@ -1,35 +1,49 @@
 """One node as an operator sees it."""
 
 from collections.abc import Callable, Sequence
-from typing import Any
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
 
 import numpy as np
 from onnx import AttributeProto, NodeProto, helper
 
 from .builder import Builder
 from .file import read_tensor
+from .ledger import Ledger
 from .refusal import Refusal
 from .tensor import Computed, Value, as_computed
 
 _REQUIRED: Any = object()
 
 
+class Typed(NamedTuple):
+    """A computed tensor has no type of its own, and a constant may be held in a wider one than the file gives it."""
+
+    value: Value
+    dtype: np.dtype
+
+
+@dataclass(frozen=True)
+class Context:
+    """What all nodes of a file share."""
+
+    opset: int
+    producer: str
+    class_numbers: dict[bytes, int]
+    builder: Builder
+    ledger: Ledger = field(default_factory=Ledger)
+    types_seen: set[np.dtype] = field(default_factory=set)
+
+
 class Node:
     """Tracks which attributes were read, so that one the operator does not know is refused and never skipped."""
 
-    def __init__(
-        self,
-        proto: NodeProto,
-        inputs: Sequence[Value | None],
-        types: Sequence[np.dtype | None],
-        opset: int,
-        builder: Builder,
-    ) -> None:
+    def __init__(self, proto: NodeProto, inputs: Sequence[Typed | None], context: Context) -> None:
         self.operator = proto.op_type
         self.outputs = list(proto.output)
-        self.opset = opset
-        self.builder = builder
-        self._inputs, self._types = inputs, types
+        self.opset = context.opset
+        self.builder, self.ledger, self.class_numbers = context.builder, context.ledger, context.class_numbers
+        self._inputs = inputs
         self._attributes = {attribute.name: attribute for attribute in proto.attribute}
         self._read: set[str] = set()
 
@@ -37,18 +51,19 @@ class Node:
         return index < len(self._inputs) and self._inputs[index] is not None
 
     def input(self, index: int) -> Value:
-        value = self._inputs[index] if index < len(self._inputs) else None
-        if value is None:
+        return self._typed(index).value
+
+    def type_of(self, index: int) -> np.dtype:
+        return self._typed(index).dtype
+
+    def _typed(self, index: int) -> Typed:
+        typed = self._inputs[index] if index < len(self._inputs) else None
+        if typed is None:
             raise Refusal(f"input {index} is missing")
-        return value
+        return typed
 
     def inputs(self) -> list[Value]:
         return [self.input(index) for index in range(max(len(self._inputs), 1))]
-
-    def type_of(self, index: int) -> np.dtype:
-        """The type that the file gives an input. A computed tensor has none of its own, and a constant may be wider."""
-        self.input(index)
-        return np.dtype(self._types[index])
 
     def computed(self, index: int) -> Computed:
         return as_computed(self.input(index))
@@ -68,10 +83,14 @@ class Node:
             return default
         if attribute.type == AttributeProto.TENSOR:
             return read_tensor(attribute.t)
+        if attribute.type == AttributeProto.GRAPH:
+            return attribute.g
         if attribute.type == AttributeProto.STRING:
             return attribute.s.decode(errors="replace")
         if attribute.type in (AttributeProto.INT, AttributeProto.INTS, AttributeProto.FLOAT, AttributeProto.FLOATS):
             return helper.get_attribute_value(attribute)
+        if attribute.type == AttributeProto.STRINGS and name == "classlabels_strings":
+            return list(attribute.strings)
         raise Refusal(f"attribute {name} has an unsupported type")
 
     def choice(self, name: str, supported: Sequence[Any], default: Any = _REQUIRED) -> Any:
@@ -107,4 +126,4 @@ class Node:
                 raise Refusal(f"attribute {name} is not supported")
 
 
-Operator = Callable[[Node], Value | list[Value]]
+Operator = Callable[[Node], Value | Typed | list[Value] | list[Typed]]  # a bare result has the type of input 0

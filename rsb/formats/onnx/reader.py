@@ -1,5 +1,6 @@
 """The ONNX importer."""
 
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -10,9 +11,10 @@ from rsb.support import NEVER, Deadline, InputError
 from ..network import Network
 from .agreement import check_agreement
 from .file import read_inputs, read_model
-from .graph import execute
+from .graph import execute, with_head
 from .refusal import Refusal, one_line
 from .replay import Replay
+from .tensor import Head
 
 
 def read_network(file_or_model: str | Path | ModelProto, deadline: Deadline = NEVER) -> Network:
@@ -30,8 +32,16 @@ def read_network(file_or_model: str | Path | ModelProto, deadline: Deadline = NE
             inputs = read_inputs(model.graph)
             graph = execute(model, inputs, deadline)
             deadline.check()
-            replay = Replay(model, inputs)
-            network = Network(inputs, graph.outputs, graph.layers, graph.output, graph.head is not None, replay)
+            network = Network(
+                inputs,
+                graph.outputs,
+                graph.layers,
+                graph.output,
+                graph.head is not None,
+                Replay(model, inputs, len(graph.output.bias)),
+                graph.decisions,
+                graph.head and partial(_with_head, path, graph.head),
+            )
             check_agreement(network, graph.head, graph.coarsest, deadline)
     except Refusal as refusal:
         raise InputError(f"{path}: {one_line(refusal)}") from None
@@ -40,3 +50,10 @@ def read_network(file_or_model: str | Path | ModelProto, deadline: Deadline = NE
     except MemoryError:
         raise InputError(f"{path}: the network does not fit in memory") from None
     return network
+
+
+def _with_head(path: str | Path, head: Head, network: Network) -> Network:
+    try:
+        return with_head(head, network)
+    except Refusal as refusal:
+        raise InputError(f"{path}: with its {head} written out, it is {refusal}") from None

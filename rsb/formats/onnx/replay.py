@@ -1,25 +1,31 @@
 """The file itself, run without any of the importer's code."""
 
+import re
 from typing import Any
 
 import numpy as np
 import onnxruntime
-from onnx import ModelProto, TensorProto, version_converter
+from onnx import ModelProto, NodeProto, TensorProto, version_converter
+from onnxruntime.capi.onnxruntime_pybind11_state import Fail, InvalidArgument
 from onnxruntime.capi.onnxruntime_pybind11_state import NotImplemented as MissingKernel
 
 from ..network import Port, spans
-from .file import read_opset, stored_tensors
+from .file import TEXT, class_numbers, read_opset, stored_tensors
 from .refusal import Refusal
 
 _OLDEST_ONNXRUNTIME_OPSET = 7
 _LOG_ONLY_FATAL = 4
+_BAD_INDEX = re.compile("out of (data bounds|range)", re.IGNORECASE)
 
 
 class Replay:
     """Maps flat inputs to the file's flat outputs. It can be pickled, so a Network can go to another process."""
 
-    def __init__(self, model: ModelProto, inputs: tuple[Port, ...]) -> None:
-        self._model, self._inputs = model, inputs
+    def __init__(self, model: ModelProto, inputs: tuple[Port, ...], output_size: int) -> None:
+        self._model, self._inputs, self._output_size = model, inputs, output_size
+        self._class_numbers = class_numbers(model.graph)
+        keys = {node.output[0]: _keys(node) for node in model.graph.node if node.op_type == "ZipMap" and node.output}
+        self._keys = [keys.get(output.name) for output in model.graph.output]
         try:
             self._runtime = _start_runtime(model, inputs)
         except Exception as error:  # onnxruntime's errors share no narrower base
@@ -28,10 +34,27 @@ class Replay:
     def __call__(self, inputs: np.ndarray) -> np.ndarray:
         flat = np.ravel(inputs)
         feeds = {port.name: flat[span].astype(port.dtype).reshape(port.shape) for port, span in spans(self._inputs)}
-        return np.concatenate([np.ravel(output) for output in self._runtime.run(None, feeds)], dtype=np.float64)
+        try:
+            outputs = self._runtime.run(None, feeds)
+        except (Fail, InvalidArgument) as error:
+            if _BAD_INDEX.search(str(error)):  # a computed index has a domain, as a logarithm has
+                return np.full(self._output_size, np.nan)
+            raise
+        return np.concatenate(list(map(self._numbers, outputs, self._keys)), dtype=np.float64)
 
-    def __reduce__(self) -> tuple[type, tuple[ModelProto, tuple[Port, ...]]]:
-        return Replay, (self._model, self._inputs)
+    def _numbers(self, output: Any, keys: list[Any] | None) -> np.ndarray:
+        if keys is not None:
+            return np.array([row[key] for row in output for key in keys])
+        if output.dtype == TEXT:
+            return np.array([self._class_numbers[name.encode()] for name in output.flat])
+        return np.ravel(output)
+
+    def __reduce__(self) -> tuple[type, tuple[ModelProto, tuple[Port, ...], int]]:
+        return Replay, (self._model, self._inputs, self._output_size)
+
+
+def _keys(zip_map: NodeProto) -> list[Any]:
+    return [key for labels in zip_map.attribute for key in (*labels.ints, *map(bytes.decode, labels.strings))]
 
 
 def _start_runtime(model: ModelProto, inputs: tuple[Port, ...]) -> Any:

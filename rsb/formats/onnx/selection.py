@@ -1,24 +1,109 @@
 """Operators that choose elements by a mask or by indices."""
 
 import numpy as np
+from numpy.lib.array_utils import normalize_axis_index
 
+from .labels import one_hot
+from .layout import check_result_shape, move
 from .limits import TENSOR_ELEMENTS, WEIGHTS
-from .node import Node, Operator
+from .node import Node, Operator, Typed
+from .refusal import Refusal
 from .tensor import Computed, Value, join_flat
+
+
+def _positions(value: Value) -> np.ndarray:
+    return np.arange(value.size).reshape(value.shape)
+
+
+def _take_from_both(first: Value, second: Value, positions: np.ndarray) -> Value:
+    """The positions of the second tensor follow those of the first."""
+    if isinstance(first, Computed) or isinstance(second, Computed):
+        return join_flat([first, second]).take(positions)
+    return np.append(first, second)[positions]
 
 
 def _choose(mask: np.ndarray, where_true: Value, where_false: Value) -> Value:
     shape = np.broadcast_shapes(mask.shape, where_true.shape, where_false.shape)
-    if not (isinstance(where_true, Computed) or isinstance(where_false, Computed)):
-        WEIGHTS.check_shape(shape)
-        return np.where(mask, where_true, where_false)
-    TENSOR_ELEMENTS.check_shape(shape)
-    first, second = (np.arange(value.size).reshape(value.shape) for value in (where_true, where_false))
-    return join_flat([where_true, where_false]).take(np.where(mask, first, second + first.size))
+    is_computed = isinstance(where_true, Computed) or isinstance(where_false, Computed)
+    (TENSOR_ELEMENTS if is_computed else WEIGHTS).check_shape(shape)
+    positions = np.where(mask, _positions(where_true), _positions(where_false) + where_true.size)
+    return _take_from_both(where_true, where_false, positions)
 
 
-def _where(node: Node) -> Value:
-    return _choose(node.constant(0), node.input(1), node.input(2))
+def _where(node: Node) -> Typed:
+    mask, where_true, where_false = node.inputs()
+    if not isinstance(mask, Computed):
+        return Typed(_choose(mask, where_true, where_false), node.type_of(1))
+    return Typed(node.builder.product(mask, node.computed(1) - where_false) + where_false, node.type_of(1))
 
 
-OPERATORS: dict[str, Operator] = {"Where": _where}
+def _trilu(node: Node) -> Value:
+    value, offset = node.input(0), int(node.constant(1).item()) if node.has_input(1) else 0
+    rows, columns = np.indices(value.shape[-2:], sparse=True)
+    is_kept = columns - rows >= offset if node.flag("upper", 1) else columns - rows <= offset
+    return _choose(is_kept, value, np.zeros((), node.type_of(0)))
+
+
+def _pick(node: Node, value: Value, options: np.ndarray, indices: Computed) -> Computed:
+    """`options` has positions in `value`, with a last axis that the index goes along. The other axes broadcast."""
+    TENSOR_ELEMENTS.check_shape(np.broadcast_shapes(options.shape, (*indices.shape, 1)))
+    hot = one_hot(node, indices, options.shape[-1])
+    if not isinstance(value, Computed):
+        return hot.weighted_sums(hot.positions(), value.ravel()[options], node.builder.deadline)
+    terms = node.builder.product(hot, value.take(options))
+    return terms.weighted_sums(terms.positions(), 1.0, node.builder.deadline)
+
+
+def gather(node: Node, value: Value, indices: Value, axis: int) -> Value:
+    axis = normalize_axis_index(axis, value.ndim)
+    before, after = value.shape[:axis], value.shape[axis + 1 :]
+    check_result_shape(value, before + indices.shape + after)
+    if not isinstance(indices, Computed):
+        return move(value, lambda array: array.take(indices, axis))
+    options = np.moveaxis(_positions(value), axis, -1).reshape(*before, *[1] * indices.ndim, *after, -1)
+    return _pick(node, value, options, indices.reshape(indices.shape + (1,) * len(after)))
+
+
+def _gather_elements(node: Node) -> Value:
+    value, indices = node.input(0), node.input(1)
+    axis = normalize_axis_index(node.attribute("axis", 0), value.ndim)
+    grid: list[np.ndarray] = list(np.indices(indices.shape, sparse=True))
+    if not isinstance(indices, Computed):
+        return move(value, lambda array: array[(*grid[:axis], indices, *grid[axis + 1 :])])
+    return _pick(node, value, np.moveaxis(_positions(value), axis, -1)[(*grid[:axis], *grid[axis + 1 :])], indices)
+
+
+def _one_hot(node: Node) -> Typed:
+    indices, (off, on) = node.input(0), node.constant(2).astype(float)
+    if node.type_of(0).kind == "f" and (isinstance(indices, Computed) or (indices % 1).any()):
+        raise Refusal("the indices must be whole numbers; cast them to INT64 first")
+    hot = one_hot(node, indices, int(node.constant(1).item())) * (on - off) + off
+    return Typed(hot.take(np.moveaxis(hot.positions(), -1, node.attribute("axis", -1))), node.type_of(2))
+
+
+def _gather_nd(node: Node) -> Value:
+    value, indices, batch = node.input(0), node.constant(1), node.attribute("batch_dims", 0)
+    check_result_shape(value, indices.shape[:-1] + value.shape[batch + indices.shape[-1] :])
+    grid = (*np.indices(indices.shape[:-1], sparse=True)[:batch], *np.moveaxis(indices, -1, 0))
+    return move(value, lambda array: array[grid])
+
+
+def _scatter_nd(node: Node) -> Value:
+    value, indices, updates = node.input(0), node.constant(1), node.input(2)
+    node.choice("reduction", ("none",))
+    positions, grid = _positions(value), tuple(np.moveaxis(indices, -1, 0))
+    if len(np.unique(positions[grid])) < updates.size:
+        raise Refusal("an index is repeated, which leaves the result undefined")
+    positions[grid] = _positions(updates) + value.size
+    return _take_from_both(value, updates, positions)
+
+
+OPERATORS: dict[str, Operator] = {
+    "Gather": lambda node: gather(node, node.input(0), node.input(1), node.attribute("axis", 0)),
+    "GatherElements": _gather_elements,
+    "GatherND": _gather_nd,
+    "OneHot": _one_hot,
+    "ScatterND": _scatter_nd,
+    "Trilu": _trilu,
+    "Where": _where,
+}

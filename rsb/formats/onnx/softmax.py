@@ -7,6 +7,7 @@ import numpy as np
 from numpy.lib.array_utils import normalize_axis_index
 
 from .builder import Builder
+from .ledger import Ledger
 from .node import Node, Operator
 from .tensor import Computed, Head, Value, join_flat
 
@@ -39,11 +40,18 @@ def softmax(tensor: Computed, axis: int, builder: Builder, head: Head = "Softmax
     return builder.activate(logarithms, "exp", (-math.inf, 0.0))
 
 
-def without_head(value: Value, builder: Builder) -> Value:
+def ranked_softmax(tensor: Computed, axis: int, builder: Builder, ledger: Ledger, head: Head = "Softmax") -> Computed:
+    """The same, and noted, so that whatever only compares the results can compare the scores."""
+    results = softmax(tensor, axis, builder, head)
+    ledger.note_ranking(results, tensor, axis, is_distribution=head == "Softmax")
+    return results
+
+
+def without_head(value: Value, builder: Builder, ledger: Ledger) -> Value:
     """The file's own tensor, for a reader that needs more than the order of its elements."""
     if not (isinstance(value, Computed) and value.head):
         return value
-    return softmax(replace(value, head=None).reshape((-1,)), 0, builder, value.head).reshape(value.shape)
+    return ranked_softmax(replace(value, head=None).reshape((-1,)), 0, builder, ledger, value.head).reshape(value.shape)
 
 
 def _softmax(node: Node) -> Value:
@@ -54,7 +62,7 @@ def _softmax(node: Node) -> Value:
         tensor = tensor.reshape((*shape[:axis], -1))
     if tensor.shape[axis] == tensor.size:
         return replace(tensor, head=head).reshape(shape)
-    return softmax(tensor, axis, node.builder, head).reshape(shape)
+    return ranked_softmax(tensor, axis, node.builder, node.ledger, head).reshape(shape)
 
 
 OPERATORS: dict[str, Operator] = {"LogSoftmax": _softmax, "Softmax": _softmax}

@@ -1,0 +1,99 @@
+"""ArgMax and ArgMin, and which place a computed index names."""
+
+import numpy as np
+from numpy.lib.array_utils import normalize_axis_index
+
+from ..rows import neuron_of
+from .builder import Builder
+from .ledger import Contest
+from .limits import TENSOR_ELEMENTS
+from .node import Node, Operator, Typed
+from .tensor import Computed, Value, as_computed, join_flat
+
+INDEX = np.dtype(np.int64)
+
+
+def winning_values(node: Node, scores: Computed, values: np.ndarray, is_whole: bool = False) -> Computed:
+    """For each row of a matrix, the value that belongs to its highest score, or to the first of several."""
+    if not scores.weight.nnz or len(values) == 1:
+        return as_computed(values[scores.bias.reshape(scores.shape).argmax(axis=1)])
+    if is_whole:  # then ties are common, and a step on its very edge cannot be decided by bounds
+        scores = scores - np.arange(len(values)) / (2 * len(values))
+    wins = node.builder.relu(-_defeats(scores, node.builder) + 1.0)
+    if wins.weight.nnz:  # scores that differ only by constants have a fixed winner
+        node.ledger.contests.append(Contest(scores, int(wins.weight.indices[0])))
+    gains = values[1:] - float(values[0])
+    return wins.weighted_sums(wins.positions(), gains, node.builder.deadline) + float(values[0])
+
+
+def _defeats(scores: Computed, builder: Builder) -> Computed:
+    """In a knockout, how many matches on the way of each member but the first went against its side.
+
+    One step decides each match, so there is just one winner whichever way a tie falls.
+    """
+    members, players, side = np.arange(1, scores.shape[1]), scores, 1
+    defeats = as_computed(np.zeros((scores.shape[0], len(members))))
+    while (count := players.shape[1]) > 1:
+        positions = players.positions()
+        first, second = players.take(positions[:, : count - 1 : 2]), players.take(positions[:, 1::2])
+        holds = builder.activate(first - second, "step")
+        match, is_second = np.divmod(members // side, 2)
+        plays = match < count // 2
+        defeats += (holds.take(holds.positions()[:, match * plays]) * (2 * is_second - 1) + (1 - is_second)) * plays
+        if count == 2:
+            break
+        byes = first.size + positions[:, count - count % 2 :]
+        players = join_flat([builder.maximum(first, second), players]).take(np.hstack([first.positions(), byes]))
+        side *= 2
+    return defeats
+
+
+def _behind(node: Node, rows: Computed) -> Computed:
+    """The scores that the rows are probabilities of, or else the rows."""
+    if found := node.ledger.ranking_of(rows):
+        return found[0].scores.take(found[1])
+    # A binary classifier gives (1 - p, p) for a sigmoid p.
+    weight = rows.weight
+    if (weight.indptr.tolist(), weight.data.tolist(), rows.bias.tolist()) != ([0, 1, 2], [-1, 1], [1, 0]):
+        return rows
+    neuron = neuron_of(node.builder.layers, weight.indices[0])
+    if not (neuron and neuron[0] == "sigmoid" and weight.indices[0] == weight.indices[1] and rows.shape == (1, 2)):
+        return rows
+    scores = join_flat([np.zeros(1), Computed((1,), neuron[1].weight, neuron[1].bias)]).reshape((1, 2))
+    node.ledger.note_ranking(rows, scores, 1, is_distribution=True)
+    return scores
+
+
+def _arg_extreme(node: Node) -> Typed:
+    tensor = node.computed(0)
+    axis = normalize_axis_index(node.attribute("axis", 0), tensor.ndim)
+    order = np.arange(tensor.shape[axis])[:: -1 if node.flag("select_last_index") else 1]
+    scores = _behind(node, tensor.take(np.moveaxis(tensor.positions(), axis, -1).reshape(-1, len(order))))
+    scores = scores.take(scores.positions()[:, order]) * (1.0 if node.operator == "ArgMax" else -1.0)
+    indices = winning_values(node, scores, order, node.type_of(0).kind != "f")
+    return Typed(
+        indices.reshape(tensor.shape[:axis] + (1,) * node.flag("keepdims", 1) + tensor.shape[axis + 1 :]), INDEX
+    )
+
+
+def one_hot(node: Node, indices: Value, length: int) -> Computed:
+    """[*indices, length]: 1 at the place that an index names, from the end if negative. Others name no place."""
+    TENSOR_ELEMENTS.check_shape((*indices.shape, 2 * length + 1))
+    indices = as_computed(indices)
+    if len(outcomes := node.ledger.outcomes(indices)) < indices.size:
+        edges = np.arange(-length, length + 1) - 0.5
+        past = node.builder.activate(indices.reshape((-1, 1)) - edges, "step")
+        around = past.positions()[:, np.add.outer(range(length), [0, 1, length, length + 1])]
+        return past.weighted_sums(around, np.array([1, -1, 1, -1]), node.builder.deadline).reshape((*indices.shape, -1))
+    # Labels need no steps of their own, and what is looked up by them stays a function of the winner.
+    rows = []
+    for _, outcome in sorted(outcomes.items()):
+        others = len(outcome.values) - 1
+        wins = Computed.variables((others,), outcome.contest.first + outcome.group * others)
+        is_named = np.where(outcome.values < 0, outcome.values + length, outcome.values) == np.arange(length)[:, None]
+        gains = is_named[:, 1:].astype(float) - is_named[:, :1]
+        rows.append(wins.weighted_sums(wins.positions(), gains, node.builder.deadline) + is_named[:, 0])
+    return join_flat(rows).reshape((*indices.shape, length))
+
+
+OPERATORS: dict[str, Operator] = {"ArgMax": _arg_extreme, "ArgMin": _arg_extreme}

@@ -1,0 +1,144 @@
+"""Goals on labels and probabilities, said of the scores behind them, and the network without what no goal reads."""
+
+import math
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from .decisions import Label
+from .input_rows import rows_of
+from .merging import merged
+from .network import Network
+from .property import Goal, Region
+from .rows import neuron_of, part, stacked
+
+_MOST_GOALS = 4096  # labels in one goal multiply their cases; past this, one stays on the neurons that compute it
+_INVERSES: dict[str, Callable[[float], float]] = {"exp": math.log, "sigmoid": lambda p: math.log(p / (1 - p))}
+
+
+@dataclass(frozen=True)
+class _Curve:
+    """An output that is `scale * f(argument) + shift`, for a rising f."""
+
+    column: int  # of the argument
+    inverse: Callable[[float], float]
+    scale: float
+    shift: float
+
+
+def restated(network: Network, regions: Sequence[Region]) -> tuple[Network, list[Region]]:
+    """The same counterexamples. The new network's outputs are what the new goals read, and no longer the file's."""
+    values, goals = network.output, {region.goals: region.goals for region in regions}
+    if network.decisions:
+        restater = _Restater(network)
+        values, goals = restater.values, {written: restater.on_scores(written) for written in goals}
+    is_read = np.zeros(len(values.bias), bool)
+    for goal in {goal for group in goals.values() for goal in group}:
+        is_read |= goal.outputs.any(axis=0)
+    if is_read.all() and not network.decisions:
+        return network, list(regions)
+    read = np.flatnonzero(is_read) if is_read.any() else np.zeros(1, int)
+    layers, output = merged(network.layers, part(values, read))
+    for written, group in goals.items():
+        goals[written] = tuple(replace(goal, outputs=goal.outputs[:, read], confirm=None) for goal in group)
+    return (
+        replace(network, layers=layers, output=output, decisions=None),
+        [replace(region, goals=goals[region.goals]) for region in regions],
+    )
+
+
+def compares_two_outputs(goal: Goal) -> np.ndarray:
+    """For each row, whether it is c·(y_i - y_j) against zero, which a softmax leaves as it is."""
+    return _names_only_outputs(goal, 2) & (goal.outputs.sum(axis=1) == 0) & (goal.limits == 0)
+
+
+def _names_only_outputs(goal: Goal, count: int) -> np.ndarray:
+    named = np.count_nonzero(goal.outputs, axis=1) == count
+    return named if goal.inputs is None else named & ~goal.inputs.any(axis=1)
+
+
+class _Restater:
+    """Its goals read `values`: the outputs, the scores, and the arguments of the curves that give probabilities."""
+
+    def __init__(self, network: Network) -> None:
+        assert network.decisions
+        self._decisions, self._first_score = network.decisions, network.output_size
+        parts, self._curves = [network.output, network.decisions.scores], {}
+        column = self._first_score + len(network.decisions.scores.bias)
+        for output in network.decisions.probabilities:
+            weight = network.output.weight[[output]]
+            neuron = neuron_of(network.layers, weight.indices[0]) if weight.nnz == 1 else None
+            if neuron and (inverse := _INVERSES.get(neuron[0])):
+                parts.append(neuron[1])
+                self._curves[output] = _Curve(column, inverse, weight.data.item(), network.output.bias.item(output))
+                column += 1
+        self.values = stacked(parts)
+
+    def on_scores(self, written: Sequence[Goal]) -> tuple[Goal, ...]:
+        goals = [self._without_probabilities(goal) for goal in written]
+        for output, label in self._decisions.labels.items():
+            goals = self._without_label(goals, output, label)
+        return tuple(goals)
+
+    def _without_probabilities(self, goal: Goal) -> Goal:
+        rows = np.pad(goal.outputs, ((0, 0), (0, len(self.values.bias) - self._first_score)))
+        limits = goal.limits.copy()
+        for row in np.flatnonzero(compares_two_outputs(goal)):
+            outputs = np.flatnonzero(rows[row])
+            one, other = map(self._decisions.probabilities.get, outputs.tolist())
+            if one and other and one.first == other.first:
+                np.add.at(rows[row], self._first_score + np.array([one.row, other.row]), rows[row, outputs])
+                rows[row, outputs] = 0
+        for row in np.flatnonzero(_names_only_outputs(goal, 1)):
+            output = np.flatnonzero(rows[row]).item()
+            if curve := self._curves.get(output):
+                factor = rows[row, output]
+                if 0 < (threshold := (limits[row] / factor - curve.shift) / curve.scale) < 1:
+                    side = np.sign(factor * curve.scale)
+                    rows[row, [output, curve.column]], limits[row] = (0, side), side * curve.inverse(threshold)
+        return replace(goal, outputs=rows, limits=limits)
+
+    def _without_label(self, goals: list[Goal], output: int, label: Label) -> list[Goal]:
+        """Goals that differ only in the label are joined first, so "any class but this" takes one row for each."""
+        joined: dict[object, tuple[Goal, np.ndarray]] = {}
+        for goal in goals:
+            is_own = _names_only_outputs(goal, 1) & (goal.outputs[:, output] != 0)
+            rest, is_allowed = rows_of(goal, ~is_own), _allowed(rows_of(goal, is_own), output, label.values)
+            key = _key(rest) if is_own.any() else goal
+            joined[key] = rest, is_allowed | joined[key][1] if key in joined else is_allowed
+        count = sum(1 if is_allowed.all() else is_allowed.sum() for _, is_allowed in joined.values())
+        if count > max(_MOST_GOALS, len(goals)):
+            return goals
+        return [goal for rest, is_allowed in joined.values() for goal in self._winning(rest, label, is_allowed)]
+
+    def _winning(self, goal: Goal, label: Label, is_allowed: np.ndarray) -> Iterator[Goal]:
+        """The winner is an allowed class if one of those beats all that are not."""
+        if is_allowed.all():
+            yield goal
+            return
+        first, rivals = self._first_score + label.first, np.flatnonzero(~is_allowed)
+        for winner in np.flatnonzero(is_allowed):
+            rows = np.zeros((len(rivals), goal.outputs.shape[1]))
+            rows[np.arange(len(rivals)), first + rivals], rows[:, first + winner] = 1, -1
+            yield Goal(
+                np.vstack([goal.outputs, rows]),
+                np.append(goal.limits, np.zeros(len(rivals))),
+                np.append(goal.strict, rivals < winner),
+                None if goal.inputs is None else np.pad(goal.inputs, ((0, len(rivals)), (0, 0))),
+            )
+
+
+def _allowed(goal: Goal, output: int, values: np.ndarray) -> np.ndarray:
+    """Which values of the one output that its rows name meet the goal."""
+    alone = Goal(goal.outputs[:, [output]], goal.limits, goal.strict)
+    # Rounding cannot carry a product past a limit, but it can land one on it.
+    is_allowed = (alone.outputs * values <= alone.limits[:, None]).all(axis=0)
+    for place in np.flatnonzero((alone.outputs * values == alone.limits[:, None]).any(axis=0)):
+        is_allowed[place] = alone.is_met(np.zeros(0), values[[place]])
+    return is_allowed
+
+
+def _key(goal: Goal) -> tuple[bytes, ...]:
+    inputs = goal.inputs if goal.inputs is not None and goal.inputs.any() else np.zeros(0)
+    return tuple(array.tobytes() for array in (goal.outputs, goal.limits, goal.strict, inputs))
