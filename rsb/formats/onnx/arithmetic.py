@@ -1,6 +1,7 @@
 """Sums, products and quotients."""
 
 import math
+from collections.abc import Callable
 from functools import reduce
 
 import numpy as np
@@ -10,7 +11,7 @@ from .builder import Builder
 from .limits import WEIGHTS
 from .node import Node, Operator
 from .refusal import Refusal
-from .tensor import Computed, Value, as_weights
+from .tensor import Computed, Value, as_weights, join_flat
 
 
 def reduction_groups(node: Node, tensor: Computed) -> np.ndarray:
@@ -21,6 +22,16 @@ def reduction_groups(node: Node, tensor: Computed) -> np.ndarray:
     axes = sorted(normalize_axis_tuple(axes, tensor.ndim))
     shape = [1 if axis in axes else length for axis, length in enumerate(tensor.shape) if keep or axis not in axes]
     return np.moveaxis(tensor.positions(), axes, range(-len(axes), 0)).reshape(*shape, -1)
+
+
+def knockout(players: Computed, match: Callable[[Computed, Computed], Computed]) -> Computed:
+    """Merge the last axis in pairs, so that n elements take ceil(log2(n)) rounds."""
+    while (count := players.shape[-1]) > 1:
+        positions = players.positions()
+        winners = match(players.take(positions[..., : count - 1 : 2]), players.take(positions[..., 1::2]))
+        byes = winners.size + positions[..., count - count % 2 :]
+        players = join_flat([winners, players]).take(np.concatenate([winners.positions(), byes], axis=-1))
+    return players.reshape(players.shape[:-1])
 
 
 def _plus(left: Value, right: Value) -> Value:
@@ -137,6 +148,13 @@ def _reduce(node: Node) -> Value:
     return tensor.weighted_sums(groups, factor, node.builder.deadline)
 
 
+def _reduce_product(node: Node) -> Value:
+    value, groups = node.input(0), reduction_groups(node, node.computed(0))
+    if isinstance(value, Computed):
+        return knockout(value.take(groups), node.builder.product)
+    return value.ravel()[groups].prod(axis=-1, dtype=value.dtype)
+
+
 def _global_average_pool(node: Node) -> Value:
     tensor = node.computed(0)
     groups = tensor.positions().reshape(*tensor.shape[:2], *[1] * (tensor.ndim - 2), -1)
@@ -153,6 +171,7 @@ OPERATORS: dict[str, Operator] = {
     "Mul": lambda node: times(*_operands(node), node.builder),
     "Neg": lambda node: -node.input(0),
     "ReduceMean": _reduce,
+    "ReduceProd": _reduce_product,
     "ReduceSum": _reduce,
     "Sub": _subtract,
     "Sum": lambda node: reduce(_plus, node.inputs()),

@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 from typing import Any
-from weakref import WeakKeyDictionary
+from weakref import WeakKeyDictionary, WeakSet
 
 import numpy as np
 
@@ -22,6 +22,7 @@ class Builder:
         self._variables = input_size
         self._weights = 0
         self._names: WeakKeyDictionary[Computed, Computed] = WeakKeyDictionary()
+        self._own_names: WeakSet[Computed] = WeakSet()
 
     def activate(self, tensor: Computed, activation: str, limits: tuple[float, float] | None = None) -> Computed:
         """Emit a layer with one neuron for each element, and return the neurons.
@@ -36,8 +37,11 @@ class Builder:
 
     def named(self, tensor: Computed, limits: tuple[float, float] | None = None) -> Computed:
         """The same values as variables of their own, so that each of many readers needs only one weight for each."""
+        if tensor in self._own_names and not limits:
+            return tensor
         if limits or tensor not in self._names:
             self._names[tensor] = self._emit(Layer, tensor, activation="identity", limits=limits)
+            self._own_names.add(self._names[tensor])
         return self._names[tensor]
 
     def product(self, left: Computed, right: Computed) -> Computed:

@@ -4,7 +4,6 @@ import math
 
 import numpy as np
 
-from .arithmetic import reduction_groups
 from .limits import WEIGHTS
 from .node import Node, Operator
 from .refusal import Refusal
@@ -50,18 +49,12 @@ def _modulus(node: Node) -> Value:
     return (np.fmod if node.flag("fmod") else np.mod)(node.constant(0), node.constant(1))
 
 
-def _reduce_product(node: Node) -> Value:
-    value = node.constant(0)
-    return value.ravel()[reduction_groups(node, node.computed(0))].prod(axis=-1, dtype=value.dtype)
-
-
 OPERATORS: dict[str, Operator] = {
     "Constant": _constant,
     "ConstantOfShape": _constant_of_shape,
     "Mod": _modulus,
     "NonZero": lambda node: np.array(np.nonzero(node.constant(0)), np.int64),
     "Range": _range,
-    "ReduceProd": _reduce_product,
     "Shape": _shape,
     "Size": lambda node: np.array(node.input(0).size, np.int64),
 }

@@ -22,6 +22,7 @@ from . import (
     labels,
     layout,
     logic,
+    normalising,
     resizing,
     selection,
     softmax,
@@ -42,7 +43,7 @@ from .tensor import Computed, Head, Value, join_flat
 
 OPERATORS = activations.OPERATORS | arithmetic.OPERATORS | classical.OPERATORS | constants.OPERATORS | curves.OPERATORS
 OPERATORS |= element_types.OPERATORS | labels.OPERATORS | layout.OPERATORS | logic.OPERATORS | resizing.OPERATORS
-OPERATORS |= selection.OPERATORS | softmax.OPERATORS | sums.OPERATORS | windows.OPERATORS
+OPERATORS |= normalising.OPERATORS | selection.OPERATORS | softmax.OPERATORS | sums.OPERATORS | windows.OPERATORS
 
 _SHAPE_KEEPING = ("Clip", "Exp", "LeakyRelu", "Log", "PRelu", "Relu", "Sigmoid", "Sqrt", "Tanh")
 

@@ -6,6 +6,7 @@ from dataclasses import replace
 import numpy as np
 from numpy.lib.array_utils import normalize_axis_index
 
+from .arithmetic import knockout
 from .builder import Builder
 from .ledger import Ledger
 from .node import Node, Operator
@@ -14,14 +15,7 @@ from .tensor import Computed, Head, Value, join_flat
 
 def log_sum_exp(tensor: Computed, groups: np.ndarray, builder: Builder) -> Computed:
     """Of each group of positions along the last axis. A tournament of a + softplus(b - a) cannot overflow."""
-    players = tensor.take(groups)
-    while (count := players.shape[-1]) > 1:
-        positions = players.positions()
-        first, second = players.take(positions[..., : count - 1 : 2]), players.take(positions[..., 1::2])
-        winners = first + builder.activate(second - first, "softplus")
-        byes = winners.size + positions[..., count - count % 2 :]
-        players = join_flat([winners, players]).take(np.concatenate([winners.positions(), byes], axis=-1))
-    return players.reshape(players.shape[:-1])
+    return knockout(tensor.take(groups), lambda a, b: a + builder.activate(b - a, "softplus"))
 
 
 def softmax(tensor: Computed, axis: int, builder: Builder, head: Head = "Softmax") -> Computed:
