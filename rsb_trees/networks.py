@@ -45,11 +45,27 @@ class LeafNetwork:
         try:
             if (sources := len(self.runtime.session.get_inputs())) != 1:
                 raise ValueError(f"it has {sources} input tensors, not one")
+            self._check_types()
             name, shape, dtype = self.runtime.feed
             self.inputs = int(np.prod(shape))
-            self.outputs = sum(output.size for output in self.runtime.session.run(None, {name: np.ones(shape, dtype)}))
+            outputs = self.runtime.session.run(None, {name: np.ones(shape, dtype)})
+        except InputError:
+            raise
         except Exception as error:  # onnxruntime's errors share no narrower base
             raise InputError(f"{path}: onnxruntime cannot run it: {error}") from None
+        self.outputs = sum(output.size for output in outputs)
+        self.gives_labels = any(output.dtype.kind in "iu" for output in outputs)
+
+    def _check_types(self) -> None:
+        (source,) = self.runtime.session.get_inputs()
+        if source.type not in ("tensor(float)", "tensor(double)"):
+            raise InputError(f"{self.path}: its input is a {source.type}, but a leaf is fed float32 or float64")
+        for output in self.runtime.session.get_outputs():
+            if not output.type.startswith("tensor") or output.type == "tensor(string)":
+                raise InputError(
+                    f"{self.path}: output {output.name!r} is a {output.type}, but a leaf gives only numbers; "
+                    "with skl2onnx, fit on numbered classes and export with the option zipmap=False"
+                )
 
     @cached_property
     def imported(self) -> Network | InputError:
@@ -61,7 +77,9 @@ class LeafNetwork:
     @cached_property
     def is_predictable(self) -> bool:
         """Whether the imported layers bound onnxruntime's rounding."""
-        return not isinstance(self.imported, InputError) and rounds_as_imported(read_model(self.path, NEVER).graph)
+        if isinstance(network := self.imported, InputError):
+            return False
+        return rounds_as_imported(read_model(self.path, NEVER).graph, network.softmax)
 
     def evaluate(self, inputs: np.ndarray, output: int | None, whole: bool) -> np.ndarray:
         """For each row, the class or one output, exactly as the runner gets it. NaN where that is not finite.

@@ -7,12 +7,17 @@ _ACTIVATIONS = {"Relu", "Sigmoid", "Softmax"}
 _PRODUCTS = {"Gemm", "MatMul", "Conv"}
 
 
-def rounds_as_imported(graph: GraphProto) -> bool:
+def rounds_as_imported(graph: GraphProto, has_head: bool) -> bool:
     """True for a chain with at most one product and then one bias between activations.
 
     The importer merges anything more into one layer. Terms can cancel in that, and the merged weights then say
     nothing of what was rounded on the way.
     """
+    # A Softmax that is no head is imported in another form. The work of a branch or a function is not in these nodes.
+    if sum(node.op_type == "Softmax" for node in graph.node) > has_head:
+        return False
+    if any(node.op_type == "If" or node.domain not in ("", "ai.onnx") for node in graph.node):
+        return False
     constants = {tensor.name: tensor for tensor in graph.initializer}
     stages = {source.name: 0 for source in graph.input if source.name not in constants}  # 1: a product, 2: a bias
     for node in graph.node:

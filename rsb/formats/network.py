@@ -77,6 +77,12 @@ class Network:
     def output_size(self) -> int:
         return len(self.output.bias)
 
+    @property
+    def labels(self) -> dict[int, np.ndarray]:
+        """For each output that is a label, the values that it can take, in order."""
+        labels = self.decisions.labels if self.decisions else {}
+        return {output: np.unique(label.values) for output, label in labels.items()}
+
     def rounded(self, inputs: np.ndarray) -> np.ndarray:
         """Inputs [..., input_size], each moved to the nearest value of its own type."""
         return np.concatenate([port.rounded(inputs[..., span]) for port, span in spans(self.inputs)], axis=-1)

@@ -1,13 +1,15 @@
 """Goals on labels and probabilities, said of the scores behind them, and the network without what no goal reads."""
 
 import math
-from collections.abc import Callable, Iterator, Sequence
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
 
 from .decisions import Label
 from .input_rows import rows_of
+from .layers import Affine
 from .merging import merged
 from .network import Network
 from .property import Goal, Region
@@ -31,11 +33,9 @@ def restated(network: Network, regions: Sequence[Region]) -> tuple[Network, list
     """The same counterexamples. The new network's outputs are what the new goals read, and no longer the file's."""
     values, goals = network.output, {region.goals: region.goals for region in regions}
     if network.decisions:
-        restater = _Restater(network)
+        restater = _Restater(network, _read_columns(goals.values(), values))
         values, goals = restater.values, {written: restater.on_scores(written) for written in goals}
-    is_read = np.zeros(len(values.bias), bool)
-    for goal in {goal for group in goals.values() for goal in group}:
-        is_read |= goal.outputs.any(axis=0)
+    is_read = _read_columns(goals.values(), values)
     if is_read.all() and not network.decisions:
         return network, list(regions)
     read = np.flatnonzero(is_read) if is_read.any() else np.zeros(1, int)
@@ -46,6 +46,13 @@ def restated(network: Network, regions: Sequence[Region]) -> tuple[Network, list
         replace(network, layers=layers, output=output, decisions=None),
         [replace(region, goals=goals[region.goals]) for region in regions],
     )
+
+
+def _read_columns(groups: Iterable[tuple[Goal, ...]], values: Affine) -> np.ndarray:
+    is_read = np.zeros(len(values.bias), bool)
+    for goal in {goal for group in groups for goal in group}:
+        is_read |= goal.outputs.any(axis=0)
+    return is_read
 
 
 def compares_two_outputs(goal: Goal) -> np.ndarray:
@@ -61,12 +68,12 @@ def _names_only_outputs(goal: Goal, count: int) -> np.ndarray:
 class _Restater:
     """Its goals read `values`: the outputs, the scores, and the arguments of the curves that give probabilities."""
 
-    def __init__(self, network: Network) -> None:
+    def __init__(self, network: Network, is_read: np.ndarray) -> None:
         assert network.decisions
         self._decisions, self._first_score = network.decisions, network.output_size
         parts, self._curves = [network.output, network.decisions.scores], {}
         column = self._first_score + len(network.decisions.scores.bias)
-        for output in network.decisions.probabilities:
+        for output in filter(is_read.item, network.decisions.probabilities):
             weight = network.output.weight[[output]]
             neuron = neuron_of(network.layers, weight.indices[0]) if weight.nnz == 1 else None
             if neuron and (inverse := _INVERSES.get(neuron[0])):
@@ -77,9 +84,16 @@ class _Restater:
 
     def on_scores(self, written: Sequence[Goal]) -> tuple[Goal, ...]:
         goals = [self._without_probabilities(goal) for goal in written]
-        for output, label in self._decisions.labels.items():
-            goals = self._without_label(goals, output, label)
-        return tuple(goals)
+        waiting: defaultdict[float, list[Goal]] = defaultdict(list)  # by the next label that they speak of
+        output: float = -1
+        while output < math.inf:
+            for goal in goals:
+                named = np.nonzero(goal.outputs[_names_only_outputs(goal, 1)])[1].tolist()
+                later = (one for one in named if one > output and one in self._decisions.labels)
+                waiting[min(later, default=math.inf)].append(goal)
+            if (output := min(waiting, default=math.inf)) < math.inf:
+                goals = self._without_label(waiting.pop(output), int(output))
+        return tuple(waiting[math.inf])
 
     def _without_probabilities(self, goal: Goal) -> Goal:
         rows = np.pad(goal.outputs, ((0, 0), (0, len(self.values.bias) - self._first_score)))
@@ -99,13 +113,14 @@ class _Restater:
                     rows[row, [output, curve.column]], limits[row] = (0, side), side * curve.inverse(threshold)
         return replace(goal, outputs=rows, limits=limits)
 
-    def _without_label(self, goals: list[Goal], output: int, label: Label) -> list[Goal]:
+    def _without_label(self, goals: list[Goal], output: int) -> list[Goal]:
         """Goals that differ only in the label are joined first, so "any class but this" takes one row for each."""
-        joined: dict[object, tuple[Goal, np.ndarray]] = {}
+        label = self._decisions.labels[output]
+        joined: dict[tuple[bytes, ...], tuple[Goal, np.ndarray]] = {}
         for goal in goals:
             is_own = _names_only_outputs(goal, 1) & (goal.outputs[:, output] != 0)
             rest, is_allowed = rows_of(goal, ~is_own), _allowed(rows_of(goal, is_own), output, label.values)
-            key = _key(rest) if is_own.any() else goal
+            key = _key(rest)
             joined[key] = rest, is_allowed | joined[key][1] if key in joined else is_allowed
         count = sum(1 if is_allowed.all() else is_allowed.sum() for _, is_allowed in joined.values())
         if count > max(_MOST_GOALS, len(goals)):

@@ -88,7 +88,11 @@ def _counts_the_rows(column: Column) -> bool:
 
 def _looking_like_classes(columns: Sequence[Column], network: Network) -> list[Column]:
     def has_few_values(column: Column) -> bool:
-        return 2 <= len({cell.casefold() for cell in column.cells}) <= max(network.output_size, 2)
+        return (
+            2
+            <= len({cell.casefold() for cell in column.cells})
+            <= max(network.output_size, 2, *map(len, network.labels.values()))
+        )
 
     texts = [column for column in columns if column.is_text]
     return list(filter(has_few_values, texts or (columns[0], columns[-1])))

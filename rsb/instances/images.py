@@ -19,7 +19,8 @@ def are_labelled_images(data: Dataset, network: Network, reading: Reading) -> bo
     if not (data.name == "images" and data.are_pixels and data.labels and data.labels.name.lower() == "`labels`"):
         return False
     is_plain = reading.given().keys() <= {"--mean", "--deviation"}
-    return is_plain and network.output_size > 1 and data.labels.values.size <= len(data.values)
+    gives_scores = network.output_size > 1 and not network.labels
+    return is_plain and gives_scores and data.labels.values.size <= len(data.values)
 
 
 def check_pixels(data: Dataset) -> None:

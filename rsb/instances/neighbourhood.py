@@ -31,6 +31,16 @@ def rival_wins(label: int, classes: int) -> tuple[Goal, ...]:
     return tuple(_at_most(unit[label] - unit[rival], 0) for rival in range(classes) if rival != label)
 
 
+def label_changes(outputs: np.ndarray, labels: dict[int, np.ndarray]) -> tuple[Goal, ...]:
+    """Some label takes another of its values. The limits lie halfway to those, so that no rounding matters."""
+    unit, goals = np.eye(len(outputs)), []
+    for place, values in labels.items():
+        borders = (values[1:] + values[:-1]) / 2
+        goals += [_at_most(unit[place], below) for below in borders[borders < outputs[place]][-1:]]
+        goals += [_at_most(-unit[place], -above) for above in borders[borders > outputs[place]][:1]]
+    return tuple(goals)
+
+
 def output_strays(outputs: np.ndarray, tolerance: np.ndarray | float) -> tuple[Goal, ...]:
     """Some output lies `tolerance` or further from its given value."""
     unit, room = np.eye(len(outputs)), np.broadcast_to(tolerance, len(outputs))

@@ -26,6 +26,11 @@ def open_source(network_file: Path, path: Path, reading: Reading, out: Path) -> 
     if path.is_dir():
         _refuse(reading, list(reading.given()), path, "a folder of specifications")
         return Specifications(network_file, path, out)
+    if whole := [port for port in network.inputs if port.is_whole]:
+        raise InputError(
+            f"{network_file}: input {whole[0].name!r} has the type {whole[0].dtype}, which suits no box around a row; "
+            "give a folder of specifications as the data"
+        )
     data = _read_data(path, network, reading)
     kind = Images if are_labelled_images(data, network, reading) else Samples
     return kind(network_file, network, data, reading)

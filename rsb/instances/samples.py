@@ -40,7 +40,9 @@ class Samples(Points):
 
         outputs = np.vstack([network.evaluate(centres[at : at + _BATCH]) for at in range(0, len(rows), _BATCH)])
         if not (is_finite := (np.abs(outputs) <= LARGEST_VALUE).all(axis=1)).all():
-            raise InputError(f"{data.path}: the network's outputs overflow on row {rows[is_finite.argmin()]}")
+            raise InputError(
+                f"{data.path}: the network's outputs overflow or are undefined on row {rows[is_finite.argmin()]}"
+            )
         labels = data.labels and _labels_of(data.labels, len(values), rows)
         self._task = task_of(data.path, network, outputs, labels, reading)
         self._rows, self._centres = rows, centres

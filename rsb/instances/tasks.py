@@ -11,7 +11,7 @@ from rsb.formats import Goal, Network
 from rsb.support import InputError
 
 from .dataset import Labels
-from .neighbourhood import output_strays, rival_wins
+from .neighbourhood import label_changes, output_strays, rival_wins
 from .reading import Reading
 
 _USUAL_TOLERANCE = 0.5  # of an output's standard deviation over the data
@@ -34,6 +34,8 @@ def task_of(path: Path, network: Network, outputs: np.ndarray, labels: Labels | 
         is_classifier = reading.task == "classification"
     else:
         is_classifier = not reading.tolerance and _seems_a_classifier(network, labels)
+    if is_classifier and network.labels:
+        return _labelling(network, outputs, labels)
     if is_classifier:
         return _classification(network, outputs, labels, is_stated=bool(reading.task))
     if labels and labels.doubt:
@@ -42,6 +44,8 @@ def task_of(path: Path, network: Network, outputs: np.ndarray, labels: Labels | 
 
 
 def _seems_a_classifier(network: Network, labels: Labels | None) -> bool:
+    if network.labels:
+        return True
     if network.softmax or labels is None:
         return network.output_size > 1
     values = labels.values
@@ -70,7 +74,34 @@ def _classification(network: Network, outputs: np.ndarray, labels: Labels | None
     if labels is None:
         advice = "" if is_stated or network.softmax else " (if it is none, pass --task regression)"
         return Task(goals_at, np.ones(len(chosen), bool), f"{kind}{advice}, with no labels")
-    classes = _class_indices(labels, chosen, max(network.output_size, 2))
+    return _checked(goals_at, kind, labels, _class_indices(labels, chosen, max(network.output_size, 2)), chosen)
+
+
+def _labelling(network: Network, outputs: np.ndarray, labels: Labels | None) -> Task:
+    """For a network that gives the class itself."""
+    own, kind = network.labels, "a classifier"
+
+    def goals_at(row: int) -> tuple[Goal, ...]:
+        return label_changes(outputs[row], own)
+
+    if labels is None:
+        return Task(goals_at, np.ones(len(outputs), bool), f"{kind}, with no labels")
+    if len(own) > 1:
+        raise InputError(
+            f"{labels.file}: the network gives {len(own)} labels, so {labels.name} cannot be checked; leave it out"
+        )
+    ((output, values),) = own.items()
+    chosen = np.abs(outputs[:, [output]] - values).argmin(axis=1)
+    given = labels.values
+    if given.shape[1] == 1 and given.dtype.kind in "biuf" and np.isin(given, values).all():
+        return _checked(goals_at, kind, labels, np.searchsorted(values, given[:, 0]), chosen)
+    return _checked(goals_at, kind, labels, _class_indices(labels, chosen, len(values)), chosen)
+
+
+def _checked(
+    goals_at: Callable[[int], tuple[Goal, ...]], kind: str, labels: Labels, classes: np.ndarray, chosen: np.ndarray
+) -> Task:
+    """Only the rows on which the network chooses the class in the data are usable."""
     is_right = classes == chosen
     # Halfway from always naming the commonest class to making no mistake.
     is_convincing = is_right.mean() > (1 + np.bincount(classes).max() / len(classes)) / 2

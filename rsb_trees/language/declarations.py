@@ -68,6 +68,8 @@ class Declarations:
         if count and word(head) not in (INT, REAL):
             raise Mistake(head, "a regression gives INT or REAL")
         network = self._loaded(scope, source, encoding or self.encoding)
+        if network.gives_labels and not count:
+            raise Mistake(head, f"{network.path.name} gives a label, not scores; read it as a regression of INT")
         for what, declared, actual in ("inputs", len(inputs), network.inputs), ("outputs", outputs, network.outputs):
             if declared != actual:
                 raise Mistake(

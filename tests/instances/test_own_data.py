@@ -171,3 +171,25 @@ def test_bad_data_get_one_line_with_the_file_and_the_cause(opened, tmp_path, con
     (line,) = str(refusal.value).splitlines()
     assert line.startswith(str(tmp_path / name))
     assert cause in line
+
+
+def labelling():
+    graph = Graph((1, 3))
+    probabilities = graph.Softmax(graph.Mul("x", [1.0, 1.0, 0.2]))
+    return graph.model([graph.Gather(np.array([4, 9, 1]), graph.ArgMax(probabilities, axis=1)), probabilities])
+
+
+@pytest.mark.parametrize(
+    ("labels", "usable"), [([4, 9, 4, 4], [0, 1, 2]), (["low", "high", "low", "high"], [0, 1, 2, 3])]
+)
+def test_a_network_that_gives_its_label_must_keep_it(opened, labels, usable):
+    source = opened(FRAME.assign(label=labels).to_csv(index=False), model=labelling(), labels=("label",))
+    assert source.usable.tolist() == usable
+    assert [is_unsafe(source, 0, [label, 0, 1, 0]) for label in (1, 4, 9)] == [True, False, True]
+    assert [is_unsafe(source, 1, [label, 0, 1, 0]) for label in (1, 4, 9)] == [True, True, False]
+
+
+def test_integer_inputs_need_specifications(opened):
+    graph = Graph((1, 3), dtype=np.uint8)
+    with pytest.raises(InputError, match=r"input 'x' has the type uint8.*folder of specifications"):
+        opened(PLAIN, model=graph.model(graph.Cast("x", to=onnx.TensorProto.FLOAT)))

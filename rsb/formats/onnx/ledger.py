@@ -83,17 +83,16 @@ class Ledger:
         return found
 
     def decisions(self, output: Computed) -> tuple[list[Computed], dict[int, Label], dict[int, Probability]]:
-        """The parts of `Decisions`, with the scores one group at a time."""
+        """The parts of `Decisions`, with the scores still as tensors."""
         scores: list[Computed] = []
-        firsts: dict[tuple[Computed, int], int] = {}
+        starts: dict[Computed, int] = {}
 
         def first_row(source: Computed, group: int) -> int:
-            if (source, group) not in firsts:
-                firsts[source, group] = sum(part.size for part in scores)
+            if source not in starts:
+                starts[source] = sum(part.size for part in scores)
                 # Only differences count, and what all scores share cancels in them, as a policy's normaliser does.
-                positions = source.positions()[group]
-                scores.append(source.take(positions) - source.take(positions[:1]))
-            return firsts[source, group]
+                scores.append(source - source.take(source.positions()[:, :1]))
+            return starts[source] + group * source.shape[1]
 
         labels = {
             position: Label(first_row(outcome.contest.scores, outcome.group), outcome.values)
