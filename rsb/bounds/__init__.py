@@ -1,8 +1,9 @@
 """Root bounds: the interval of every neuron on a box, and the network with its stable neurons folded out."""
 
+from .batched import BatchedBounds, Forms
 from .domains import OutOfDomain
 from .plain import PlainIntervals
 from .relaxation import Relaxation
 from .row_bounds import Effort
 
-__all__ = ["Effort", "OutOfDomain", "PlainIntervals", "Relaxation"]
+__all__ = ["BatchedBounds", "Effort", "Forms", "OutOfDomain", "PlainIntervals", "Relaxation"]

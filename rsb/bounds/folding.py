@@ -122,7 +122,7 @@ class Folding:
         factors, first_row, factor_of = np.unique(layer.weight.indices, return_index=True, return_inverse=True)
         rows = expressions.substitute(layer, first_row)
         intervals = intersection(rows.intervals, known[first_row])
-        curved = (np.diff(rows.matrix.start) > 0)[factor_of].reshape(2, -1).all(axis=0)
+        curved = np.logical_and(*(np.diff(rows.matrix.start) > 0)[factor_of].reshape(2, -1))
         is_wanted = np.bincount(factor_of, np.tile(curved, 2)) > 0
         self._narrow(rows, intervals, self._worth_narrowing(rows, is_wanted & ~self._is_kept[factors]))
         known[:] = intervals[factor_of]
@@ -191,9 +191,8 @@ class Folding:
 
         per_neuron = rows.bias[kept], rows.size[kept], rows.error[kept], lower, upper, own_bias[kept]
         kinds = np.full(count // WIDTH, kind_of(operator.name), np.int8)
-        self.kept.append(
-            _Kept(blocks.select(rows.matrix, kept, count), *map(pad, per_neuron), pad(variables[kept], -1), kinds)
-        )
+        arrays = *map(pad, per_neuron), pad(variables[kept], -1), kinds
+        self.kept.append(_Kept(blocks.select(rows.matrix, kept, count), *arrays))
         self._assemble()
 
     def _assemble(self) -> None:

@@ -55,7 +55,7 @@ class Relaxation:
             if plain:
                 plain.add(layer, folding.intervals[-1])
         self.folded, self.prepared = folding.folded, folding.prepared
-        self.intervals = folding.intervals  # [neurons, 2] for each layer of the network
+        self.intervals: list[np.ndarray] = folding.intervals  # [neurons, 2] for each layer of the network
 
         outputs = expressions.substitute(network.output, np.arange(network.output_size))
         self._output_rows, self._output_bias = blocks.densify(outputs.matrix, expressions.width), outputs.bias

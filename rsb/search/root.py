@@ -1,7 +1,9 @@
 """Everything before the first split: attacks and root bounds, the cheap ones first. No branching rule has a say."""
 
+from collections.abc import Sequence
 from dataclasses import replace
-from typing import Literal
+from functools import partial
+from typing import Literal, NamedTuple
 
 import numpy as np
 
@@ -32,23 +34,47 @@ _HOPELESS = 100  # splits for each goal, beyond which slopes alone do not help
 _USEFUL_CUT = 0.75  # of the gap that a round may leave and still earn the next
 
 
+class _Setting(NamedTuple):
+    case: Case
+    deadline: Deadline
+    splitting: Splitting
+    threads: int
+    attacks: bool
+
+    def attack(self, part: Region, goals: Sequence[Goal], level: int) -> Witness | None:
+        return attack(self.case, goals, level, self.deadline, box=(part.lower, part.upper)) if self.attacks else None
+
+
 def analyse_root(
-    case: Case, deadline: Deadline = NEVER, splitting: Splitting = "auto", threads: int = 1
+    case: Case, deadline: Deadline = NEVER, splitting: Splitting = "auto", threads: int = 1, attacks: bool = True
 ) -> Witness | list[Subproblem]:
     """A counterexample, or the open roots of the goals that the root bounds do not exclude."""
-    return in_parts(case, deadline, lambda part: _all_rounds(case, part, deadline, splitting, threads))
+    return in_parts(case, deadline, partial(_all_rounds, _Setting(case, deadline, splitting, threads, attacks)))
 
 
-def _all_rounds(
-    case: Case, part: Region, deadline: Deadline, splitting: Splitting, threads: int
+def start_strategy(
+    case: Case, deadline: Deadline = NEVER, splitting: Splitting = "auto", threads: int = 1, attacks: bool = True
 ) -> Witness | list[Subproblem]:
-    root = _cheap_rounds(case, part, deadline, splitting, threads, None)
+    """A counterexample, or what the cheap rounds leave open, as one subproblem that takes every move."""
+    setting, rules = _Setting(case.snapping(), deadline, splitting, threads, attacks), Rules(splitting, threads)
+
+    def analyse(part: Region) -> Witness | list[Subproblem]:
+        found = _cheap_rounds(setting, part, rules)
+        if not isinstance(found, RootBounds):
+            return found
+        return [root] if found.open and not (root := under_rules(found.open, rules)).closed else []
+
+    return in_parts(setting.case, deadline, analyse)
+
+
+def _all_rounds(setting: _Setting, part: Region) -> Witness | list[Subproblem]:
+    root = _cheap_rounds(setting, part, None)
     if not isinstance(root, RootBounds):
         return root
     for level, effort in enumerate(_BRANCHED, 1):
         if not root.is_worth(effort):
             break
-        if level > 1 and (witness := attack(case, root.goals, level, deadline, box=(part.lower, part.upper))):
+        if level > 1 and (witness := setting.attack(part, root.goals, level)):
             return witness
         gap = root.gap()
         root.tighten(effort)
@@ -57,37 +83,18 @@ def _all_rounds(
     return root.open
 
 
-def start_strategy(
-    case: Case, deadline: Deadline = NEVER, splitting: Splitting = "auto", threads: int = 1
-) -> Witness | list[Subproblem]:
-    """A counterexample, or what the cheap rounds leave open, as one subproblem that takes every move."""
-    rules, case = Rules(splitting, threads), case.snapping()
-
-    def analyse(part: Region) -> Witness | list[Subproblem]:
-        found = _cheap_rounds(case, part, deadline, splitting, threads, rules)
-        if not isinstance(found, RootBounds):
-            return found
-        return [root] if found.open and not (root := under_rules(found.open, rules)).closed else []
-
-    return in_parts(case, deadline, analyse)
-
-
-def _cheap_rounds(
-    case: Case, part: Region, deadline: Deadline, splitting: Splitting, threads: int, rules: Rules | None
-) -> "Witness | list[Subproblem] | RootBounds":
+def _cheap_rounds(setting: _Setting, part: Region, rules: Rules | None) -> "Witness | list[Subproblem] | RootBounds":
     """The bounds so far; or else a counterexample, or the root of a search that splits inputs."""
-    box = part.lower, part.upper
-    if witness := attack(case, part.goals, 0, deadline, box=box):
+    if witness := setting.attack(part, part.goals, 0):
         return witness
-    root = RootBounds(case, deadline, threads, rules is not None, part)
+    case, splitting = setting.case, setting.splitting
+    root = RootBounds(case, setting.deadline, setting.threads, rules is not None, part)
     if root.open and (splitting == "inputs" or (splitting == "auto" and root.suits_input_splitting())):
         whole = InputProblem(case, root.relaxation, root.goals, rules).root()
-        return [] if whole.closed else attack(case, root.goals, 1, deadline, box=box) or [whole]
+        return [] if whole.closed else setting.attack(part, root.goals, 1) or [whole]
     if root.open and root.depth() < _HOPELESS * len(root.open):
         root.tighten(replace(_OPTIMISED, keeps_first=rules is not None and root.relaxation.is_thinner_unfolded()))
-    if witness := attack(case, root.goals, 1, deadline, box=box):
-        return witness
-    return root
+    return setting.attack(part, root.goals, 1) or root
 
 
 def cheap_open_goals(case: Case) -> list[Goal]:

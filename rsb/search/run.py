@@ -19,6 +19,7 @@ from .budget import Budget
 from .late_attacks import LateAttacks
 from .problem import Strategy, Subproblem
 from .root import Splitting, analyse_root, start_strategy
+from .screening import MANY_BOXES, has_few_inputs, screened
 from .team import Team
 
 Verdict = Literal["sat", "unsat", "timeout", "unknown"]
@@ -90,6 +91,8 @@ class Verification:
     ) -> None:
         self._cases = cases_of(network, prop)
         self._splitting, self._threads, self._torch_device = splitting, threads, torch_device
+        # On such boxes the search tries points of its own, and the root's attacks would take most of the time.
+        self._is_many = len(self._cases) >= MANY_BOXES and all(map(has_few_inputs, self._cases))
         self._share_roots = share_roots
         self._roots: dict[tuple[Case, bool], _Root] = {}
 
@@ -124,13 +127,14 @@ class Verification:
         )
 
     def _find_witness(self, strategy: Strategy, budget: Budget, tally: _Tally) -> Witness | None:
-        for case in self._cases[1:]:  # a hard region must not hide an easy counterexample in a later one
-            before = work_done()
-            witness = attack(case, case.region.goals, 0, budget.deadline, seed=1)
+        before = work_done()
+        try:
+            cases = self._first_look(budget.deadline)
+        finally:
             tally.root_work += work_done() - before
-            if witness:
-                return witness
-        for case in self._cases:
+        if isinstance(cases, Witness):
+            return cases
+        for case in cases:
             try:
                 found = self._root(case, only_splits(strategy), budget.deadline, tally)
                 if isinstance(found, Witness):
@@ -141,6 +145,14 @@ class Verification:
                 tally.undecided += 1
                 budget.reason = reasons.of_overflow(error)
         return None
+
+    def _first_look(self, deadline: Deadline) -> Witness | list[Case]:
+        """A hard region must not hide an easy counterexample in a later one. Returns the cases that are left."""
+        cases = screened(self._cases, deadline) if self._is_many else self._cases
+        if isinstance(cases, Witness):
+            return cases
+        later = cases if self._is_many else cases[1:]
+        return next(filter(None, (attack(case, case.region.goals, 0, deadline, seed=1) for case in later)), cases)
 
     def _root(self, case: Case, for_rule: bool, deadline: Deadline, tally: _Tally) -> Witness | list[Subproblem]:
         found, seconds, work = self._roots.get((case, for_rule), (None, -math.inf, 0))
@@ -154,7 +166,9 @@ class Verification:
             return found
         start, before = time.perf_counter(), work_done()
         try:
-            found = (analyse_root if for_rule else start_strategy)(case, deadline, self._splitting, self._threads)
+            found = (analyse_root if for_rule else start_strategy)(
+                case, deadline, self._splitting, self._threads, attacks=not self._is_many
+            )
         finally:
             tally.root_work += (work := work_done() - before)
             if self._share_roots:

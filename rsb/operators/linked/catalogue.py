@@ -53,7 +53,8 @@ def _step(z: np.ndarray) -> np.ndarray:
 
 def _linearised(kind: int, lower: np.ndarray, upper: np.ndarray) -> tuple[np.ndarray, ...]:
     slope = np.nan_to_num(_answers(r.DERIVATIVE, kind, lower / 2 + upper / 2), posinf=0, neginf=0)
-    least, most = (np.nan_to_num(end, posinf=0, neginf=0) for end in _strip(kind, slope, lower, upper))  # of padding
+    ends = np.array(_strip(kind, slope, lower, upper))
+    least, most = np.where((lower == 0) & (upper == 0) & np.isinf(ends), 0, ends)  # padding may lie on a pole
     return slope, least / 2 + most / 2, most / 2 - least / 2
 
 
