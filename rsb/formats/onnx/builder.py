@@ -10,6 +10,7 @@ from rsb.operators import operator_named
 from rsb.support import Deadline
 
 from ..layers import Affine, Layer, Products
+from .formulas import Formula
 from .limits import NEURONS, TENSOR_ELEMENTS, WEIGHTS
 from .tensor import Computed, as_computed, join_flat
 
@@ -18,6 +19,7 @@ class Builder:
     def __init__(self, input_size: int, deadline: Deadline) -> None:
         self.deadline = deadline
         self.layers: list[Layer] = []
+        self.formulas: WeakKeyDictionary[Computed, dict[Computed, Formula]] = WeakKeyDictionary()  # see forms.py
         self._input_size = input_size
         self._variables = input_size
         self._weights = 0

@@ -19,6 +19,7 @@ from . import (
     constants,
     curves,
     element_types,
+    forms,
     labels,
     layout,
     logic,
@@ -44,6 +45,7 @@ from .tensor import Computed, Head, Value, join_flat
 OPERATORS = activations.OPERATORS | arithmetic.OPERATORS | classical.OPERATORS | constants.OPERATORS | curves.OPERATORS
 OPERATORS |= element_types.OPERATORS | labels.OPERATORS | layout.OPERATORS | logic.OPERATORS | resizing.OPERATORS
 OPERATORS |= normalising.OPERATORS | selection.OPERATORS | softmax.OPERATORS | sums.OPERATORS | windows.OPERATORS
+OPERATORS |= forms.recognising(OPERATORS)
 
 _SHAPE_KEEPING = ("Clip", "Exp", "LeakyRelu", "Log", "PRelu", "Relu", "Sigmoid", "Sqrt", "Tanh")
 
