@@ -59,7 +59,7 @@ def deviation(g, x, axis=-1):
 def keras_layer_norm(g, x):
     mean = g.ReduceMean(x, ints(-1))
     variance = g.Sub(g.ReduceMean(g.Mul(x, x), ints(-1)), g.Mul(mean, mean))
-    scale = g.Mul(g.Reciprocal(g.Sqrt(g.Add(variance, 1e-3))), GAINS)
+    scale = g.Mul(g.Reciprocal(g.Sqrt(g.Add(g.Max(variance, 0.0), 1e-3))), GAINS)
     return g.Add(g.Mul(x, scale), g.Add(g.Mul(g.Neg(mean), scale), SHIFTS))
 
 
@@ -108,6 +108,7 @@ RECOGNISED = {
         ["elu", "relu"],
     ),
     "leaky relu": (lambda g, x: g.Where(g.Not(g.LessOrEqual(x, 0.0)), x, g.Mul(x, 0.1)), ["relu"]),
+    "shrink": (lambda g, x: g.Where(g.Greater(x, 0.5), g.Sub(x, 0.5), 0.0), ["relu"]),
     "layer norm": (lambda g, x: g.Div(y := centred(g, x), deviation(g, y)), NORMALISED),
     "layer norm of keras": (keras_layer_norm, NORMALISED),
     "layer norm, unbiased": (unbiased_layer_norm, NORMALISED),

@@ -96,8 +96,8 @@ def test_refusal(tmp_path, build, cause):
     ("producer", "operator", "ending"),
     [
         ("pytorch", "RandomUniformLike", "deterministic=True"),
-        ("tf2onnx", "Loop", "unroll=True"),
-        ("other", "Loop", "loops unrolled"),
+        ("tf2onnx", "Scan", "unroll=True"),
+        ("other", "Scan", "loops unrolled"),
         ("pytorch", "Hardmax", r"dynamo=True or False\)"),
         ("skl2onnx", "Hardmax", "the step's outputs"),
         ("other", "Hardmax", "operator Det is not supported"),

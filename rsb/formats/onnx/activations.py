@@ -47,7 +47,7 @@ def _relu_of_each(tensors: list[Computed], builder: Builder) -> list[Computed]:
     return [neurons.take(tensor.positions() + part * tensor.size) for part, tensor in enumerate(tensors)]
 
 
-def _leaky(tensor: Computed, slope: np.ndarray | float, builder: Builder) -> Computed:
+def leaky(tensor: Computed, slope: np.ndarray | float, builder: Builder) -> Computed:
     slopes = as_weights(slope)
     if tensor.weight.nnz <= _MOST_WEIGHTS_IN_A_SKIP:
         return tensor * slopes + builder.relu(tensor) * (1 - slopes)
@@ -57,7 +57,7 @@ def _leaky(tensor: Computed, slope: np.ndarray | float, builder: Builder) -> Com
 
 
 def magnitude(tensor: Computed, builder: Builder) -> Computed:
-    return _leaky(tensor, -1.0, builder)
+    return leaky(tensor, -1.0, builder)
 
 
 def _abs(node: Node) -> Value:
@@ -69,11 +69,11 @@ def _prelu(node: Node) -> Value:
     tensor, slope = node.computed(0), node.constant(1)
     if node.opset < 7 and slope.size > 1:
         raise Refusal("several slopes are supported only from opset 7, which defines how they broadcast")
-    return _leaky(tensor, slope, node.builder)
+    return leaky(tensor, slope, node.builder)
 
 
-def _tanh(node: Node) -> Value:
-    return node.builder.activate(node.computed(0) * 2.0, "sigmoid") * 2.0 - 1.0
+def tanh(tensor: Computed, builder: Builder) -> Computed:
+    return builder.activate(tensor * 2.0, "sigmoid") * 2.0 - 1.0
 
 
 def _clip(node: Node) -> Value:
@@ -84,15 +84,15 @@ def _clip(node: Node) -> Value:
     low = min(low, high)
     if not isinstance(value, Computed):
         return np.clip(value, low, high).astype(value.dtype)
-    return _clipped(value, low, high, node.builder)
+    return clipped(value, low, high, node.builder)
 
 
 def _hard_sigmoid(node: Node) -> Value:
     alpha, beta = node.attribute("alpha", float(np.float32(0.2))), node.attribute("beta", 0.5)
-    return _clipped(node.computed(0) * alpha + beta, 0.0, 1.0, node.builder)
+    return clipped(node.computed(0) * alpha + beta, 0.0, 1.0, node.builder)
 
 
-def _clipped(value: Computed, low: float, high: float, builder: Builder) -> Computed:
+def clipped(value: Computed, low: float, high: float, builder: Builder) -> Computed:
     # Exporters write the largest float32 for "no bound".
     has_low, has_high = low > -_LARGEST_FLOAT32, high < _LARGEST_FLOAT32
     if not has_low:
@@ -111,7 +111,7 @@ def _global_max_pool(node: Node) -> Value:
 
 
 def _at_least(tensor: Computed, bounds: np.ndarray, builder: Builder) -> Computed:
-    """One neuron for each element that has a bound, in the forms that `_clipped` takes."""
+    """One neuron for each element that has a bound, in the forms that `clipped` takes."""
     tensor = tensor.broadcast_to(np.broadcast_shapes(tensor.shape, bounds.shape))
     bounds = np.broadcast_to(bounds, tensor.shape).astype(float)
     is_bounded, is_distant = ~(bounds <= -_LARGEST_FLOAT32), bounds < -_DISTANT_BOUND
@@ -149,7 +149,7 @@ OPERATORS: dict[str, Operator] = {
     "Clip": _clip,
     "GlobalMaxPool": _global_max_pool,
     "HardSigmoid": _hard_sigmoid,
-    "LeakyRelu": lambda node: _leaky(node.computed(0), node.attribute("alpha", float(np.float32(0.01))), node.builder),
+    "LeakyRelu": lambda node: leaky(node.computed(0), node.attribute("alpha", float(np.float32(0.01))), node.builder),
     "Max": _extreme,
     "Min": _extreme,
     "PRelu": _prelu,
@@ -157,5 +157,5 @@ OPERATORS: dict[str, Operator] = {
     "ReduceMin": _reduce_extreme,
     "Relu": lambda node: node.builder.relu(node.computed(0)),
     "Sigmoid": lambda node: node.builder.activate(node.computed(0), "sigmoid"),
-    "Tanh": _tanh,
+    "Tanh": lambda node: tanh(node.computed(0), node.builder),
 }

@@ -19,7 +19,7 @@ _KINDS: list[tuple[tuple[str, ...], dict[str, str]]] = [
         {"": "export the network from before it was quantised"},
     ),
     (
-        ("Loop", "Scan", "Sequence", "SplitToSequence", "ConcatFromSequence"),
+        ("Scan", "Sequence", "SplitToSequence", "ConcatFromSequence"),
         {
             "pytorch": "export the module with fixed shapes and without torch.jit.script, so that loops are unrolled",
             "tf2onnx": "build recurrent layers with unroll=True",

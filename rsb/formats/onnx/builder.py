@@ -14,6 +14,8 @@ from .formulas import Formula
 from .limits import NEURONS, TENSOR_ELEMENTS, WEIGHTS
 from .tensor import Computed, as_computed, join_flat
 
+OUTWARD = 1 + 1e-9  # a factor that leaves room for the rounding of a limit, and of the weights that it speaks of
+
 
 class Builder:
     def __init__(self, input_size: int, deadline: Deadline) -> None:

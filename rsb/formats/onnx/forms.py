@@ -74,7 +74,7 @@ _OF_ALL_INPUTS: dict[str, Meaning] = {
     "Tanh": lambda z: call("sigmoid", z * 2) * 2 - 1,
     "Where": lambda mask, a, b: mask * (a - b) + b,
 }
-_REDUCTIONS = ("ReduceMax", "ReduceMean", "ReduceSum")
+_REDUCTIONS = ("GlobalAveragePool", "ReduceMax", "ReduceMean", "ReduceSum")
 _OF_THE_FIRST_INPUT = ("Clip", "Elu", "HardSigmoid", "Pow", *_REDUCTIONS)
 
 

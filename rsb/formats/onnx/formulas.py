@@ -109,7 +109,17 @@ def reciprocal(formula: Formula) -> Formula:
     return call("reciprocal", formula / _lead(formula)) / _lead(formula)
 
 
+def variance(span: Span) -> Formula:
+    return mean(X * X, span) - mean(X, span) * mean(X, span)
+
+
+def _is_a_variance(formula: Formula) -> bool:
+    return any(formula.text == variance(*atom.details).text for atom in formula.atoms() if atom.function == "mean")
+
+
 def relu(formula: Formula) -> Formula:
+    if _is_a_variance(formula):  # Keras guards one against rounding
+        return formula
     lead = _lead(formula)
     argument = formula / lead
     match list(argument.terms.items()):

@@ -1,6 +1,7 @@
 """Symbolic execution of a graph."""
 
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 from onnx import GraphProto, ModelProto, TensorProto
@@ -15,6 +16,7 @@ from ..rows import part
 from . import (
     activations,
     arithmetic,
+    attention,
     classical,
     constants,
     curves,
@@ -23,7 +25,10 @@ from . import (
     labels,
     layout,
     logic,
+    loops,
+    masks,
     normalising,
+    recurrent,
     resizing,
     selection,
     softmax,
@@ -35,7 +40,7 @@ from .builder import Builder
 from .element_types import check_types, with_type
 from .file import TEXT, class_numbers, read_class_numbers, read_opset, read_tensor
 from .ledger import Ledger
-from .limits import HELD_NUMBERS
+from .limits import HELD_NUMBERS, NODES
 from .node import Context, Node, Typed
 from .refusal import Refusal
 from .schedule import SHAPE_READERS, Step, count_readers
@@ -45,6 +50,7 @@ from .tensor import Computed, Head, Value, join_flat
 OPERATORS = activations.OPERATORS | arithmetic.OPERATORS | classical.OPERATORS | constants.OPERATORS | curves.OPERATORS
 OPERATORS |= element_types.OPERATORS | labels.OPERATORS | layout.OPERATORS | logic.OPERATORS | resizing.OPERATORS
 OPERATORS |= normalising.OPERATORS | selection.OPERATORS | softmax.OPERATORS | sums.OPERATORS | windows.OPERATORS
+OPERATORS |= attention.OPERATORS | recurrent.OPERATORS
 OPERATORS |= forms.recognising(OPERATORS)
 
 _SHAPE_KEEPING = ("Clip", "Exp", "LeakyRelu", "Log", "PRelu", "Relu", "Sigmoid", "Sqrt", "Tanh")
@@ -104,7 +110,7 @@ def _finish(
 
 def _execute_scope(graph: GraphProto, given: dict[str, Typed], context: Context) -> list[Typed]:
     steps = schedule_scope(graph, given)
-    refuse_unknown_operators(steps, {"If", *OPERATORS}, context.producer)
+    refuse_unknown_operators(steps, {"If", "Loop", *OPERATORS}, context.producer)
     outputs = tuple(value.name for value in graph.output)
     readers = count_readers(steps, outputs)
     tensors = given | {tensor.name: _stored(tensor, context) for tensor in graph.initializer if tensor.name in readers}
@@ -113,6 +119,7 @@ def _execute_scope(graph: GraphProto, given: dict[str, Typed], context: Context)
     for step in steps:
         context.builder.deadline.check()
         try:
+            NODES.check(next(context.executed))
             if step.operator not in layout.ORDER_KEEPING and step.operator not in SHAPE_READERS:
                 tensors |= {name: _without_head(tensors[name], context) for name in dict.fromkeys(step.inputs) if name}
             results = _run(step, [tensors[name] if name else None for name in step.inputs], context)
@@ -150,11 +157,14 @@ def _run(step: Step, inputs: list[Typed | None], context: Context) -> list[Typed
     if context.opset < 6:
         node.without_effect("consumed_inputs")  # a hint about reusing memory
     try:
-        if step.operator == "If":
+        if step.operator in ("If", "Loop"):
             given = {name: typed for name, typed in zip(step.inputs, inputs, strict=True) if typed}
+            if step.operator == "Loop":
+                results = loops.unroll(node, partial(_run_body, given, context))
+                return [Typed(_settle(value, dtype), dtype) for value, dtype in results]
             return _execute_scope(_taken_branch(node), given, context)
         check_types(step.operator, inputs)
-        result = OPERATORS[step.operator](node)
+        result = (step.feeds_only_softmax and masks.applied(node)) or OPERATORS[step.operator](node)
     except (ValueError, TypeError, LookupError, ArithmeticError) as error:
         # numpy does the checking of shapes, axes and indices.
         raise Refusal(
@@ -164,6 +174,10 @@ def _run(step: Step, inputs: list[Typed | None], context: Context) -> list[Typed
     results = [with_type(node, one) for one in (result if isinstance(result, list) else [result])]
     context.types_seen.update(dtype for _, dtype in results)
     return [Typed(_settle(value, dtype), dtype) for value, dtype in results]
+
+
+def _run_body(outer: dict[str, Typed], context: Context, body: GraphProto, given: dict[str, Typed]) -> list[Typed]:
+    return [_without_head(result, context) for result in _execute_scope(body, outer | given, context)]
 
 
 def _taken_branch(node: Node) -> GraphProto:

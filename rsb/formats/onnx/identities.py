@@ -7,7 +7,7 @@ from fractions import Fraction
 
 import numpy as np
 
-from .formulas import ONE, Atom, Formula, X, call, mean, product_of, reciprocal, relu
+from .formulas import ONE, Atom, Formula, X, call, mean, product_of, reciprocal, relu, variance
 
 _MOST_REWRITES = 16
 _GELU_CONSTANTS = [math.sqrt(2 / math.pi), 0.044715]
@@ -56,10 +56,12 @@ def _suggested_by(atom: Atom) -> Iterator[tuple[Formula, Formula]]:
             yield call("exp", z - relu(z)), call("elu", z) - relu(z) + 1
         case "step":  # these hold whichever side zero is on
             step, exp, elu = call("step", X, *atom.details), call("exp", X), call("elu", X)
-            yield from ((step * rising, relu(X)) for rising in (X, relu(X), elu))
+            yield call("step", u, *atom.details) * X, relu(u) - call("step", u, *atom.details) * (u - X)
+            yield from ((step * rising, relu(X)) for rising in (relu(X), elu))
             yield step * exp, exp - 1 + step - elu + relu(X)
         case "log":
-            yield from ((call("log", call("exp", one.argument) + 1), call("softplus", one.argument)) for one in inner)
+            for z in (one.argument for one in inner):
+                yield call("log", call("exp", z) + 1), call("softplus", z)
         case "reciprocal":
             for one in inner:
                 yield from _quotients(one)
@@ -84,10 +86,9 @@ def _quotients(divisor: Atom) -> Iterator[tuple[Formula, Formula]]:
 
 def _normalisations(radicand: Formula, average: Atom) -> Iterator[tuple[Formula, Formula]]:
     [span] = average.details
-    centre, squares = mean(X, span), mean(X * X, span)
+    squares = mean(X * X, span)
     if (scale := radicand.share_of(squares)) > 0:
         epsilon: Fraction = radicand.share_of(ONE) / scale
-        for is_centred in False, True:
-            shift = centre * is_centred
-            factor = call("rsqrt", (squares - shift * shift + epsilon) * scale)
+        for is_centred, shift, spread in (False, Formula(), squares), (True, mean(X, span), variance(span)):
+            factor = call("rsqrt", (spread + epsilon) * scale)
             yield X * factor, call("normalised", X, span, epsilon, is_centred) / math.sqrt(scale) + shift * factor

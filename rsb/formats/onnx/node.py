@@ -1,7 +1,8 @@
 """One node as an operator sees it."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
+from itertools import count
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -33,6 +34,7 @@ class Context:
     builder: Builder
     ledger: Ledger = field(default_factory=Ledger)
     types_seen: set[np.dtype] = field(default_factory=set)
+    executed: Iterator[int] = field(default_factory=count)  # counts nodes, and those of a loop on each trip
 
 
 class Node:
@@ -91,6 +93,8 @@ class Node:
             return helper.get_attribute_value(attribute)
         if attribute.type == AttributeProto.STRINGS and name == "classlabels_strings":
             return list(attribute.strings)
+        if attribute.type == AttributeProto.STRINGS and name == "activations":
+            return [text.decode(errors="replace") for text in attribute.strings]
         raise Refusal(f"attribute {name} has an unsupported type")
 
     def choice(self, name: str, supported: Sequence[Any], default: Any = _REQUIRED) -> Any:

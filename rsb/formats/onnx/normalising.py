@@ -7,14 +7,13 @@ from numpy.lib.array_utils import normalize_axis_index
 
 from .activations import magnitude
 from .arithmetic import reduction_groups
-from .builder import Builder
+from .builder import OUTWARD, Builder
 from .node import Node, Operator
 from .refusal import Refusal
 from .tensor import Computed, Value
 
 _EPSILON = float(np.float32(1e-5))
-_OUTWARD = 1 + 1e-9  # leaves room for the rounding of a limit, and of the weights that it speaks of
-_FLOATING_TYPES = (1, 10, 11, 16)
+PRECISIONS = (1, 10, 11, 16)  # the floating-point types, in which a node may ask to be computed
 
 
 def normalised(tensor: Computed, groups: np.ndarray, epsilon: float, is_centred: bool, builder: Builder) -> Computed:
@@ -34,7 +33,7 @@ def normalised(tensor: Computed, groups: np.ndarray, epsilon: float, is_centred:
     scale = builder.activate(mean(builder.activate(members, "square")) + epsilon, "rsqrt", (epsilon, math.inf))
     result = builder.product(members, scale)
     if epsilon > 0:  # or a group can be 0 / 0
-        reach = math.sqrt(count - is_centred) * _OUTWARD
+        reach = math.sqrt(count - is_centred) * OUTWARD
         result = builder.named(result, (-reach, reach))
     return result.take(np.argsort(groups, axis=None).reshape(tensor.shape))
 
@@ -42,7 +41,7 @@ def normalised(tensor: Computed, groups: np.ndarray, epsilon: float, is_centred:
 def _layer(node: Node) -> Value:
     tensor, is_centred = node.computed(0), node.operator == "LayerNormalization"
     axis = normalize_axis_index(node.attribute("axis", -1), tensor.ndim)
-    node.choice("stash_type", _FLOATING_TYPES)
+    node.choice("stash_type", PRECISIONS)
     groups = tensor.positions().reshape(-1, math.prod(tensor.shape[axis:]))
     result = normalised(tensor, groups, node.attribute("epsilon", _EPSILON), is_centred, node.builder)
     result = node.builder.product(result, node.computed(1))
@@ -53,7 +52,7 @@ def _by_channels(node: Node) -> Value:
     tensor = node.computed(0)
     batch, channels = tensor.shape[:2]
     count = node.attribute("num_groups") if node.operator == "GroupNormalization" else channels
-    node.choice("stash_type", _FLOATING_TYPES)
+    node.choice("stash_type", PRECISIONS)
     if count < 1 or channels % count:
         raise Refusal(f"attribute num_groups={count} does not divide {channels} channels")
     groups = tensor.positions().reshape(batch * count, -1)
@@ -77,7 +76,7 @@ def _lp(node: Node) -> Value:
     else:
         magnitudes = magnitude(tensor, builder)
         scale = builder.activate(magnitudes.weighted_sums(groups, 1.0, builder.deadline), "reciprocal", (0.0, math.inf))
-    return builder.named(builder.product(tensor, scale), (-_OUTWARD, _OUTWARD))
+    return builder.named(builder.product(tensor, scale), (-OUTWARD, OUTWARD))
 
 
 def _reduce_squares(node: Node) -> Value:

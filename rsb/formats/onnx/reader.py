@@ -13,6 +13,7 @@ from .agreement import check_agreement
 from .file import read_inputs, read_model
 from .graph import execute, with_head
 from .refusal import Refusal, one_line
+from .repairs import spell_out_foreign_operators
 from .replay import Replay
 from .tensor import Head
 
@@ -29,6 +30,7 @@ def read_network(file_or_model: str | Path | ModelProto, deadline: Deadline = NE
             model = read_model(
                 file_or_model if isinstance(file_or_model, ModelProto) else Path(file_or_model), deadline
             )
+            spell_out_foreign_operators(model.graph)
             inputs = read_inputs(model.graph)
             graph = execute(model, inputs, deadline)
             deadline.check()

@@ -10,6 +10,7 @@ from .file import STANDARD_DOMAINS
 from .refusal import Refusal
 
 SHAPE_READERS = ("Shape", "Size")
+_MASK_KEEPING = ("Add", "Identity", "Reshape", "Where")
 
 
 @dataclass(frozen=True)
@@ -19,6 +20,7 @@ class Step:
     inputs: tuple[str, ...]
     outputs: tuple[str, ...]
     shape_only: bool = False  # the graph's outputs depend on the shape of its result, but not on the values
+    feeds_only_softmax: bool = False  # so its result may hold minus infinity
 
     @property
     def operator(self) -> str:
@@ -61,7 +63,8 @@ def schedule(graph: GraphProto, input_name: str) -> list[Step]:
             order = list(TopologicalSorter(needs).static_order())
         except CycleError as error:
             raise Refusal(f"{steps[error.args[1][0]].place}: the graph has a cycle") from None
-    return _mark_shape_only(_pool_before_relu([steps[index] for index in order], outputs), outputs)
+    ordered = _without_guards_against_nan(_pool_before_relu([steps[index] for index in order], outputs), outputs)
+    return _mark_softmax_feeders(_mark_shape_only(ordered, outputs), outputs)
 
 
 def count_readers(steps: list[Step], outputs: tuple[str, ...]) -> Counter[str]:
@@ -76,6 +79,27 @@ def _mark_shape_only(steps: list[Step], outputs: tuple[str, ...]) -> list[Step]:
             valued.update(filter(None, step.inputs))
         marked.append(replace(step, shape_only=shape_only))
     return marked[::-1]
+
+
+def _mark_softmax_feeders(steps: list[Step], outputs: tuple[str, ...]) -> list[Step]:
+    otherwise_read, marked = set(outputs), []
+    for step in reversed(steps):
+        is_feeder = step.operator in _MASK_KEEPING and otherwise_read.isdisjoint(step.outputs)
+        if not is_feeder and step.operator not in ("Softmax", *SHAPE_READERS):
+            otherwise_read.update(filter(None, step.inputs))
+        marked.append(replace(step, feeds_only_softmax=True) if is_feeder else step)
+    return marked[::-1]
+
+
+def _without_guards_against_nan(steps: list[Step], outputs: tuple[str, ...]) -> list[Step]:
+    """torch writes Where(IsNaN(p), 0, p) after a Softmax, for rows that are wholly masked. Those are refused."""
+    shares = {step.outputs[:1] for step in steps if step.operator == "Softmax"}
+    tests = {step.outputs[:1]: step.inputs for step in steps if step.operator == "IsNaN" and step.inputs in shares}
+    for at, step in enumerate(steps):
+        if step.operator == "Where" and tests.get(step.inputs[:1]) == step.inputs[2:]:
+            steps[at] = replace(step, proto=NodeProto(op_type="Identity", name=step.proto.name), inputs=step.inputs[2:])
+    readers = count_readers(steps, outputs)
+    return [step for step in steps if step.outputs[:1] not in tests or readers[step.outputs[0]]]
 
 
 def _pool_before_relu(steps: list[Step], outputs: tuple[str, ...]) -> list[Step]:

@@ -22,7 +22,7 @@ def _take_from_both(first: Value, second: Value, positions: np.ndarray) -> Value
     return np.append(first, second)[positions]
 
 
-def _choose(mask: np.ndarray, where_true: Value, where_false: Value) -> Value:
+def choose(mask: np.ndarray, where_true: Value, where_false: Value) -> Value:
     shape = np.broadcast_shapes(mask.shape, where_true.shape, where_false.shape)
     is_computed = isinstance(where_true, Computed) or isinstance(where_false, Computed)
     (TENSOR_ELEMENTS if is_computed else WEIGHTS).check_shape(shape)
@@ -33,7 +33,7 @@ def _choose(mask: np.ndarray, where_true: Value, where_false: Value) -> Value:
 def _where(node: Node) -> Typed:
     mask, where_true, where_false = node.inputs()
     if not isinstance(mask, Computed):
-        return Typed(_choose(mask, where_true, where_false), node.type_of(1))
+        return Typed(choose(mask, where_true, where_false), node.type_of(1))
     return Typed(node.builder.product(mask, node.computed(1) - where_false) + where_false, node.type_of(1))
 
 
@@ -41,7 +41,7 @@ def _trilu(node: Node) -> Value:
     value, offset = node.input(0), int(node.constant(1).item()) if node.has_input(1) else 0
     rows, columns = np.indices(value.shape[-2:], sparse=True)
     is_kept = columns - rows >= offset if node.flag("upper", 1) else columns - rows <= offset
-    return _choose(is_kept, value, np.zeros((), node.type_of(0)))
+    return choose(is_kept, value, np.zeros((), node.type_of(0)))
 
 
 def _pick(node: Node, value: Value, options: np.ndarray, indices: Computed) -> Computed:

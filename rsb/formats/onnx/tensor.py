@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Literal
 
 import numpy as np
@@ -107,6 +107,13 @@ class Computed:
         return tensor, np.broadcast_to(as_weights(constant), tensor.shape).ravel()
 
 
+@dataclass(frozen=True, eq=False)
+class Masked(Computed):
+    """Scores of which some stand for minus infinity. Only steps that feed nothing but Softmax make them."""
+
+    is_hidden: np.ndarray = field(kw_only=True)  # flat
+
+
 Value = Computed | np.ndarray
 
 
@@ -135,3 +142,8 @@ def join_flat(values: Sequence[Value]) -> Computed:
     columns = max(tensor.weight.shape[1] for tensor in tensors)
     weight = vstack([tensor.widened(columns) for tensor in tensors], format="csr")
     return Computed((size,), weight, np.concatenate([tensor.bias for tensor in tensors]))
+
+
+def stack(values: Sequence[Value]) -> Computed:
+    """Tensors of one shape, along a new first axis."""
+    return join_flat(values).reshape((len(values), *values[0].shape))
