@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from rsb.compiled import CALL, PRODUCT, WIDTH, aligned_zeros, spend
-from rsb.formats import Case, Goal
+from rsb.formats import Case, Goal, Network
 from rsb.support import Deadline
 
 from .descent import Box, Tape, Walkers, descend, measure, scatter
@@ -15,6 +15,7 @@ from .packing import pack_goals, weights_of
 
 _WORK_BETWEEN_CHECKS = 30_000_000  # some 10 to 30 ms
 _WORK_OF_A_VARIABLE = 20  # in multiplications
+_WORK_OF_A_PRICE = 10  # for a neuron of a linked operator, which is evaluated one lane at a time
 _LARGEST = float(np.finfo(np.float32).max)
 
 
@@ -51,7 +52,7 @@ class Landscape:
         self.box = Box(lower, upper, upper / 2 - lower / 2, np.ascontiguousarray(case.integer))
         variables = int(self.weights.first_variable[-1]) + 1
         self.tape = Tape(*aligned_zeros(3 * variables * WIDTH).reshape(3, variables, WIDTH))
-        self.pass_work = len(self.weights.entries) + _WORK_OF_A_VARIABLE * variables
+        self.pass_work = len(self.weights.entries) + _WORK_OF_A_VARIABLE * variables + _linked_work(case.network)
         self.measuring_work = self.pass_work + len(self.goals.entries) + _WORK_OF_A_VARIABLE * len(goals)
         judging_work = WIDTH * len(self.goals.entries) // len(goals)
         self._steps_between_checks = max(1, _WORK_BETWEEN_CHECKS // (self.pass_work + judging_work))
@@ -99,6 +100,11 @@ class Landscape:
         loss, stride, blur, inertia = np.empty((4, WIDTH), np.float32)
         loss[:], stride[:], blur[:], inertia[:] = np.inf, *gait
         return Walkers(current, momentum, best, loss, goal, stride, blur, inertia)
+
+
+def _linked_work(network: Network) -> int:
+    linked = (layer for layer in network.layers if layer.operator.is_linked)
+    return _WORK_OF_A_PRICE * sum(layer.operator.price * len(layer.bias) for layer in linked)
 
 
 @lru_cache

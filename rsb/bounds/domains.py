@@ -67,9 +67,8 @@ def exact_intervals(network: Network, region: Region, earlier: list[np.ndarray],
 
 
 def _range(layer: Layer, intervals: np.ndarray) -> np.ndarray:
-    ends, operator = np.array(layer.image(*intervals.T)), layer.operator
-    is_exact = operator.is_rectifier or operator.is_identity or operator.jumps_within is not None
-    return ends if is_exact else ends + 4 * ROUNDING * np.abs(ends) * [[-1], [1]]
+    ends = np.array(layer.image(*intervals.T))
+    return ends if layer.operator.is_piecewise_linear else ends + 4 * ROUNDING * np.abs(ends) * [[-1], [1]]
 
 
 def _rounded(number: Fraction, upwards: bool) -> float:

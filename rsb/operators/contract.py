@@ -14,7 +14,7 @@ Line = tuple[Any, Any]  # slope and shift
 
 @dataclass(frozen=True)
 class Operator:
-    """A proof rests on `is_rectifier`, `is_never_negative`, `jumps_within`, `exact`, `image` and `Code.least_term`.
+    """A proof rests on the flags, `jumps_within`, the functions on float64 arrays, and `least_term` of its code.
 
     Mistakes in the rest can only slow the search down.
     """
@@ -28,7 +28,7 @@ class Operator:
     # On float64 arrays. Outside the domain of f the results are not finite.
     exact: Callable[[np.ndarray], np.ndarray]
     image: Callable[[np.ndarray, np.ndarray], tuple[np.ndarray, np.ndarray]]  # of intervals, to within a rounding
-    linearised: Callable[..., tuple[np.ndarray, ...]]  # (lower, upper) that cannot be split: slope, shift, largest miss
+    linearised: Callable[..., tuple[np.ndarray, ...]]  # (lower, upper), stable for a ReLU: slope, shift, largest miss
 
     # On torch tensors: (the fields of `Dual` by name) to the lines below and above
     batched_lines: Callable[[Mapping[str, Any]], tuple[Line, Line]]
@@ -41,6 +41,10 @@ class Operator:
     @property
     def is_identity(self) -> bool:
         return self.name == "identity"
+
+    @property
+    def is_piecewise_linear(self) -> bool:
+        return self.is_rectifier or self.is_identity or self.jumps_within is not None
 
 
 @dataclass(frozen=True)

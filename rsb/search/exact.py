@@ -17,8 +17,7 @@ _rational: Callable[[Any], np.ndarray] = np.frompyfunc(Fraction, 1, 1)
 
 
 def is_piecewise_linear(network: Network) -> bool:
-    operators = (layer.operator for layer in network.layers)
-    return all(one.is_rectifier or one.is_identity or one.jumps_within is not None for one in operators)
+    return all(layer.operator.is_piecewise_linear for layer in network.layers)
 
 
 def excludes_exactly(subproblem: Subproblem, lower: np.ndarray, upper: np.ndarray, deadline: Deadline) -> bool | None:

@@ -18,7 +18,7 @@ from rsb.bounds.kernel import (
     view_box,
     work_size,
 )
-from rsb.compiled import CALL, aligned_zeros, spend
+from rsb.compiled import CALL, WIDTH, aligned_zeros, spend
 from rsb.formats import Case, Goal, Region, Witness, shared_input_rows, whole_numbers
 from rsb.operators import OPERATORS
 from rsb.support import Deadline
@@ -42,6 +42,8 @@ _NEAR = 1e-6  # a value this small may be met in the file's own arithmetic
 _LEAST_SHARE = 0.05  # of the best score, for a candidate: so even the worst rule makes progress
 _MOST_SPLITS_IN_A_PART = 10_000
 _RECTIFIERS = {kind for kind, known in enumerate(OPERATORS) if known.is_rectifier}
+_PIECEWISE_LINEAR = {kind for kind, known in enumerate(OPERATORS) if known.is_piecewise_linear}
+_JUMPS = np.array([known.jumps_within is not None for known in OPERATORS])
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -51,7 +53,7 @@ class _Part(Subproblem):
 
 
 def has_curves(relaxation: Relaxation) -> bool:
-    return not _RECTIFIERS.issuperset(relaxation.folded.kind.tobytes())
+    return not _PIECEWISE_LINEAR.issuperset(relaxation.folded.kind.tobytes())
 
 
 def has_rectifiers(relaxation: Relaxation) -> bool:
@@ -68,6 +70,7 @@ class InputProblem(Problem):
         super().__init__(case, relaxation, goals, relaxation.free_inputs, list(map(other_rows, goals, shared)))
         self.rules, self._polytope = rules, polytope_of(relaxation, goals[0], shared[0])
         self._few_neurons = 0 if rules and has_curves(relaxation) else _FEW_NEURONS
+        self.has_jumps = bool(_JUMPS[self.folded.kind].any())
         self._counted: dict[Subproblem, Subproblem] = {}  # dual forms, between the counting of a move and its making
         self._goal_start = np.cumsum([0] + [len(objective.bias) for objective in self.objectives])
         self._work_size = work_size(self.folded, len(self.objective.bias), len(self._polytope.bias))
@@ -131,6 +134,12 @@ class InputProblem(Problem):
     def relaxed(self, subproblem: Subproblem) -> int:
         """How many neurons are not linear on an open part."""
         return cast(_Part, subproblem).relaxed
+
+    def on_a_jump(self, subproblem: Subproblem) -> int | None:
+        """The id of a neuron whose interval holds a jump."""
+        ids = self.neurons(subproblem).id
+        own = ids[_JUMPS[self.folded.kind[(self.relaxation.variable_of[ids] - self.folded.inputs) // WIDTH]]]
+        return own.item(0) if len(own) else None
 
     def subproblems_in(self, subproblem: Subproblem, move: Move) -> int:
         if type(move) is not Split:

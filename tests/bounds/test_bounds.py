@@ -3,11 +3,11 @@
 import numpy as np
 import pytest
 import torch
-from scipy.special import expit
 
+from curved import CURVED, curved_model, values_by_id
 from onnx_graphs import Graph
+from rsb.bounds import BatchedBounds, Effort, Relaxation
 from rsb.bounds.kernel.confirm import certify
-from rsb.bounds.relaxation import Effort, Relaxation
 from rsb.compiled import METER
 from rsb.formats.onnx.reader import read_network
 from rsb.search.input_problem import InputProblem
@@ -31,6 +31,7 @@ NETWORKS = {
     "sigmoid": lambda: Tiny.random(2, (3, 10, 10, 2), "Sigmoid").network(),
     "tanh": lambda: Tiny.random(3, (3, 8, 8, 2), "Tanh").network(),
     "convolution": convolutional,
+    **{kind: lambda kind=kind: read_network(curved_model(kind)) for kind in CURVED},
 }
 
 
@@ -38,16 +39,12 @@ class Samples:
     """Points of the box [-1, 1], with a goal that half of them meet."""
 
     def __init__(self, network):
-        self.network = network
         self.inputs = np.random.default_rng(0).uniform(-1.3, 1.3, (4000, network.input_size)).clip(-1, 1)
-        variables, self.z = self.inputs.T, np.zeros_like(self.inputs.T)
-        for layer in network.layers:
-            z = layer.weight @ variables + layer.bias[:, None]
-            variables = np.vstack([variables, z.clip(0) if layer.activation == "relu" else expit(z)])
-            self.z = np.vstack([self.z, z])
         first = network.evaluate(self.inputs)[:, 0]
         self.margins, self.case = first - np.median(first), case_of(network, [1, 0], np.median(first))
+        self.network = network = self.case.network  # without what the goal does not read
         self.relaxation = Relaxation(network, self.case.region, Effort(5))
+        self.z = values_by_id(self.relaxation, self.inputs)[0].T
 
     def within(self, lower, upper):
         origin = self.relaxation.origin
@@ -70,9 +67,31 @@ def tree(root, depth):
 @pytest.mark.parametrize("effort", [Effort(0), Effort(20), Effort(10, 16)])
 def test_root_intervals_hold_every_sample(samples, effort):
     lower, upper = np.vstack(Relaxation(samples.network, samples.case.region, effort, threads=2).intervals).T
-    z = samples.z[samples.network.input_size :]
+    variables = samples.network.variables(samples.inputs)
+    z = np.vstack([one.weight @ variables[: one.weight.shape[1]] + one.bias[:, None] for one in samples.network.layers])
     assert (lower <= z.min(axis=1)).all()
     assert (z.max(axis=1) <= upper).all()
+
+
+def test_the_folded_network_is_the_network(samples):
+    relaxation, free = samples.relaxation, samples.relaxation.free_inputs
+    folded, origin, objective = relaxation.folded, relaxation.origin, relaxation.objective(samples.case.region.goals[0])
+    variables = np.zeros((folded.inputs + folded.neurons, len(samples.inputs)))
+    variables[: len(free)] = (samples.inputs[:, free] / relaxation.radius[free]).T
+    variables[folded.inputs :] = values_by_id(relaxation, samples.inputs)[1].T[origin] * (origin >= 0)[:, None]
+    np.testing.assert_allclose(objective.exact_rows[0] @ variables + objective.bias, samples.margins, atol=1e-10)
+
+
+def test_batched_bounds_hold_every_sample_and_close_in_on_small_boxes(samples):
+    points, bounds = samples.inputs[:200], BatchedBounds(samples.network)
+    free, shifts = np.tile([0, 2], (len(points), 1)), np.random.default_rng(1).uniform(-1, 1, (20, *points.shape))
+    for radius in 0.3, 1e-4:
+        forms = bounds.of(points - radius, points + radius, free)
+        for shift in shifts:
+            values = np.hstack([samples.network.evaluate(points + radius * shift), points + radius * shift]).T
+            linear = forms.terms[:, 0] + (forms.terms[:, 1:] * shift[:, [0, 2]].T).sum(axis=1)
+            assert ((abs(values - linear) <= forms.rest + 1e-15) | np.isinf(forms.rest)).all()
+    assert np.median(forms.reach) < 0.1
 
 
 def test_more_effort_tightens_a_deep_network():

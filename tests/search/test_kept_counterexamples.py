@@ -6,6 +6,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
+from curved import CURVED, curved_model, values_by_id
 from onnx_graphs import Graph
 from rsb.compiled import blocks
 from rsb.formats import Goal, Property, Region, cases_of
@@ -48,16 +49,12 @@ KINDS = {
     "convolution": (convolutional, 0.4, "neurons"),
     "mixed": (mixed, 0.7, "neurons"),
     "parts": (lambda seed: Tiny.random(seed, (3, 14, 10, 3), skip=seed % 2).network(), 1, "inputs"),
+    **{
+        f"{kind} by {splitting}": (lambda seed, kind=kind: read_network(curved_model(kind, seed)), 0.6, splitting)
+        for kind in CURVED
+        for splitting in ("neurons", "inputs")
+    },
 }
-
-
-def values_at(network, points):
-    """By id, the inputs and each neuron's z, then the same with its output; and the network's outputs."""
-    before = after = points
-    for layer in network.layers:
-        z = (layer.weight @ after.T).T + layer.bias
-        before, after = np.hstack([before, z]), np.hstack([after, layer.operator.exact(z)])
-    return before, after, (network.output.weight @ after.T).T + network.output.bias
 
 
 def instance(network, radius, splitting, random, rows=1, goals=1, constraints=0):
@@ -72,14 +69,14 @@ def instance(network, radius, splitting, random, rows=1, goals=1, constraints=0)
             points = np.vstack([point, (point + step * random.standard_normal((40, size))).clip(lower, upper)])
             points = points[(points @ normals.T <= offsets).all(axis=1)]
             point = points[(network.evaluate(points) @ weights.T).max(axis=1).argmin()]
-        before, after, outputs = (values[0] for values in values_at(network, point[None]))
+        outputs = network.evaluate(point[None])[0]
         goal = Goal(
             np.vstack([weights, np.zeros((constraints, network.output_size))]),
             np.append(weights @ outputs, offsets) + 1e-11,
             np.zeros(rows + constraints, bool),
             np.vstack([np.zeros((rows, size)), normals]) if constraints else None,
         )
-        known[goal] = before, after
+        known[goal] = point
     prop = Property(size, network.output_size, (Region(lower, upper, tuple(known)),), np.zeros(size, bool))
     (case,) = cases_of(network, prop)
     (root,) = start_strategy(case, NEVER, splitting)
@@ -89,22 +86,17 @@ def instance(network, radius, splitting, random, rows=1, goals=1, constraints=0)
     return root, {own: known[goal] for own, goal in zip(case.region.goals, known, strict=True)}
 
 
-def holds(subproblem, goal, before, after):
+def holds(subproblem, goal, x):
     if subproblem.closed:
         return False
-    return any(
-        goal in one.problem.goals and _is_inside(one, goal, before, after) for one in (subproblem, *subproblem.others)
-    )
+    return any(goal in one.problem.goals and _is_inside(one, goal, x) for one in (subproblem, *subproblem.others))
 
 
-def _is_inside(subproblem, goal, before, after):
+def _is_inside(subproblem, goal, x):
     problem, relaxation = subproblem.problem, subproblem.problem.relaxation
     (lower, upper), is_real = problem.input_box(subproblem), relaxation.origin >= 0
-    (least, most), z, x = (
-        problem.intervals(subproblem)[:, is_real],
-        before[relaxation.origin[is_real]],
-        before[: len(lower)],
-    )
+    (before,), (after,) = values_by_id(relaxation, x[None])
+    (least, most), z = problem.intervals(subproblem)[:, is_real], before[relaxation.origin[is_real]]
     if not (((lower <= x) & (x <= upper)).all() and ((least <= z) & (z <= most)).all()):
         return False
     if problem.splits == "inputs":
@@ -145,10 +137,10 @@ def walk(subproblem, known, random, moves, spoil=lambda subproblem: subproblem):
         move = any_move(subproblem, random)
         children = spoil(subproblem).probe(move).children
         for goal, values in known.items():
-            assert any(holds(child, goal, *values) for child in children), move
+            assert any(holds(child, goal, values) for child in children), move
         goal = list(known)[random.integers(len(known))]
-        child = next(child for child in children if holds(child, goal, *known[goal]))
-        known = {goal: values for goal, values in known.items() if holds(child, goal, *values)}
+        child = next(child for child in children if holds(child, goal, known[goal]))
+        known = {goal: values for goal, values in known.items() if holds(child, goal, values)}
         yield move, subproblem, child
         subproblem = child
 
@@ -165,7 +157,7 @@ def box_extent(subproblem):
 def test_along_random_paths(kind):
     make, radius, splitting = KINDS[kind]
     gains = Counter()
-    for seed in range(10):
+    for seed in range(5 if " by " in kind else 10):
         random = np.random.default_rng(seed)
         shape = {"rows": 1 + (seed % 3 == 2), "goals": 1 + 2 * (seed % 4 == 1), "constraints": 2 * (seed % 5 > 2)}
         for move, parent, child in walk(*instance(make(seed), radius, splitting, random, **shape), random, 25):
@@ -174,7 +166,8 @@ def test_along_random_paths(kind):
                 gains[type(move), "box"] += box_extent(child) < 0.999 * box_extent(parent)
                 gains[type(move), "bound"] += child.gap < 0.99 * parent.gap
     wanted = [(Tighten, "intervals"), (Tighten, "bound"), (Propagate, "intervals")]
-    wanted += [(Cut, "bound")] * (kind != "sigmoid") + [(Tighten, "box")] * (kind not in ("relu", "convolution"))
+    if " by " not in kind:
+        wanted += [(Cut, "bound")] * (kind != "sigmoid") + [(Tighten, "box")] * (kind not in ("relu", "convolution"))
     assert not [key for key in wanted if not gains[key]]
 
 
@@ -190,7 +183,7 @@ def test_with_the_first_layer_kept():
 
 
 @pytest.mark.filterwarnings("ignore::RuntimeWarning")
-@pytest.mark.parametrize("kind", ["relu", "mixed"])
+@pytest.mark.parametrize("kind", ["relu", "mixed", "curves by neurons", "products by neurons", "stairs by neurons"])
 def test_a_corrupt_state_never_narrows_wrongly(kind):
     def spoil(subproblem):
         """Everything but the intervals only guides the search."""

@@ -35,7 +35,7 @@ from rsb.compiled import (
     total,
     where,
 )
-from rsb.operators import exact_value_at, gap_of
+from rsb.operators import exact_value_at, gap_of, has_jumps, narrowest_of
 
 from .confirm import relax_vector
 from .layout import Folded, Objective, is_curved, kind_at
@@ -186,11 +186,23 @@ def _narrow_neuron(folded: Folded, polytope: Polytope, box: Box, work: _Work, ne
             )
 
 
+@routine
+def _on_jumps(kind: int, lower: Pointer, upper: Pointer) -> int:
+    lanes = 0
+    for lane in range(WIDTH):
+        lanes |= (exact_value_at(kind, lower[lane]) != exact_value_at(kind, upper[lane])) << lane
+    return lanes
+
+
 @inlined
 def _relaxed(folded: Folded, box: Box, j: int) -> int:
     """One bit for each neuron of a vector that is not linear on its interval."""
     lower, upper = load(box.lower, j), load(box.upper, j)
-    return bits(lower < upper) if is_curved(folded, j) else bits((lower < 0) & (upper > 0))
+    if not is_curved(folded, j):
+        return bits((lower < 0) & (upper > 0))
+    if has_jumps(kind_at(folded, j)):
+        return _on_jumps(kind_at(folded, j), pointer(box.lower, j), pointer(box.upper, j))
+    return bits(lower < upper) if narrowest_of(kind_at(folded, j)) < np.inf else 0
 
 
 @routine

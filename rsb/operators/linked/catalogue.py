@@ -83,7 +83,7 @@ def _curve(kind: int, curve: Curve) -> Operator:
 
 
 LINKED = (
-    _operator("identity", kinds.IDENTITY, exact=np.copy, image=lambda lower, upper: (lower, upper)),
+    _operator("identity", kinds.IDENTITY, narrowest=np.inf, exact=np.copy, image=lambda lower, upper: (lower, upper)),
     _operator(
         "square", kinds.SQUARE, is_never_negative=True, narrowest=1e-4, runtime_error=1.0, exact=np.square,
         image=_square_image, batched_lines=_square_lines,

@@ -24,12 +24,8 @@ def _blurred(curve: int, z: float, reach: float) -> float:
 
 @inlined
 def _gap(curve: int, lower: float, upper: float) -> float:
-    slope, start = chord_slope(curve, lower, upper), value_and_slope(curve, lower)[0]
-    above = below = 0.0
-    for share in (0.21, 0.5, 0.79):
-        miss = value_and_slope(curve, lower + share * (upper - lower))[0] - start - slope * share * (upper - lower)
-        above, below = max(above, miss), max(below, -miss)
-    return above + below
+    slope = chord_slope(curve, lower, upper)
+    return -least_of(curve, -1.0, -slope, lower, upper) - least_of(curve, 1.0, slope, lower, upper)
 
 
 @routine

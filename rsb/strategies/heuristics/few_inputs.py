@@ -27,9 +27,14 @@ def few_inputs_move(subproblem: Subproblem) -> Move | None:
 def _leave_the_box(problem: InputProblem, part: Subproblem, may_split_neurons: bool) -> Move | None:
     """Boxes never fit a kink that runs aslant, whereas one split of its neuron does."""
     stretch = _SPLITS_FOR_EACH_INPUT * len(problem.relaxation.free_inputs)
-    if problem.relaxed(part) > _FEW_RELAXED or not has_stalled(part, stretch, _BOX_GAIN, _is_split):
+    has_few, has_jumps = problem.relaxed(part) <= _FEW_RELAXED, may_split_neurons and problem.has_jumps
+    if not (has_few or has_jumps) or not has_stalled(part, stretch, _BOX_GAIN, _is_split):
         return None
     spend(CALL, 30)
+    if has_jumps and (jump := problem.on_a_jump(part)) is not None:
+        return Split(jump)
+    if not has_few:
+        return None
     if may_split_neurons and len((neurons := part.neurons).id):
         return Split(neurons.id.item(np.argmax(np.minimum(-neurons.lower, neurons.upper))))
     return Optimise(EXACT_ITERATIONS)
