@@ -53,10 +53,18 @@ def test_a_counterexample_is_found_where_the_network_is_defined(way):
 
 
 @each_way
-@pytest.mark.parametrize(("limit", "verdict"), [(np.log(0.15), "unsat"), (np.log(0.26), "sat")])
+@pytest.mark.parametrize(("limit", "verdict"), [(np.log(0.2), "unsat"), (np.log(0.26), "sat")])
 def test_a_loose_interval_is_brought_into_the_domain(limit, verdict, way):
-    assert below(lambda graph: graph.Log(saddle(graph)), [-3, -3], [3, 3], limit, **way).verdict == verdict
     assert below(lambda graph: graph.Log(parabola(graph, 0.25)), -4, 4, limit, **way).verdict == verdict
+
+
+def test_the_box_is_halved_where_no_bound_of_the_whole_keeps_to_the_domain(monkeypatch):
+    def verdict():
+        return below(lambda graph: graph.Log(saddle(graph)), [-3, -3], [3, 3], np.log(0.15)).verdict
+
+    assert verdict() == "unsat"
+    monkeypatch.setattr("rsb.search.domain_parts.MOST_PARTS", 1)
+    assert verdict() == "unknown"
 
 
 @each_way
