@@ -26,6 +26,7 @@ nav:
       - verifier.md
       - work.md
       - networks.md
+      - curves.md
       - Specifications: specifications.md
       - Behaviour trees: trees.md
   - Results:

@@ -49,6 +49,10 @@ RELIED_ON = {
         option: (OPTION, lambda option=option: hasattr(_target().options, option))
         for option in ("_nrt", "no_cfunc_wrapper", "no_cpython_wrapper", "forceinline")
     },
+    "ccallback.CFunc": (
+        "jit.py, to cache linked code by all its sources",
+        lambda: hasattr(import_module("numba.core.ccallback").CFunc(_plus_one, ((), numba.int64), {}, {}), "_cache"),
+    ),
     "Dispatcher.compile": (
         "direct.py, to call the entry point that it returns",
         lambda: numba.njit(_plus_one).compile((numba.int64,))(1) == 2,
@@ -59,7 +63,7 @@ RELIED_ON = {
     ),
     **{
         f"cgutils.{name}": (LANES, lambda name=name: hasattr(_cgutils(), name))
-        for name in ("get_or_insert_function", "intp_t", "true_bit")
+        for name in ("get_or_insert_function", "intp_t", "true_bit", "alloca_once")
     },
     **{
         f"BaseContext.{name}": (LANES, lambda name=name: hasattr(_target().target_context, name))
