@@ -35,6 +35,12 @@ def test_agrees_with_onnxruntime(tmp_path, operator, opset, inputs, attributes):
     read_and_compare(graph.save(tmp_path))
 
 
+def test_normalised_weights_are_constants(tmp_path):
+    graph = Graph((1, 4))
+    graph.MatMul("x", graph.LayerNormalization(graph.LpNormalization((4, 3), axis=0), (3,)))
+    assert read_and_compare(graph.save(tmp_path)).layers == ()
+
+
 def test_refuses_groups_that_do_not_divide_the_channels():
     graph = Graph(IMAGE, 21)
     graph.GroupNormalization("x", (4,), (4,), num_groups=3)

@@ -123,6 +123,12 @@ def test_attention(tmp_path, shape, mask, attributes):
     read_and_compare(graph.save(tmp_path))
 
 
+def test_attention_with_constant_queries(tmp_path):
+    graph = Graph((1, 2, 4, 2), 23)
+    graph.Attention((1, 2, 3, 2), "x", "x")
+    read_and_compare(graph.save(tmp_path))
+
+
 @pytest.mark.parametrize("low", [-np.inf, float(np.finfo(np.float32).min), -1e30, -1e9])
 @pytest.mark.parametrize("operator", ["Add", "Where"])
 @pytest.mark.parametrize("is_hidden", [FUTURE, FUTURE.T], ids=["future", "past"])

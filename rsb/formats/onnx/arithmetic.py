@@ -79,6 +79,11 @@ def _divide(node: Node) -> Value:
     return left / right if left.dtype.kind == "f" else (left - np.fmod(left, right)) // right
 
 
+def _plain(value: Value) -> Value:
+    """An array, if it does not depend on the network's input."""
+    return value.bias.reshape(value.shape) if isinstance(value, Computed) and not value.weight.nnz else value
+
+
 def matrix_product(left: Value, right: Value, builder: Builder) -> Value:
     if not left.ndim or not right.ndim or left.shape[-1] != right.shape[-min(right.ndim, 2)]:
         raise Refusal(f"cannot multiply shapes {left.shape} and {right.shape}")
@@ -91,7 +96,7 @@ def matrix_product(left: Value, right: Value, builder: Builder) -> Value:
     def columns(array: np.ndarray) -> np.ndarray:
         return array if array.ndim == 1 else array.swapaxes(-1, -2)[..., None, :, :]
 
-    deadline = builder.deadline
+    deadline, left, right = builder.deadline, _plain(left), _plain(right)
     if isinstance(left, Computed):
         if isinstance(right, Computed):
             left, right = builder.named(left), builder.named(right)

@@ -41,7 +41,7 @@ class Builder:
 
     def named(self, tensor: Computed, limits: tuple[float, float] | None = None) -> Computed:
         """The same values as variables of their own, so that each of many readers needs only one weight for each."""
-        if tensor in self._own_names and not limits:
+        if not tensor.weight.nnz or (tensor in self._own_names and not limits):
             return tensor
         if limits or tensor not in self._names:
             self._names[tensor] = self._emit(Layer, tensor, activation="identity", limits=limits)
