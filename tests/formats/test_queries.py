@@ -17,7 +17,7 @@ import pytest
 from onnx import TensorProto, helper
 
 import rsb
-from onnx_graphs import Graph, ints
+from onnx_graphs import ML, Graph, ints
 from rsb.cli import main
 from rsb.formats.queries import read_query
 from rsb.instances import load_suite
@@ -298,3 +298,63 @@ def test_the_joined_network_and_its_goals_agree_with_the_query(seed):
         ]
         met = any(replace(goal, confirm=None).is_met(inputs, outputs) for region in regions for goal in region.goals)
         assert met == (first <= 0.1 or (second > 0.1 and third < point[0]))
+
+
+def with_a_default_slope(slope):
+    """leaky(x0 + x1), through a local function whose attribute has a default."""
+    graph, leaky = Graph((1, 2)), helper.make_node("LeakyRelu", ["a"], ["b"])
+    leaky.attribute.append(onnx.AttributeProto(name="alpha", ref_attr_name="slope", type=onnx.AttributeProto.FLOAT))
+    graph.Leaky(graph.MatMul("x", [[1.0], [1.0]]), domain="local")
+    model, defaults = graph.model(), [helper.make_attribute("slope", slope)]
+    model.functions.append(
+        helper.make_function("local", "Leaky", ["a"], ["b"], [leaky], model.opset_import, attribute_protos=defaults)
+    )
+    model.opset_import.append(helper.make_opsetid("local", 1))
+    return model
+
+
+def with_branches(slope):
+    """slope * (x0 + x1), in a branch that reads a tensor from outside and has a weight of its own."""
+    graph = Graph((1, 2))
+    total, result = graph.MatMul("x", [[1.0], [1.0]]), helper.make_tensor_value_info("y", TensorProto.FLOAT, None)
+    then, otherwise = (
+        helper.make_graph(
+            [helper.make_node("Mul", [total, "k"], ["y"])], "branch", [], [result],
+            [helper.make_tensor("k", TensorProto.FLOAT, [], [factor])],
+        )
+        for factor in (slope, 9.0)
+    )  # fmt: skip
+    graph.If(np.array(True), then_branch=then, else_branch=otherwise)
+    return graph.model()
+
+
+@pytest.mark.parametrize("build", [with_a_default_slope, with_branches])
+def test_joined_networks_keep_their_own_functions_and_branches(build):
+    joined = read_query({"f": build(0.5), "g": build(0.25)}, query(pair(), SQUARE, SAME_INPUTS)).network
+    assert joined.evaluate(np.array([[-1.0, -1.0]])).tolist() == [[-1.0, -0.5]]
+    assert joined.replay(np.array([-1.0, -1.0])).tolist() == [-1.0, -0.5]
+
+
+def named_classes(names, is_looked_up):
+    """The first name if x0 is the larger, and a map from each name to its input."""
+    graph = Graph((1, 2))
+    label, scores = graph.LinearClassifier(
+        "x", coefficients=[1.0, 0, 0, 1], intercepts=[0.0, 0], classlabels_strings=names, domain=ML, outputs=2
+    )
+    if is_looked_up:
+        label = graph.ArrayFeatureExtractor(np.array(names, object), graph.ArgMax(scores, axis=1), domain=ML)
+    model = graph.model([label, graph.ZipMap(scores, classlabels_strings=names, domain=ML)])
+    model.graph.output[0].type.tensor_type.elem_type = TensorProto.STRING
+    return model
+
+
+@pytest.mark.parametrize("is_looked_up", [False, True])
+def test_joined_classifiers_number_their_own_class_names(is_looked_up):
+    networks = {"f": named_classes(["no", "yes"], is_looked_up), "g": named_classes(["yes", "no"], is_looked_up)}
+    both = "".join(
+        declared(name, [f"{x} real [2]"], [f"{y} real [1]", f"{p} real [2]"]) for name, x, y, p in ("fXYP", "gABQ")
+    )
+    joined = read_query(networks, query(both, SQUARE, SAME_INPUTS)).network
+    assert joined.replay(np.array([0.25, 0.5])).tolist() == [1, 0.25, 0.5] * 2
+    assert verdict(networks, query(both, SQUARE, SAME_INPUTS, "(>= Y[0] 1.0)", "(>= P[0] (+ Q[1] 0.1))")) == "unsat"
+    assert verdict(networks, query(both, SQUARE, SAME_INPUTS, "(>= Y[0] 1.0)", "(>= B[0] 1.0)")) == "sat"

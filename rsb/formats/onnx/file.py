@@ -136,6 +136,11 @@ def nested_nodes(nodes: Iterable[NodeProto]) -> Iterator[NodeProto]:
             yield from nested_nodes(graph.node)
 
 
+def nested_graphs(graph: GraphProto) -> list[GraphProto]:
+    """The graph itself comes first."""
+    return [graph, *(inner for node in nested_nodes(graph.node) for inner in subgraphs(node))]
+
+
 def stored_tensors(graph: GraphProto) -> Iterator[TensorProto]:
     yield from graph.initializer
     for node in nested_nodes(graph.node):

@@ -18,12 +18,13 @@ from .replay import Replay
 from .tensor import Head
 
 
-def read_network(file_or_model: str | Path | ModelProto, deadline: Deadline = NEVER) -> Network:
+def read_network(file_or_model: str | Path | ModelProto, deadline: Deadline = NEVER, *, name: str = "") -> Network:
     """Read a `.onnx` or `.onnx.gz` file, and check the result against onnxruntime.
 
     Raises InputError for a file that cannot be imported faithfully, and OutOfTime once the deadline has passed.
+    Messages start with `name`, or else with the path.
     """
-    path = "the network" if isinstance(file_or_model, ModelProto) else file_or_model
+    name = name or ("the network" if isinstance(file_or_model, ModelProto) else str(file_or_model))
     try:
         # Values that are not finite are refused where they arise, so numpy's warnings would only repeat that.
         with np.errstate(all="ignore"):
@@ -42,20 +43,20 @@ def read_network(file_or_model: str | Path | ModelProto, deadline: Deadline = NE
                 graph.head is not None,
                 Replay(model, inputs, len(graph.output.bias)),
                 graph.decisions,
-                graph.head and partial(_with_head, path, graph.head),
+                graph.head and partial(_with_head, name, graph.head),
             )
             check_agreement(network, graph.head, graph.coarsest, deadline)
     except Refusal as refusal:
-        raise InputError(f"{path}: {one_line(refusal)}") from None
+        raise InputError(f"{name}: {one_line(refusal)}") from None
     except UnicodeDecodeError:
-        raise InputError(f"{path}: the file is damaged: one of its names is not text") from None
+        raise InputError(f"{name}: the file is damaged: one of its names is not text") from None
     except MemoryError:
-        raise InputError(f"{path}: the network does not fit in memory") from None
+        raise InputError(f"{name}: the network does not fit in memory") from None
     return network
 
 
-def _with_head(path: str | Path, head: Head, network: Network) -> Network:
+def _with_head(name: str, head: Head, network: Network) -> Network:
     try:
         return with_head(head, network)
     except Refusal as refusal:
-        raise InputError(f"{path}: with its {head} written out, it is {refusal}") from None
+        raise InputError(f"{name}: with its {head} written out, it is {refusal}") from None

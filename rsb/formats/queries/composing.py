@@ -5,15 +5,15 @@ from dataclasses import replace
 from itertools import groupby
 
 import numpy as np
-from onnx import ModelProto, NodeProto, TensorProto, ValueInfoProto, helper, inliner, numpy_helper, version_converter
+from onnx import ModelProto, NodeProto, TensorProto, ValueInfoProto, helper, numpy_helper, version_converter
 
 from rsb.support import Deadline, InputError
 
 from ..network import Network, Port, spans
+from ..onnx import STANDARD_DOMAINS, add_prefix, embeddable, read_network
 from ..vnnlib import Factor, Specification, output_column
 from .members import Member
 
-_STANDARD_DOMAINS = ("", "ai.onnx")
 _LEAST_OPSET = 7  # from which the nodes added here keep their form
 _LEAST_IR_VERSION = 4  # from which weights need not be listed as inputs
 
@@ -33,18 +33,6 @@ class _Graph:
     def flat_doubles(self, name: str) -> str:
         return self.add("Cast", self.add("Reshape", name, np.array([-1])), to=TensorProto.DOUBLE)
 
-    def include(self, model: ModelProto, prefix: str) -> None:
-        for node in model.graph.node:
-            self.nodes.append(renamed := NodeProto())
-            renamed.CopyFrom(node)
-            renamed.name = node.name and prefix + node.name
-            for names in renamed.input, renamed.output:
-                names[:] = [name and prefix + name for name in names]
-        for weight in model.graph.initializer:
-            self.weights.append(copy := TensorProto())
-            copy.CopyFrom(weight)
-            copy.name = prefix + weight.name
-
     def _constant(self, array: np.ndarray) -> str:
         self.weights.append(numpy_helper.from_array(array, f"query_constant_{len(self.weights)}"))
         return self.weights[-1].name
@@ -53,7 +41,7 @@ class _Graph:
 def joined(members: Sequence[Member], places: np.ndarray, specification: Specification, deadline: Deadline) -> Network:
     """`places` has the place of each declared input among the network's inputs, which lie in order of their types."""
     place = f"{specification.source}: cannot be joined with its networks"
-    network = Member.of_changed(_composed(members, places, specification, deadline), place, deadline).network
+    network = read_network(_composed(members, places, specification, deadline), deadline, name=place)
     # The importer compares the network with the joined model only, which a change of operator set may have altered.
     point = network.rounded(np.random.default_rng(0).random(network.input_size))
     parts = np.split(point[places], np.cumsum([member.network.input_size for member in members[:-1]], dtype=int))
@@ -67,7 +55,7 @@ def _composed(
     members: Sequence[Member], places: np.ndarray, specification: Specification, deadline: Deadline
 ) -> ModelProto:
     graph = _Graph()
-    models = _in_one_opset([member.model(deadline) for member in members], specification.source)
+    models = _in_one_opset([embeddable(member.model(deadline)) for member in members], specification.source)
     ports = [
         replace(port, name=f"{number}/{port.name}")
         for number, member in enumerate(members)
@@ -77,7 +65,9 @@ def _composed(
     for dtype in dict.fromkeys(port.dtype for port in ports):
         inputs.append(_feed(graph, {port: places[span] for port, span in spans(ports) if port.dtype == dtype}))
     for number, (member, model) in enumerate(zip(members, models, strict=True)):
-        graph.include(model, prefix := f"{number}/")
+        add_prefix(model.graph, prefix := f"{number}/")
+        graph.nodes += model.graph.node
+        graph.weights += model.graph.initializer
         outputs += [graph.flat_doubles(prefix + port.name) for port in member.network.outputs]
     if specification.products:
         outputs += _products(graph, [*map(graph.flat_doubles, inputs), *outputs], specification)
@@ -91,12 +81,10 @@ def _composed(
 
 
 def _domain(name: str) -> str:
-    return "" if name in _STANDARD_DOMAINS else name
+    return "" if name in STANDARD_DOMAINS else name
 
 
 def _in_one_opset(models: list[ModelProto], source: str) -> list[ModelProto]:
-    # Two models may give one name to different functions.
-    models = [inliner.inline_local_functions(model) if model.functions else model for model in models]
     own = [next(entry.version for entry in model.opset_import if not _domain(entry.domain)) for model in models]
     newest = max(_LEAST_OPSET, *own)
     try:

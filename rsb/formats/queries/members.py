@@ -22,14 +22,6 @@ class Member:
     source: Source
     network: Network
 
-    @classmethod
-    def of_changed(cls, model: ModelProto, place: str, deadline: Deadline) -> "Member":
-        """For a model that the query has shaped. `place` stands in messages for the file that it lacks."""
-        try:
-            return cls(model, read_network(model, deadline))
-        except InputError as error:
-            raise InputError(f"{place}: {str(error).removeprefix('the network: ')}") from None
-
     def model(self, deadline: Deadline) -> ModelProto:
         return read_model(self.source if isinstance(self.source, ModelProto) else Path(self.source), deadline)
 
@@ -95,7 +87,7 @@ def _adapted(member: Member, declared: DeclaredNetwork, source: str, deadline: D
         if tensor.node not in written:
             raise InputError(f"{source}, line {tensor.line}: no node of the model has the output {tensor.node!r}")
         model.graph.output.insert(number, ValueInfoProto(name=tensor.node))
-    return Member.of_changed(model, f"{place}: the model of {declared.name}", deadline)
+    return Member(model, read_network(model, deadline, name=f"{place}: the model of {declared.name}"))
 
 
 def _check_types(tensors: Sequence[DeclaredTensor], ports: Sequence[Port], source: str) -> None:
