@@ -4,6 +4,7 @@ import math
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from fractions import Fraction
 
 import numpy as np
 
@@ -16,7 +17,8 @@ from .property import Goal, Region
 from .rows import neuron_of, part, stacked
 
 _MOST_GOALS = 4096  # labels in one goal multiply their cases; past this, one stays on the neurons that compute it
-_INVERSES: dict[str, Callable[[float], float]] = {"exp": math.log, "sigmoid": lambda p: math.log(p / (1 - p))}
+_LEAST_SHARE = Fraction(1e-300)  # of a threshold, from 0 and from 1, so that its odds are a float64
+_INVERSES: dict[str, Callable[[Fraction], float]] = {"exp": math.log, "sigmoid": lambda p: math.log(p / (1 - p))}
 
 
 @dataclass(frozen=True)
@@ -24,9 +26,9 @@ class _Curve:
     """An output that is `scale * f(argument) + shift`, for a rising f."""
 
     column: int  # of the argument
-    inverse: Callable[[float], float]
-    scale: float
-    shift: float
+    inverse: Callable[[Fraction], float]
+    scale: Fraction
+    shift: Fraction
 
 
 def restated(network: Network, regions: Sequence[Region]) -> tuple[Network, list[Region]]:
@@ -78,7 +80,8 @@ class _Restater:
             neuron = neuron_of(network.layers, weight.indices[0]) if weight.nnz == 1 else None
             if neuron and (inverse := _INVERSES.get(neuron[0])):
                 parts.append(neuron[1])
-                self._curves[output] = _Curve(column, inverse, weight.data.item(), network.output.bias.item(output))
+                scale, shift = Fraction(weight.data.item()), Fraction(network.output.bias.item(output))
+                self._curves[output] = _Curve(column, inverse, scale, shift)
                 column += 1
         self.values = stacked(parts)
 
@@ -107,9 +110,11 @@ class _Restater:
         for row in np.flatnonzero(_names_only_outputs(goal, 1)):
             output = np.flatnonzero(rows[row]).item()
             if curve := self._curves.get(output):
-                factor = rows[row, output]
-                if 0 < (threshold := (limits[row] / factor - curve.shift) / curve.scale) < 1:
-                    side = np.sign(factor * curve.scale)
+                # The second of two probabilities is 1 - sigmoid, and in float64 that loses a small threshold.
+                factor = Fraction(rows[row, output])
+                threshold = (Fraction(limits[row]) / factor - curve.shift) / curve.scale
+                if _LEAST_SHARE < threshold < 1 - _LEAST_SHARE:
+                    side = 1 if factor * curve.scale > 0 else -1
                     rows[row, [output, curve.column]], limits[row] = (0, side), side * curve.inverse(threshold)
         return replace(goal, outputs=rows, limits=limits)
 

@@ -197,3 +197,21 @@ def test_linear_classifier(transform):
         "x", classlabels_ints=[4, 2, 8], post_transform=transform, outputs=2, domain=ML, **weights
     )
     assert list(assert_exact_on(GRID, g, outputs).decisions.labels) == [0, 1]
+
+
+@pytest.mark.parametrize(("threshold", "verdict"), [(1.5e-16, "sat"), (1.2e-16, "unsat"), (1e-40, "unsat")])
+def test_a_small_threshold_on_the_second_of_two_probabilities(threshold, verdict):
+    graph = Graph((1, 2))
+    graph.Softmax("x")  # on this box the second falls to 1.27e-16
+    (case,) = searched(graph.model(), [([0, 1], threshold)])
+    np.testing.assert_allclose(case.region.goals[0].limits, [np.log(threshold)], rtol=1e-14)
+    assert rsb.verify_box(graph.model(), [36.45, 0], [36.6, 0], [([0, 1], threshold)], timeout=20).verdict == verdict
+
+
+@pytest.mark.parametrize("hidden", [-1e8, -1e30])
+def test_a_computed_mask_does_not_round_away_what_it_shows(hidden):
+    g = Graph((2,))
+    g.Where(g.input("shown", (2,), bool), g.Add("x", [0.1, 0.25]), [hidden])
+    assert_exact_on(np.array([[1.0, 1, 1, 0], [0, 1, 0, 1]]), g)
+    for limit, verdict in (1.09, "sat"), (1.11, "unsat"):
+        assert rsb.verify_box(g.model(), [0, 0, 1, 0], 1, [([-1, 0], -limit)], timeout=20).verdict == verdict

@@ -13,9 +13,9 @@ from .refusal import Refusal
 from .tensor import Computed, Value, as_weights, join_flat
 
 ABSENT = -1
+DISTANT = 1e4  # a constant past this is kept out of sums in which it would cancel
 
 _LARGEST_FLOAT32 = float(np.finfo(np.float32).max)
-_DISTANT_BOUND = 1e4
 _MOST_WEIGHTS_IN_A_SKIP = 500_000
 
 
@@ -98,7 +98,7 @@ def clipped(value: Computed, low: float, high: float, builder: Builder) -> Compu
     if not has_low:
         return value - builder.relu(value - high) if has_high else value
     # low + relu(x - low) is the sparser form, but a distant bound would round x away.
-    distant = low < -_DISTANT_BOUND
+    distant = low < -DISTANT
     arguments = [-value + low if distant else value - low, *([value - high] if has_high else [])]
     lower, *upper = _relu_of_each(arguments, builder)
     raised = lower + (value if distant else low)
@@ -114,7 +114,7 @@ def _at_least(tensor: Computed, bounds: np.ndarray, builder: Builder) -> Compute
     """One neuron for each element that has a bound, in the forms that `clipped` takes."""
     tensor = tensor.broadcast_to(np.broadcast_shapes(tensor.shape, bounds.shape))
     bounds = np.broadcast_to(bounds, tensor.shape).astype(float)
-    is_bounded, is_distant = ~(bounds <= -_LARGEST_FLOAT32), bounds < -_DISTANT_BOUND
+    is_bounded, is_distant = ~(bounds <= -_LARGEST_FLOAT32), bounds < -DISTANT
     arguments = (tensor - np.where(is_bounded, bounds, 0)) * np.where(is_distant, -1.0, 1.0)
     neurons = join_flat([np.zeros(1), builder.relu(arguments.take(np.flatnonzero(is_bounded)))])
     excess = neurons.take(np.cumsum(is_bounded).reshape(tensor.shape) * is_bounded)

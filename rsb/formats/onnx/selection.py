@@ -3,6 +3,7 @@
 import numpy as np
 from numpy.lib.array_utils import normalize_axis_index
 
+from .activations import DISTANT
 from .labels import one_hot
 from .layout import check_result_shape, move
 from .limits import TENSOR_ELEMENTS, WEIGHTS
@@ -34,7 +35,12 @@ def _where(node: Node) -> Typed:
     mask, where_true, where_false = node.inputs()
     if not isinstance(mask, Computed):
         return Typed(choose(mask, where_true, where_false), node.type_of(1))
-    return Typed(node.builder.product(mask, node.computed(1) - where_false) + where_false, node.type_of(1))
+    builder, sides = node.builder, (node.computed(1), node.computed(2))
+    if not any((np.abs(side.bias) > DISTANT).any() for side in sides):
+        return Typed(builder.product(mask, sides[0] - sides[1]) + sides[1], node.type_of(1))
+    # A mask's -1e30 would round the other side away. These switches are dead when off, so their side drops out.
+    on, off = builder.relu(mask * 2.0 - 1.0), builder.relu(mask * -2.0 + 1.0)
+    return Typed(builder.product(on, sides[0]) + builder.product(off, sides[1]), node.type_of(1))
 
 
 def _trilu(node: Node) -> Value:
