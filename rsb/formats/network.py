@@ -65,11 +65,6 @@ class Network:
         return self.inputs[0].shape if len(self.inputs) == 1 else (self.input_size,)
 
     @property
-    def input_dtype(self) -> np.dtype:
-        """For several inputs, a type that holds them all."""
-        return np.result_type(*(port.dtype for port in self.inputs))
-
-    @property
     def input_size(self) -> int:
         return sum(port.size for port in self.inputs)
 

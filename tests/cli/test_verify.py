@@ -39,7 +39,7 @@ def test_the_verdict_is_the_first_line(files, capsys):
     [
         (["missing.onnx", "sat.vnnlib"], "missing.onnx"),
         (["sat.vnnlib", "n.onnx"], "not an ONNX file"),
-        (["network.onnx", "sat.vnnlib"], "Sin"),
+        (["network.onnx", "sat.vnnlib"], "operator RandomNormalLike is not supported"),
         (["n.onnx", "wide.vnnlib"], "declares 2 inputs"),
         (["n.onnx", "sat.vnnlib", "--branching", "best"], "neither a policy"),
         (["n.onnx", "sat.vnnlib", "--branching", "n.onnx"], "not a policy file"),
@@ -47,7 +47,7 @@ def test_the_verdict_is_the_first_line(files, capsys):
 )
 def test_an_error_is_one_line_and_replaces_an_old_verdict(files, capsys, arguments, cause):
     graph = Graph((1, 1))
-    graph.Sin("x")
+    graph.RandomNormalLike("x")
     graph.save(Path())
     Path("wide.vnnlib").write_text(specification(2, 1, "(>= Y_0 1)"))
     Path("out.txt").write_text("unsat\n")

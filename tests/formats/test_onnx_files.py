@@ -90,7 +90,7 @@ def test_opset_too_old_for_onnxruntime(tmp_path):
 def test_float64_dense(tmp_path):
     graph = Graph((3,), dtype=np.float64)
     graph.Relu(graph.Add(graph.MatMul((4, 3), "x"), (4,)))
-    assert read_and_compare(graph.save(tmp_path)).input_dtype == np.float64
+    assert read_and_compare(graph.save(tmp_path)).inputs[0].dtype == np.float64
 
 
 def test_float64_convolution_replays_in_float64(tmp_path):

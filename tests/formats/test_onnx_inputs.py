@@ -86,7 +86,7 @@ def half_precision(seed):
 
 @pytest.mark.parametrize("seed", range(5))
 def test_float16_is_allowed_its_rounding_and_little_more(monkeypatch, seed):
-    assert read_network(half_precision(seed)).input_dtype == np.float16
+    assert read_network(half_precision(seed)).inputs[0].dtype == np.float16
     monkeypatch.setitem(OPERATORS, "Neg", lambda node: node.input(0) * -1.05)
     with pytest.raises(InputError, match="differs from onnxruntime"):
         read_network(half_precision(seed))

@@ -57,3 +57,11 @@ def test_an_element_reaches_its_limit_and_no_further(operator, reach, share, ver
         graph.model(), -1, 1, [([[-1, 0, 0, 0]], [-share * reach])], max_subproblems=100, timeout=20
     )
     assert result.verdict == verdict
+
+
+@pytest.mark.parametrize("root", [lambda g, z: g.Sqrt(z), lambda g, z: g.Pow(g.Add(z, 1e-12), 0.5)])
+def test_a_magnitude_keeps_to_the_domain_of_a_root(root):
+    graph = Graph((1, 3))
+    root(graph, graph.Abs(graph.MatMul("x", [[1.0], [2.0], [1.0]])))
+    for limit, verdict in (1.99, "sat"), (2.01, "unsat"):
+        assert rsb.verify_box(graph.model(), -1, 1, [([-1], -limit)], timeout=20).verdict == verdict

@@ -7,6 +7,7 @@ from scipy.special import erf, softmax
 
 import rsb
 from onnx_graphs import Graph, ints, read_and_compare
+from rsb.formats.onnx.limits import NODES
 from rsb.formats.onnx.reader import read_network
 from rsb.support.errors import InputError
 
@@ -98,6 +99,15 @@ def loop(trips, goes_on):
 def test_loop(tmp_path, trips, made):
     graph, outputs = loop(trips, "trip")
     assert read_and_compare(graph.save(tmp_path, outputs)).outputs[1].shape == (made, 3)
+
+
+def test_the_trips_of_loops_with_no_nodes_count_together(monkeypatch):
+    monkeypatch.setattr(NODES, "most", 50)
+    trip, going, carried = map(helper.make_empty_tensor_value_info, ("trip", "going", "carried"))
+    body, graph = helper.make_graph([], "body", [trip, going, carried], [going, carried]), Graph((1,))
+    graph.Loop(np.array(30), "", graph.Loop(np.array(30), "", "x", body=body), body=body)
+    with pytest.raises(InputError, match="over the limit of 50 nodes"):
+        read_network(graph.model())
 
 
 def test_refuses_a_loop_that_the_input_ends():

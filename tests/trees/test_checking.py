@@ -104,9 +104,10 @@ def test_a_real_reading_in_each_tick_and_a_threshold_on_it(tmp_path):
     assert -3.001 < violated["trace"]["ticks"][1]["variables"]["x"] <= -2.999999
 
 
-def test_a_network_that_only_onnxruntime_runs(tmp_path):
+@pytest.mark.parametrize("operator", ["Asinh", "Sin"], ids=["refused", "imported"])
+def test_a_network_that_only_onnxruntime_runs(tmp_path, operator):
     graph = Graph((1, 1))
-    graph.Sin("x")
+    getattr(graph, operator)("x")
     graph.save(tmp_path).rename(tmp_path / "n.onnx")
     for end, verdicts in ("3", ["holds", "violated"]), ("3.0", ["unknown", "violated"]):
         variables = variable("x", f"[0, {end}]", f"(between, 0, {end})") + regression("REAL", "x")

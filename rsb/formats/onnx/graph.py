@@ -165,6 +165,8 @@ def _run(step: Step, inputs: list[Typed | None], context: Context) -> list[Typed
             return _execute_scope(_taken_branch(node), given, context)
         check_types(step.operator, inputs)
         result = (step.feeds_only_softmax and masks.applied(node)) or OPERATORS[step.operator](node)
+        if step.operator == "Abs" and step.feeds_a_domain and isinstance(result, Computed):
+            result = context.builder.named(result, (0.0, np.inf))  # no bound on 2·relu(z) - z shows that
     except (ValueError, TypeError, LookupError, ArithmeticError) as error:
         # numpy does the checking of shapes, axes and indices.
         raise Refusal(
@@ -177,6 +179,7 @@ def _run(step: Step, inputs: list[Typed | None], context: Context) -> list[Typed
 
 
 def _run_body(outer: dict[str, Typed], context: Context, body: GraphProto, given: dict[str, Typed]) -> list[Typed]:
+    NODES.check(next(context.executed))  # a body may have no nodes
     return [_without_head(result, context) for result in _execute_scope(body, outer | given, context)]
 
 

@@ -6,7 +6,6 @@ from itertools import count
 import numpy as np
 from onnx import GraphProto
 
-from .limits import NODES
 from .node import Node, Typed
 from .refusal import Refusal
 from .tensor import Computed, stack
@@ -31,7 +30,6 @@ def unroll(node: Node, run_body: Callable[[GraphProto, dict[str, Typed]], list[T
             raise Refusal("its condition must be a constant, but depends on the network's input")
         if not condition.value.item():
             break
-        NODES.check(trip)
         given = Typed(np.array(trip, _COUNTER), _COUNTER), condition, *carried
         condition, *results = run_body(body, dict(zip(names, given, strict=True)))
         carried = results[: len(carried)]

@@ -1,6 +1,7 @@
 """Which nodes to execute, and in what order."""
 
 from collections import Counter
+from collections.abc import Set
 from dataclasses import dataclass, replace
 from graphlib import CycleError, TopologicalSorter
 
@@ -11,6 +12,8 @@ from .refusal import Refusal
 
 SHAPE_READERS = ("Shape", "Size")
 _MASK_KEEPING = ("Add", "Identity", "Reshape", "Where")
+_WITH_A_DOMAIN = {"Div": 1, "Log": 0, "Pow": 0, "Reciprocal": 0, "Sqrt": 0}  # and the input that must keep to it
+_SIGN_KEEPING = ("Add", "Div", "Identity", "Mul", "ReduceMean", "ReduceSum", "Reshape")
 
 
 @dataclass(frozen=True)
@@ -21,6 +24,7 @@ class Step:
     outputs: tuple[str, ...]
     shape_only: bool = False  # the graph's outputs depend on the shape of its result, but not on the values
     feeds_only_softmax: bool = False  # so its result may hold minus infinity
+    feeds_a_domain: bool = False  # so it matters that bounds know the sign of its result
 
     @property
     def operator(self) -> str:
@@ -32,10 +36,9 @@ class Step:
         return f"node {self.proto.name or self.index!r} ({self.operator})"
 
 
-def schedule(graph: GraphProto, input_name: str) -> list[Step]:
-    """The nodes that the outputs depend on, each after those that it reads."""
+def schedule(graph: GraphProto, given: Set[str]) -> list[Step]:
+    """The nodes that the outputs depend on, each after those that it reads. `given` names the inputs and weights."""
     steps = [Step(node, index, tuple(node.input), tuple(node.output)) for index, node in enumerate(graph.node)]
-    given = {input_name, *(tensor.name for tensor in graph.initializer)} - {""}
     writers: dict[str, int] = {}
     for step in steps:
         for name in filter(None, step.outputs):
@@ -64,7 +67,7 @@ def schedule(graph: GraphProto, input_name: str) -> list[Step]:
         except CycleError as error:
             raise Refusal(f"{steps[error.args[1][0]].place}: the graph has a cycle") from None
     ordered = _without_guards_against_nan(_pool_before_relu([steps[index] for index in order], outputs), outputs)
-    return _mark_softmax_feeders(_mark_shape_only(ordered, outputs), outputs)
+    return _mark_domain_feeders(_mark_softmax_feeders(_mark_shape_only(ordered, outputs), outputs))
 
 
 def count_readers(steps: list[Step], outputs: tuple[str, ...]) -> Counter[str]:
@@ -88,6 +91,19 @@ def _mark_softmax_feeders(steps: list[Step], outputs: tuple[str, ...]) -> list[S
         if not is_feeder and step.operator not in ("Softmax", *SHAPE_READERS):
             otherwise_read.update(filter(None, step.inputs))
         marked.append(replace(step, feeds_only_softmax=True) if is_feeder else step)
+    return marked[::-1]
+
+
+def _mark_domain_feeders(steps: list[Step]) -> list[Step]:
+    restricted: set[str] = set()
+    marked = []
+    for step in reversed(steps):
+        is_feeder = not restricted.isdisjoint(step.outputs)
+        if is_feeder and step.operator in _SIGN_KEEPING:
+            restricted.update(step.inputs)
+        elif step.operator in _WITH_A_DOMAIN:
+            restricted.update(step.inputs[_WITH_A_DOMAIN[step.operator] :][:1])
+        marked.append(replace(step, feeds_a_domain=True) if is_feeder else step)
     return marked[::-1]
 
 

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from copy import deepcopy
 from graphlib import CycleError, TopologicalSorter
 
-from onnx import GraphProto, ModelProto, NodeProto, TensorProto
+from onnx import GraphProto, ModelProto, NodeProto
 
 from .file import nested_nodes, subgraphs
 from .limits import NODES
@@ -58,11 +58,10 @@ def _count_inlined_nodes(model: ModelProto) -> int:
 
 def schedule_scope(graph: GraphProto, given: Iterable[str]) -> list[Step]:
     """The steps of a graph that may read the tensors `given`. What a node's branches read follows its own inputs."""
-    names = (*given, *(tensor.name for tensor in graph.initializer))
-    outline = GraphProto(node=graph.node, output=graph.output, initializer=[TensorProto(name=name) for name in names])
+    outline = GraphProto(node=graph.node, output=graph.output)
     for node in outline.node:
         node.input.extend(_captured(node))
-    return schedule(outline, "")
+    return schedule(outline, {*given, *(tensor.name for tensor in graph.initializer)} - {""})
 
 
 def _captured(node: NodeProto) -> list[str]:
