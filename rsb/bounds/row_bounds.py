@@ -21,6 +21,7 @@ class Effort:
     iterations: int  # of the optimiser; 0 is plain CROWN
     leaves: int = 1  # of a small branch and bound for that end alone
     keeps_first: bool = False  # the first layer's active neurons are not folded out; see `is_thinner_unfolded`
+    device: str | None = None  # where torch optimises the ends in batches
 
 
 def narrow_rows(

@@ -97,7 +97,7 @@ class NeuronProblem(DualProblem):
         assert self.rules
         earlier, effort = (
             self.relaxation,
-            Effort(REBOUND_ITERATIONS, int(leaves), self.relaxation.is_thinner_unfolded()),
+            Effort(REBOUND_ITERATIONS, int(leaves), self.relaxation.is_thinner_unfolded(), self.rules.device),
         )
         relaxation = Relaxation(earlier.network, earlier.region, effort, earlier, deadline, self.rules.threads)
         return roots_together(self.case, relaxation, goals_of([subproblem]), self.rules, deadline)

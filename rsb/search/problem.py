@@ -158,6 +158,7 @@ class Rules(NamedTuple):
 
     splitting: Literal["auto", "neurons", "inputs"]
     threads: int
+    device: str | None = None  # where torch optimises the ends of `Tighten` and `Rebound`
 
 
 class Batcher(Protocol):

@@ -40,23 +40,27 @@ class _Setting(NamedTuple):
     splitting: Splitting
     threads: int
     attacks: bool
+    device: str | None
 
     def attack(self, part: Region, goals: Sequence[Goal], level: int) -> Witness | None:
         return attack(self.case, goals, level, self.deadline, box=(part.lower, part.upper)) if self.attacks else None
 
 
 def analyse_root(
-    case: Case, deadline: Deadline = NEVER, splitting: Splitting = "auto", threads: int = 1, attacks: bool = True
-) -> Witness | list[Subproblem]:
+    case: Case, deadline: Deadline = NEVER, splitting: Splitting = "auto", threads: int = 1, attacks: bool = True,
+    device: str | None = None,
+) -> Witness | list[Subproblem]:  # fmt: skip
     """A counterexample, or the open roots of the goals that the root bounds do not exclude."""
-    return in_parts(case, deadline, partial(_all_rounds, _Setting(case, deadline, splitting, threads, attacks)))
+    return in_parts(case, deadline, partial(_all_rounds, _Setting(case, deadline, splitting, threads, attacks, device)))
 
 
 def start_strategy(
-    case: Case, deadline: Deadline = NEVER, splitting: Splitting = "auto", threads: int = 1, attacks: bool = True
-) -> Witness | list[Subproblem]:
+    case: Case, deadline: Deadline = NEVER, splitting: Splitting = "auto", threads: int = 1, attacks: bool = True,
+    device: str | None = None,
+) -> Witness | list[Subproblem]:  # fmt: skip
     """A counterexample, or what the cheap rounds leave open, as one subproblem that takes every move."""
-    setting, rules = _Setting(case.snapping(), deadline, splitting, threads, attacks), Rules(splitting, threads)
+    setting = _Setting(case.snapping(), deadline, splitting, threads, attacks, device)
+    rules = Rules(splitting, threads, device)
 
     def analyse(part: Region) -> Witness | list[Subproblem]:
         found = _cheap_rounds(setting, part, rules)
@@ -77,7 +81,7 @@ def _all_rounds(setting: _Setting, part: Region) -> Witness | list[Subproblem]:
         if level > 1 and (witness := setting.attack(part, root.goals, level)):
             return witness
         gap = root.gap()
-        root.tighten(effort)
+        root.tighten(replace(effort, device=setting.device))
         if root.gap() > _USEFUL_CUT * gap:
             break
     return root.open
@@ -93,7 +97,8 @@ def _cheap_rounds(setting: _Setting, part: Region, rules: Rules | None) -> "Witn
         whole = InputProblem(case, root.relaxation, root.goals, rules).root()
         return [] if whole.closed else setting.attack(part, root.goals, 1) or [whole]
     if root.open and root.depth() < _HOPELESS * len(root.open):
-        root.tighten(replace(_OPTIMISED, keeps_first=rules is not None and root.relaxation.is_thinner_unfolded()))
+        keeps_first = rules is not None and root.relaxation.is_thinner_unfolded()
+        root.tighten(replace(_OPTIMISED, keeps_first=keeps_first, device=setting.device))
     return setting.attack(part, root.goals, 1) or root
 
 

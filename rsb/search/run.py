@@ -167,7 +167,7 @@ class Verification:
         start, before = time.perf_counter(), work_done()
         try:
             found = (analyse_root if for_rule else start_strategy)(
-                case, deadline, self._splitting, self._threads, attacks=not self._is_many
+                case, deadline, self._splitting, self._threads, attacks=not self._is_many, device=self._torch_device
             )
         finally:
             tally.root_work += (work := work_done() - before)
