@@ -10,7 +10,7 @@ from scipy.sparse import csr_array
 from rsb.bounds.kernel import bound_again, certify
 from rsb.bounds.propagation import held_neurons, most_pressed
 from rsb.strategies.features import FeatureSettings, describe
-from rsb.strategies.heuristics import Fsb, Upb
+from rsb.strategies.heuristics import Fsb, Schedule, Upb
 from rsb.strategies.policies import ActorShape, Describer, GraphEncoder, GraphSettings, Policy, weight_shapes
 
 from .attack import Gait, Landscape
@@ -18,7 +18,21 @@ from .bounds import Effort
 from .compiled import METER, WIDTH, all_cached
 from .formats import Affine, Case, Goal, Layer, Network, Port, Region
 from .operators import SERVICE
-from .search import Cut, InputProblem, Optimise, Propagate, RootBounds, Rules, Subproblem, Tighten, under_rules
+from .search import (
+    BEFORE_STRETCHES,
+    FEW_INPUTS,
+    Budget,
+    Cut,
+    InputProblem,
+    Optimise,
+    Propagate,
+    RootBounds,
+    Rules,
+    Subproblem,
+    Tighten,
+    search_from,
+    under_rules,
+)
 from .support import NEVER
 
 _RULES = Rules("auto", 1)
@@ -33,6 +47,7 @@ def compile_if_needed() -> None:
 def load_kernels() -> None:
     """Call each kernel once, on a toy problem."""
     load_some_kernels(moves=True, policies=True)
+    _load_stretches()
     SERVICE.link()
     import_module("scipy.special")
 
@@ -93,16 +108,25 @@ def _load_policies() -> None:
     describe(root, FeatureSettings(family="linear"))
 
 
+@cache
+def _load_stretches() -> None:
+    """A verification loads them by itself, once its search has grown long."""
+    root = RootBounds(_toy_case(inputs=FEW_INPUTS + 1), NEVER, 1).open[0]
+    (past_opening,) = under_rules([root], _RULES).probe(Optimise(1)).children
+    for first, strategy in (root, Upb()), (past_opening, Schedule(without="optimise+tighten+cut")):
+        search_from([first], strategy, Budget(subproblems=BEFORE_STRETCHES, max_subproblems=BEFORE_STRETCHES + 2))
+
+
 def _zeros(shapes: dict[str, tuple[int, ...]]) -> dict[str, np.ndarray]:
     return {name: np.zeros(shape, np.float32) for name, shape in shapes.items()}
 
 
-def _toy_case() -> Case:
+def _toy_case(inputs: int = 2) -> Case:
     """A goal that is met everywhere, on a network whose replay confirms nothing."""
-    first = Layer(csr_array(np.array([[1.0, 1.0], [1.0, -1.0]])), np.zeros(2), "relu")
-    second = Layer(csr_array(np.array([[0.0, 0.0, 1.0, 1.0]])), np.zeros(1), "relu")
-    output = Affine(csr_array(np.array([[0.0, 0.0, 0.0, 0.0, -1.0]])), np.zeros(1))
-    inputs, outputs = Port("x", (2,), np.dtype(np.float32)), Port("y", (1,), np.dtype(np.float32))
-    network = Network((inputs,), (outputs,), (first, second), output, False, lambda _: np.full(1, np.nan))
+    first = Layer(csr_array(np.array([[1.0] * inputs, [1.0] + [-1.0] * (inputs - 1)])), np.zeros(2), "relu")
+    second = Layer(csr_array(np.array([[0.0] * inputs + [1.0, 1.0]])), np.zeros(1), "relu")
+    output = Affine(csr_array(np.array([[0.0] * (inputs + 2) + [-1.0]])), np.zeros(1))
+    x, y = Port("x", (inputs,), np.dtype(np.float32)), Port("y", (1,), np.dtype(np.float32))
+    network = Network((x,), (y,), (first, second), output, False, lambda _: np.full(1, np.nan))
     goal = Goal(np.ones((1, 1)), np.ones(1), np.zeros(1, bool))
-    return Case(network, Region(-np.ones(2), np.ones(2), (goal,)), np.zeros(2, bool))
+    return Case(network, Region(-np.ones(inputs), np.ones(inputs), (goal,)), np.zeros(inputs, bool))

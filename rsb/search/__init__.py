@@ -12,11 +12,14 @@ from .problem import MOST_IDLE_MOVES, Outcome, Problem, Rules, Step, Strategy, S
 from .programme import EXACT_ITERATIONS, is_small
 from .root import FEW_INPUTS, RootBounds, Splitting, analyse_root, cheap_open_goals, start_strategy
 from .run import Result, Verification, search_from
+from .stretches import BEFORE_STRETCHES, STRETCHES, Levels, Progress, Stretch, Terms
 
 __all__ = [
+    "BEFORE_STRETCHES",
     "EXACT_ITERATIONS",
     "FEW_INPUTS",
     "MOST_IDLE_MOVES",
+    "STRETCHES",
     "Attack",
     "BranchingRule",
     "Budget",
@@ -24,10 +27,12 @@ __all__ = [
     "Cut",
     "IllegalMove",
     "InputProblem",
+    "Levels",
     "Move",
     "Optimise",
     "Outcome",
     "Problem",
+    "Progress",
     "Propagate",
     "Rebound",
     "Result",
@@ -38,7 +43,9 @@ __all__ = [
     "Splitting",
     "Step",
     "Strategy",
+    "Stretch",
     "Subproblem",
+    "Terms",
     "Tighten",
     "Verification",
     "analyse_root",

@@ -13,7 +13,7 @@ from .moves import Move, Split
 from .problem import MOST_IDLE_MOVES, Children, Outcome, Strategy, Subproblem
 
 QUEUE_BYTES = 1 << 29
-_PYTHON_IN_A_MOVE = 12  # in calls
+PYTHON_IN_A_MOVE = 12  # in calls
 
 
 def plain_split(subproblem: Subproblem) -> Split:
@@ -117,7 +117,7 @@ class Search:
         witness: Witness | None = None,
     ) -> Outcome:
         """Settle the children that have no candidate. `work` and `subproblems` are the counts before the move."""
-        spend(CALL, _PYTHON_IN_A_MOVE)
+        spend(CALL, PYTHON_IN_A_MOVE)
         continues, undecided = [], 0
         for child in children:
             status = self._status(child)

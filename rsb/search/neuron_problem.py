@@ -38,7 +38,7 @@ from .tightening import tighten_intervals
 ROOT_ITERATIONS = 100
 PACES = (1.0, 0.3, 2.0)  # by depth: with one step size the optimiser stalls on some subproblems, whose trees run away
 REBOUND_ITERATIONS = 10
-_MOVES_BETWEEN_DESCENTS = 16
+MOVES_BETWEEN_DESCENTS = 16
 
 
 class NeuronProblem(DualProblem):
@@ -102,12 +102,16 @@ class NeuronProblem(DualProblem):
         relaxation = Relaxation(earlier.network, earlier.region, effort, earlier, deadline, self.rules.threads)
         return roots_together(self.case, relaxation, goals_of([subproblem]), self.rules, deadline)
 
+    @property
+    def blocks_for_a_descent(self) -> int:
+        """Which subproblems get a descent depends on the order of the search, so each pays this share of one."""
+        return 3 * len(self.folded.rows.column) // MOVES_BETWEEN_DESCENTS
+
     def look_for_witness(self, subproblem: Subproblem, moves: int) -> Witness | None:
         if witness := forced_corner(self, subproblem):
             return witness
-        # Which subproblems get a descent depends on the order of the search, so each pays a share of one.
-        spend(FAR_BLOCK, 3 * len(self.folded.rows.column) // _MOVES_BETWEEN_DESCENTS)
-        if moves % _MOVES_BETWEEN_DESCENTS:
+        spend(FAR_BLOCK, self.blocks_for_a_descent)
+        if moves % MOVES_BETWEEN_DESCENTS:
             return None
         scratch, unread_meter = self.scratch, np.zeros_like(METER.counts)
         if not descend.call(self.folded, self.objective, scratch, subproblem.state, unread_meter) <= 0:

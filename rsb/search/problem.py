@@ -23,6 +23,7 @@ from .trails import NO_TRAIL, PAST_OPENING, Trail, after_parting, extended
 ITERATIONS = 8  # for each child of a split
 
 MOST_IDLE_MOVES = 64  # in a row; then a split is made for the strategy, so that every search ends
+PYTHON_FOR_A_PATH = 6  # in calls, for each move of a strategy
 
 _IDLE_OF_A_CHOSEN_POINT = 16  # such a split may leave two open children and gain nothing
 _MOVES = get_args(Move)  # a subclass would be taken for another move
@@ -239,7 +240,7 @@ class Problem(ABC):
             children = self.change(subproblem, move, deadline)
             if type(move) is Split and move.at is not None:
                 idle = subproblem.idle + _IDLE_OF_A_CHOSEN_POINT
-        spend(CALL, 6)
+        spend(CALL, PYTHON_FOR_A_PATH)
         put_on_path(children, subproblem, move, work_done() - before, idle)
         return children, witness
 

@@ -3,7 +3,9 @@
 import threading
 from concurrent.futures import ThreadPoolExecutor
 
-from rsb.compiled import CUT, METER, TIGHTENED
+import numpy as np
+
+from rsb.compiled import CUT, METER, TIGHTENED, WIDTH, aligned_zeros
 from rsb.formats import Witness
 from rsb.support import OutOfTime
 
@@ -12,10 +14,11 @@ from .budget import Budget
 from .driver import QUEUE_BYTES, Search
 from .late_attacks import LateAttacks
 from .problem import Outcome, Strategy, Subproblem
+from .stretches import STRETCHES, StretchedSearch
 
 
 class Team:
-    """Each thread has a search of its own, and gives its shallowest subproblem to any thread that has run dry."""
+    """Each thread has a search of its own, and keeps its shallowest subproblem on offer for a thread that runs dry."""
 
     def __init__(self, strategy: Strategy, budget: Budget, attacks: LateAttacks, threads: int) -> None:
         self._strategy, self._budget, self._attacks, self._threads = strategy, budget, attacks, threads
@@ -23,6 +26,7 @@ class Team:
         self._changed = threading.Condition()
         self._offered: list[Subproblem] = []
         self._idle, self._stopped, self._is_cut_short = 0, False, False
+        self._is_wanted = aligned_zeros(WIDTH, np.int64)[:1]  # ends all stretches; it has a cache line to itself
         self.tightened = self.cuts = 0
 
     def run(self, roots: list[Subproblem], torch_device: str | None) -> Witness | None:
@@ -30,10 +34,7 @@ class Team:
         try:
             with self._budget.counting():  # a root with nothing to split is settled here
                 for share in roots, *[[]] * (self._threads - 1):
-                    arguments = share, self._budget, QUEUE_BYTES // self._threads
-                    self.searches.append(
-                        BatchedSearch(*arguments, torch_device) if torch_device else Search(*arguments)
-                    )
+                    self.searches.append(self._search_of(share, torch_device))
         except OutOfTime:
             self._is_cut_short = True
         else:
@@ -46,19 +47,28 @@ class Team:
             raise OutOfTime
         return next((search.witness for search in self.searches if search.witness), None)
 
+    def _search_of(self, roots: list[Subproblem], torch_device: str | None) -> Search:
+        arguments = roots, self._budget, QUEUE_BYTES // self._threads
+        if torch_device:
+            return BatchedSearch(*arguments, torch_device)
+        if type(self._strategy) in STRETCHES:
+            return StretchedSearch(*arguments, self._attacks, self._attack_if_due, self._is_wanted)
+        return Search(*arguments)
+
     def _work(self, search: Search) -> None:
         def share_and_go_on() -> bool:
-            if self._idle > len(self._offered) and search.waiting > 1:
+            # One more than is asked for: a thread that runs dry must not have to wait for the end of a long move.
+            while self._threads > 1 and self._idle >= len(self._offered) and search.waiting > 1:
                 with self._changed:
                     self._offered.append(search.give_away())
+                    self._note_needs()
                     self._changed.notify()
             return not self._stopped
 
-        def attack_if_due(outcome: Outcome) -> None:
-            if (level := self._attacks.count(outcome)) and (search.waiting or self._threads > 1):
-                search.witness = search.witness or self._attacks.run(level)
+        def count(outcome: Outcome) -> None:
+            self._attack_if_due(search, self._attacks.count_of(outcome))
 
-        search.watchers, before = (attack_if_due,), METER.counts.tolist()
+        search.watchers, before = (count,), METER.counts.tolist()
         try:
             with self._budget.counting():
                 while search.witness is None and not self._stopped and (search.waiting or self._refill(search)):
@@ -71,14 +81,23 @@ class Team:
                 self.tightened += METER.readings[TIGHTENED] - before[TIGHTENED]
                 self.cuts += METER.readings[CUT] - before[CUT]
                 self._stopped = True
+                self._note_needs()
                 self._changed.notify_all()
+
+    def _attack_if_due(self, search: Search, count: int) -> None:
+        if (level := self._attacks.add(count)) and (search.waiting or self._threads > 1):
+            search.witness = search.witness or self._attacks.run(level)
 
     def _refill(self, search: Search) -> bool:
         with self._changed:
             self._idle += 1
+            self._note_needs()
             self._changed.wait_for(lambda: self._offered or self._stopped or self._idle == self._threads)
             if self._stopped or not self._offered:
                 return False
             self._idle -= 1
             search.adopt(self._offered.pop())
             return True
+
+    def _note_needs(self) -> None:
+        self._is_wanted[0] = self._stopped or self._idle > len(self._offered)

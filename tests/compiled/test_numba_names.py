@@ -32,8 +32,14 @@ def _has_the_processor_second():
     return _cache()._index_key((), codegen)[1] == codegen.magic_tuple()
 
 
+def _has_an_address():
+    compiled = numba.njit((numba.int64,))(_plus_one).overloads[numba.int64,]
+    return compiled.library.get_pointer_to_function(compiled.fndesc.llvm_func_name) != 0
+
+
 CACHE, READY = "jit.py, to cache a kernel by all its sources", "jit.py, to tell whether the kernels are compiled"
 OPTION, LANES = "jit.py, as an option of every compiled function", "lanes.py, to emit vector instructions"
+ADDRESS = "../strategies/stretches, to call a kernel by its address"
 RELIED_ON = {
     "Dispatcher._cache": (CACHE, lambda: hasattr(numba.njit(_plus_one)._cache, "load_overload")),
     "FunctionCache._index_key": (CACHE, lambda: _takes(_cache()._index_key, 2)),
@@ -61,6 +67,9 @@ RELIED_ON = {
         "direct.py, to compile once for arrays of both kinds",
         lambda: not numba.float32[::1].copy(readonly=True).mutable,
     ),
+    "CompileResult.library, .fndesc": (ADDRESS, _has_an_address),
+    "call_conv.call_function": (ADDRESS, lambda: hasattr(_target().target_context.call_conv, "call_function")),
+    "tuple_setitem": (ADDRESS, lambda: hasattr(import_module("numba.cpython.unsafe.tuple"), "tuple_setitem")),
     **{
         f"cgutils.{name}": (LANES, lambda name=name: hasattr(_cgutils(), name))
         for name in ("get_or_insert_function", "intp_t", "true_bit", "alloca_once")

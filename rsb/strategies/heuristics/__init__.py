@@ -5,7 +5,9 @@ from .forecasts import (
     Forecast,
     Model,
     attack_work,
+    compiled_forecast,
     first_split_work,
+    forecast_memory,
     forecast_of,
     next_rebound,
     pass_work,
@@ -14,7 +16,7 @@ from .forecasts import (
 from .lost_lines import is_lost
 from .outlook import dive_depth
 from .rules import HEURISTICS, LONGEST_SHORTLIST, REDUCTIONS, Babsr, Fsb, Polarity, Random, Strong, Upb
-from .schedule import LAST_REBOUND, MOST_NARROWINGS, Schedule, special_move
+from .schedule import LAST_REBOUND, MOST_NARROWINGS, Schedule, follows_forecasts, special_move
 
 __all__ = [
     "ENDS_TOGETHER",
@@ -33,8 +35,11 @@ __all__ = [
     "Strong",
     "Upb",
     "attack_work",
+    "compiled_forecast",
     "dive_depth",
     "first_split_work",
+    "follows_forecasts",
+    "forecast_memory",
     "forecast_of",
     "is_lost",
     "next_rebound",

@@ -61,8 +61,8 @@ class Forecast(NamedTuple):
 def forecast_of(subproblem: Subproblem, model: Model) -> tuple[Forecast, np.ndarray, np.ndarray]:
     """With the candidates in their order for tightening, and the share of its gain for each number of batches."""
     folded = (problem := subproblem.problem).folded
-    order, shares = np.empty(folded.neurons + _BUCKETS, np.int32), np.empty(folded.neurons // ENDS_TOGETHER)
-    numbers = _forecast_directly.call(
+    order, shares = forecast_memory(folded)
+    numbers = compiled_forecast.call(
         folded,
         problem.scratch,
         subproblem.state,
@@ -74,6 +74,10 @@ def forecast_of(subproblem: Subproblem, model: Model) -> tuple[Forecast, np.ndar
         shares,
     )
     return tuple.__new__(Forecast, numbers), order, shares
+
+
+def forecast_memory(folded: Folded) -> tuple[np.ndarray, np.ndarray]:
+    return np.empty(folded.neurons + _BUCKETS, np.int32), np.empty(folded.neurons // ENDS_TOGETHER)
 
 
 def pass_work(folded: Folded) -> int:
@@ -220,4 +224,4 @@ def _forecast(
     )  # fmt: skip
 
 
-_forecast_directly = Direct(_forecast)
+compiled_forecast = Direct(_forecast)

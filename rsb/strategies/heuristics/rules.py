@@ -42,9 +42,12 @@ class Babsr(BranchingRule):
         if self.reduce not in ("min", "max"):
             raise InputError(f"reduce must be min or max, not {self.reduce!r}")
 
+    @property
+    def score(self) -> int:
+        return scores.BABSR_MAX if self.reduce == "max" else scores.BABSR_MIN
+
     def choose(self, subproblem: Subproblem) -> int:
-        kind = scores.BABSR_MAX if self.reduce == "max" else scores.BABSR_MIN
-        return subproblem.problem.best_by_score(subproblem, kind)
+        return subproblem.problem.best_by_score(subproblem, self.score)
 
 
 @dataclass(frozen=True)

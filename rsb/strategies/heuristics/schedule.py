@@ -12,6 +12,7 @@ import numpy as np
 
 from rsb.bounds.kernel import MAXIMUM
 from rsb.search import (
+    FEW_INPUTS,
     Attack,
     Cut,
     Move,
@@ -44,6 +45,18 @@ def special_move(subproblem: Subproblem, may_propagate: bool = True) -> Move | N
     if (move := few_inputs_move(subproblem)) or not may_propagate or subproblem.problem.splits == "inputs":
         return move
     return forcing_move(subproblem)
+
+
+def follows_forecasts(subproblem: Subproblem) -> bool:
+    """Whether the forecasts alone decide the schedule's move, here and after any splits. Stretches rely on this."""
+    relaxation = subproblem.problem.relaxation
+    return not (
+        subproblem.last is None
+        or subproblem.is_opening
+        or subproblem.trail[trails.PROPAGATE + trails.WHEN] >= 0
+        or len(relaxation.free_inputs) <= FEW_INPUTS
+        or has_curves(relaxation)
+    )
 
 
 @dataclass(frozen=True)
