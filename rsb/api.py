@@ -14,7 +14,7 @@ from rsb.formats.queries import Query, read_query
 
 from .formats import box_property
 from .search import Result, Splitting, Strategy, Subproblem, Verification
-from .strategies import SHIPPED, Schedule, branching_named, default_strategy, strategy_named
+from .strategies import Schedule, branching_named, default_strategy, strategy_named
 from .support import Deadline, InputError, OutOfTime
 from .warm_up import compile_if_needed, load_some_kernels
 
@@ -49,7 +49,8 @@ def verify(
             from a `Subproblem` to the id of the candidate to split.
         threads: Threads for the root bounds and the search. With several, a strategy is called from all of them.
         splitting: `neurons` or `inputs` allows only that kind of split; `auto` starts with the kind that suits.
-        device: `cpu`, or `cuda` to bound the subproblems in torch. That takes a branching rule, by default `rsb`.
+        device: `cpu`, or `cuda` to optimise large batches of bounds in torch, at the root and in the search. That has
+            not been run on a GPU.
 
     Raises:
         InputError: For a file or an argument that cannot be used, and as `IllegalMove` for a move that cannot be made.
@@ -111,10 +112,8 @@ def _verify(
     if strategy is not None and branching is not None:
         raise InputError("give a strategy or a branching rule, not both")
     torch_device = checked_device(device)
-    if torch_device and strategy is not None:
-        raise InputError("device cuda makes no move but splits, so it takes a branching rule and no strategy")
-    if torch_device or branching is not None:
-        chosen = branching_named(SHIPPED if branching is None else branching)
+    if branching is not None:
+        chosen = branching_named(branching)
     else:
         chosen = default_strategy() if strategy is None else strategy_named(strategy)
     compile_if_needed()
@@ -131,7 +130,7 @@ def _verify(
 
 
 def checked_device(device: str) -> str | None:
-    """The torch device that bounds the subproblems, or None for the kernel."""
+    """The torch device that takes the large batches, or None for the kernel alone."""
     if device == "cpu":
         return None
     if device != "cuda":

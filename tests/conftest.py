@@ -24,6 +24,17 @@ def no_attacks(monkeypatch):
         monkeypatch.setattr(f"rsb.search.{module}.attack", lambda *arguments, **keywords: None)
 
 
+@pytest.fixture(params=["cpu", "cuda"])
+def device(request, monkeypatch):
+    """A torch device that takes every batch, however small."""
+    import torch
+
+    if request.param == "cuda" and not torch.cuda.is_available():
+        pytest.skip("no GPU")
+    monkeypatch.setattr("rsb.bounds.offloading._LEAST_BATCH", 1)
+    return request.param
+
+
 @pytest.fixture(scope="session")
 def random_policy():
     from rsb.strategies.features.lookahead import FEATURE_NAMES

@@ -2,8 +2,9 @@
 
 from .batched import BatchedBounds, Forms
 from .domains import OutOfDomain
+from .offloading import is_worth_a_batch
 from .plain import PlainIntervals
 from .relaxation import Relaxation
 from .row_bounds import Effort
 
-__all__ = ["BatchedBounds", "Effort", "Forms", "OutOfDomain", "PlainIntervals", "Relaxation"]
+__all__ = ["BatchedBounds", "Effort", "Forms", "OutOfDomain", "PlainIntervals", "Relaxation", "is_worth_a_batch"]

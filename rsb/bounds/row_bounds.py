@@ -1,17 +1,20 @@
 """Narrowing the intervals of some rows over a folded network, each end by a bound of its own."""
 
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 
 import numpy as np
 
-from rsb.compiled import METER, Direct, aligned_zeros
+from rsb.compiled import Direct, aligned_zeros
+from rsb.operators import OPERATORS
 from rsb.support import Deadline
 
 from .expressions import Rows
 from .kernel import Folded, Objective, scratch_for, tighten
+from .offloading import is_worth_a_batch
+from .sharing import share_out
 
 _tighten_row = Direct(tighten)
+_BRANCHED_ON_A_DEVICE = np.array([known.is_rectifier or known.is_identity for known in OPERATORS])
 
 
 @dataclass(frozen=True)
@@ -29,10 +32,14 @@ def narrow_rows(
     stops_at_sign: bool, effort: Effort, deadline: Deadline, threads: int,
 ) -> None:  # fmt: skip
     """Narrow the `waiting` rows of `intervals` in place."""
+    if effort.device and _suits_a_device(folded, len(waiting), effort):
+        from .device_rows import narrow_on_device  # torch takes seconds to load
+
+        options = effort.iterations, effort.leaves, effort.device, deadline, threads
+        return narrow_on_device(folded, prepared, rows, error, intervals, waiting, stops_at_sign, *options)
     size, variables = len(prepared), folded.inputs + folded.neurons
 
-    def work(share: np.ndarray) -> np.ndarray:
-        before = METER.counts.copy()
+    def work(share: np.ndarray) -> None:
         objective = Objective(aligned_zeros(variables)[None], np.zeros((1, variables)), np.zeros(1), np.zeros(1))
         memory = objective, aligned_zeros(effort.leaves * size).reshape(-1, size), np.zeros(effort.leaves)
         choice, scratch = np.zeros(1, np.int32), scratch_for(size)
@@ -42,10 +49,11 @@ def narrow_rows(
                 folded, scratch, prepared, rows.matrix, rows.bias, error, intervals, row, stops_at_sign,
                 effort.iterations, *memory, choice,
             )  # fmt: skip
-        return METER.counts - before
 
-    if threads == 1:
-        work(waiting)
-    else:
-        with ThreadPoolExecutor(threads) as pool:
-            METER.counts += sum(pool.map(work, [waiting[first::threads] for first in range(threads)]))
+    share_out(work, waiting, threads)
+
+
+def _suits_a_device(folded: Folded, rows: int, effort: Effort) -> bool:
+    """Only the kernel can fit a curve's lines to the parts of a split."""
+    can_branch = effort.leaves == 1 or bool(_BRANCHED_ON_A_DEVICE[folded.kind].all())
+    return effort.iterations > 0 and can_branch and is_worth_a_batch(folded, rows)

@@ -41,7 +41,7 @@ def declare(parser: argparse.ArgumentParser) -> None:
     )
     add("--threads", type=whole_number(1, 256), default=1, metavar="N", help="default: 1")
     add("--splitting", choices=("auto", "neurons", "inputs"), default="auto", help="auto: inputs where they are few")
-    add("--device", choices=("cpu", "cuda"), default="cpu", help="cuda bounds the subproblems in torch")
+    add("--device", choices=("cpu", "cuda"), default="cpu", help="cuda optimises large batches of bounds in torch")
     add("--result", type=Path, metavar="FILE", help="write a VNN-COMP result file")
     add("--json", action="store_true", help="print the result as JSON")
     parser.set_defaults(run=_run)

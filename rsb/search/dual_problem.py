@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from rsb.bounds import Relaxation
-from rsb.bounds.kernel import bound_further, candidate_mask, state_size, view
+from rsb.bounds.kernel import bound_again, bound_further, candidate_mask, state_size, view
 from rsb.bounds.narrowing import (
     NO_CONSTRAINTS,
     Constraints,
@@ -23,7 +23,7 @@ from rsb.formats import Case, Goal
 from .moves import IllegalMove
 from .problem import Problem, Subproblem
 
-_FURTHER_PACE = 0.3
+FURTHER_PACE = 0.3
 
 
 class DualProblem(Problem):
@@ -54,7 +54,12 @@ class DualProblem(Problem):
             self, state, bound, depth, bound > 0 or bool(candidate_mask(self.folded, state).any()), choice
         )
 
-    def optimised(self, state: np.ndarray, iterations: int, pace: float = _FURTHER_PACE) -> float:
+    def refit(self, state: np.ndarray) -> float:
+        """Fit the lines of a new state to its narrowed intervals, and bound it in place."""
+        weights = view(self.folded, state).weight[: len(self.objective.bias)].copy()
+        return bound_again(self.folded, self.objective, self.scratch, state, weights)
+
+    def optimised(self, state: np.ndarray, iterations: int, pace: float = FURTHER_PACE) -> float:
         """Raise the bound of a new state in place."""
         return bound_further(self.folded, self.objective, self.scratch, state, iterations, pace)
 

@@ -1,6 +1,7 @@
 """Proving one goal unreachable by splitting neurons."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any, cast
 
 import numpy as np
@@ -29,7 +30,7 @@ from .dual_problem import DualProblem
 from .input_constraints import with_input_constraints
 from .leaf import decide_leaf
 from .moves import Cut, IllegalMove, Move, Optimise, Propagate, Rebound, Split, Tighten
-from .problem import ITERATIONS, Batcher, Children, Rules, Subproblem, no_candidate, together
+from .problem import ITERATIONS, Children, Rules, Subproblem, no_candidate, together
 from .programme import EXACT_ITERATIONS, is_small, solved
 from .propagating import forced_corner, propagate_intervals
 from .splitting import NARROWEST_INPUT, split_anywhere
@@ -85,7 +86,7 @@ class NeuronProblem(DualProblem):
             state, bound = add_cuts(twin, state, subproblem.bound, move)
         elif type(move) is Propagate:
             bound = propagate_intervals(twin, state)
-        elif cast(Optimise, move).iterations >= EXACT_ITERATIONS and is_small(self):
+        elif self._is_exact(cast(Optimise, move)):
             bound = solved(twin, state, subproblem.bound)
         else:
             bound = twin.optimised(state, int(cast(Optimise, move).iterations))
@@ -123,12 +124,22 @@ class NeuronProblem(DualProblem):
             return True
         return decide_leaf(self.without_cuts(subproblem), budget)
 
-    def batcher(self, device: str) -> Batcher | None:
-        if self.rules:
-            return None
-        from .torch_bounds import TorchBounds  # torch takes seconds to load
+    def may_wait(self, subproblem: Subproblem, move: Move) -> bool:
+        """Whether the move is `rough_children` and then the optimiser, which a batch can run for many."""
+        if self.rules is None:
+            return self.is_usual_split(move)
+        return not subproblem.others and (type(move) is Split or (type(move) is Optimise and not self._is_exact(move)))
 
-        return TorchBounds(self, device)
+    def rough_children(self, subproblem: Subproblem, move: Move) -> Children:
+        """Bounded with their parent's multipliers, and not yet on its path."""
+        if type(move) is not Split:
+            return (replace(subproblem),)
+        if self.is_usual_split(move):
+            return self.split(subproblem, self.choice_of(move), 0)
+        return split_anywhere(self, subproblem, move, 0)
+
+    def _is_exact(self, move: Optimise) -> bool:
+        return move.iterations >= EXACT_ITERATIONS and is_small(self)
 
     def candidates(self, subproblem: Subproblem) -> np.ndarray:
         return candidate_mask(self.folded, subproblem.state)

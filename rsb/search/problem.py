@@ -4,7 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any, ClassVar, Literal, NamedTuple, Protocol, get_args
+from typing import Any, ClassVar, Literal, NamedTuple, get_args
 
 import numpy as np
 
@@ -162,15 +162,6 @@ class Rules(NamedTuple):
     device: str | None = None  # where torch optimises the ends of `Tighten` and `Rebound`
 
 
-class Batcher(Protocol):
-    """Bounds many subproblems of one problem at once."""
-
-    def split(self, subproblem: Subproblem, move: Split) -> Children:
-        """The children, with their parent's multipliers."""
-
-    def improve(self, subproblems: Sequence[Subproblem], iterations: int) -> list[Subproblem]: ...
-
-
 class Problem(ABC):
     """One question, that a box holds no point which meets one of some goals, with a way to make moves on it.
 
@@ -231,18 +222,25 @@ class Problem(ABC):
         if subproblem.others and type(move) not in (Attack, Rebound):
             return parted(subproblem), None
         children: Children
-        before, witness, idle = work_done(), None, subproblem.idle + 1
+        before, witness = work_done(), None
         if type(move) is Attack:
             children, witness = (replace(subproblem),), self._attack(subproblem, move.level, deadline)
-        elif type(move) is Split and move.at is None and is_whole(move.candidate) and move.candidate in self._choices:
-            children, idle = self.split(subproblem, self._choices[move.candidate]), 0
+        elif type(move) is Split and self.is_usual_split(move):
+            children = self.split(subproblem, self._choices[move.candidate])
         else:
             children = self.change(subproblem, move, deadline)
-            if type(move) is Split and move.at is not None:
-                idle = subproblem.idle + _IDLE_OF_A_CHOSEN_POINT
         spend(CALL, PYTHON_FOR_A_PATH)
-        put_on_path(children, subproblem, move, work_done() - before, idle)
+        put_on_path(children, subproblem, move, work_done() - before, self.idle_after(subproblem, move))
         return children, witness
+
+    def is_usual_split(self, move: Move) -> bool:
+        """Whether it splits a choice at its usual point."""
+        return type(move) is Split and move.at is None and is_whole(move.candidate) and move.candidate in self._choices
+
+    def idle_after(self, subproblem: Subproblem, move: Move) -> int:
+        if self.is_usual_split(move):
+            return 0
+        return subproblem.idle + (_IDLE_OF_A_CHOSEN_POINT if type(move) is Split and move.at is not None else 1)
 
     def _attack(self, subproblem: Subproblem, level: int, deadline: Deadline) -> Witness | None:
         goals = [goal for one in (subproblem, *subproblem.others) for goal in one.problem.goals]
@@ -282,10 +280,6 @@ class Problem(ABC):
     @abstractmethod
     def decide(self, subproblem: Subproblem, budget: Budget) -> Witness | bool:
         """Settle a subproblem with no candidate: a witness, True if it holds none, False if that stays unknown."""
-
-    def batcher(self, device: str) -> Batcher | None:
-        """None where subproblems are bounded one by one on any device."""
-        return None
 
     @abstractmethod
     def candidates(self, subproblem: Subproblem) -> np.ndarray:

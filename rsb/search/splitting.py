@@ -4,8 +4,6 @@ from numbers import Real
 
 import numpy as np
 
-from rsb.bounds.kernel import bound_again, view
-
 from .dual_problem import DualProblem
 from .moves import IllegalMove, Split, is_whole
 from .problem import ITERATIONS, Children, Subproblem, no_candidate
@@ -13,7 +11,7 @@ from .problem import ITERATIONS, Children, Subproblem, no_candidate
 NARROWEST_INPUT = 1e-6  # in folded inputs, where the whole box has the width 2
 
 
-def split_anywhere(problem: DualProblem, subproblem: Subproblem, move: Split) -> Children:
+def split_anywhere(problem: DualProblem, subproblem: Subproblem, move: Split, iterations: int = ITERATIONS) -> Children:
     relaxation, inputs = problem.relaxation, problem.folded.inputs
     if not (is_whole(move.candidate) and 0 <= move.candidate < len(relaxation.variable_of)):
         raise no_candidate(move.candidate)
@@ -35,9 +33,8 @@ def split_anywhere(problem: DualProblem, subproblem: Subproblem, move: Split) ->
             twin.own_box()[side * inputs + variable] = at
         else:
             state[side * problem.folded.neurons + variable - inputs] = at
-        weights = view(twin.folded, state).weight[: len(twin.objective.bias)].copy()
-        bound_again(twin.folded, twin.objective, twin.scratch, state, weights)  # fits the lines to the new interval
-        children.append(twin.subproblem(state, twin.optimised(state, ITERATIONS, 1.0), subproblem.depth + 1, -1))
+        twin.refit(state)
+        children.append(twin.subproblem(state, twin.optimised(state, iterations, 1.0), subproblem.depth + 1, -1))
     return tuple(children)
 
 

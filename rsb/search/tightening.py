@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from rsb.bounds import is_worth_a_batch
 from rsb.bounds.kernel import candidate_mask
 from rsb.bounds.narrowing import Starts, tighten_ends
 from rsb.compiled import CALL, FAR_BLOCK, WIDTH, spend
@@ -23,6 +24,10 @@ def tighten_intervals(twin: DualProblem, state: np.ndarray, bound: float, move: 
         wanted = twin.variables_of(move.candidates)
     if len(wanted) and wanted[0] < twin.folded.inputs:
         twin.own_box()
+    if twin.rules and twin.rules.device and is_worth_a_batch(twin.folded, 2 * len(wanted)):
+        from .on_device import tightened  # torch takes seconds to load
+
+        return tightened(twin, state, bound, wanted, int(move.iterations), twin.rules.device, deadline)
     starts, groups = _with_room_for(twin, wanted), twin.own_groups()
     for first in range(0, len(wanted), _BETWEEN_BOUNDS):
         deadline.check()

@@ -2,7 +2,6 @@
 
 import numpy as np
 import pytest
-import torch
 
 from curved import CURVED, curved_model, values_by_id
 from onnx_graphs import Graph
@@ -12,7 +11,6 @@ from rsb.compiled import METER
 from rsb.formats.onnx.reader import read_network
 from rsb.search.input_problem import InputProblem
 from rsb.search.neuron_problem import NeuronProblem
-from rsb.search.torch_bounds import TorchBounds
 from rsb.strategies.heuristics.rules import Random
 from tiny import Tiny, case_of
 
@@ -139,29 +137,3 @@ def test_parts_of_the_box_keep_every_counterexample(samples):
         if not part.closed and (part.depth == 6 or not part.is_divisible):
             kept |= inside
     assert kept[samples.margins <= 0].all()
-
-
-def test_torch_gives_the_kernels_bounds(samples):
-    problem = NeuronProblem(samples.case, samples.relaxation, samples.case.region.goals[0])
-    subproblems = [subproblem for subproblem in tree(problem.root(), 4) if not subproblem.closed]
-    reference = TorchBounds(problem, "cpu")
-    expected = [subproblem.bound for subproblem in subproblems]
-    np.testing.assert_allclose(reference.bounds(reference.fields(subproblems)), expected, rtol=1e-3, atol=1e-4)
-
-
-@pytest.mark.parametrize("device", ["cpu", "cuda"])
-def test_torch_raises_bounds_about_as_far_as_the_kernel(samples, device):
-    if device == "cuda" and not torch.cuda.is_available():
-        pytest.skip("no GPU")
-    problem = NeuronProblem(samples.case, samples.relaxation, samples.case.region.goals[0])
-    splits = [(parent, problem.plain_choice(parent)) for parent in tree(problem.root(), 3) if not parent.closed]
-
-    def children(iterations):
-        return [child for parent, choice in splits for child in problem.split(parent, choice, iterations)]
-
-    def total(subproblems):
-        return sum(min(subproblem.bound, 0) for subproblem in subproblems)
-
-    rough = children(0)
-    before, improved = total(rough), TorchBounds(problem, device).improve(rough, 20)
-    assert total(improved) - before > 0.6 * (total(children(20)) - before) > 0

@@ -14,6 +14,7 @@ import rsb.operators as ops
 from functions import FUNCTIONS, is_defined, mp, truth
 from rsb.bounds.kernel import Dual
 from rsb.compiled import WIDTH, load, store, total
+from rsb.operators.linked import line_table
 from rsb.operators.linked.curves import CURVES
 from rsb.operators.registry import OPERATORS
 from rsb.support import InputError
@@ -199,7 +200,10 @@ def test_the_lines_in_torch_are_the_kernels(op, interval):
     import torch
 
     (state, _), z = fitted(op, *tamed(op, interval)), samples(*tamed(op, interval), 2)
-    lines = op.batched_lines({name: torch.tensor(array) for name, array in state._asdict().items()})
+    if table := line_table(op, kind := ops.kind_of(op.name), state.lower, state.upper):
+        state.tangent[:] = np.linspace(float(state.lower[0]), float(state.upper[0]), 9).take(range(WIDTH), mode="wrap")
+        _lines(kind, state, lanes(1), lanes(0), np.float32(0), lanes(0))
+    lines = op.batched_lines({name: torch.tensor(array) for name, array in (state._asdict() | table).items()})
     for (slope, shift), height in zip(lines, heights(state, z), strict=True):
         np.testing.assert_allclose(slope.numpy() * z + shift.numpy(), height, atol=ROUNDING)
 

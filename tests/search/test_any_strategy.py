@@ -112,6 +112,14 @@ def test_random_moves_agree_with_an_integer_programme(splitting, attacks, reques
         assert result.verdict == ("unsat" if margin > 0 else "sat"), (seed, margin, result.reason)
 
 
+def test_random_moves_on_a_device_agree_with_an_integer_programme(device, no_attacks):
+    for seed, margin in itertools.product((1, 3), (1e-2, -1e-6)):
+        network, property_by = instance(seed, (2 + seed % 2, 5, 4, 2))
+        moves, threads = random_moves(seed, "auto", False), 1 + seed // 2
+        result = run(network, property_by(margin), moves, torch_device=device, threads=threads)
+        assert result.verdict == ("unsat" if margin > 0 else "sat"), (seed, margin, result.reason)
+
+
 def random_policy_of_moves(seed):
     random, features = np.random.default_rng(seed), FeatureSettings(family="moves")
     shapes, scale = weight_shapes(len(features.names), 8), np.float32(1e30 if seed % 4 == 3 else 1)
@@ -266,6 +274,42 @@ def test_a_strategy_is_the_same_on_two_threads(name, no_attacks):
     assert min(one.subproblems, one.tightened) > 10
     for count in "verdict", "subproblems", "lookaheads", "work", "root_work", "tightened", "cuts":
         assert getattr(one, count) == getattr(two, count), count
+
+
+def test_the_learned_strategy_on_a_device_grows_about_the_kernels_tree(device, no_attacks):
+    alone, batched = (run(*hard(), strategy_named("learned"), torch_device=one) for one in (None, device))
+    assert batched.verdict == "unsat"
+    assert batched.root_work != alone.root_work
+    assert batched.tightened > 10
+    assert 10 < batched.subproblems < 2 * alone.subproblems
+
+
+def test_splits_and_optimising_wait_for_each_other_on_a_device(device, no_attacks, monkeypatch):
+    from rsb.search import on_device
+
+    def strategy(subproblem):
+        paths.append(subproblem)
+        if subproblem.depth in (1, 2) and type(subproblem.last.move) is Split:
+            return (Cut(4 + len(paths)), Optimise(3))[subproblem.depth - 1]
+        return Split(0, 0.1) if subproblem.depth == 2 else plain_split(subproblem)
+
+    def watched(subproblems, iterations, *rest):
+        batches.append((iterations, len(subproblems), len({len(one.problem.cuts.bias) for one in subproblems})))
+        return improved(subproblems, iterations, *rest)
+
+    paths, batches, improved = [], [], on_device.improved
+    monkeypatch.setattr(on_device, "improved", watched)
+    assert run(*hard(), strategy, 14, torch_device=device).subproblems == 14
+    assert [batch for batch in batches if batch[0] < 60] == [(8, 2, 1), (8, 4, 2), (3, 4, 2), (8, 8, 2)]
+    last = paths[-1]
+    assert (last.depth, last.idle, last.last.move, last.last.new_gap) == (3, 17, Split(0, 0.1), last.gap)
+
+
+def test_batches_that_are_too_small_leave_the_tree_as_it_is(no_attacks, monkeypatch):
+    monkeypatch.setattr("rsb.search.batches.is_worth_a_batch", lambda folded, members: members == 512)
+    alone, waiting = (run(*hard(), Schedule(), torch_device=device) for device in (None, "absent"))
+    for count in "verdict", "subproblems", "lookaheads", "work", "tightened", "cuts":
+        assert getattr(alone, count) == getattr(waiting, count), count
 
 
 @pytest.mark.parametrize(("seconds", "max_work"), [(0.1, None), (None, 1e8)])

@@ -57,7 +57,7 @@ KINDS = {
 }
 
 
-def instance(network, radius, splitting, random, rows=1, goals=1, constraints=0):
+def instance(network, radius, splitting, random, rows=1, goals=1, constraints=0, device=None):
     """A root, and for each goal a point that only just meets it, near where that is hardest."""
     size = network.input_size
     centre, normals = random.uniform(-0.3, 0.3, size), random.standard_normal((constraints, size))
@@ -79,7 +79,7 @@ def instance(network, radius, splitting, random, rows=1, goals=1, constraints=0)
         known[goal] = point
     prop = Property(size, network.output_size, (Region(lower, upper, tuple(known)),), np.zeros(size, bool))
     (case,) = cases_of(network, prop)
-    (root,) = start_strategy(case, NEVER, splitting)
+    (root,) = start_strategy(case, NEVER, splitting, device=device)
     root.problem.rules = root.problem.rules._replace(splitting="auto")
     for other in root.others:
         other.problem.rules = root.problem.rules
@@ -169,6 +169,17 @@ def test_along_random_paths(kind):
     if " by " not in kind:
         wanted += [(Cut, "bound")] * (kind != "sigmoid") + [(Tighten, "box")] * (kind not in ("relu", "convolution"))
     assert not [key for key in wanted if not gains[key]]
+
+
+@pytest.mark.parametrize("kind", ["narrow", "mixed", "curves by neurons", "products by neurons", "stairs by neurons"])
+def test_along_random_paths_on_a_device(kind, device):
+    (make, radius, splitting), narrowed = KINDS[kind], 0
+    for seed in range(2):
+        random = np.random.default_rng(seed)
+        root, known = instance(make(seed), radius, splitting, random, 1 + seed, constraints=2 * seed, device=device)
+        for move, parent, child in walk(root, known, random, 12):
+            narrowed += type(move) is Tighten and extent(child) < extent(parent)
+    assert narrowed
 
 
 def test_with_the_first_layer_kept():

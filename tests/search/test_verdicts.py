@@ -34,12 +34,20 @@ def test_verdicts_match_enumeration(name, splitting, random_policy, no_attacks):
     assert subproblems > 2 * len(SEEDS)
 
 
-@pytest.mark.parametrize("options", [{}, {"threads": 3}, {"torch_device": "cpu", "splitting": "neurons"}], ids=str)
-def test_verdicts_with_the_attack_threads_or_torch(options):
+@pytest.mark.parametrize("threads", [1, 3])
+def test_verdicts_with_the_attack_and_threads(threads):
     for seed in SEEDS:
         network, rows, least = drawn(seed)
         for margin, verdict in (-1e-4, "unsat"), (1e-4, "sat"):
-            assert run(network, box_property(network, rows, least + margin), Fsb(), **options).verdict == verdict
+            assert run(network, box_property(network, rows, least + margin), Fsb(), threads=threads).verdict == verdict
+
+
+def test_verdicts_of_a_branching_rule_on_a_device(device, no_attacks):
+    for seed in SEEDS[:2]:
+        network, rows, least = drawn(seed)
+        for margin, verdict in (-1e-4, "unsat"), (1e-4, "sat"):
+            prop = box_property(network, rows, least + margin)
+            assert run(network, prop, Fsb(), splitting="neurons", torch_device=device).verdict == verdict
 
 
 @pytest.mark.parametrize("seed", SEEDS)

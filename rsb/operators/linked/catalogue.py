@@ -12,6 +12,7 @@ from .. import requests as r
 from ..contract import Line, Operator
 from . import kinds
 from .curves import CURVES, Curve
+from .line_tables import tabulated_lines
 from .service import serve
 
 r.SERVICE.provide(serve)
@@ -58,9 +59,8 @@ def _linearised(kind: int, lower: np.ndarray, upper: np.ndarray) -> tuple[np.nda
     return slope, least / 2 + most / 2, most / 2 - least / 2
 
 
-def _kept_lines(own: Mapping[str, Any]) -> tuple[Line, Line]:
-    """In torch the lines stay as the kernel placed them."""
-    return (own["low_slope"].detach(), own["low_shift"]), (own["high_slope"], own["high_shift"])
+def _identity_lines(own: Mapping[str, Any]) -> tuple[Line, Line]:
+    return (line := (own["high_slope"], own["high_shift"])), line
 
 
 def _square_lines(own: Mapping[str, Any]) -> tuple[Line, Line]:
@@ -70,7 +70,7 @@ def _square_lines(own: Mapping[str, Any]) -> tuple[Line, Line]:
 def _operator(name: str, kind: int, **members: Any) -> Operator:
     shared: dict[str, Any] = {
         "is_rectifier": False, "is_never_negative": False, "narrowest": 0.0, "runtime_error": 0.0, "price": 1,
-        "linearised": partial(_linearised, kind), "batched_lines": _kept_lines,
+        "linearised": partial(_linearised, kind), "batched_lines": tabulated_lines,
     }  # fmt: skip
     return Operator(name, is_linked=True, **(shared | members))
 
@@ -83,7 +83,10 @@ def _curve(kind: int, curve: Curve) -> Operator:
 
 
 LINKED = (
-    _operator("identity", kinds.IDENTITY, narrowest=np.inf, exact=np.copy, image=lambda lower, upper: (lower, upper)),
+    _operator(
+        "identity", kinds.IDENTITY, narrowest=np.inf, exact=np.copy, image=lambda lower, upper: (lower, upper),
+        batched_lines=_identity_lines,
+    ),
     _operator(
         "square", kinds.SQUARE, is_never_negative=True, narrowest=1e-4, runtime_error=1.0, exact=np.square,
         image=_square_image, batched_lines=_square_lines,
