@@ -9,9 +9,10 @@ from rsb.bounds.kernel import intercepts_of
 from rsb.compiled import work_done
 
 from .budget import Budget
+from .cutting import CUT_PACE
 from .driver import Search
 from .dual_problem import FURTHER_PACE
-from .moves import Move, Optimise, Split
+from .moves import Cut, Move, Optimise, Split
 from .neuron_problem import NeuronProblem
 from .problem import ITERATIONS, Strategy, Subproblem, put_on_path
 
@@ -29,7 +30,7 @@ class _Waiting(NamedTuple):
 
 
 class BatchedSearch(Search):
-    """A step makes the moves of many subproblems. Splits and `Optimise` wait for each other, and others do not."""
+    """A step makes the moves of many subproblems. Those that end in the optimiser wait for each other."""
 
     def __init__(self, roots: Iterable[Subproblem], budget: Budget, queue_bytes: int, device: str) -> None:
         super().__init__(roots, budget, queue_bytes)
@@ -72,8 +73,8 @@ class BatchedSearch(Search):
             self._budget.allow(counted)
             families.append(cast(NeuronProblem, parent.problem).rough_children(parent, move))
         bounded = {child: child for family in families for child in family}
-        if type(move := batch[0].move) is Optimise:
-            self._improve(bounded, list(bounded), int(move.iterations), FURTHER_PACE)
+        if isinstance(move := batch[0].move, Optimise | Cut):
+            self._improve(bounded, list(bounded), int(move.iterations), CUT_PACE if type(move) is Cut else FURTHER_PACE)
         else:
             self._improve(bounded, list(bounded), ITERATIONS, 1.0)
             self._improve(bounded, [one for one in bounded if _has_stalled(bounded[one])], _RESCUE_ITERATIONS, 1.0)

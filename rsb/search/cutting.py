@@ -14,7 +14,7 @@ from .tightening import MOST_PATH_BYTES
 _AVERAGED, _AVERAGING_PACE = 10, 0.3  # iterations, and their step, that give the point to cut off
 _LEAST_VIOLATION = 1e-3  # of the neuron's upper end
 _MULTIPLIER_STEP = 0.35  # of the neuron's stake
-_PACE = 0.6
+CUT_PACE = 0.6
 _LEAST_SHARE = 0.2  # of the multipliers of its neuron's cuts, for a cut to be kept
 _IS_RECTIFIER = np.array([known.is_rectifier for known in OPERATORS])
 
@@ -49,7 +49,9 @@ def add_cuts(twin: DualProblem, state: np.ndarray, bound: float, move: Cut) -> t
     own = view(twin.folded, wider)
     own.lower[n : n + len(twin.cuts.bias)], own.beta[n : n + len(kept)] = -1.001 * twin.cuts.size, dual.beta[n + kept]
     weights = dual.weight[:rows].copy()
-    return wider, restart.call(twin.folded, twin.objective, twin.scratch, wider, weights, int(move.iterations), _PACE)
+    return wider, restart.call(
+        twin.folded, twin.objective, twin.scratch, wider, weights, int(move.iterations), CUT_PACE
+    )
 
 
 def _ranges(folded: Folded, dual: Dual) -> tuple[np.ndarray, np.ndarray]:

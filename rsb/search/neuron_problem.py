@@ -21,7 +21,7 @@ from rsb.bounds.kernel import (
 )
 from rsb.compiled import CALL, FAR_BLOCK, METER, spend
 from rsb.formats import Case, Goal, Witness
-from rsb.support import Deadline
+from rsb.support import NEVER, Deadline
 
 from .budget import Budget
 from .candidates import Candidates
@@ -128,10 +128,13 @@ class NeuronProblem(DualProblem):
         """Whether the move is `rough_children` and then the optimiser, which a batch can run for many."""
         if self.rules is None:
             return self.is_usual_split(move)
-        return not subproblem.others and (type(move) is Split or (type(move) is Optimise and not self._is_exact(move)))
+        is_optimised = type(move) in (Split, Cut) or (type(move) is Optimise and not self._is_exact(move))
+        return is_optimised and not subproblem.others
 
     def rough_children(self, subproblem: Subproblem, move: Move) -> Children:
         """Bounded with their parent's multipliers, and not yet on its path."""
+        if type(move) is Cut:
+            return self.change(subproblem, replace(move, iterations=1), NEVER)
         if type(move) is not Split:
             return (replace(subproblem),)
         if self.is_usual_split(move):

@@ -284,7 +284,7 @@ def test_the_learned_strategy_on_a_device_grows_about_the_kernels_tree(device, n
     assert 10 < batched.subproblems < 2 * alone.subproblems
 
 
-def test_splits_and_optimising_wait_for_each_other_on_a_device(device, no_attacks, monkeypatch):
+def test_moves_wait_for_each_other_on_a_device(device, no_attacks, monkeypatch):
     from rsb.search import on_device
 
     def strategy(subproblem):
@@ -300,7 +300,14 @@ def test_splits_and_optimising_wait_for_each_other_on_a_device(device, no_attack
     paths, batches, improved = [], [], on_device.improved
     monkeypatch.setattr(on_device, "improved", watched)
     assert run(*hard(), strategy, 14, torch_device=device).subproblems == 14
-    assert [batch for batch in batches if batch[0] < 60] == [(8, 2, 1), (8, 4, 2), (3, 4, 2), (8, 8, 2)]
+    assert [batch for batch in batches if batch[0] < 60] == [
+        (8, 2, 1),
+        (25, 1, 1),
+        (25, 1, 1),
+        (8, 4, 2),
+        (3, 4, 2),
+        (8, 8, 2),
+    ]
     last = paths[-1]
     assert (last.depth, last.idle, last.last.move, last.last.new_gap) == (3, 17, Split(0, 0.1), last.gap)
 
