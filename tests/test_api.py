@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 import rsb_env
-from tiny import ABSOLUTE, specification
+from tiny import ABSOLUTE, Tiny, specification
 
 
 def test_a_box_and_a_model_in_memory():
@@ -36,3 +36,10 @@ def test_files(tmp_path):
 def test_bad_arguments_are_named(changes, cause):
     with pytest.raises(rsb_env.InputError, match=cause):
         rsb_env.verify_box(ABSOLUTE.model(), **{"lower": 0, "upper": 1, "unsafe": [([1], 0)]} | changes)
+
+
+@pytest.mark.parametrize("choice", [{}, {"strategy": "schedule"}, {"branching": "fsb"}], ids=str)
+def test_a_device_takes_any_strategy_or_rule(choice, device, monkeypatch):
+    monkeypatch.setattr("rsb.api.checked_device", lambda name: device if name == "cuda" else None)
+    question = Tiny.random(1, (12, 24, 24, 2)).model(), -1, 1, [([1, 0], -1e3)]
+    assert rsb_env.verify_box(*question, device="cuda", **choice).verdict == "unsat"
