@@ -16,20 +16,13 @@ from ..model import BOOLEAN, ENUM, INT, REAL, Expression, Model, Specification
 from ..networks import Encoding
 from .neurons import Neurons
 from .tables import Grid
+from .temporal import TooLong, formula_text
 
 _FORMS = {
     "not": "!{}", "and": "{} & {}", "or": "{} | {}", "eq": "{} = {}", "lt": "{} < {}", "lte": "{} <= {}",
     "neg": "0 - {}", "add": "{} + {}", "sub": "{} - {}", "mult": "{} * {}", "idiv": "{} / {}", "mod": "{} mod {}",
     "floor": "{}", "ite": "case {} : {}; TRUE : {}; esac", "abs": "case {0} < 0 : 0 - {0}; TRUE : {0}; esac",
     "min": "case {0} < {1} : {0}; TRUE : {1}; esac", "max": "case {0} < {1} : {1}; TRUE : {0}; esac",
-}  # fmt: skip
-_TEMPORAL = {
-    "not": "!{}", "implies": "{} -> {}", "xor": "{} xor {}", "xnor": "{} <-> {}", "equivalent": "{} <-> {}",
-    "always_next": "AX {}", "always_globally": "AG {}", "always_finally": "AF {}", "always_until": "A [{} U {}]",
-    "exists_next": "EX {}", "exists_globally": "EG {}", "exists_finally": "EF {}", "exists_until": "E [{} U {}]",
-    "next": "X {}", "globally": "G {}", "finally": "F {}", "until": "{} U {}", "release": "{} V {}",
-    "previous": "Y {}", "not_previous_not": "Z {}", "historically": "H {}", "once": "O {}", "since": "{} S {}",
-    "triggered": "{} T {}",
 }  # fmt: skip
 _LARGEST = 2**31 - 1  # of NuSMV's integers
 _MOST_DIVISORS = 100_000
@@ -205,16 +198,9 @@ class _Writer:
         return circuit.all(value, circuit.negated(fault))
 
     def _specification(self, specification: Specification) -> str:
-        def written(formula: Expression) -> str:
-            if not formula.temporal:
-                return self._names[self._atom(specification, formula)]
-            parts = list(map(written, formula.arguments))
-            if formula.operator in ("and", "or"):
-                return f"({(' & ' if formula.operator == 'and' else ' | ').join(parts)})"
-            return f"({_TEMPORAL[formula.operator].format(*parts)})"
-
         try:
-            return f"{specification.logic} {written(specification.formula)}"
-        except KeyError:
-            self.notes.append(f"line {specification.line}: left out, as NuSMV 2.5 has no bounded operators")
+            text = formula_text(specification.formula, lambda atom: self._names[self._atom(specification, atom)])
+            return f"{specification.logic} {text}"
+        except TooLong:
+            self.notes.append(f"line {specification.line}: left out, as its bounds are too far to write tick by tick")
             return f"-- {self.notes[-1]}"

@@ -183,6 +183,8 @@ class Scope:
             raise Mistake(syntax, f"{name} takes {arity} values, not {len(arguments)}")
         if name in temporal:
             ends = bounds and tuple(self.whole(end, 0) for end in bounds.children)
+            if ends and ends[0] > ends[1]:
+                raise Mistake(syntax, f"{name} has no tick from {ends[0]} to {ends[1]}")
             return Expression(
                 name, BOOLEAN, tuple(converted(a, BOOLEAN, syntax) for a in arguments), ends, temporal=True
             )
