@@ -120,6 +120,7 @@ class Specification:
     line: int
     logic: str
     formula: Expression
+    text: str  # the formula as the file has it
 
 
 @dataclass(frozen=True)

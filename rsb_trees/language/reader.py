@@ -17,12 +17,13 @@ from .syntax import Mistake, Syntax, line_of, parse, read_text, word
 def read_tree(path: Path, network_folder: Path | None = None, constants: Mapping[str, str] | None = None) -> Model:
     """`constants` gives some of the file's constants other values, written as in the file."""
     try:
-        return _model(path, parse(read_text(path)), network_folder or path.parent, constants or {})
+        return _model(path, read_text(path), network_folder or path.parent, constants or {})
     except Mistake as mistake:
         raise InputError(f"{path}, {mistake}") from None
 
 
-def _model(path: Path, file: Syntax, folder: Path, changed: Mapping[str, str]) -> Model:
+def _model(path: Path, source: str, folder: Path, changed: Mapping[str, str]) -> Model:
+    file = parse(source)
     (
         configuration,
         enumerations,
@@ -72,7 +73,10 @@ def _model(path: Path, file: Syntax, folder: Path, changed: Mapping[str, str]) -
     root, ticks = nodes.node(tree.children[0]), scope.one(prerequisite.children[0], BOOLEAN)
     wanted = [
         Specification(
-            line_of(logic), word(logic), replace(scope, logic=word(logic), nodes=nodes.uses).one(body, BOOLEAN)
+            line_of(logic),
+            word(logic),
+            replace(scope, logic=word(logic), nodes=nodes.uses).one(body, BOOLEAN),
+            source[body.meta.start_pos : body.meta.end_pos],
         )
         for logic, body in (specification.children for specification in specifications.children)
     ]
