@@ -38,6 +38,7 @@ nav:
   - Reference:
       - rsb: reference/rsb.md
       - rsb_env: reference/rsb_env.md
+      - rsb_trees: reference/rsb_trees.md
       - rsb_agents: reference/rsb_agents.md
       - architecture.md
 

@@ -1,3 +1,5 @@
-"""Behaviour trees with neural leaves: reading, running, checking and exporting them."""
+"""Behaviour trees with neural leaves: reading, running, checking, drawing and exporting them."""
 
-__all__: list[str] = []
+import lazy_loader
+
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

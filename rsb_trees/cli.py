@@ -7,12 +7,13 @@ from rsb.support import positive_number, whole_number
 
 
 def declare(parser: argparse.ArgumentParser) -> None:
-    """run, verify or export a behaviour tree with neural leaves"""
+    """run, verify, draw or export a behaviour tree with neural leaves"""
     commands = parser.add_subparsers(title="commands", required=True, metavar="COMMAND", dest="tree_command")
     run = commands.add_parser("run", help="tick the tree on py_trees and print the trace")
     verify = commands.add_parser("verify", help="decide each specification")
+    draw = commands.add_parser("draw", help="write the tree, and runs on it, as one HTML page")
     export = commands.add_parser("export", help="write the tree as Python or SMV")
-    for command in run, verify, export:
+    for command in run, verify, draw, export:
         add = command.add_argument
         add("file", type=Path, metavar="FILE", help="a .tree file")
         add("--networks", type=Path, metavar="DIR", help="where the networks' paths start; default: the file's folder")
@@ -26,15 +27,20 @@ def declare(parser: argparse.ArgumentParser) -> None:
     add("--specification", type=whole_number(1), metavar="N", help="whose trace to replay; default: the first")
     add("--json", action="store_true", help="print the trace as JSON")
 
-    add = verify.add_argument
-    add("--timeout", type=positive_number, default=600.0, metavar="S", help="default: 600")
-    add(
-        "--method",
-        choices=("auto", "states", "contracts"),
-        default="auto",
-        help="auto: list the states if they are few",
-    )
-    add("--json", action="store_true", help="print the verdicts as JSON")
+    add = draw.add_mutually_exclusive_group().add_argument
+    add("--verify", action="store_true", help="decide each specification, and show the counterexamples")
+    add("--replay", type=Path, metavar="FILE", help="show the JSON of `verify` or `run`")
+    draw.add_argument("--out", type=Path, metavar="FILE", help="default: standard output")
+
+    for add in verify.add_argument, draw.add_argument_group("with --verify").add_argument:
+        add("--timeout", type=positive_number, default=600.0, metavar="S", help="default: 600")
+        add(
+            "--method",
+            choices=("auto", "states", "contracts"),
+            default="auto",
+            help="auto: list the states if they are few",
+        )
+    verify.add_argument("--json", action="store_true", help="print the verdicts as JSON")
 
     add = export.add_argument
     add("--to", choices=("python", "smv"), required=True)

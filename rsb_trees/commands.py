@@ -8,10 +8,12 @@ from pathlib import Path
 from rsb.formats.onnx import read_model
 from rsb.support import NEVER, InputError, one_line, replace_file
 
+from .api import Tree
 from .export import program_of, program_text
 from .language import read_tree
 from .model import Model
 from .runtime import Fault, as_line, play, read_script, show
+from .saved import read_saved
 
 
 def run(flags: argparse.Namespace) -> None:
@@ -49,14 +51,23 @@ def verify(flags: argparse.Namespace) -> None:
             print(f"     and so on from tick {trace['repeats_from']}, for ever")
 
 
+def draw(flags: argparse.Namespace) -> None:
+    model = _model(flags)
+    _protect_inputs(flags.out, model, *filter(None, [flags.replay]))
+    tree = Tree(model)
+    if flags.verify:
+        _write(flags.out, tree.draw(tree.verify(timeout=flags.timeout, method=flags.method)))
+    else:
+        _write(flags.out, tree.draw(read_saved(model, flags.replay) if flags.replay else ()))
+
+
 def export(flags: argparse.Namespace) -> None:
     model, out = _model(flags), flags.out
     if flags.bundle and not (flags.to == "python" and out):
         raise InputError("--bundle needs --to python and --out")
     if flags.encoding and flags.to != "smv":
         raise InputError("--encoding needs --to smv")
-    if out and out.exists() and any(map(out.samefile, (model.path, *(network.path for network in model.networks)))):
-        raise InputError(f"{out}: the export would overwrite an input")
+    _protect_inputs(out, model)
     if flags.to == "smv":
         from .export import smv_text
 
@@ -68,6 +79,16 @@ def export(flags: argparse.Namespace) -> None:
         text = program_text(
             model, lambda network: places.get(network.path, network.path), out.parent if out else Path()
         )
+    _write(out, text)
+
+
+def _protect_inputs(out: Path | None, model: Model, *others: Path) -> None:
+    inputs = model.path, *(network.path for network in model.networks), *others
+    if out and out.exists() and any(map(out.samefile, inputs)):
+        raise InputError(f"{out}: the output would overwrite an input")
+
+
+def _write(out: Path | None, text: str) -> None:
     if out:
         out.parent.mkdir(parents=True, exist_ok=True)
         replace_file(out, text)

@@ -52,6 +52,8 @@ def outcomes(tmp_path_factory):
             blocks = [block + "assert result.subproblems > 0\n" for block in blocks]
         else:
             sizes, unsafe = (2, 4, 3), "(>= Y_0 Y_1)"
+        if page.stem == "trees":
+            shutil.copytree(CHECKOUT / "examples/trees", folder / "examples/trees")
         Tiny.random(0, sizes).save(folder / "network.onnx")
         (folder / "property.vnnlib").write_text(specification(sizes[0], sizes[-1], unsafe))
         (folder / "sample.py").write_text("\n".join(blocks), encoding="utf-8")
