@@ -100,7 +100,7 @@ def properties(network: Network, count: int, random: np.random.Generator) -> Ite
         def case_at(radius: float, point: np.ndarray = point) -> Case:
             return cases_of(network, robustness(network, point, radius))[0]
 
-        high = smallest_broken(case_at, 1e-3, 2.0, 10)
+        high = smallest_broken(case_at, 1e-3, 2.0, 10) or 1e-3
         proven, doubted = 1e-3, high
         for _ in range(9):
             radius = (proven * doubted) ** 0.5

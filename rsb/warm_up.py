@@ -1,6 +1,7 @@
 """Compiling every kernel, or loading it from the disk, so that no clock has to run while that happens."""
 
 import sys
+from dataclasses import replace
 from functools import cache
 from importlib import import_module
 
@@ -8,15 +9,16 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from rsb.bounds.kernel import bound_again, certify
+from rsb.bounds.large import Sweeper
 from rsb.bounds.propagation import held_neurons, most_pressed
 from rsb.strategies.features import FeatureSettings, describe
 from rsb.strategies.heuristics import Fsb, Schedule, Upb
 from rsb.strategies.policies import ActorShape, Describer, GraphEncoder, GraphSettings, Policy, weight_shapes
 
 from .attack import Gait, Landscape
-from .bounds import Effort
+from .bounds import Effort, Relaxation
 from .compiled import METER, WIDTH, all_cached
-from .formats import Affine, Case, Goal, Layer, Network, Port, Region
+from .formats import Affine, Case, Convolution, Goal, Layer, Network, Port, Region, SharedWeights
 from .operators import SERVICE
 from .search import (
     BEFORE_STRETCHES,
@@ -49,6 +51,7 @@ def load_kernels() -> None:
     load_some_kernels(moves=True, policies=True)
     _load_stretches()
     SERVICE.link()
+    _load_large()
     import_module("scipy.special")
 
 
@@ -115,6 +118,17 @@ def _load_stretches() -> None:
     (past_opening,) = under_rules([root], _RULES).probe(Optimise(1)).children
     for first, strategy in (root, Upb()), (past_opening, Schedule(without="optimise+tighten+cut")):
         search_from([first], strategy, Budget(subproblems=BEFORE_STRETCHES, max_subproblems=BEFORE_STRETCHES + 2))
+
+
+def _load_large() -> None:
+    case = _toy_case()
+    weight = SharedWeights(np.array([[0, 1]], np.int32), np.ones((2, 2)), 2, (2,), 1)
+    network = replace(case.network, layers=(Convolution(weight, np.zeros(2)), *case.network.layers[1:]))
+    relaxation = Relaxation(network, case.region, Effort(0))
+    folded, ends = relaxation.folded, np.array([[-np.inf, np.inf]])
+    for iterations in range(2):
+        rows = folded.exact_rows, folded.exact_bias, folded.error
+        Sweeper().narrow(folded, relaxation.prepared, *rows, ends, np.zeros(1, int), NEVER, iterations)
 
 
 def _zeros(shapes: dict[str, tuple[int, ...]]) -> dict[str, np.ndarray]:

@@ -72,7 +72,7 @@ class Graph:
 def assert_canonical(network):
     columns = network.input_size
     for affine in (*network.layers, network.output):
-        weight = affine.weight
+        weight = affine.weight.tocsr()
         assert weight.shape == (len(affine.bias), columns)
         assert weight.dtype == affine.bias.dtype == np.float64
         assert weight.data.all()

@@ -7,6 +7,7 @@ import numpy as np
 from rsb.compiled import (
     WIDTH,
     Lanes,
+    Pointer,
     bits,
     floor,
     inlined,
@@ -68,13 +69,20 @@ def _feed(box: Box, position: np.ndarray, tape: Tape) -> None:
 
 
 @inlined
+def _terms(weights: Weights, block: int) -> tuple[Pointer, Pointer, int]:
+    first = weights.first_column[block]
+    entries = pointer(weights.entries, weights.first_entry[block])
+    return pointer(weights.columns, first), entries, weights.end_column[block] - first
+
+
+@inlined
 def _multiply(weights: Weights, block: int, values: np.ndarray) -> None:
     bias, rows = pointer(weights.bias, block * BLOCK), pointer(weights.rows, block * BLOCK)
     z0, z1, z2, z3 = splat(bias[0]), splat(bias[1]), splat(bias[2]), splat(bias[3])
     z4, z5, z6, z7 = splat(bias[4]), splat(bias[5]), splat(bias[6]), splat(bias[7])
-    columns = pointer(weights.columns, 0)
-    for column in range(weights.first_column[block], weights.first_column[block + 1]):
-        x, w = load(values, columns[column] * WIDTH), pointer(weights.entries, column * BLOCK)
+    columns, entries, count = _terms(weights, block)
+    for column in range(count):
+        x, w = load(values, columns[column] * WIDTH), pointer(entries, column * BLOCK)
         z0, z1, z2, z3 = z0 + x * w[0], z1 + x * w[1], z2 + x * w[2], z3 + x * w[3]
         z4, z5, z6, z7 = z4 + x * w[4], z5 + x * w[5], z6 + x * w[6], z7 + x * w[7]
     sums = z0, z1, z2, z3, z4, z5, z6, z7
@@ -84,15 +92,15 @@ def _multiply(weights: Weights, block: int, values: np.ndarray) -> None:
 
 @inlined
 def _multiply_transposed(weights: Weights, block: int, gradient: np.ndarray) -> None:
-    rows, columns = pointer(weights.rows, block * BLOCK), pointer(weights.columns, 0)
+    rows, (columns, entries, count) = pointer(weights.rows, block * BLOCK), _terms(weights, block)
     g0, g1 = load(gradient, rows[0] * WIDTH), load(gradient, rows[1] * WIDTH)
     g2, g3 = load(gradient, rows[2] * WIDTH), load(gradient, rows[3] * WIDTH)
     g4, g5 = load(gradient, rows[4] * WIDTH), load(gradient, rows[5] * WIDTH)
     g6, g7 = load(gradient, rows[6] * WIDTH), load(gradient, rows[7] * WIDTH)
     if not bits(abs(g0) + abs(g1) + abs(g2) + abs(g3) + abs(g4) + abs(g5) + abs(g6) + abs(g7) > 0):
         return
-    for column in range(weights.first_column[block], weights.first_column[block + 1]):
-        at, w = columns[column] * WIDTH, pointer(weights.entries, column * BLOCK)
+    for column in range(count):
+        at, w = columns[column] * WIDTH, pointer(entries, column * BLOCK)
         half = load(gradient, at) + g0 * w[0] + g1 * w[1] + g2 * w[2] + g3 * w[3]
         store(gradient, at, half + g4 * w[4] + g5 * w[5] + g6 * w[6] + g7 * w[7])
 

@@ -11,7 +11,7 @@ from rsb.formats import Case, Goal, Network
 from rsb.support import Deadline
 
 from .descent import Box, Tape, Walkers, descend, measure, scatter
-from .packing import pack_goals, weights_of
+from .packing import BLOCK, pack_goals, weights_of
 
 _WORK_BETWEEN_CHECKS = 30_000_000  # some 10 to 30 ms
 _WORK_OF_A_VARIABLE = 20  # in multiplications
@@ -52,7 +52,8 @@ class Landscape:
         self.box = Box(lower, upper, upper / 2 - lower / 2, np.ascontiguousarray(case.integer))
         variables = int(self.weights.first_variable[-1]) + 1
         self.tape = Tape(*aligned_zeros(3 * variables * WIDTH).reshape(3, variables, WIDTH))
-        self.pass_work = len(self.weights.entries) + _WORK_OF_A_VARIABLE * variables + _linked_work(case.network)
+        products = BLOCK * int((self.weights.end_column - self.weights.first_column).sum())
+        self.pass_work = products + _WORK_OF_A_VARIABLE * variables + _linked_work(case.network)
         self.measuring_work = self.pass_work + len(self.goals.entries) + _WORK_OF_A_VARIABLE * len(goals)
         judging_work = WIDTH * len(self.goals.entries) // len(goals)
         self._steps_between_checks = max(1, _WORK_BETWEEN_CHECKS // (self.pass_work + judging_work))
@@ -103,7 +104,7 @@ class Landscape:
 
 
 def _linked_work(network: Network) -> int:
-    linked = (layer for layer in network.layers if layer.operator.is_linked)
+    linked = (layer for layer in network.layers if layer.operator.is_linked and not layer.operator.is_identity)
     return _WORK_OF_A_PRICE * sum(layer.operator.price * len(layer.bias) for layer in linked)
 
 

@@ -10,7 +10,7 @@ from weakref import WeakKeyDictionary
 import numpy as np
 
 from rsb.compiled import kernel
-from rsb.formats import Affine, Goal, Layer, Network, Products
+from rsb.formats import PADDING, Affine, Convolution, Goal, Layer, Network, Products
 from rsb.operators import kind_of
 
 BLOCK = 8  # rows that share one list of columns, so that one load feeds eight multiplications
@@ -23,9 +23,23 @@ class Weights(NamedTuple):
     first_block: np.ndarray  # [layers + 1]
     rows: np.ndarray  # [blocks * BLOCK], as variables
     bias: np.ndarray  # [blocks * BLOCK]
-    first_column: np.ndarray  # [blocks + 1]
+    first_column: np.ndarray  # [blocks] each; the blocks of a convolution share their columns and their entries
+    end_column: np.ndarray
+    first_entry: np.ndarray
     columns: np.ndarray  # as variables
-    entries: np.ndarray  # [columns * BLOCK]
+    entries: np.ndarray  # BLOCK for each column of a block
+
+
+class _Packed(NamedTuple):
+    """One layer, with its columns and entries counted from its own first."""
+
+    rows: np.ndarray
+    bias: np.ndarray
+    first_column: np.ndarray
+    end_column: np.ndarray
+    first_entry: np.ndarray
+    columns: np.ndarray
+    entries: np.ndarray
 
 
 class Goals(NamedTuple):
@@ -76,15 +90,30 @@ def _pack_network(network: Network) -> Weights:
     layers = (*network.layers, network.output)
     kinds = np.array([*map(_kind, network.layers), LINEAR])
     first_variable = network.input_size + _offsets([len(layer.bias) for layer in layers])
-    packed = [
-        _pack_layer(layer, first, first_variable[-1]) for layer, first in zip(layers, first_variable[:-1], strict=True)
-    ]
-    rows, bias, counts, columns, entries = (np.concatenate(parts) for parts in zip(*packed, strict=True))
-    first_block = _offsets([-(-len(layer.bias) // BLOCK) for layer in layers])
-    return Weights(kinds, first_variable, first_block, rows, bias, _offsets(counts), columns, entries)
+    packed, columns, entries = [], 0, 0
+    for layer, first in zip(layers, first_variable[:-1], strict=True):
+        place = first, first_variable[-1]
+        own = _pack_convolution(layer, *place) if isinstance(layer, Convolution) else _pack_layer(layer, *place)
+        shifted = own.first_column + columns, own.end_column + columns, own.first_entry + entries
+        packed.append((own.rows, own.bias, *shifted, own.columns, own.entries))
+        columns, entries = columns + len(own.columns), entries + len(own.entries)
+    first_block = _offsets([len(own[0]) // BLOCK for own in packed])
+    return Weights(kinds, first_variable, first_block, *map(np.concatenate, zip(*packed, strict=True)))
 
 
-def _pack_layer(layer: Affine, first: int, spare: int) -> tuple[np.ndarray, ...]:
+def _pack_convolution(layer: Convolution, first: int, spare: int) -> _Packed:
+    """The spare variable is zero, so it serves for the padding too."""
+    sources, (terms, filters) = layer.weight.sources, layer.weight.data.shape
+    channel, window = np.arange(filters + -filters % BLOCK), np.arange(len(sources))[:, None]
+    rows = np.where(channel < filters, first + window * filters + channel, spare).ravel()
+    entries = np.pad(layer.weight.data.astype(np.float32), ((0, 0), (0, -filters % BLOCK))).reshape(terms, -1, BLOCK)
+    starts, first_entry = (part.ravel() for part in np.broadcast_arrays(window * terms, channel[::BLOCK] * terms))
+    columns = np.where(sources == PADDING, np.int32(spare), sources).ravel()
+    bias = np.zeros(len(rows), np.float32)
+    return _Packed(rows, bias, starts, starts + terms, first_entry, columns, entries.swapaxes(0, 1).ravel())
+
+
+def _pack_layer(layer: Affine, first: int, spare: int) -> _Packed:
     starts, indices = layer.weight.indptr.astype(np.int64), layer.weight.indices.astype(np.int32, copy=False)
     order = np.append(_similar_rows_together(starts, indices), np.full(-len(layer.bias) % BLOCK, -1))
     counts = np.zeros(len(order) // BLOCK, np.int64)
@@ -93,7 +122,8 @@ def _pack_layer(layer: Affine, first: int, spare: int) -> tuple[np.ndarray, ...]
     entries = np.zeros(counts.sum() * BLOCK, np.float32)
     _add_entries(entries, places[: starts[-1]], np.ascontiguousarray(layer.weight.data))
     rows, bias = np.where(order < 0, spare, first + order), np.where(order < 0, 0, layer.bias[order])
-    return rows, bias.astype(np.float32), counts, columns[: counts.sum()], entries
+    ends = _offsets(counts)
+    return _Packed(rows, bias.astype(np.float32), ends[:-1], ends[1:], BLOCK * ends[:-1], columns[: ends[-1]], entries)
 
 
 def _similar_rows_together(starts: np.ndarray, indices: np.ndarray) -> np.ndarray:

@@ -1,10 +1,19 @@
 """Root bounds: the interval of every neuron on a box, and the network with its stable neurons folded out."""
 
 from .batched import BatchedBounds, Forms
-from .domains import OutOfDomain
+from .domains import OutOfDomain, is_unrounded
 from .offloading import is_worth_a_batch
 from .plain import PlainIntervals
 from .relaxation import Relaxation
 from .row_bounds import Effort
 
-__all__ = ["BatchedBounds", "Effort", "Forms", "OutOfDomain", "PlainIntervals", "Relaxation", "is_worth_a_batch"]
+__all__ = [
+    "BatchedBounds",
+    "Effort",
+    "Forms",
+    "OutOfDomain",
+    "PlainIntervals",
+    "Relaxation",
+    "is_unrounded",
+    "is_worth_a_batch",
+]

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from rsb.compiled import CALL, PRODUCT, STREAM, WIDTH, spend
-from rsb.formats import Affine, Layer, Network, Products
+from rsb.formats import Affine, Convolution, Layer, Network, Products
 
 from .expressions import ROUNDING
 
@@ -34,13 +34,18 @@ class _Map:
     """An affine function, on the columns that it reads."""
 
     def __init__(self, affine: Affine) -> None:
-        used = affine.weight.indices
-        self._columns = slice(used.min(), used.max() + 1) if len(used) else slice(0, 0)
-        weight, self._bias = affine.weight[:, self._columns], affine.bias[:, None]
-        self._rounding = ROUNDING * (np.diff(weight.indptr).max(initial=0) + 4)
-        is_dense = weight.nnz > _DENSE_SHARE * weight.shape[0] * weight.shape[1]
-        self._weight, self._products = weight.toarray() if is_dense else weight, weight.nnz * (1 if is_dense else 6)
-        self._magnitude = abs(self._weight)
+        weight, used, self._bias = affine.weight, affine.weight.indices, affine.bias[:, None]
+        self._columns, self._products = slice(weight.shape[1]), weight.nnz
+        if not isinstance(affine, Convolution):
+            self._columns = slice(used.min(), used.max() + 1) if len(used) else slice(0, 0)
+            weight = weight[:, self._columns]
+            is_dense = weight.nnz > _DENSE_SHARE * weight.shape[0] * weight.shape[1]
+            weight, self._products = weight.toarray() if is_dense else weight, weight.nnz * (1 if is_dense else 6)
+        self._weight, self._magnitude, self._rounding = (
+            weight,
+            abs(weight),
+            ROUNDING * (affine.terms.max(initial=0) + 4),
+        )
 
     def __call__(self, variables: Forms, size: np.ndarray) -> Forms:
         terms, (_, count, boxes) = variables.terms[self._columns], variables.terms.shape

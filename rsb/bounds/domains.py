@@ -12,6 +12,7 @@ from .expressions import ROUNDING
 
 LARGEST_VALUE = 1e30  # leaves float32 some room for sums
 _NEAR = 1e-9  # of a row's terms
+_LONGEST_UNROUNDED = 36  # bits
 _MOST_EXACT_TERMS = 20_000
 
 
@@ -50,6 +51,14 @@ def tightly_outward(intervals: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     )
 
 
+def is_unrounded(*arrays: np.ndarray) -> bool:
+    """Whether the numbers are too short to have been rounded on import, as a third is.
+
+    In front of a jump, such a rounding changes the result by a whole step.
+    """
+    return all((np.ldexp(np.frexp(array)[0], _LONGEST_UNROUNDED) % 1 == 0).all() for array in arrays)
+
+
 def exact_intervals(network: Network, region: Region, earlier: list[np.ndarray], rows: np.ndarray) -> np.ndarray:
     """Of some rows of the layer that follows the intervals `earlier`, by interval arithmetic in fractions."""
     layer, found = network.layers[len(earlier)], np.tile([-np.inf, np.inf], (len(rows), 1))
@@ -58,8 +67,9 @@ def exact_intervals(network: Network, region: Region, earlier: list[np.ndarray],
     for place, row in enumerate(rows[lengths.cumsum() <= _MOST_EXACT_TERMS]):
         own = slice(layer.weight.indptr[row], layer.weight.indptr[row + 1])
         weights, ends = layer.weight.data[own], ranges[:, layer.weight.indices[own]]
-        if np.isfinite(ends).all():
-            for side, chosen in enumerate(np.where(weights > 0, ends, ends[::-1])):
+        for side, chosen in enumerate(np.where(weights > 0, ends, ends[::-1])):
+            is_trusted = layer.operator.jumps_within is None or is_unrounded(weights[chosen != 0], layer.bias[[row]])
+            if is_trusted and np.isfinite(chosen).all():
                 terms = (Fraction(weight) * Fraction(end) for weight, end in zip(weights, chosen, strict=True))
                 found[place, side] = _rounded(sum(terms, Fraction(layer.bias[row])), upwards=bool(side))
         spend(CALL, 10 + 2 * len(weights))

@@ -5,19 +5,24 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from rsb.compiled import CALL, FAR_EXACT_BLOCK, METER, WIDTH, aligned_zeros, blocks, padded, spend
-from rsb.formats import Layer, Network, Products, Region
-from rsb.operators import Operator, kind_of
+from rsb.formats import Convolution, Layer, Network, Products, Region
+from rsb.operators import OPERATORS, Operator, kind_of
 from rsb.support import Deadline
 
 from .domains import OutOfDomain, exact_intervals, is_on_edge, is_outside, tightly_outward
-from .expressions import ROUNDING, Expressions, Rows
+from .expressions import ROUNDING, Expressions, Rows, TooDense
 from .kernel import JUMP_GAP, LEAST_JUMP_GAP, Folded, prepare, state_size, view
+from .large import Sweeper
 from .products import Squares
 from .row_bounds import Effort, narrow_rows
 
 _MOST_BLOCKS_IN_A_NAME = 8  # a longer row of an identity layer stays a neuron, so that its readers stay short
 _FOR_A_DOMAIN, _MOST_ROWS_FOR_A_DOMAIN = Effort(20, 32), 64
-_MOST_WORK_ON_A_LAYER = 3e8  # rows times the variables before them; past that, a linked layer gets plain intervals
+# In rows times the blocks and vectors that they may reach
+_MOST_WORK_ON_ROWS = 2e9  # times iterations and leaves; past it, the lines of curves are not learned
+_LEAST_WORK_OF_A_SWEEP = 1e5
+_MOST_WORK_OF_A_SWEEP = 1e10  # past it, a linked layer gets plain intervals
+MOST_KEPT_BLOCKS = 1 << 22  # with its float32 copies and its groups, the folded form then takes about 2 GiB
 
 
 @dataclass(frozen=True)
@@ -46,7 +51,15 @@ class Folding:
         effort: Effort,
         deadline: Deadline,
         threads: int,
+        keeps_layers: bool,
     ) -> None:
+        """With `keeps_layers` the active neurons are not folded out, so each row stays as short as in the network."""
+        self._keeps_layers, self._sweeper = keeps_layers, Sweeper(threads)
+        self._may_sweep = any(layer.operator.is_linked for layer in network.layers)  # others repeat recorded searches
+        self._is_convolved = np.zeros(network.output.weight.shape[1], bool)
+        for layer in network.layers:
+            if isinstance(layer, Convolution):
+                self._is_convolved[layer.weight.indices] = True
         self._network, self._region, self._expressions = network, region, expressions
         self._effort, self._deadline, self._threads = effort, deadline, threads
         self._inputs = expressions.width
@@ -68,6 +81,7 @@ class Folding:
         else:
             self._add_curves(layer, known)
         self.intervals.append(known)
+        self._expressions.close(layer)
 
     def joined(self, field: str, dtype: type) -> np.ndarray:
         return np.concatenate([np.zeros(0, dtype)] + [getattr(kept, field) for kept in self.kept], dtype=dtype)
@@ -80,7 +94,11 @@ class Folding:
         known[alive] = intervals
 
         variables, is_active = layer.weight.shape[1] + alive, intervals[:, 0] >= 0
-        stays = is_active & (intervals[:, 1] > 0) & (self._effort.keeps_first and not self.intervals)
+        stays = (
+            is_active
+            & (intervals[:, 1] > 0)
+            & (self._keeps_layers or (self._effort.keeps_first and not self.intervals))
+        )
         active = np.flatnonzero(is_active & ~stays)
         self._expressions.pass_through(variables[active], rows, active)
         if (is_kept := _is_unstable(intervals) | stays).any():
@@ -91,6 +109,8 @@ class Folding:
     def _add_names(self, layer: Layer, known: np.ndarray) -> None:
         rows, variables = self._all_rows(layer, known)
         is_kept = np.diff(rows.matrix.start) > (0 if layer.limits else _MOST_BLOCKS_IN_A_NAME)
+        if not layer.limits:
+            is_kept &= not isinstance(layer, Convolution) and (self._keeps_layers | ~self._is_convolved[variables])
         self._narrow(rows, known, self._worth_narrowing(rows, is_kept))
         self._expressions.pass_through(variables[~is_kept], rows, np.flatnonzero(~is_kept))
         if is_kept.any():
@@ -136,7 +156,9 @@ class Folding:
             self._keep(layer.operator, rows, every, _outward(intervals), squares.variables, np.zeros(count))
         own = np.arange(len(curved))
         rows = expressions.substitute(squares.products(), own)
-        expressions.pass_through(layer.weight.shape[1] + own, replace(rows, error=rows.error + squares.left_out()), own)
+        expressions.pass_through(
+            layer.weight.shape[1] + own, replace(rows, error=rows.error + squares.left_out(), error_length=np.inf), own
+        )
 
     def _all_rows(self, layer: Layer, known: np.ndarray) -> tuple[Rows, np.ndarray]:
         """The rows and their variables."""
@@ -160,18 +182,38 @@ class Folding:
         """Interval arithmetic is exact on a row that reads only inputs."""
         last_column = np.append(0, rows.matrix.column)[rows.matrix.start[1:]]
         is_wanted = is_wanted & (last_column >= self._inputs)
-        return is_wanted & (is_wanted.sum() * self._expressions.width <= _MOST_WORK_ON_A_LAYER)
+        return is_wanted & (self._work_on(is_wanted) <= _MOST_WORK_OF_A_SWEEP)
+
+    def _work_on(self, is_wanted: np.ndarray) -> float:
+        return float(is_wanted.sum()) * (len(self.folded.rows.column) + self.folded.neurons)
 
     def _narrow(
         self, rows: Rows, intervals: np.ndarray, is_wanted: np.ndarray, stops_at_sign: bool = False,
         effort: Effort | None = None,
     ) -> None:  # fmt: skip
-        if self.folded.neurons and is_wanted.any():
-            error = rows.error + rounding_of(self._network, self.folded) * rows.size
-            narrow_rows(
-                self.folded, self.prepared, rows, error, intervals, np.flatnonzero(is_wanted), stops_at_sign,
-                effort or self._effort, self._deadline, self._threads,
+        if not (self.folded.neurons and is_wanted.any()):
+            return
+        error, effort = rows.error + rounding_of(self._network, self.folded) * rows.size, effort or self._effort
+        waiting, work = np.flatnonzero(is_wanted), self._work_on(is_wanted)
+        if (swept := self._swept_with(effort, work)) is not None:
+            waiting = waiting[np.argsort(_location(rows.matrix)[waiting], kind="stable")]
+            self._sweeper.narrow(
+                self.folded, self.prepared, rows.matrix, rows.bias, error, intervals, waiting, self._deadline,
+                swept.iterations, swept.leaves,
             )  # fmt: skip
+        else:
+            narrow_rows(
+                self.folded, self.prepared, rows, error, intervals, waiting, stops_at_sign, effort, self._deadline,
+                self._threads,
+            )  # fmt: skip
+
+    def _swept_with(self, effort: Effort, work: float) -> Effort | None:
+        """None where each row is better bounded alone. A sweep learns the lines of ReLUs only."""
+        if not self._may_sweep or work <= _LEAST_WORK_OF_A_SWEEP or (effort.device and effort.iterations):
+            return None
+        if not effort.iterations or all(OPERATORS[kind].is_piecewise_linear for kind in set(self.folded.kind.tolist())):
+            return effort
+        return Effort(0) if work * effort.iterations * effort.leaves > _MOST_WORK_ON_ROWS else None
 
     def _keep(
         self, operator: Operator, rows: Rows, is_kept: np.ndarray, ends: tuple[np.ndarray, np.ndarray],
@@ -179,6 +221,8 @@ class Folding:
     ) -> None:  # fmt: skip
         """Make some rows neurons of the folded network. The other arrays have a number for every row."""
         kept = np.flatnonzero(is_kept)
+        if len(self.folded.rows.column) + np.diff(rows.matrix.start)[kept].sum() > MOST_KEPT_BLOCKS:
+            raise TooDense
         kept = kept[np.argsort(_location(rows.matrix)[kept], kind="stable")]
         lower, upper = ends[0][kept], ends[1][kept]
         least, most = operator.image(*np.array([lower, upper], float))

@@ -4,7 +4,7 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from rsb.compiled import BLOCK, CALL, WIDTH, spend
-from rsb.formats import Affine, Goal, Layer, Network, Region
+from rsb.formats import Affine, Convolution, Goal, Layer, Network, Region
 
 from .expressions import ROUNDING
 
@@ -22,27 +22,32 @@ class PlainIntervals:
         self._bases: list[Affine] = []
         self._outputs: np.ndarray | None = None
 
+    def restart(self) -> None:
+        """Forget the layers that were added."""
+        self._known, self._bases = self._network.input_size, []
+
     def of(self, affine: Affine) -> np.ndarray:
         """[rows, 2], for a function of the layers that were added."""
         weight, bias, width = affine.weight, affine.bias, affine.weight.shape[1]
-        size, magnitude, slack = self._size[:width], _magnitude(weight), _UNDERFLOW
+        size, magnitude, terms, slack = self._size[:width], affine.magnitude, affine.terms, _UNDERFLOW
         with np.errstate(all="ignore"):
             summed = magnitude @ size + np.abs(bias)
-            for base in reversed(self._bases):
+            # A convolution reads a maximum through a name, unless its base is zero.
+            for base in () if isinstance(affine, Convolution) else reversed(self._bases):
                 first = base.weight.shape[1]
                 if first < width and (read := weight[:, first : first + len(base.bias)]).nnz:
-                    summed = summed + _magnitude(read) @ (_magnitude(base.weight) @ size[:first] + np.abs(base.bias))
+                    summed = summed + Affine(read, bias).magnitude @ (base.magnitude @ size[:first] + np.abs(base.bias))
                     slack = slack + ROUNDING * (len(base.bias) + 2) * summed
                     wide = csr_array(
                         (base.weight.data, base.weight.indices, base.weight.indptr), (len(base.bias), width)
                     )
                     weight, bias = weight - read @ wide, bias - read @ base.bias
-                    magnitude = _magnitude(weight)
+                    magnitude, terms = Affine(weight, bias).magnitude, np.diff(weight.indptr)
                     spend(CALL, 150)
                     spend(BLOCK, 4 * weight.nnz)
             least, most = self._least[:width], self._most[:width]
             middle = weight @ (least / 2 + most / 2) + bias
-            reach = magnitude @ (most / 2 - least / 2) + slack + 2 * ROUNDING * (np.diff(weight.indptr) + 4) * summed
+            reach = magnitude @ (most / 2 - least / 2) + slack + 2 * ROUNDING * (terms + 4) * summed
             spend(CALL, 40)
             spend(BLOCK, 16 * weight.nnz // WIDTH)
             return np.stack([np.fmax(middle - reach, -np.inf), np.fmin(middle + reach, np.inf)], axis=1)
@@ -58,7 +63,7 @@ class PlainIntervals:
                 self.of(Affine(layer.base.weight + layer.weight, layer.base.bias + layer.bias)),
             )
             known = self._size[: self._known]
-            summed = (_magnitude(layer.base.weight) + _magnitude(layer.weight)) @ known
+            summed = (layer.base.magnitude + layer.magnitude) @ known
             slack = 2 * ROUNDING * (summed + np.abs(layer.base.bias) + np.abs(layer.bias))  # of adding the two
             least, most = np.maximum(first[:, 0], second[:, 0] - slack), np.maximum(first[:, 1], second[:, 1] + slack)
             size = np.maximum(size, np.maximum(np.abs(least), np.abs(most)))
@@ -80,7 +85,3 @@ class PlainIntervals:
             terms = np.where(rows == 0, 0, rows * np.where(rows > 0, ends[:, 0], ends[:, 1]))
             slack = ROUNDING * (len(ends) + 2) * np.abs(terms).sum(axis=1) + _UNDERFLOW
             return bool((terms.sum(axis=1) - slack > goal.limits).any())
-
-
-def _magnitude(weight: csr_array) -> csr_array:
-    return csr_array((np.abs(weight.data), weight.indices, weight.indptr), weight.shape)

@@ -1,20 +1,26 @@
 """Root bounds: the interval of every neuron on a box, and the network with its stable neurons folded out."""
 
+from collections.abc import Sequence
+from dataclasses import replace
 from functools import cached_property
 
 import numpy as np
 
-from rsb.compiled import WIDTH, aligned_zeros, blocks
+from rsb.compiled import WIDTH, Blocks, aligned_zeros, blocks
 from rsb.formats import Goal, Network, Region
-from rsb.support import NEVER, Deadline
+from rsb.support import NEVER, Deadline, InputError
 
-from .expressions import ROUNDING, Expressions
-from .folding import Folding, intersection, rounding_of
+from .expressions import MAX_BLOCKS, ROUNDING, Expressions, Rows, TooDense
+from .folding import MOST_KEPT_BLOCKS, Folding, intersection, rounding_of
 from .kernel import Objective
+from .large import Sweeper, forecast_blocks
 from .plain import PlainIntervals
 from .row_bounds import Effort
 
 _THINNER = 0.25  # the kept rows change in every pass, and most folded ones do not
+_MOST_WEIGHTS_IN_LAYERS = 2 * MOST_KEPT_BLOCKS * WIDTH  # unrolled; about half of the neurons are dead
+_MOST_DENSITY = 1.5  # folded weights for each unrolled one; past it, the layers are kept
+_GOALS_AT_ONCE = 64
 
 
 class Relaxation:
@@ -32,7 +38,7 @@ class Relaxation:
     ) -> None:
         """Bound the layers in turn. No interval is wider than in `earlier`, a relaxation on a box around this.
 
-        Nor is any wider than in `plain`, which must be new, and is given each layer.
+        Nor is any wider than in `plain`, which is given each layer.
         """
         self.network, self.region = network, region
         self.centre = region.lower / 2 + region.upper / 2
@@ -42,23 +48,29 @@ class Relaxation:
         self.free_inputs = order[reach[order] > 0]  # the network's input behind each folded one
         self._keeps_first = effort.keeps_first
 
-        expressions = Expressions(network.output.weight.shape[1], deadline)
-        ones = np.ones(len(self.free_inputs))
-        expressions.introduce(self.free_inputs, -ones, ones, self.radius[self.free_inputs])
-        expressions.shift(np.arange(network.input_size), self.centre)
-        folding = Folding(network, region, expressions, effort, deadline, threads)
-        for index, layer in enumerate(network.layers):
-            known = np.tile([-np.inf, np.inf], (len(layer.bias), 1)) if earlier is None else earlier.intervals[index]
-            if plain and index:  # on the first layer the two are the same
-                known = intersection(known, plain.of(layer))
-            folding.add(layer, known.copy())
-            if plain:
-                plain.add(layer, folding.intervals[-1])
+        self.keeps_layers: bool = earlier.keeps_layers if earlier else _is_foreseen_too_dense(network, self.free_inputs)
+        known = earlier.intervals if earlier else None
+        try:
+            folding, outputs = self._fold(effort, known, deadline, threads, plain)
+            is_too_dense = len(folding.folded.rows.values) > _MOST_DENSITY * _unrolled(network)
+            known, effort = folding.intervals, replace(effort, iterations=0, leaves=1)
+        except TooDense:
+            if self.keeps_layers or not network.is_large:
+                raise _too_large() from None
+            is_too_dense = True
+        if is_too_dense and network.is_large and not self.keeps_layers:
+            self.keeps_layers = True
+            try:
+                folding, outputs = self._fold(effort, known, deadline, threads, plain)
+            except TooDense:
+                raise _too_large() from None
         self.folded, self.prepared = folding.folded, folding.prepared
         self.intervals: list[np.ndarray] = folding.intervals  # [neurons, 2] for each layer of the network
 
-        outputs = expressions.substitute(network.output, np.arange(network.output_size))
-        self._output_rows, self._output_bias = blocks.densify(outputs.matrix, expressions.width), outputs.bias
+        self._output_rows, self._output_bias = (
+            blocks.densify(outputs.matrix, self.folded.inputs + self.folded.neurons),
+            outputs.bias,
+        )
         self.outputs = outputs.intervals
         self._output_error, self._output_size = outputs.error, outputs.size
         self.own_bias = folding.joined("own_bias", np.float32)  # each neuron's bias in the network
@@ -67,6 +79,34 @@ class Relaxation:
         self.layer_start = np.cumsum([0, *sizes])
         self.layer_position = np.repeat(np.linspace(0, 1, len(sizes), dtype=np.float32), sizes)
         self.prepared.setflags(write=False)
+
+    def _fold(
+        self,
+        effort: Effort,
+        earlier: list[np.ndarray] | None,
+        deadline: Deadline,
+        threads: int,
+        plain: PlainIntervals | None,
+    ) -> tuple[Folding, Rows]:
+        network, ones = self.network, np.ones(len(self.free_inputs))
+        if self.keeps_layers and _unrolled(network) > _MOST_WEIGHTS_IN_LAYERS:
+            raise TooDense
+        if plain:
+            plain.restart()
+        expressions = Expressions(network, deadline)
+        expressions.introduce(self.free_inputs, -ones, ones, self.radius[self.free_inputs])
+        expressions.shift(np.arange(network.input_size), self.centre)
+        folding = Folding(network, self.region, expressions, effort, deadline, threads, self.keeps_layers)
+        for index, layer in enumerate(network.layers):
+            known = np.tile([-np.inf, np.inf], (len(layer.bias), 1)) if earlier is None else earlier[index]
+            if plain and index:  # on the first layer the two are the same
+                known = intersection(known, plain.of(layer))
+            folding.add(layer, known.copy())
+            if plain:
+                plain.add(layer, folding.intervals[-1])
+        if network.output_size * expressions.width > MAX_BLOCKS * WIDTH:
+            raise _too_large()
+        return folding, expressions.substitute(network.output, np.arange(network.output_size))
 
     @cached_property
     def variable_of(self) -> np.ndarray:
@@ -110,6 +150,20 @@ class Relaxation:
             narrow[:] = rows
         return Objective(narrow, rows, bias, error)
 
+    def not_excluded(self, goals: Sequence[Goal], deadline: Deadline) -> list[Goal]:
+        """The goals of which CROWN's bounds rule out no row. Many cost far less together than apart."""
+        sweeper, left = Sweeper(), []
+        for first in range(0, len(goals), _GOALS_AT_ONCE):
+            objectives = [self.objective(goal) for goal in goals[first : first + _GOALS_AT_ONCE]]
+            _, rows, bias, error = map(np.concatenate, zip(*objectives, strict=True))
+            count, length = len(rows), rows.shape[1] // WIDTH
+            start, column = np.arange(count + 1, dtype=np.int32) * length, np.arange(length, dtype=np.int32) * WIDTH
+            matrix, ends = Blocks(start, np.tile(column, count), rows.ravel()), np.tile([-np.inf, np.inf], (count, 1))
+            sweeper.narrow(self.folded, self.prepared, matrix, bias, error, ends, np.arange(count), deadline)
+            best = np.maximum.reduceat(ends[:, 0], np.cumsum([0, *(len(one.bias) for one in objectives[:-1])]))
+            left += [goals[first + own] for own in np.flatnonzero(~(best > 0)).tolist()]
+        return left
+
     def inputs_at(self, point: np.ndarray) -> np.ndarray:
         """The network's inputs at a folded point."""
         inputs = self.centre.copy()
@@ -128,6 +182,22 @@ class Relaxation:
         slack = 4 * ROUNDING * (np.abs(self.centre) + self.radius)
         lower, upper = self.inputs_at(least) - slack, self.inputs_at(most) + slack
         return np.maximum(lower, self.region.lower), np.minimum(upper, self.region.upper)
+
+
+def _is_foreseen_too_dense(network: Network, free_inputs: np.ndarray) -> bool:
+    """A convolution's sums, what it reads, and the rows that read it are all held at once."""
+    return network.is_large and 3 * forecast_blocks(network, free_inputs) > MAX_BLOCKS
+
+
+def _unrolled(network: Network) -> int:
+    return sum(layer.weight.nnz for layer in network.layers)
+
+
+def _too_large() -> InputError:
+    return InputError(
+        f"the network is too large on this box: its folded form passes {MOST_KEPT_BLOCKS * WIDTH:,} weights, "
+        f"or {MAX_BLOCKS * WIDTH:,} while it is made"
+    )
 
 
 def _local_order(shape: tuple[int, ...]) -> np.ndarray:

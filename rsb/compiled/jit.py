@@ -17,7 +17,8 @@ _CACHES: list[Any] = []
 @cache
 def _digest(folder: Path) -> str:
     """Of the sources that a kernel in this folder can call: its own folder's, and the shared ones."""
-    folders = folder, *(Path(__file__).parents[1] / name for name in ("compiled", "operators", "bounds/kernel"))
+    shared = "compiled", "operators", "bounds/kernel", *["bounds/narrowing"] * (folder.name == "large")
+    folders = folder, *(Path(__file__).parents[1] / name for name in shared)
     sources = sorted({path for one in folders for path in one.glob("[!_]*.py")})
     if folder.parent.name == "strategies":  # these read a trail by the places of its fields
         sources.append(Path(__file__).parents[1] / "search" / "trails.py")

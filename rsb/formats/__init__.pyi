@@ -1,6 +1,7 @@
 from .assignment import Assignment
 from .box import box_property
 from .cases import cases_of, whole_numbers
+from .convolution import PADDING, Convolution, SharedWeights
 from .input_rows import is_input_row, rows_of, shared_input_rows, shrunk
 from .layers import Affine, Layer, Products
 from .network import Network, Port, spans
@@ -9,9 +10,11 @@ from .vnncomp import ListedInstance, named_networks, read_instance_list, write_i
 from .witness import Case, Witness
 
 __all__ = [
+    "PADDING",
     "Affine",
     "Assignment",
     "Case",
+    "Convolution",
     "Goal",
     "Layer",
     "ListedInstance",
@@ -20,6 +23,7 @@ __all__ = [
     "Products",
     "Property",
     "Region",
+    "SharedWeights",
     "Witness",
     "box_property",
     "cases_of",

@@ -18,6 +18,15 @@ class Affine:
     weight: csr_array  # [rows, inputs + earlier neurons]
     bias: np.ndarray  # [rows]
 
+    @property
+    def magnitude(self) -> csr_array:
+        return csr_array((np.abs(self.weight.data), self.weight.indices, self.weight.indptr), self.weight.shape)
+
+    @property
+    def terms(self) -> np.ndarray:
+        """In each row."""
+        return np.diff(self.weight.indptr)
+
 
 @dataclass(frozen=True, eq=False)
 class Layer(Affine):

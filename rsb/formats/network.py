@@ -3,9 +3,11 @@
 import math
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
+from .convolution import Convolution
 from .decisions import Decisions
 from .layers import Affine, Layer
 
@@ -78,16 +80,22 @@ class Network:
         labels = self.decisions.labels if self.decisions else {}
         return {output: np.unique(label.values) for output, label in labels.items()}
 
+    @cached_property
+    def is_large(self) -> bool:
+        """Whether it keeps its convolutions as operators."""
+        return any(isinstance(layer, Convolution) for layer in self.layers)
+
     def rounded(self, inputs: np.ndarray) -> np.ndarray:
         """Inputs [..., input_size], each moved to the nearest value of its own type."""
         return np.concatenate([port.rounded(inputs[..., span]) for port, span in spans(self.inputs)], axis=-1)
 
     def variables(self, inputs: np.ndarray) -> np.ndarray:
         """Map inputs [batch, input_size] to all variables [inputs + neurons, batch] in float64."""
-        variables = np.asarray(inputs, np.float64).T
+        variables = np.empty((self.output.weight.shape[1], len(inputs)))
+        variables[: self.input_size] = np.transpose(inputs)
         for layer in self.layers:
-            z = layer.weight @ variables + layer.bias[:, None]
-            variables = np.vstack([variables, layer.apply(z)])
+            count, first = layer.weight.shape
+            variables[first : first + count] = layer.apply(layer.weight @ variables[:first] + layer.bias[:, None])
         return variables
 
     def evaluate(self, inputs: np.ndarray) -> np.ndarray:

@@ -51,13 +51,11 @@ def _halves(case: Case, region: Region, outside: OutOfDomain) -> list[Region]:
     middle = region.lower / 2 + region.upper / 2
     points = np.tile(middle, (2 * len(free) + 1, 1))
     points[np.arange(2 * len(free)), np.tile(free, 2)] = np.append(region.lower[free], region.upper[free])
-    variables, layer = points.T, case.network.layers[outside.layer]
+    layer = case.network.layers[outside.layer]
     with np.errstate(all="ignore"):
-        for earlier in case.network.layers[: outside.layer]:
-            variables = np.vstack([variables, earlier.apply(earlier.weight @ variables + earlier.bias[:, None])])
-        z = (layer.weight @ variables + layer.bias[:, None])[outside.rows]
+        z = (layer.weight @ case.network.variables(points)[: layer.weight.shape[1]] + layer.bias[:, None])[outside.rows]
         is_defined = np.isfinite(layer.operator.exact(z[:, -1])).all()
-    spend(CALL, 20 * (outside.layer + 2))
+    spend(CALL, 20 * (len(case.network.layers) + 2))
     if not (is_defined or case.integer[free].any()):
         return []
     moved = np.nan_to_num(np.abs(z - z[:, -1:])).sum(axis=0)[:-1].reshape(2, -1).max(axis=0)

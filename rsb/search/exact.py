@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from rsb.bounds import is_unrounded
 from rsb.compiled import CALL, spend
 from rsb.formats import Affine, Goal, Network
 from rsb.support import Deadline
@@ -23,7 +24,7 @@ def is_piecewise_linear(network: Network) -> bool:
 def excludes_exactly(subproblem: Subproblem, lower: np.ndarray, upper: np.ndarray, deadline: Deadline) -> bool | None:
     """Whether no point of a part of the box meets the goal with every ReLU and jump on the side that it was given.
 
-    None if the network is too large for this, or has curves.
+    None if the network is too large for this, has curves, or has a rounded weight before a jump.
     """
     problem = subproblem.problem
     network, region, (goal,) = problem.case.network, problem.relaxation.region, problem.goals
@@ -34,7 +35,9 @@ def excludes_exactly(subproblem: Subproblem, lower: np.ndarray, upper: np.ndarra
     free, numbers = np.flatnonzero(is_free), len(lower) + sum(affine.weight.nnz for affine in affines)
     if len(free) > MAX_FREE_INPUTS or numbers * (len(free) + 1) > MAX_PRODUCTS:
         return None
-    if not is_piecewise_linear(network):
+    jumps = [index for index, layer in enumerate(network.layers) if layer.operator.jumps_within is not None]
+    before_a_jump = network.layers[: max(jumps, default=-1) + 1]
+    if not (is_piecewise_linear(network) and all(is_unrounded(one.weight.data, one.bias) for one in before_a_jump)):
         return None
     spend(CALL, 4 * numbers * (len(free) + 1))  # each product of fractions is a few calls
 
@@ -136,7 +139,7 @@ def _non_negative_solution(equations: np.ndarray, deadline: Deadline) -> np.ndar
 
 
 def _apply(affine: Affine, variables: np.ndarray, deadline: Deadline) -> np.ndarray:
-    weight, rows = affine.weight, np.full((len(affine.bias), variables.shape[1]), Fraction(0))
+    weight, rows = affine.weight.tocsr(), np.full((len(affine.bias), variables.shape[1]), Fraction(0))
     for row in range(len(rows)):
         deadline.check()
         entries = slice(weight.indptr[row], weight.indptr[row + 1])

@@ -31,6 +31,7 @@ _NEURONS_FOR_EACH_LEAF = 10  # a small network is left to the search sooner
 _SHALLOW = 8  # splits, summed over the goals, that the search makes faster than another round of tightening
 _MANY_NEURONS, _DEEP = 400, 40  # with so many, and so many splits for each goal, only tightening can succeed
 _HOPELESS = 100  # splits for each goal, beyond which slopes alone do not help
+_MANY_GOALS = 32
 _USEFUL_CUT = 0.75  # of the gap that a round may leave and still earn the next
 
 
@@ -95,7 +96,9 @@ def _cheap_rounds(setting: _Setting, part: Region, rules: Rules | None) -> "Witn
     root = RootBounds(case, setting.deadline, setting.threads, rules is not None, part)
     if root.open and (splitting == "inputs" or (splitting == "auto" and root.suits_input_splitting())):
         whole = InputProblem(case, root.relaxation, root.goals, rules).root()
-        return [] if whole.closed else setting.attack(part, root.goals, 1) or [whole]
+        if whole.closed or case.network.is_large:  # where the search tries points far more cheaply than the attack
+            return [] if whole.closed else [whole]
+        return setting.attack(part, root.goals, 1) or [whole]
     if root.open and root.depth() < _HOPELESS * len(root.open):
         keeps_first = rules is not None and root.relaxation.is_thinner_unfolded()
         root.tighten(replace(_OPTIMISED, keeps_first=keeps_first, device=setting.device))
@@ -163,6 +166,8 @@ class RootBounds:
     def _bound(self, relaxation: Relaxation) -> None:
         self.relaxation = relaxation
         self.open = []
+        if len(self.goals) >= _MANY_GOALS:
+            self.goals = relaxation.not_excluded(self.goals, self._deadline)
         for goal in self.goals:
             self._deadline.check()
             if not (root := NeuronProblem(self._case, relaxation, goal).root()).closed:

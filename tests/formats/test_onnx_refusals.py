@@ -74,8 +74,8 @@ REFUSALS = [
     (lambda g: g.Expand("x", ints(2**40, 1, 1, 1)), "limit of 4,000,000 elements"),
     (lambda g: g.Pad("x", ints(*[2**20] * 8)), "limit of 4,000,000 elements"),
     (lambda g: g.Conv("x", FILTERS, pads=[10**6] * 4), "limit of 4,000,000 elements"),
-    (lambda g: g.Conv("x", (2, 2, 99, 99), pads=[300] * 4), "limit of 50,000,000 weights"),
-    (lambda g: g.Add("x", g.ConstantOfShape(ints(2**40))), "limit of 50,000,000 weights"),
+    (lambda g: g.Conv("x", (2, 2, 99, 99), pads=[300] * 4), "limit of 150,000,000 weights"),
+    (lambda g: g.Add("x", g.ConstantOfShape(ints(2**40))), "limit of 150,000,000 weights"),
 ]
 
 

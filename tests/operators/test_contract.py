@@ -136,6 +136,7 @@ def nearly_least(op, a, multiplier, lower, upper):
 @example((1e-9, 40.0), 1, 0.01, 1.0)
 @example((1e-9, 40.0), -1, 0.01, 1.0)
 @example((0.0, 3.0), -1, 0.1, 1.0)
+@example((-0.0, 3.0), -1, 0.1, 1.0)
 def test_the_least_term_is_never_above_the_true_minimum_and_hardly_below(op, interval, a, share, steepness):
     lower, upper = interval
     if not is_defined(op, lower, upper) or truth(op, upper) > 1e290:

@@ -99,6 +99,16 @@ def test_a_counterexample_that_lies_on_a_jump_alone_is_not_lost(function, lower,
     assert (result.verdict, result.witness.inputs.tolist()) == ("sat", [point])
 
 
+@pytest.mark.usefixtures("no_attacks")
+@each_way
+@pytest.mark.parametrize("divisor", [3.0, 7.0, 49.0])
+def test_a_weight_that_was_rounded_on_import_decides_no_jump(divisor, way):
+    def reaches_one(graph):
+        return graph.Neg(graph.Cast(graph.GreaterOrEqual(graph.Div("x", divisor), 1.0), to=1))
+
+    assert below(reaches_one, 0, divisor, -0.5, **way).verdict != "unsat"
+
+
 def test_factors_of_very_different_sizes_keep_their_product():
     def product(graph):
         return graph.Mul(*graph.Split("x", axis=1, num_outputs=2, outputs=2))

@@ -17,7 +17,7 @@ from .dual import (
     reweigh,
     step_neurons,
 )
-from .folding import substitute
+from .folding import STRETCH, extended, substitute
 from .layout import (
     NEURON_FIELDS,
     Dual,
@@ -59,6 +59,7 @@ __all__ = [
     "MEAN_MEMORY",
     "NEURON_FIELDS",
     "SQUARE_MEMORY",
+    "STRETCH",
     "Box",
     "Dual",
     "Folded",
@@ -83,6 +84,7 @@ __all__ = [
     "copy_state",
     "descend",
     "enclose",
+    "extended",
     "forward",
     "input_scores",
     "intercepts",

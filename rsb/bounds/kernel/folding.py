@@ -7,8 +7,10 @@ from rsb.compiled import (
     ROW,
     WIDTH,
     Blocks,
+    Lanes,
     bits,
     charge,
+    inlined,
     kernel,
     load,
     maximum,
@@ -17,6 +19,15 @@ from rsb.compiled import (
     store,
     total,
 )
+
+STRETCH = 16 * WIDTH
+
+
+@inlined
+def extended(low: Lanes, high: Lanes, size: Lanes, values: Lanes, least: Lanes, most: Lanes) -> tuple[Lanes, ...]:
+    """A row's least value, greatest value and greatest magnitude, with one more block."""
+    at_least, at_most = values * least, values * most
+    return low + minimum(at_least, at_most), high + maximum(at_least, at_most), size + (abs(at_least) + abs(at_most))
 
 
 @kernel
@@ -31,6 +42,7 @@ def substitute(
     least: np.ndarray,
     most: np.ndarray,
     work: np.ndarray,
+    marks: np.ndarray,
     extent: np.ndarray,
     budget: int,
     meter: np.ndarray,
@@ -39,7 +51,8 @@ def substitute(
 
     Variable i is the sum of the blocks span[i, 0] to span[i, 1] of `known`, of which `used` are in use. For each row
     done, `known.start` gets the end of its blocks and `extent` its least value, greatest value and greatest
-    magnitude for folded variables between `least` and `most`. `work` is zero before and after.
+    magnitude for folded variables between `least` and `most`. `work` is zero before and after, and so is `marks`,
+    which has a byte for each STRETCH of it.
     Stops early when `known` may overflow or `budget` blocks are read. Returns the rows done and the new `used`.
     """
     for done in range(len(rows)):
@@ -55,19 +68,21 @@ def substitute(
                 charge(meter, EXACT_BLOCK, end - begin)
                 for block in range(begin, end):
                     column = known.column[np.uintp(block)]
+                    marks[np.uintp(column) // np.uintp(STRETCH)] = 1
                     store(work, column, load(work, column) + scale * load(known.values, block * WIDTH))
         charge(meter, ROW, weight_start[rows[done] + 1] - weight_start[rows[done]])
         low = high = size = splat(0.0)
-        for column in range(first, last + 1, WIDTH):
-            values = load(work, column)
-            if bits(~(values == 0)):
-                at_least, at_most = values * load(least, column), values * load(most, column)
-                low, high = low + minimum(at_least, at_most), high + maximum(at_least, at_most)
-                size += abs(at_least) + abs(at_most)
-                known.column[used] = column
-                store(known.values, used * WIDTH, values)
-                store(work, column, 0)
-                used += 1
+        for stretch in range(first // STRETCH, last // STRETCH + 1):
+            end = min((stretch + 1) * STRETCH, last + 1) if marks[stretch] else 0
+            marks[stretch] = 0
+            for column in range(max(stretch * STRETCH, first), end, WIDTH):
+                values = load(work, column)
+                if bits(~(values == 0)):
+                    low, high, size = extended(low, high, size, values, load(least, column), load(most, column))
+                    known.column[used] = column
+                    store(known.values, used * WIDTH, values)
+                    store(work, column, 0)
+                    used += 1
         known.start[done] = used
         extent[done, 0], extent[done, 1], extent[done, 2] = total(low), total(high), total(size)
     return len(rows), used

@@ -131,7 +131,7 @@ def _frozen(layer: Layer, exact: np.ndarray, noisy: np.ndarray) -> tuple[np.ndar
 
 
 def _magnitude(affine: Affine, variables: np.ndarray) -> np.ndarray:
-    return abs(affine.weight) @ np.abs(variables) + np.abs(affine.bias)[:, None]
+    return affine.magnitude @ np.abs(variables) + np.abs(affine.bias)[:, None]
 
 
 def _rounded_sums(affine: Affine, variables: np.ndarray, is_half: bool, random: np.random.Generator) -> np.ndarray:

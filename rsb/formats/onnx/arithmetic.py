@@ -13,6 +13,8 @@ from .node import Node, Operator
 from .refusal import Refusal
 from .tensor import Computed, Value, as_weights, join_flat
 
+_FEWEST_WEIGHTS_OF_AN_OPERATOR = 50_000  # in a large network, such a dense layer is a convolution of one pixel
+
 
 def reduction_groups(node: Node, tensor: Computed) -> np.ndarray:
     """Positions in the shape of a reduction's result, with a last axis over the elements that it merges."""
@@ -102,6 +104,9 @@ def matrix_product(left: Value, right: Value, builder: Builder) -> Value:
             left, right = builder.named(left), builder.named(right)
             terms = builder.product_of_names(left.take(rows(left.positions())), right.take(columns(right.positions())))
             return builder.named(terms.weighted_sums(terms.positions(), 1.0, deadline).reshape(shape))
+        if not builder.unrolls and right.ndim == 2 and right.size >= _FEWEST_WEIGHTS_OF_AN_OPERATOR and left.weight.nnz:
+            pixels = builder.plain(left).reshape((-1, len(right), 1))
+            return builder.convolve(pixels, np.zeros((1, 1), int), as_weights(right).T[..., None]).reshape(shape)
         return left.weighted_sums(rows(left.positions()), columns(right), deadline).reshape(shape)
     if isinstance(right, Computed):
         return right.weighted_sums(columns(right.positions()), rows(left), deadline).reshape(shape)

@@ -9,17 +9,26 @@ import numpy as np
 from rsb.operators import operator_named
 from rsb.support import Deadline
 
+from ..convolution import PADDING, Convolution, SharedWeights
 from ..layers import Affine, Layer, Products
 from .formulas import Formula
-from .limits import NEURONS, TENSOR_ELEMENTS, WEIGHTS
-from .tensor import Computed, as_computed, join_flat
+from .limits import MULTIPLICATIONS, NEURONS, TENSOR_ELEMENTS, WEIGHTS
+from .tensor import Computed, Value, as_computed, join_flat
 
 OUTWARD = 1 + 1e-9  # a factor that leaves room for the rounding of a limit, and of the weights that it speaks of
 
 
+MOST_UNROLLED = 2_000_000  # weights; a network with more keeps its convolutions as operators
+
+
+class TooLargeToUnroll(Exception):
+    """The import starts again."""
+
+
 class Builder:
-    def __init__(self, input_size: int, deadline: Deadline) -> None:
-        self.deadline = deadline
+    def __init__(self, input_size: int, deadline: Deadline, unrolls: bool = True) -> None:
+        self.deadline, self.unrolls = deadline, unrolls
+        self._multiplications = 0
         self.layers: list[Layer] = []
         self.formulas: WeakKeyDictionary[Computed, dict[Computed, Formula]] = WeakKeyDictionary()  # see forms.py
         self._input_size = input_size
@@ -63,6 +72,39 @@ class Builder:
         left, right = left.broadcast_to(shape), right.broadcast_to(shape)
         return self._emit(Products, join_flat([left, right])).take(left.positions())
 
+    def expect_unrolled(self, weights: int) -> None:
+        if self.unrolls and self._weights + weights > MOST_UNROLLED:
+            raise TooLargeToUnroll
+
+    def plain(self, tensor: Computed) -> Computed:
+        """The same values, each a variable or zero."""
+        weight = tensor.weight
+        is_plain = np.diff(weight.indptr).max() <= 1 and (weight.data == 1).all() and not tensor.bias.any()
+        return tensor if is_plain else self.named(tensor)
+
+    def latest(self, value: Value) -> Value:
+        """In a large network, a tensor's name if it has one. So a residual sum has two terms, however deep it lies."""
+        return value if self.unrolls or not isinstance(value, Computed) else self._names.get(value, value)
+
+    def convolve(self, tensor: Computed, taps: np.ndarray, filters: np.ndarray) -> Computed:
+        """[batch, window, filter], of a `plain` tensor [batch, channel, pixel] and filters [filter, channel, *kernel].
+
+        `taps` is [window, tap]: pixels, or PADDING.
+        """
+        (batch, channels, _), count, weight = tensor.shape, len(filters), tensor.weight
+        self._weights += batch * channels * taps.size + filters.size
+        self._multiplications += batch * len(taps) * filters.size
+        WEIGHTS.check(self._weights)
+        MULTIPLICATIONS.check(self._multiplications)
+        TENSOR_ELEMENTS.check_shape(shape := (batch, len(taps), count))
+        variables = np.full(tensor.size, PADDING, np.int32)
+        variables[np.diff(weight.indptr) > 0] = weight.indices
+        planes = np.pad(variables.reshape(tensor.shape), ((0, 0), (0, 0), (0, 1)), constant_values=PADDING)
+        sources = np.ascontiguousarray(planes[:, :, taps].swapaxes(1, 2)).reshape(batch * len(taps), -1)
+        data, repeats = np.ascontiguousarray(filters.reshape(count, -1).T), np.bincount(weight.indices).max(initial=0)
+        shared = SharedWeights(sources, data, self._variables, filters.shape[2:], int(repeats))
+        return self._added(Convolution(shared, np.zeros(shared.shape[0])), shape)
+
     def relu(self, tensor: Computed) -> Computed:
         return self.activate(tensor, "relu")
 
@@ -76,11 +118,14 @@ class Builder:
         return a + excess
 
     def _emit(self, kind: type[Layer], tensor: Computed, **fields: Any) -> Computed:
-        NEURONS.check(self._variables - self._input_size + tensor.size)
         affine = self.finish(tensor)
-        self.layers.append(kind(affine.weight, affine.bias, **fields))
-        neurons = Computed.variables(tensor.shape, self._variables)
-        self._variables += tensor.size
+        return self._added(kind(affine.weight, affine.bias, **fields), tensor.shape)
+
+    def _added(self, layer: Layer, shape: tuple[int, ...]) -> Computed:
+        NEURONS.check(self._variables - self._input_size + len(layer.bias))
+        self.layers.append(layer)
+        neurons = Computed.variables(shape, self._variables)
+        self._variables += neurons.size
         return neurons
 
     def finish(self, tensor: Computed) -> Affine:

@@ -36,7 +36,7 @@ from . import (
     windows,
 )
 from .advice import refuse_unknown_operators
-from .builder import Builder
+from .builder import Builder, TooLargeToUnroll
 from .element_types import check_types, with_type
 from .file import TEXT, class_numbers, read_class_numbers, read_opset, read_tensor
 from .ledger import Ledger
@@ -67,8 +67,14 @@ class Executed:
 
 
 def execute(model: ModelProto, inputs: tuple[Port, ...], deadline: Deadline) -> Executed:
-    model = inline_functions(model)
-    builder = Builder(sum(port.size for port in inputs), deadline)
+    model, size = inline_functions(model), sum(port.size for port in inputs)
+    try:
+        return _execute(model, inputs, Builder(size, deadline))
+    except TooLargeToUnroll:
+        return _execute(model, inputs, Builder(size, deadline, unrolls=False))
+
+
+def _execute(model: ModelProto, inputs: tuple[Port, ...], builder: Builder) -> Executed:
     context = Context(read_opset(model), model.producer_name, class_numbers(model.graph), builder)
     given = {port.name: Typed(Computed.variables(port.shape, span.start), port.dtype) for port, span in spans(inputs)}
     results = _execute_scope(model.graph, given, context)
@@ -122,7 +128,7 @@ def _execute_scope(graph: GraphProto, given: dict[str, Typed], context: Context)
             NODES.check(next(context.executed))
             if step.operator not in layout.ORDER_KEEPING and step.operator not in SHAPE_READERS:
                 tensors |= {name: _without_head(tensors[name], context) for name in dict.fromkeys(step.inputs) if name}
-            results = _run(step, [tensors[name] if name else None for name in step.inputs], context)
+            results = _run(step, [_latest(tensors[name], context) if name else None for name in step.inputs], context)
             for index, name in enumerate(step.outputs):
                 if readers[name]:
                     if index >= len(results):
@@ -200,6 +206,10 @@ def _settle(value: Value, dtype: np.dtype) -> Value:
     if value.weight.nnz or value.head:
         return value
     return value.bias.reshape(value.shape).astype(dtype if dtype.kind in "biu" else np.float64)
+
+
+def _latest(typed: Typed, context: Context) -> Typed:
+    return Typed(context.builder.latest(typed.value), typed.dtype)
 
 
 def _count_numbers(typed: Typed) -> int:

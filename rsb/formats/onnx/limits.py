@@ -21,9 +21,10 @@ class Limit:
         self.check(math.prod(max(int(length), 1) for length in shape))
 
 
-FILE_BYTES = Limit(256 * 2**20, "bytes in a network, unzipped and with its external data")
+FILE_BYTES = Limit(512 * 2**20, "bytes in a network, unzipped and with its external data")
 NODES = Limit(20_000, "nodes")
-NEURONS = Limit(2_000_000, "neurons")
+NEURONS = Limit(8_000_000, "neurons")
 TENSOR_ELEMENTS = Limit(4_000_000, "elements in a computed tensor")
-WEIGHTS = Limit(50_000_000, "weights, with convolutions unrolled")
-HELD_NUMBERS = Limit(200_000_000, "numbers held at once while importing")
+WEIGHTS = Limit(150_000_000, "weights and entries of windows")
+MULTIPLICATIONS = Limit(5_000_000_000, "multiplications in convolutions")
+HELD_NUMBERS = Limit(400_000_000, "numbers held at once while importing")

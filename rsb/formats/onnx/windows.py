@@ -6,11 +6,14 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from ..convolution import PADDING
 from .activations import ABSENT, maximum
 from .limits import TENSOR_ELEMENTS, WEIGHTS
 from .node import Node, Operator
 from .refusal import Refusal
-from .tensor import Computed, Value, as_weights
+from .tensor import Computed, Value, as_weights, stack
+
+_FEWEST_SHARING_FILTERS = 8
 
 
 @dataclass(frozen=True)
@@ -167,13 +170,37 @@ def _filtered(node: Node, tensor: Computed, taps: np.ndarray, factors: np.ndarra
     sums = tensor.weighted_sums(
         positions.reshape(*positions.shape[:-2], -1), factors.reshape(*factors.shape[:-2], -1), node.builder.deadline
     ).reshape((batch, groups * count, *shape))
-    return sums + node.constant(2).reshape(groups * count, *[1] * len(shape)) if node.has_input(2) else sums
+    return _with_bias(node, sums)
+
+
+def _stays_an_operator(node: Node, tensor: Computed, filters: np.ndarray, axes: Sequence[_Axis]) -> bool:
+    """With many small groups, the unrolled form is no larger than the operator's table."""
+    node.builder.expect_unrolled(tensor.shape[0] * filters.size * math.prod(axis.windows for axis in axes))
+    groups, count = filters.shape[:2]
+    return not node.builder.unrolls and tensor.weight.nnz > 0 and (groups == 1 or count >= _FEWEST_SHARING_FILTERS)
+
+
+def _convolved(node: Node, tensor: Computed, taps: np.ndarray, filters: np.ndarray, shape: Sequence[int]) -> Value:
+    """`taps` is [window, tap], with PADDING where a tap reads nothing."""
+    batch, (groups, count, depth, *_) = tensor.shape[0], filters.shape
+    tensor, planes = node.builder.plain(tensor), tensor.positions().reshape(batch, groups, depth, -1)
+    parts = (tensor.take(planes[:, group]) for group in range(groups))
+    sums = stack([node.builder.convolve(part, taps, own) for part, own in zip(parts, filters, strict=True)])
+    return _with_bias(node, sums.take(sums.positions().transpose(1, 0, 3, 2)).reshape((batch, groups * count, *shape)))
+
+
+def _with_bias(node: Node, sums: Computed) -> Value:
+    return sums + node.constant(2).reshape(sums.shape[1], *[1] * (sums.ndim - 2)) if node.has_input(2) else sums
 
 
 def _conv(node: Node) -> Value:
     tensor, filters = _read_filters(node, is_transposed=False)
     (batch, _, *lengths), (groups, count, depth, *kernel) = tensor.shape, filters.shape
-    windows = _slide(_read_axes(node, lengths, kernel, ceil_mode=False), batch * groups * count, depth)
+    axes = _read_axes(node, lengths, kernel, ceil_mode=False)
+    if _stays_an_operator(node, tensor, filters, axes):
+        windows = _slide(axes, batch, depth)
+        return _convolved(node, tensor, np.where(windows.inside, windows.positions, PADDING), filters, windows.shape)
+    windows = _slide(axes, batch * groups * count, depth)
     factors = filters.reshape(groups, count, 1, depth, -1) * windows.inside[:, None]
     return _filtered(node, tensor, windows.positions, factors, windows.shape)
 
@@ -182,9 +209,16 @@ def _conv_transpose(node: Node) -> Value:
     tensor, filters = _read_filters(node, is_transposed=True)
     (batch, _, *lengths), (groups, count, depth, *kernel) = tensor.shape, filters.shape
     axes = _read_transposed_axes(node, lengths, kernel)
+    shape = [axis.windows for axis in axes]
+    if _stays_an_operator(node, tensor, filters, axes):
+        positions, taps, counts = _spread(axes, batch, depth)
+        WEIGHTS.check_shape((len(taps), *kernel))
+        table = np.full((len(taps), math.prod(kernel)), PADDING)
+        table[np.nonzero(counts)[0], taps[counts]] = positions[counts]
+        return _convolved(node, tensor, table, filters, shape)
     positions, taps, counts = _spread(axes, batch * groups * count, depth)
     factors = filters.reshape(groups, count, depth, -1)[..., taps].swapaxes(2, 3) * counts[:, None]
-    return _filtered(node, tensor, positions, factors, [axis.windows for axis in axes])
+    return _filtered(node, tensor, positions, factors, shape)
 
 
 def _pool_windows(node: Node, tensor: Computed) -> tuple[_Windows, np.ndarray]:

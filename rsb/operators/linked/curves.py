@@ -63,7 +63,7 @@ def _hard_swish(z: float) -> tuple[float, float]:
 CURVES = (
     Curve("exp", lambda z: (math.exp(z), math.exp(z)), is_never_negative=True),
     Curve("log", lambda z: (math.log(z), 1 / z), narrowest=_STEEP),
-    Curve("sqrt", lambda z: (math.sqrt(z), 0.5 / math.sqrt(z)), is_never_negative=True, narrowest=_STEEP),
+    Curve("sqrt", lambda z: (math.sqrt(z), 0.5 / math.sqrt(abs(z))), is_never_negative=True, narrowest=_STEEP),
     Curve("rsqrt", lambda z: (1 / math.sqrt(z), -0.5 / math.sqrt(z) / z), is_never_negative=True, narrowest=_STEEP),
     Curve("reciprocal", lambda z: (1 / z, -1 / z / z), has_pole=True, narrowest=_STEEP),
     Curve("cube", lambda z: (z * z * z, 3 * z * z), (0.0,), narrowest=1e-5),

@@ -17,6 +17,7 @@ NeuronMask = Literal["unstable", "branched"]
 EdgeWeights = Literal["magnitude", "equal", "signed"]
 
 RAW_FEATURES = ("lower", "upper", "bias", "mask")
+MOST_EDGES = 50_000_000
 RAW_LIMIT = 1e4
 
 _connections: WeakKeyDictionary[Network, sparse.csr_array] = WeakKeyDictionary()
@@ -99,7 +100,9 @@ def raw_features(relaxation: Relaxation, intervals: np.ndarray, mask: NeuronMask
 def connections_of(network: Network) -> sparse.csr_array:
     if network not in _connections:
         count = sum(network.output.weight.shape)
-        weights = (affine.weight for affine in (*network.layers, network.output))
+        if sum(layer.weight.nnz for layer in network.layers) > MOST_EDGES:
+            raise InputError(f"the network is too large for a graph: it has over {MOST_EDGES:,} edges")
+        weights = (affine.weight.tocsr() for affine in (*network.layers, network.output))
         rows = [sparse.csr_array((w.data, w.indices, w.indptr), (w.shape[0], count)) for w in weights]
         stacked = sparse.vstack([sparse.csr_array((network.input_size, count)), *rows], "csr", np.float32)
         _connections[network] = stacked

@@ -32,7 +32,7 @@ class Address(NamedTuple):
 
 def address_of(direct: Direct, *arguments: Any) -> Address:
     """Of the form that takes such arguments as these."""
-    kernel, signature = direct._kernel, tuple(map(typeof, arguments))
+    kernel, signature = direct.kernel, tuple(map(typeof, arguments))
     kernel.compile(signature)
     compiled = kernel.overloads[signature]
     place = compiled.library.get_pointer_to_function(compiled.fndesc.llvm_func_name)

@@ -1,0 +1,54 @@
+"""The Euclidean length of each layer's rounding errors.
+
+Bounded row by row, an error grows by the sum of a row's magnitudes in every layer, and after ten wide convolutions it
+says nothing. Its length grows only by each layer's spectral norm, which is about ten times smaller.
+"""
+
+import numpy as np
+from scipy.sparse import csr_array
+
+from rsb.compiled import CALL, PRODUCT, spend
+from rsb.formats import Affine, Convolution
+
+_NEGLIGIBLE = 1e-9  # no spectral norm is worth computing for errors below this
+_SLACK = 1.001
+
+
+class ErrorNorms:
+    """The variables come in parts, of which each layer adds one. `lengths` bounds the errors in each."""
+
+    def __init__(self) -> None:
+        self._firsts, self._lengths = [0], [0.0]
+
+    def add(self, first: int, errors: np.ndarray, length: float) -> None:
+        """A part from the variable `first` on, given a bound on each of its errors and one on their length."""
+        self._firsts.append(first)
+        self._lengths.append(min(length, _length(errors)))
+
+    def passed_on(self, affine: Affine, errors: np.ndarray, own: np.ndarray) -> tuple[np.ndarray, float]:
+        """Better bounds on the errors that the variables leave in the rows, and one on their length with the `own`."""
+        spend(CALL, 10)
+        if not errors.max(initial=0) > _NEGLIGIBLE:
+            return errors, _length(errors + own)
+        part = np.searchsorted(self._firsts, affine.weight.indices, "right") - 1
+        lengths = np.array(self._lengths)
+        if isinstance(affine, Convolution):
+            incoming, weight = _length(lengths[np.unique(part)]), affine.weight
+            by_row = np.tile(np.linalg.norm(weight.data, axis=0), len(weight.sources)) * weight.repeats**0.5 * incoming
+            length = weight.gain * incoming
+            spend(PRODUCT, weight.data.size * min(weight.data.shape))
+        else:
+            by_row, length = np.zeros(len(errors)), 0.0
+            for one in np.flatnonzero(np.bincount(part)):
+                weight = affine.weight
+                piece = csr_array((np.abs(weight.data) * (part == one), weight.indices, weight.indptr), weight.shape)
+                by_row += np.sqrt(piece.power(2).sum(axis=1)) * lengths[one]
+                length += np.sqrt(piece.sum(axis=0).max() * piece.sum(axis=1).max()) * lengths[one]
+                spend(CALL, 60)
+        errors = np.minimum(errors, _SLACK * by_row)
+        return errors, min(_SLACK * length + _length(own), _length(errors + own))
+
+
+def _length(errors: np.ndarray) -> float:
+    largest = errors.max(initial=0)  # their squares could underflow
+    return float(_SLACK * largest * np.linalg.norm(errors / largest)) if largest else 0.0

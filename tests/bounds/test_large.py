@@ -1,0 +1,153 @@
+"""Networks that keep their convolutions as operators. The threshold is lowered, so that small ones do."""
+
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+import rsb
+from onnx_graphs import Graph, ints
+from rsb.bounds import Effort, Relaxation
+from rsb.bounds.large import forecast_blocks
+from rsb.formats import Convolution, Goal
+from rsb.formats.onnx import read_network
+from rsb.search import RootBounds
+from rsb.search.neuron_problem import NeuronProblem
+from rsb.strategies.features.graph import connections_of
+from rsb.support import NEVER, InputError
+from tiny import case_of
+
+
+def residual(graph):
+    first = graph.Relu(graph.Conv("x", (9, 2, 3, 3), (9,), pads=[1] * 4))
+    branch = graph.Conv(graph.Relu(graph.Conv(first, (5, 9, 3, 3), strides=[2, 2], pads=[1] * 4)), (4, 5, 1, 1), (4,))
+    return graph.Relu(graph.Add(branch, graph.Conv(first, (4, 9, 2, 2), strides=[2, 2])))
+
+
+def pooled(graph):
+    first = graph.MaxPool(graph.Relu(graph.Conv("x", (3, 2, 2, 3), dilations=[2, 1])), kernel_shape=[2, 2])
+    return graph.Tanh(graph.Conv(graph.Pad(first, ints(0, 0, 0, 0, 0, 0, 1, 1)), (4, 3, 2, 2), (4,)))
+
+
+def enlarged(graph):
+    first = graph.Relu(graph.ConvTranspose("x", (2, 2, 3, 3), (2,), strides=[2, 2], pads=[1, 0, 0, 1]))
+    twice = graph.Resize(first, "", [1.0, 1.0, 2.0, 1.0])
+    grouped = graph.Relu(graph.Conv(twice, (16, 1, 3, 3), group=2, strides=[8, 4]))
+    return graph.Conv(grouped, (4, 16, 1, 1))
+
+
+each_kind = pytest.mark.parametrize("kind", [residual, pooled, enlarged])
+
+
+def model_of(kind):
+    graph = Graph((1, 2, 6, 6))
+    graph.Gemm(graph.Flatten(kind(graph)), (36, 3), alpha=0.1)
+    return graph.model()
+
+
+@pytest.fixture
+def as_operators(monkeypatch):
+    monkeypatch.setattr("rsb.formats.onnx.arithmetic._FEWEST_WEIGHTS_OF_AN_OPERATOR", 1)
+    monkeypatch.setattr("rsb.bounds.folding._LEAST_WORK_OF_A_SWEEP", 0)
+    monkeypatch.setattr("rsb.bounds.expressions._FEWEST_BLOCKS_TO_COMPACT", 0)
+
+    def read(model):
+        with monkeypatch.context() as patch:
+            patch.setattr("rsb.formats.onnx.builder.MOST_UNROLLED", 0)
+            network = read_network(model)
+        assert network.is_large
+        return network
+
+    return read
+
+
+def points(count, radius=0.2):
+    return np.random.default_rng(0).uniform(-2 * radius, 2 * radius, (count, 72)).clip(-radius, radius)
+
+
+@each_kind
+def test_the_operators_are_their_unrolled_matrices_and_have_no_larger_gain(kind, as_operators):
+    network, unrolled = as_operators(model_of(kind)), read_network(model_of(kind))
+    np.testing.assert_allclose(network.evaluate(points(5)), unrolled.evaluate(points(5)), rtol=1e-10)
+    assert connections_of(network).shape == (sum(network.output.weight.shape),) * 2
+    for layer in network.layers:
+        if isinstance(layer, Convolution):
+            matrix = layer.weight.tocsr().toarray()
+            np.testing.assert_allclose(layer.weight @ np.eye(matrix.shape[1]), matrix, atol=1e-12)
+            assert layer.weight.gain / 8 < np.linalg.norm(matrix, 2) <= layer.weight.gain
+
+
+@each_kind
+@pytest.mark.parametrize("density", [1e9, 0], ids=["folded", "in layers"])
+@pytest.mark.parametrize("effort", [Effort(0), Effort(20), Effort(10, 4)], ids=["plain", "optimised", "branched"])
+def test_root_bounds_hold_every_sample_and_are_about_those_of_the_unrolled_network(
+    kind, density, effort, as_operators, monkeypatch
+):
+    monkeypatch.setattr("rsb.bounds.relaxation._MOST_DENSITY", density)
+    cases = [case_of(read(model_of(kind)), [1, -1, 1], 0, -0.2, 0.2) for read in (as_operators, read_network)]
+    ours, unrolled = (Relaxation(case.network, case.region, effort) for case in cases)
+    assert ours.keeps_layers == (not density)
+    variables = ours.network.variables(points(500))
+    for layer, (lower, upper) in zip(ours.network.layers, map(np.transpose, ours.intervals), strict=True):
+        z = layer.weight @ variables[: layer.weight.shape[1]] + layer.bias[:, None]
+        assert ((lower <= z.min(axis=1)) & (z.max(axis=1) <= upper)).all()
+    gaps = [
+        -NeuronProblem(case, relaxation, case.region.goals[0]).root().bound
+        for case, relaxation in zip(cases, (ours, unrolled), strict=True)
+    ]
+    assert 0 < gaps[0] < 1.1 * gaps[1]
+
+
+@each_kind
+def test_the_attack_and_the_search_give_the_unrolled_networks_verdicts(kind, monkeypatch):
+    model = model_of(kind)
+    values = read_network(model).evaluate(points(2000, 0.01))[:, 0]
+    limits = values.min(), values.min() - 5 * np.ptp(values)
+    monkeypatch.setattr("rsb.formats.onnx.builder.MOST_UNROLLED", 0)
+    verdicts = [rsb.verify_box(model, -0.01, 0.01, [([1, 0, 0], limit)], max_work=1e10).verdict for limit in limits]
+    assert verdicts == ["sat", "unsat"]
+
+
+def test_rounding_errors_stay_small_through_many_wide_convolutions(as_operators):
+    graph, value = Graph((1, 32, 4, 4)), "x"
+    for _ in range(16):
+        filters = graph.random.standard_normal((32, 32, 3, 3)).astype(np.float32) / 12
+        value = graph.Relu(graph.Conv(value, filters, pads=[1] * 4))
+    network, point = as_operators(graph.model()), np.random.default_rng(0).standard_normal(512)
+    case = case_of(network, np.ones(512), 0, point, point + 1e-12)
+    lower, upper = Relaxation(case.network, case.region, Effort(0)).outputs.T
+    exact = network.evaluate(point[None])[0]
+    assert ((lower <= exact) & (exact <= upper)).all()
+    assert (upper - lower).max() < 0.02  # row by row, the bound would be in the thousands
+
+
+def test_only_what_a_goal_reads_is_bounded(as_operators):
+    graph = Graph((1, 2, 12, 12))
+    graph.Conv(graph.Relu(graph.Conv("x", (4, 2, 3, 3))), (1, 4, 3, 3))
+    case = case_of(as_operators(graph.model()), np.eye(64)[0], 0)
+    assert [len(layer.bias) for layer in case.network.layers] == [36, 36, 1]
+
+
+def test_many_goals_are_left_open_as_they_would_be_one_by_one(monkeypatch):
+    network, random = read_network(model_of(residual)), np.random.default_rng(0)
+    case, rows = case_of(network, [1, 0, 0], 0, -0.05, 0.05), random.standard_normal((70, 2, 3))
+    limits = rows @ network.evaluate(np.zeros((1, 72)))[0] - random.uniform(0, 8, (70, 2))
+    goals = tuple(Goal(*pair, np.zeros(2, bool)) for pair in zip(rows, limits, strict=True))
+    case = replace(case, region=replace(case.region, goals=goals))
+    together = RootBounds(case, NEVER, 1)
+    monkeypatch.setattr("rsb.search.root._MANY_GOALS", 100)
+    assert together.goals == RootBounds(case, NEVER, 1).goals
+    assert 0 < len(together.goals) <= len(together.relaxation.not_excluded(goals, NEVER)) < 60
+
+
+def test_a_folded_form_that_is_too_large_is_foreseen_and_refused_before_it_is_made(as_operators, monkeypatch):
+    graph = Graph((1, 4, 16, 16))
+    graph.ReduceSum(graph.Conv(graph.Relu(graph.Conv("x", (8, 4, 3, 3))), (16, 8, 3, 3)))
+    case = case_of(as_operators(graph.model()), [1], 0)
+    assert forecast_blocks(case.network, np.arange(1024)) == pytest.approx(144 * 4 * 25, rel=0.4)
+    monkeypatch.setattr("rsb.bounds.relaxation.MAX_BLOCKS", 10_000)
+    assert Relaxation(case.network, case.region, Effort(0)).keeps_layers
+    monkeypatch.setattr("rsb.bounds.relaxation._MOST_WEIGHTS_IN_LAYERS", 10_000)
+    monkeypatch.setattr("rsb.bounds.relaxation.Expressions", None)
+    with pytest.raises(InputError, match="too large on this box: its folded form passes 67,108,864 weights"):
+        Relaxation(case.network, case.region, Effort(0))
