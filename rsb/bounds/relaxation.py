@@ -19,7 +19,7 @@ from .row_bounds import Effort
 
 _THINNER = 0.25  # the kept rows change in every pass, and most folded ones do not
 _MOST_WEIGHTS_IN_LAYERS = 2 * MOST_KEPT_BLOCKS * WIDTH  # unrolled; about half of the neurons are dead
-_MOST_DENSITY = 1.5  # folded weights for each unrolled one; past it, the layers are kept
+_MOST_DENSITY = 0.6  # folded weights for each unrolled one; past it, the layers are kept
 _GOALS_AT_ONCE = 64
 
 

@@ -4,18 +4,19 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+from scipy.sparse import csr_array
 
 import rsb
 from onnx_graphs import Graph, ints
 from rsb.bounds import Effort, Relaxation
 from rsb.bounds.large import forecast_blocks
-from rsb.formats import Convolution, Goal
+from rsb.formats import Affine, Convolution, Goal, Layer
 from rsb.formats.onnx import read_network
 from rsb.search import RootBounds
 from rsb.search.neuron_problem import NeuronProblem
 from rsb.strategies.features.graph import connections_of
 from rsb.support import NEVER, InputError
-from tiny import case_of
+from tiny import Tiny, case_of
 
 
 def residual(graph):
@@ -98,13 +99,33 @@ def test_root_bounds_hold_every_sample_and_are_about_those_of_the_unrolled_netwo
     assert 0 < gaps[0] < 1.1 * gaps[1]
 
 
+@pytest.mark.parametrize("threads", [1, 2])
+def test_ends_that_climb_together_are_true_and_as_tight_as_those_that_climb_alone(threads, monkeypatch):
+    monkeypatch.setattr("rsb.bounds.folding._LEAST_WORK_OF_A_SWEEP", 0)
+    alone = Tiny.random(0, (2, 20, 20, 20, 1)).network()
+    last = alone.output.weight.shape[1]
+    named = Layer(csr_array((1, last)), np.zeros(1), "identity")  # any linked layer allows sweeps
+    together = replace(alone, layers=(*alone.layers, named), output=Affine(csr_array((1, last + 1)), np.zeros(1)))
+    grid, third = np.stack(np.meshgrid(*[np.linspace(-1, 1, 200)] * 2), -1).reshape(-1, 2), alone.layers[2]
+    z, widths = third.weight @ alone.variables(grid)[:42] + third.bias[:, None], []
+    for effort in Effort(0), Effort(20), Effort(10, 16):
+        ends = [
+            Relaxation(one, case_of(alone, [1], 0).region, effort, threads=threads).intervals[2]
+            for one in (together, alone)
+        ]
+        assert ((ends[0][:, 0] <= z.min(axis=1)) & (z.max(axis=1) <= ends[0][:, 1])).all()
+        widths.append([np.minimum(-one[:, 0], one[:, 1]).clip(0).sum() for one in ends])
+    assert widths[0][0] > widths[1][0] > widths[2][0]
+    assert all(ours < 1.1 * theirs for ours, theirs in widths)
+
+
 @each_kind
 def test_the_attack_and_the_search_give_the_unrolled_networks_verdicts(kind, monkeypatch):
-    model = model_of(kind)
-    values = read_network(model).evaluate(points(2000, 0.01))[:, 0]
-    limits = values.min(), values.min() - 5 * np.ptp(values)
+    model, centre = model_of(kind), np.random.default_rng(1).standard_normal(72)
+    values = read_network(model).evaluate(centre + points(2000, 0.01))[:, 0]
+    box, limits = (centre - 0.01, centre + 0.01), (values.min(), values.min() - 2 * np.ptp(values))
     monkeypatch.setattr("rsb.formats.onnx.builder.MOST_UNROLLED", 0)
-    verdicts = [rsb.verify_box(model, -0.01, 0.01, [([1, 0, 0], limit)], max_work=1e10).verdict for limit in limits]
+    verdicts = [rsb.verify_box(model, *box, [([1, 0, 0], limit)], max_work=1e10).verdict for limit in limits]
     assert verdicts == ["sat", "unsat"]
 
 
