@@ -5,6 +5,8 @@ from typing import Any
 
 import numpy as np
 
+from rsb.support import NEVER, Deadline
+
 from .circuit import Gate, needed_for
 from .intervals import FUNCTIONS
 from .model import BOOLEAN, INT, LARGEST_INTEGER, REAL
@@ -29,8 +31,8 @@ class Undecidable(Exception):
 class Plan:
     """Gives `outputs` from the gates that are `given`. Any other choice is made in all ways, in the rows' order."""
 
-    def __init__(self, outputs: Sequence[Gate], given: Sequence[Gate]) -> None:
-        self._outputs, known = outputs, set(given)
+    def __init__(self, outputs: Sequence[Gate], given: Sequence[Gate], deadline: Deadline = NEVER) -> None:
+        self._outputs, self._deadline, known = outputs, deadline, set(given)
         self._order = [gate for gate in needed_for(outputs, known) if gate not in known]
         last_reader = {argument: gate for gate in self._order for argument in gate.arguments}
         self._spent: dict[Gate, list[Gate]] = {}
@@ -46,6 +48,7 @@ class Plan:
         """Batches of at most ROWS: which given row each came from, and the outputs."""
         waiting: list[Iterator[tuple[int, np.ndarray, Values]]] = [iter([(0, np.arange(rows), dict(given))])]
         while waiting:
+            self._deadline.check()
             if (batch := next(waiting[-1], None)) is None:
                 waiting.pop()
                 continue
@@ -54,6 +57,7 @@ class Plan:
                 if (gate := self._order[place]).operator == "choice":
                     waiting.append(_branched(gate, place, origin, values))
                     break
+                self._deadline.check()
                 with np.errstate(all="ignore"):
                     values[gate] = self._value(gate, values, len(origin))
                 for spent in self._spent.get(gate, ()):
@@ -73,7 +77,8 @@ class Plan:
         if gate.operator == "net":
             *inputs, used = (np.broadcast_to(argument, rows) for argument in arguments)
             (network, output), value = gate.value, np.full(rows, np.clip(0.0, *gate.ends))
-            value[used] = network.evaluate(np.column_stack([one[used] for one in inputs]), output, gate.kind == INT)
+            fed = np.column_stack([one[used] for one in inputs])
+            value[used] = network.evaluate(fed, output, gate.kind == INT, self._deadline)
             if np.isnan(value).any():
                 raise Undecidable(f"{network.path.name} can give a value that is not finite")
         else:
@@ -93,10 +98,16 @@ def _branched(choice: Gate, place: int, origin: np.ndarray, values: Values) -> I
     is_made = np.broadcast_to(values[choice.arguments[0]], len(origin))
     if is_made.any() and (choice.kind == REAL or high - low > 1e12):
         raise Undecidable("a choice has too many values to list")
-    counts = np.where(is_made, int(min(high - low, 1e12)) + 1, 1)
+    for rows, ranks in spread(np.where(is_made, int(min(high - low, 1e12)) + 1, 1)):
+        taken = {gate: value[rows] if np.ndim(value) else value for gate, value in values.items()}
+        yield place + 1, origin[rows], taken | {choice: low + ranks}
+
+
+def spread(counts: np.ndarray) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+    """Each row as often as its count says, with the rank of each copy, in batches of at most ROWS."""
     ends = counts.cumsum()
+    starts = ends - counts
     for first in range(0, int(ends[-1]), ROWS):
         places = np.arange(first, min(first + ROWS, ends[-1]))
         rows = np.searchsorted(ends, places, "right")
-        taken = {gate: value[rows] if np.ndim(value) else value for gate, value in values.items()}
-        yield place + 1, origin[rows], taken | {choice: low + (places - (ends - counts)[rows])}
+        yield rows, places - starts[rows]

@@ -7,6 +7,8 @@ from typing import Any
 
 import numpy as np
 
+from rsb.support import NEVER, Deadline
+
 from .intervals import EITHER, EVERYTHING, Interval, interval_of, is_point
 from .model import BOOLEAN, ENUM, INT, REAL, Value
 from .networks import LeafNetwork
@@ -31,7 +33,8 @@ class Gate:
 
 
 class Circuit:
-    def __init__(self, enumerations: list[str], as_run: bool = False) -> None:
+    def __init__(self, enumerations: list[str], as_run: bool = False, deadline: Deadline = NEVER) -> None:
+        self._deadline = deadline
         self._as_run = as_run  # a network's range must hold for onnxruntime, and not only in exact arithmetic
         self.enumerations, self._codes = enumerations, {name: code for code, name in enumerate(enumerations)}
         self._gates: dict[object, Gate] = {}
@@ -98,6 +101,7 @@ class Circuit:
         )
 
     def _gate(self, operator: str, kind: str, arguments: tuple[Gate, ...], value: Any, ends: Interval) -> Gate:
+        self._deadline.check()
         key = operator, kind, arguments, value
         if key not in self._gates:
             self._gates[key] = Gate(

@@ -1,6 +1,7 @@
 """`rsb tree`."""
 
 import argparse
+import time
 from pathlib import Path
 
 from rsb.support import positive_number, whole_number
@@ -61,6 +62,7 @@ def _setting(text: str) -> tuple[str, str]:
 
 
 def _run(flags: argparse.Namespace) -> None:
+    flags.start = time.perf_counter()
     from . import commands
 
     getattr(commands, flags.tree_command)(flags)

@@ -3,6 +3,8 @@
 import argparse
 import json
 import sys
+import time
+from importlib import import_module
 from pathlib import Path
 
 from rsb.formats.onnx import read_model
@@ -12,18 +14,18 @@ from .api import Tree
 from .export import program_of, program_text
 from .language import read_tree
 from .model import Model
-from .runtime import Fault, as_line, play, read_script, show
+from .runtime import FOR_EVER, Fault, as_line, play, read_trace, script_of, show
 from .saved import read_saved
 
 
 def run(flags: argparse.Namespace) -> None:
     model = _model(flags)
     try:
-        script = read_script(flags.replay, flags.specification) if flags.replay else None
+        trace = read_trace(flags.replay, flags.specification) if flags.replay else None
     except Fault as fault:
         raise InputError(str(fault)) from None
     try:
-        show(play(program_of(model), flags.ticks, flags.seed, script), flags.json)
+        show(play(program_of(model), flags.ticks, flags.seed, script_of(trace) if trace else None), flags.json, trace)
     except Fault as fault:
         raise InputError(f"{model.path}, {fault}") from None
 
@@ -31,7 +33,7 @@ def run(flags: argparse.Namespace) -> None:
 def verify(flags: argparse.Namespace) -> None:
     from .checking import verify_model  # the runner should not wait for the verifier
 
-    verdicts = verify_model(_model(flags), flags.method, flags.timeout)
+    verdicts = verify_model(_model(flags), flags.method, _time_left(flags))
     if flags.json:
         print(json.dumps(verdicts))
         return
@@ -48,7 +50,7 @@ def verify(flags: argparse.Namespace) -> None:
         for record in trace.get("ticks", []):
             print(f"     {as_line(record)}" if "nodes" in record else f"     tick {record['tick']} fails")
         if "repeats_from" in trace:
-            print(f"     and so on from tick {trace['repeats_from']}, for ever")
+            print(f"     {FOR_EVER.format(trace['repeats_from'])}")
 
 
 def draw(flags: argparse.Namespace) -> None:
@@ -56,7 +58,8 @@ def draw(flags: argparse.Namespace) -> None:
     _protect_inputs(flags.out, model, *filter(None, [flags.replay]))
     tree = Tree(model)
     if flags.verify:
-        _write(flags.out, tree.draw(tree.verify(timeout=flags.timeout, method=flags.method)))
+        import_module(".checking", __package__)  # before the time that is left is read
+        _write(flags.out, tree.draw(tree.verify(timeout=_time_left(flags), method=flags.method)))
     else:
         _write(flags.out, tree.draw(read_saved(model, flags.replay) if flags.replay else ()))
 
@@ -94,6 +97,11 @@ def _write(out: Path | None, text: str) -> None:
         replace_file(out, text)
     else:
         sys.stdout.write(text)
+
+
+def _time_left(flags: argparse.Namespace) -> float:
+    """Loading the program and reading the file count too."""
+    return max(flags.timeout - (time.perf_counter() - flags.start), 1e-9)
 
 
 def _model(flags: argparse.Namespace) -> Model:

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from functools import reduce
 
-from rsb.support import InputError
+from rsb.support import NEVER, Deadline, InputError
 
 from .circuit import Circuit, Gate
 from .language import Mistake
@@ -23,8 +23,8 @@ class Step:
 class Machine:
     """Its states are the model's slots, and then what composites and decorators remember."""
 
-    def __init__(self, model: Model, lazy_networks: bool = False) -> None:
-        self.model, self.circuit = model, Circuit(model.enumerations, as_run=lazy_networks)
+    def __init__(self, model: Model, lazy_networks: bool = False, deadline: Deadline = NEVER) -> None:
+        self.model, self.circuit = model, Circuit(model.enumerations, as_run=lazy_networks, deadline=deadline)
         circuit, self.slots = self.circuit, model.slots
         start = Lowering(circuit, {}, lazy_networks)
         for write in model.start:

@@ -9,7 +9,7 @@ from scipy.special import expit
 
 from rsb.formats import Affine, Layer, Network
 from rsb.formats.onnx import read_model, read_network
-from rsb.support import NEVER, InputError
+from rsb.support import NEVER, Deadline, InputError
 
 from . import runtime
 from .rounding import rounds_as_imported
@@ -81,7 +81,7 @@ class LeafNetwork:
             return False
         return rounds_as_imported(read_model(self.path, NEVER).graph, network.softmax)
 
-    def evaluate(self, inputs: np.ndarray, output: int | None, whole: bool) -> np.ndarray:
+    def evaluate(self, inputs: np.ndarray, output: int | None, whole: bool, deadline: Deadline = NEVER) -> np.ndarray:
         """For each row, the class or one output, exactly as the runner gets it. NaN where that is not finite.
 
         A batch rounds differently from the runner's single row, so it settles only the rows in which no rounding
@@ -92,10 +92,11 @@ class LeafNetwork:
             if whole and self._blocks and not (output is not None and getattr(self.imported, "softmax", False)):
                 step = max(_NUMBERS_AT_ONCE // sum(len(block.bias) for block in self._blocks), 64)
                 for first in range(0, len(inputs), step):
+                    deadline.check()
                     found[first : first + step] = _settled(*self._batch(inputs[first : first + step]), output)
             if len(unsettled := np.flatnonzero(np.isnan(found))):
                 rows, back = np.unique(inputs[unsettled], axis=0, return_inverse=True)
-                scores = self._singly(rows)
+                scores = self._singly(rows, deadline)
                 picked = (
                     scores.argmax(1) if output is None else np.trunc(scores[:, output]) if whole else scores[:, output]
                 )
@@ -113,10 +114,13 @@ class LeafNetwork:
         low, high = affine_ends(network.output, lower, upper)
         return (float(low[output]), float(high[output])) if np.abs([*lower, *upper]).max() < 1e30 else (-np.inf, np.inf)
 
-    def _singly(self, rows: np.ndarray) -> np.ndarray:
+    def _singly(self, rows: np.ndarray, deadline: Deadline) -> np.ndarray:
         (name, shape, dtype), run = self.runtime.feed, self.runtime.session.run
         names = [output.name for output in self.runtime.session.get_outputs()]
-        results = [run(names, {name: row}) for row in rows.astype(dtype).reshape(-1, *shape)]
+        results = []
+        for row in rows.astype(dtype).reshape(-1, *shape):
+            deadline.check()
+            results.append(run(names, {name: row}))
         return np.hstack([np.array(part, float).reshape(len(rows), -1) for part in zip(*results, strict=True)])
 
     @cached_property

@@ -16,6 +16,7 @@ import py_trees
 from py_trees.common import Status
 
 TRACE_FORMAT = 1
+FOR_EVER = "and so on from tick {}, for ever"
 
 
 class Fault(Exception):
@@ -190,7 +191,7 @@ def as_line(record: dict[str, Any]) -> str:
     return f"tick {record['tick']}: {nodes} | {variables}" if record["tick"] else f"start: {variables}"
 
 
-def read_script(path: Path, specification: int | None) -> list[list[Any]]:
+def read_trace(path: Path, specification: int | None) -> dict[str, Any]:
     """From a trace, or from the JSON of `rsb tree verify`."""
     try:
         trace = json.loads(path.read_bytes())
@@ -201,12 +202,15 @@ def read_script(path: Path, specification: int | None) -> list[list[Any]]:
             if not traces:
                 raise Fault(f"{path}: holds no trace{f' for specification {specification}' if specification else ''}")
             trace = traces[0]
-        script = [tick["choices"] for tick in trace["ticks"]]
-        if trace["format"] == TRACE_FORMAT and all(isinstance(choices, list) for choices in script):
-            return script
+        if trace["format"] == TRACE_FORMAT and all(isinstance(choices, list) for choices in script_of(trace)):
+            return trace
     except (ValueError, KeyError, TypeError, RecursionError):
         pass
     raise Fault(f"{path}: not a trace of format {TRACE_FORMAT}")
+
+
+def script_of(trace: dict[str, Any]) -> list[list[Any]]:
+    return [tick["choices"] for tick in trace["ticks"]]
 
 
 def main(program: Program) -> None:
@@ -218,15 +222,24 @@ def main(program: Program) -> None:
     parser.add_argument("--json", action="store_true")
     flags = parser.parse_args()
     try:
-        script = read_script(flags.replay, flags.specification) if flags.replay else None
-        show(play(program, flags.ticks, flags.seed, script), flags.json)
+        trace = read_trace(flags.replay, flags.specification) if flags.replay else None
+        show(play(program, flags.ticks, flags.seed, script_of(trace) if trace else None), flags.json, trace)
     except Exception as error:  # onnxruntime's errors share no narrower base
         sys.exit(f"{parser.prog}: {error}")
 
 
-def show(records: Iterator[dict[str, Any]], as_json: bool) -> None:
-    if as_json:
-        print(json.dumps({"format": TRACE_FORMAT, "ticks": list(records)}))
-    else:
-        for record in records:
+def show(records: Iterator[dict[str, Any]], as_json: bool, replayed: dict[str, Any] | None = None) -> None:
+    """A trace's loop is shown only if the run is still that of the trace."""
+    ticks = []
+    for record in records:
+        if as_json or replayed:
+            ticks.append(record)
+        if not as_json:
             print(as_line(record))
+    loop = replayed.get("repeats_from") if replayed and replayed["ticks"] == ticks else None
+    if loop not in range(1, len(ticks)):
+        loop = None
+    if as_json:
+        print(json.dumps({"format": TRACE_FORMAT, "ticks": ticks} | ({"repeats_from": loop} if loop else {})))
+    elif loop:
+        print(FOR_EVER.format(loop))

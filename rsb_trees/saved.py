@@ -9,7 +9,7 @@ from rsb.support import InputError
 from .export import program_of
 from .model import Model
 from .results import Result, Trace, results_from, trace_from
-from .runtime import TRACE_FORMAT, Fault, Program, play
+from .runtime import TRACE_FORMAT, Fault, Program, play, script_of
 
 
 def read_saved(model: Model, path: Path) -> Trace | list[Result]:
@@ -35,7 +35,7 @@ def _is_run_of(program: Program, trace: dict[str, Any]) -> bool:
         raise ValueError
     if "repeats_from" in trace and trace["repeats_from"] not in range(1, len(ticks)):
         raise ValueError
-    script = [tick["choices"] for tick in ticks]
+    script = script_of(trace)
     try:
         for record in play(program, 0, 0, script):
             played.append(record)

@@ -11,6 +11,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from rsb.support import Deadline
+
 from ..batches import Undecidable
 from ..circuit import SYMBOLS, Gate, needed_for, net_ends
 from ..intervals import Interval, interval_of, is_point
@@ -62,7 +64,7 @@ def parts(box: Box, decided: Sequence[Gate], others: Sequence[Gate], contracts: 
             continue
         gate, symbols = _cause(gate, values)
         cuts = cuts | {gate: cuts.get(gate, 0) + 1}
-        cut, last = _cut(gate, symbols if cuts[gate] <= _CUTS_FOR_A_GATE else [], box, values)
+        cut, last = _cut(gate, symbols if cuts[gate] <= _CUTS_FOR_A_GATE else [], box, values, contracts.deadline)
         waiting += [(box | {cut: ends}, cuts) for ends in halves(cut, values[cut], last)[::-1]]
 
 
@@ -138,7 +140,7 @@ def _cause(gate: Gate, values: Box) -> tuple[Gate, list[Gate]]:
         gate = control
 
 
-def _cut(gate: Gate, symbols: list[Gate], box: Box, values: Box) -> tuple[Gate, float]:
+def _cut(gate: Gate, symbols: list[Gate], box: Box, values: Box, deadline: Deadline) -> tuple[Gate, float]:
     """What to cut, and the last value of its lower part."""
     if len(symbols) == 1:
         order, (symbol,) = needed_for([gate]), symbols
@@ -146,6 +148,7 @@ def _cut(gate: Gate, symbols: list[Gate], box: Box, values: Box) -> tuple[Gate, 
         limit = 1e300 if symbol.kind == REAL else LARGEST_INTEGER - 2
 
         def decides(last: float) -> bool:
+            deadline.check()
             found = evaluated(order, box | {symbol: (low, last)})
             return found is None or is_point(found[gate])
 

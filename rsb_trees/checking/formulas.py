@@ -1,34 +1,28 @@
-"""Temporal formulas in terms of not, and, EX, EU and EG. Their paths are made of ticks."""
+"""Temporal formulas in terms of few operators: EX, EU and EG for CTL, and until and since for LTL."""
 
+import math
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 from ..circuit import Gate
 from ..model import Expression
 
+Window = tuple[int, float]  # the least and the most ticks from this one
+_ALWAYS, _ONE_TICK = (0, math.inf), (1, 1)
+_LTL = {  # each as until or since, and whether it is the dual of that
+    "next": ("until", False), "finally": ("until", False), "until": ("until", False),
+    "globally": ("until", True), "release": ("until", True),
+    "previous": ("since", False), "once": ("since", False), "since": ("since", False),
+    "not_previous_not": ("since", True), "historically": ("since", True), "triggered": ("since", True),
+}  # fmt: skip
+
 
 @dataclass(frozen=True, eq=False)
 class Formula:
-    operator: str  # atom, true, not, and, next, until or globally; the last three on some path
+    operator: str  # atom, true, not, and; in CTL next, until or globally, on some path; in LTL until or since
     parts: tuple["Formula", ...] = ()
     atom: Gate | None = None
-
-
-def as_ctl(expression: Expression) -> Expression | None:
-    """The CTL formula that an LTL formula equals, where `always_` can simply be put before each operator."""
-    operator, temporal = expression.operator, [argument.temporal for argument in expression.arguments]
-    if not expression.temporal:
-        return expression
-    if not (
-        operator in ("and", "globally", "next")
-        or (operator == "or" and sum(temporal) == 1)
-        or (operator == "implies" and not temporal[0])
-        or (operator in ("finally", "until") and not any(temporal))
-    ):
-        return None
-    parts = [part for argument in expression.arguments if (part := as_ctl(argument))]
-    name = operator if operator in ("and", "or", "implies") else f"always_{operator}"
-    return replace(expression, operator=name, arguments=tuple(parts)) if len(parts) == len(temporal) else None
+    window: Window = _ALWAYS
 
 
 def normal_form(expression: Expression, atom: Callable[[Expression], Gate]) -> Formula:
@@ -61,7 +55,13 @@ def normal_form(expression: Expression, atom: Callable[[Expression], Gate]) -> F
             return _and(
                 _not(Formula("until", (_not(b), _and(_not(a), _not(b))))), _not(Formula("globally", (_not(b),)))
             )
-    return Formula(expression.operator.removeprefix("exists_"), tuple(parts))
+        case "exists_next" | "exists_globally" | "exists_until":
+            return Formula(expression.operator.removeprefix("exists_"), tuple(parts))
+    operator, is_dual = _LTL[name := expression.operator.removesuffix("_bounded")]
+    window = _ONE_TICK if name in ("next", "previous", "not_previous_not") else expression.value or _ALWAYS
+    *meanwhile, goal = map(_not, parts) if is_dual else parts
+    formula = Formula(operator, (*(meanwhile or [true]), goal), window=window)
+    return _not(formula) if is_dual else formula
 
 
 def _not(formula: Formula) -> Formula:

@@ -11,6 +11,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from rsb.support import Deadline
+
 from ..batches import Plan, Undecidable
 from ..circuit import Gate, needed_for
 from ..intervals import Interval, hull, is_point
@@ -18,7 +20,8 @@ from ..machine import Machine, Step
 from ..model import BOOLEAN, INT, REAL
 from .boxes import FEW_VALUES, Box, Part, evaluated, free_symbols, halves, last_where, middle, parts
 from .contracts import Contracts
-from .exploration import Script, Sighting, choices_in, outputs_of
+from .scripts import Script, choices_in, outputs_of
+from .traces import Sightings
 
 _BOXES, _STARTS = 50_000, 512
 _BOXES_BEFORE_WIDENING = 64  # with the same values of the small variables
@@ -33,7 +36,7 @@ class _Reached:
 
 
 class Regions:
-    def __init__(self, machine: Machine, watched: Sequence[Gate], contracts: Contracts) -> None:
+    def __init__(self, machine: Machine, watched: Sequence[Gate], sightings: Sightings, contracts: Contracts) -> None:
         self._machine, self._watched, self._contracts = machine, watched, contracts
         frozen = {gate for gate, slot in zip(machine.states, machine.slots, strict=False) if slot.frozen}
         self._is_wide = [
@@ -41,7 +44,7 @@ class Regions:
             for gate in machine.states
         ]
         self._random = np.random.default_rng(0)
-        self.sightings: dict[Gate, Sighting] = {}
+        self._sightings = sightings
         self.doubtful = set(watched)  # neither sighted nor ruled out
 
     def run(self) -> None:
@@ -52,24 +55,27 @@ class Regions:
         waiting = deque([(whole, list(self._watched))])
         while waiting:
             (box, watched), tried = waiting.popleft(), tried + 1
-            doubted = self._doubted(box, [gate for gate in watched if gate not in self.sightings])
+            doubted = self._doubted(box, [gate for gate in watched if gate not in self._sightings])
             if tried == 1:  # a widened box forgets how long the way to it is, and a long random run may get there
-                self.sightings |= {gate: Sighting(script) for gate in doubted if (script := self._wandered(gate))}
-            if doubted := [gate for gate in doubted if gate not in self.sightings]:
+                for gate in doubted:
+                    if script := self._wandered(gate):
+                        self._sightings.add(gate, script)
+            if doubted := [gate for gate in doubted if gate not in self._sightings]:
                 shares = {gate: (high - low) / (whole[gate][1] - whole[gate][0]) for gate, (low, high) in box.items()}
                 if any(shares.values()) and tried + len(waiting) < _STARTS:
                     cut = max(shares, key=shares.__getitem__)
                     waiting += [(box | {cut: ends}, doubted) for ends in halves(cut, box[cut], middle(cut, box[cut]))]
                 else:
                     unsettled.update(doubted)
-            self.doubtful = unsettled.union(*(gates for _, gates in waiting)) - self.sightings.keys()
+            self.doubtful = unsettled.union(*(gates for _, gates in waiting)) - self._sightings.keys()
 
     def _doubted(self, first_choices: Box, watched: list[Gate]) -> list[Gate]:
         """Those that some box makes true, but no run."""
         machine, failures, count = self._machine, dict.fromkeys(watched, 0), 0
         known: dict[tuple[Interval, ...], list[list[Interval]]] = {}
         waiting = deque(self._successors(machine.start, first_choices, None))
-        while waiting and (left := [g for g in watched if g not in self.sightings and failures[g] < _SIGHTINGS_TRIED]):
+        while waiting and (left := [g for g in watched if g not in self._sightings and failures[g] < _SIGHTINGS_TRIED]):
+            self._contracts.deadline.check()
             reached = waiting.popleft()
             if (box := self._if_new(reached, known)) is None:
                 continue
@@ -78,12 +84,12 @@ class Regions:
             for gate in left:
                 for part in parts(box, [gate], [], self._contracts):
                     if script := self._repeated(_Reached(machine.tick, part, reached), gate):
-                        self.sightings[gate] = Sighting(script)
+                        self._sightings.add(gate, script)
                     failures[gate] += 1
                     if script or failures[gate] >= _SIGHTINGS_TRIED:
                         break
             waiting += self._successors(machine.tick, box, reached)
-        return [gate for gate in watched if failures[gate] and gate not in self.sightings]
+        return [gate for gate in watched if failures[gate] and gate not in self._sightings]
 
     def _successors(self, step: Step, box: Box, before: _Reached | None) -> list[_Reached]:
         small = [gate for gate, is_wide in zip(step.following, self._is_wide, strict=True) if not is_wide]
@@ -134,11 +140,8 @@ class Regions:
         machine, runs, states = self._machine, _RUNS_FOR_A_SIGHTING, dict[Gate, np.ndarray]()
         works, scripts = np.ones(runs, bool), [Script() for _ in range(runs)]
         for step, choices in path:
-            self._contracts.deadline.check()
-            given = states | choices
-            ((_, values),) = Plan([*outputs_of(step), *([gate] if step is machine.tick else [])], [*given]).run(
-                given, runs
-            )
+            given, outputs = states | choices, [*outputs_of(step), *([gate] if step is machine.tick else [])]
+            ((_, values),) = Plan(outputs, [*given], self._contracts.deadline).run(given, runs)
             for run, script in enumerate(scripts):
                 script.append(choices_in(machine, step, values, run))
             if step is machine.tick and (hits := works & values[gate]).any():
@@ -151,7 +154,8 @@ class Regions:
         return None
 
     def _drawn(self, part: Part, symbols: list[Gate]) -> dict[Gate, np.ndarray]:
-        drawn = {}
+        drawn, deadline = {}, self._contracts.deadline
+        deadline.check()
         for symbol in symbols:
             low, high = np.clip(ends := part.values.get(symbol, symbol.ends), -1e300, 1e300)
             shares = self._random.choice([0, 1, *self._random.random(6)], _RUNS_FOR_A_SIGHTING)
@@ -159,7 +163,7 @@ class Regions:
             drawn[symbol] = (values if symbol.kind == REAL else values.round()).clip(*ends)
         for gate, example in part.examples.items():
             if len(symbols := free_symbols(gate, part.values)) == 1 and symbols[0] in drawn:
-                drawn[symbols[0]][:8] = _inverse(gate, example, symbols[0], part.values)
+                drawn[symbols[0]][:8] = _inverse(gate, example, symbols[0], part.values, deadline)
         return drawn
 
 
@@ -170,12 +174,13 @@ def _copied(gate: Gate, values: Box) -> Gate:
     return gate
 
 
-def _inverse(gate: Gate, wanted: float, symbol: Gate, values: Box) -> float:
+def _inverse(gate: Gate, wanted: float, symbol: Gate, values: Box, deadline: Deadline) -> float:
     """A value of the symbol that brings the gate near what is wanted, if the gate rises or falls with it."""
     order, ends = needed_for([gate]), values[symbol]
     box = {one: values[one] for one in order if one.operator in ("state", "choice")}
 
     def excess(value: float) -> float:
+        deadline.check()
         return (evaluated(order, box | {symbol: (value, value)}) or {gate: (wanted, wanted)})[gate][0] - wanted
 
     side = excess(ends[0])

@@ -1,59 +1,117 @@
 """From a model to a verdict on each specification."""
 
 import math
-from dataclasses import dataclass, field
-from typing import Any, Literal
+from contextlib import suppress
+from typing import Literal
 
 from threadpoolctl import threadpool_limits
 
 from rsb.support import Deadline, OutOfTime
-from rsb_trees.export import program_of
 
 from ..batches import Undecidable
-from ..circuit import Gate
 from ..machine import Machine
-from ..model import REAL, Expression, Model, Specification
-from ..runtime import TRACE_FORMAT, Fault, play
+from ..model import REAL, Model
 from .contracts import Contracts
-from .ctl import TickGraph
-from .exploration import STATE_WORDS, Exploration, Script, Sighting
-from .formulas import Formula, as_ctl, normal_form
+from .ctl import ctl_counterexample
+from .exploration import STATE_WORDS, Exploration
+from .ltl import ltl_counterexample
+from .questions import Question, invariant_of, question_of, watched_for
 from .regions import Regions
+from .scripts import Scripts
+from .ticks import TickRecorder, Ticks
+from .traces import Runner, Sightings, Verdict
 
 Method = Literal["auto", "states", "contracts"]
-Verdict = dict[str, Any]
 
 _FOR_STATES = 0.8  # of the time; contracts may decide at once what takes long to list
 _OUT_OF_TIME = "the time ran out"
 _NO_RUN = "the contracts leave a violation open, but no run was found that shows one"
 
 
-@dataclass
-class _Question:
-    """An invariant has `broken`, and a CTL formula `formula`. One with neither cannot be decided."""
-
-    specification: Specification
-    fault: Gate  # of working out the specification itself
-    broken: Gate | None = None
-    formula: Formula | None = None
-    atoms: list[Gate] = field(default_factory=list)
-
-
 def verify_model(model: Model, method: Method = "auto", timeout: float | None = None) -> list[Verdict]:
-    deadline, verdicts = Deadline(timeout), list[Verdict]()
-    machine = Machine(model, lazy_networks=True)
-    with threadpool_limits(1):
-        reason = _too_large(machine) if method == "auto" else None
-        if method != "contracts" and not reason:
-            verdicts = _by_states(
-                machine, Deadline(timeout * _FOR_STATES) if timeout and method == "auto" else deadline
-            )
-        if method != "states":
-            verdicts = _by_contracts(Machine(model), deadline, verdicts, reason or "contracts were asked for")
+    check = _Check(model, Deadline(timeout))
+    with threadpool_limits(1), suppress(OutOfTime):
+        check.run(method)
     return [
         {"line": specification.line, "logic": specification.logic} | verdict
-        for specification, verdict in zip(model.specifications, verdicts, strict=True)
+        for specification, verdict in zip(model.specifications, check.verdicts, strict=True)
     ]
+
+
+class _Check:
+    """Whenever it is stopped, `verdicts` says what is known."""
+
+    def __init__(self, model: Model, deadline: Deadline) -> None:
+        self._model, self._deadline, self._runner = model, deadline, Runner(model, deadline)
+        self._invariants = [place for place, one in enumerate(model.specifications) if invariant_of(one)]
+        self.verdicts = [_unknown(_OUT_OF_TIME) for _ in model.specifications]
+
+    def run(self, method: Method) -> None:
+        machine = Machine(self._model, lazy_networks=True, deadline=self._deadline)
+        questions = [question_of(machine, specification) for specification in self._model.specifications]
+        if why := {"auto": _too_large(machine), "contracts": "contracts were asked for"}.get(method):
+            for place, question in enumerate(questions):
+                if question.formula:
+                    logic = question.specification.logic.removesuffix("SPEC")
+                    self.verdicts[place] = _unknown(f"{logic} needs a list of all states, and {why}")
+        elif questions:
+            self._by_states(machine, questions, _FOR_STATES if method == "auto" and self._invariants else 1)
+        left = [place for place in self._invariants if _is_open(self.verdicts[place])]
+        if method != "states" and left:
+            self._by_contracts(left)
+
+    def _by_states(self, machine: Machine, questions: list[Question], share_of_time: float) -> None:
+        labels = list(dict.fromkeys(atom for question in questions if question.formula for atom in question.atoms))
+        sightings, recorder, obstacle = Sightings(self._runner), TickRecorder(labels), None
+        exploration = Exploration(machine, watched_for(machine, questions), sightings, recorder)
+        try:
+            enough = [] if labels else [question.broken for question in questions if question.broken]
+            exploration.run(Deadline(self._deadline.remaining() * share_of_time), enough)
+        except (Undecidable, OutOfTime) as error:
+            obstacle = _cause(error)
+        self.verdicts = [_verdict(machine, question, sightings, obstacle) for question in questions]
+        if not exploration.finished:
+            return
+        temporal = {p: q for p, q in enumerate(questions) if q.formula and self.verdicts[p]["verdict"] == "holds"}
+        self._by_graph(machine, temporal, exploration, recorder)
+        for place, question in enumerate(questions):
+            if question.broken and (count := exploration.counts[question.broken]):
+                self.verdicts[place]["violating_states"] = count
+            self.verdicts[place]["states"] = exploration.states.count
+
+    def _by_graph(
+        self, machine: Machine, questions: dict[int, Question], exploration: Exploration, recorder: TickRecorder
+    ) -> None:
+        ticks, scripts = None, Scripts(machine, exploration.states, self._deadline)
+        # The short ones go first, so that a hard one does not take their time.
+        for place in sorted(questions, key=lambda place: len(questions[place].atoms)):
+            try:
+                self._deadline.check()
+                ticks = ticks or recorder.ticks(exploration.states.count, exploration.initial, self._deadline)
+                self.verdicts[place] = self._temporal(questions[place], ticks, scripts)
+            except (Undecidable, OutOfTime) as error:
+                self.verdicts[place] = _unknown(_cause(error))
+
+    def _temporal(self, question: Question, ticks: Ticks, scripts: Scripts) -> Verdict:
+        assert question.formula
+        search = ltl_counterexample if question.specification.logic == "LTLSPEC" else ctl_counterexample
+        if (path := search(question.formula, ticks)) is None:
+            return {"verdict": "holds"}
+        return self._runner.replayed(scripts.along(ticks, path.edges), None if path.loop is None else path.loop + 1)
+
+    def _by_contracts(self, places: list[int]) -> None:
+        machine = Machine(self._model, deadline=self._deadline)
+        questions = [question_of(machine, self._model.specifications[place]) for place in places]
+        contracts, sightings, obstacle = Contracts(self._deadline), Sightings(self._runner), _NO_RUN
+        regions = Regions(machine, watched_for(machine, questions), sightings, contracts)
+        try:
+            regions.run()
+        except (Undecidable, OutOfTime) as error:
+            obstacle = _cause(error)
+        for place, question in zip(places, questions, strict=True):
+            is_open = not regions.doubtful.isdisjoint(watched_for(machine, [question]))
+            verdict = _verdict(machine, question, sightings, obstacle if is_open else None)
+            self.verdicts[place] = verdict | {"contracts": contracts.proven}
 
 
 def _too_large(machine: Machine) -> str | None:
@@ -66,120 +124,24 @@ def _too_large(machine: Machine) -> str | None:
     return None
 
 
-def _question(machine: Machine, specification: Specification) -> _Question:
-    circuit = machine.circuit
-    question = _Question(specification, circuit.false)
-
-    def atom(expression: Expression) -> Gate:
-        value, fault = machine.claim(specification, expression)
-        question.fault = circuit.any(question.fault, fault)
-        question.atoms.append(value)
-        return value
-
-    formula = as_ctl(specification.formula) if specification.logic == "LTLSPEC" else specification.formula
-    if formula is None:
-        return question
-    is_global = formula.operator == "always_globally" and not formula.arguments[0].temporal
-    if specification.logic == "INVARSPEC" or is_global:
-        holds = atom(formula.arguments[0] if is_global else formula)
-        question.broken = circuit.negated(circuit.any(holds, question.fault, machine.tick.fault))
-    else:
-        question.formula = normal_form(formula, atom)
-    return question
-
-
-def _watched(machine: Machine, questions: list[_Question]) -> list[Gate]:
-    return list(dict.fromkeys([machine.tick.fault, *(g for q in questions for g in (q.fault, q.broken) if g)]))
-
-
-def _by_states(machine: Machine, deadline: Deadline) -> list[Verdict]:
-    questions = [_question(machine, specification) for specification in machine.model.specifications]
-    labels = list(dict.fromkeys(atom for question in questions if question.formula for atom in question.atoms))
-    exploration, obstacle = Exploration(machine, watched := _watched(machine, questions), labels), None
-    try:
-        if any(question.broken or question.formula for question in questions):
-            exploration.run(deadline, [] if labels else [question.broken for question in questions if question.broken])
-    except (Undecidable, OutOfTime) as error:
-        obstacle = str(error) or _OUT_OF_TIME
-    sightings = {gate: seen for gate in watched if (seen := exploration.sighting(gate))}
-    verdicts = []
-    for question in questions:
-        verdict = _verdict(machine, question, sightings, obstacle)
-        if question.formula and verdict["verdict"] == "holds":
-            verdict = _by_ctl(machine, question.formula, exploration, labels, deadline)
-        verdicts.append(verdict | ({"states": exploration.states.count} if exploration.finished else {}))
-    return verdicts
-
-
-def _by_ctl(
-    machine: Machine, formula: Formula, exploration: Exploration, labels: list[Gate], deadline: Deadline
-) -> Verdict:
-    try:
-        deadline.check()
-        sources, targets, *values = exploration.ticks()
-    except (Undecidable, OutOfTime) as error:
-        return {"verdict": "unknown", "reason": str(error) or _OUT_OF_TIME}
-    graph = TickGraph(exploration.states.count, sources, targets, dict(zip(labels, values, strict=True)))
-    if (path := graph.counterexample(formula, exploration.initial)) is None:
-        return {"verdict": "holds"}
-    places = [graph.place_of(tick) for tick in path.ticks]
-    script = [*exploration.script_to(places[0][0]), *(exploration.choices_of(*place) for place in places)]
-    return _replayed(machine.model, script, None if path.loop is None else path.loop + 1)
-
-
-def _by_contracts(machine: Machine, deadline: Deadline, earlier: list[Verdict], why: str) -> list[Verdict]:
-    """Goes on with the invariants that listing the states left open."""
-    questions = [_question(machine, specification) for specification in machine.model.specifications]
-    verdicts = earlier or [
-        {"verdict": "skipped", "reason": f"CTL needs a list of all states, and {why}"}
-        if question.formula
-        else _verdict(machine, question, {}, why)
-        for question in questions
-    ]
-    left = {
-        place: question
-        for place, (question, verdict) in enumerate(zip(questions, verdicts, strict=True))
-        if question.broken and verdict["verdict"] == "unknown" and "trace" not in verdict
-    }
-    if not left:
-        return verdicts
-    contracts = Contracts(deadline)
-    regions, obstacle = Regions(machine, _watched(machine, [*left.values()]), contracts), _NO_RUN
-    try:
-        regions.run()
-    except (Undecidable, OutOfTime) as error:
-        obstacle = str(error) or _OUT_OF_TIME
-    for place, question in left.items():
-        is_open = not regions.doubtful.isdisjoint(_watched(machine, [question]))
-        verdict = _verdict(machine, question, regions.sightings, obstacle if is_open else None)
-        verdicts[place] = verdict | {"contracts": contracts.proven}
-    return verdicts
-
-
-def _verdict(machine: Machine, question: _Question, sightings: dict[Gate, Sighting], obstacle: str | None) -> Verdict:
-    if not (question.broken or question.formula):
-        reason = "this LTL formula has no plain equal in CTL; unless it is bounded, export the tree to SMV"
-        return {"verdict": "skipped", "reason": reason}
+def _verdict(machine: Machine, question: Question, sightings: Sightings, obstacle: str | None) -> Verdict:
     if question.broken and (seen := sightings.get(question.broken)):
-        counted = {} if seen.states is None else {"violating_states": int(seen.states)}
-        return _replayed(machine.model, seen.script) | counted
+        return dict(seen)
     if seen := sightings.get(machine.tick.fault):
-        verdict = _replayed(machine.model, seen.script)
-        return verdict | {"verdict": "unknown", "reason": verdict.get("reason", "a tick can fail")}
+        return seen | _unknown(seen.get("reason", "a tick can fail"))
     if seen := sightings.get(question.fault):
         reason = "the specification itself can divide by zero, or give a function or an array a value outside its range"
-        return _replayed(machine.model, seen.script) | {"verdict": "unknown", "reason": reason}
-    return {"verdict": "unknown", "reason": obstacle} if obstacle else {"verdict": "holds"}
+        return seen | _unknown(reason)
+    return _unknown(obstacle) if obstacle else {"verdict": "holds"}
 
 
-def _replayed(model: Model, script: Script, loop: int | None = None) -> Verdict:
-    """The trace is the runner's own account of these choices."""
-    ticks: list[dict[str, Any]] = []
-    trace = {"format": TRACE_FORMAT, "ticks": ticks} | ({} if loop is None else {"repeats_from": loop})
-    try:
-        for record in play(program_of(model), 0, 0, script):
-            ticks.append(record)
-    except Fault as fault:
-        ticks.append({"tick": len(ticks), "choices": script[len(ticks)]})
-        return {"verdict": "unknown", "reason": f"the tree can fail: {fault}", "trace": trace}
-    return {"verdict": "violated", "trace": trace}
+def _unknown(reason: str) -> Verdict:
+    return {"verdict": "unknown", "reason": reason}
+
+
+def _is_open(verdict: Verdict) -> bool:
+    return verdict["verdict"] == "unknown" and "trace" not in verdict
+
+
+def _cause(error: Exception) -> str:
+    return str(error) or _OUT_OF_TIME

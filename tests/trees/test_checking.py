@@ -38,8 +38,8 @@ def test_what_cannot_be_decided_says_why(tmp_path):
         "(gt, (rdiv, 1, x), 0)"
     )
     results = verify_model(model_of(tmp_path, tree_text(variable("x", "REAL", "(between, 0, 1)"), claims)))
-    assert [one["verdict"] for one in results] == ["skipped", "skipped", "unknown"]
-    for one, cause in zip(results, ("export the tree to SMV", "real numbers", "divide by zero"), strict=True):
+    assert [one["verdict"] for one in results] == ["unknown"] * 3
+    for one, cause in zip(results, ("LTL needs a list", "real numbers", "divide by zero"), strict=True):
         assert cause in one["reason"]
 
 

@@ -7,7 +7,7 @@ import pytest
 
 from rsb.cli import main
 from rsb_trees.batches import Plan
-from rsb_trees.checking.exploration import choices_in, outputs_of
+from rsb_trees.checking.scripts import choices_in, outputs_of
 from rsb_trees.checking.verdicts import verify_model
 from rsb_trees.export.python import program_of
 from rsb_trees.export.smv import smv_text
