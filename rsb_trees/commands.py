@@ -4,7 +4,6 @@ import argparse
 import json
 import sys
 import time
-from importlib import import_module
 from pathlib import Path
 
 from rsb.formats.onnx import read_model
@@ -15,7 +14,6 @@ from .export import program_of, program_text
 from .language import read_tree
 from .model import Model
 from .runtime import FOR_EVER, Fault, as_line, play, read_trace, script_of, show
-from .saved import read_saved
 
 
 def run(flags: argparse.Namespace) -> None:
@@ -54,11 +52,12 @@ def verify(flags: argparse.Namespace) -> None:
 
 
 def draw(flags: argparse.Namespace) -> None:
+    from .saved import read_saved  # it loads the checker, and does so before the time that is left is read
+
     model = _model(flags)
     _protect_inputs(flags.out, model, *filter(None, [flags.replay]))
     tree = Tree(model)
     if flags.verify:
-        import_module(".checking", __package__)  # before the time that is left is read
         _write(flags.out, tree.draw(tree.verify(timeout=_time_left(flags), method=flags.method)))
     else:
         _write(flags.out, tree.draw(read_saved(model, flags.replay) if flags.replay else ()))

@@ -1,5 +1,6 @@
 """Deciding the specifications of a model."""
 
+from .traces import Runner
 from .verdicts import verify_model
 
-__all__ = ["verify_model"]
+__all__ = ["Runner", "verify_model"]

@@ -7,7 +7,7 @@ from rsb.cli import main
 from rsb_trees import load_tree
 from tree_files import action, statement, tree_text, variable
 
-CLAIMS = "INVARSPEC {(lt, x, 9)}\nLTLSPEC {(finally, (gt, x, 3))}\nINVARSPEC {(lt, x, 2)}"
+CLAIMS = "INVARSPEC {(lt, x, 9)}\nLTLSPEC {(finally, (globally, (eq, x, 3)))}\nINVARSPEC {(lt, x, 2)}"
 ROOT = "composite { top selector children { decorator { flip inverter child { odd {} } } idle {} } }"
 ACTIONS = action("idle") + action("odd", returns="case {(eq, x, 1)} result {failure} result {success}")
 
@@ -49,7 +49,7 @@ def test_a_looping_counterexample_is_shown_tick_by_tick(browser, tmp_path):
     results = tree.verify()
     page, loop, last = Page(browser, tmp_path, tree.draw(results)), results[1].trace.repeats_from, 4
     assert (loop, len(results[1].trace.ticks)) == (3, last + 1)
-    assert page.texts(".claim") == ["2. LTLSPEC in line 15: violated (finally, (gt, x, 3))"]
+    assert page.texts(".claim") == ["2. LTLSPEC in line 15: violated (finally, (globally, (eq, x, 3)))"]
     assert page.texts("#ending, .loop-start") == ["Ticks 3 to 4 repeat for ever", "3"]
     assert (page.now(), page.texts(".changed")) == ("The start.", [])
 
