@@ -6,6 +6,7 @@ from .offloading import is_worth_a_batch
 from .plain import PlainIntervals
 from .relaxation import Relaxation
 from .row_bounds import Effort
+from .sizes import refuse_if_foreseen_too_large
 
 __all__ = [
     "BatchedBounds",
@@ -16,4 +17,5 @@ __all__ = [
     "Relaxation",
     "is_unrounded",
     "is_worth_a_batch",
+    "refuse_if_foreseen_too_large",
 ]

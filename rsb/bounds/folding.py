@@ -22,7 +22,7 @@ _FOR_A_DOMAIN, _MOST_ROWS_FOR_A_DOMAIN = Effort(20, 32), 64
 _MOST_WORK_ON_ROWS = 2e9  # times iterations and leaves; past it, the lines of curves are not learned
 _LEAST_WORK_OF_A_SWEEP = 1e5
 _MOST_WORK_OF_A_SWEEP = 1e10  # past it, a linked layer gets plain intervals
-MOST_KEPT_BLOCKS = 1 << 22  # with its float32 copies and its groups, the folded form then takes about 2 GiB
+MOST_KEPT_BLOCKS = 5_000_000  # with its float32 copies and its groups, the folded form then takes over 2 GiB
 
 
 @dataclass(frozen=True)
@@ -54,7 +54,7 @@ class Folding:
         keeps_layers: bool,
     ) -> None:
         """With `keeps_layers` the active neurons are not folded out, so each row stays as short as in the network."""
-        self._keeps_layers, self._sweeper = keeps_layers, Sweeper(threads)
+        self.keeps_layers, self._sweeper = keeps_layers, Sweeper(threads)
         self._may_sweep = any(layer.operator.is_linked for layer in network.layers)  # others repeat recorded searches
         self._is_convolved = np.zeros(network.output.weight.shape[1], bool)
         for layer in network.layers:
@@ -95,9 +95,7 @@ class Folding:
 
         variables, is_active = layer.weight.shape[1] + alive, intervals[:, 0] >= 0
         stays = (
-            is_active
-            & (intervals[:, 1] > 0)
-            & (self._keeps_layers or (self._effort.keeps_first and not self.intervals))
+            is_active & (intervals[:, 1] > 0) & (self.keeps_layers or (self._effort.keeps_first and not self.intervals))
         )
         active = np.flatnonzero(is_active & ~stays)
         self._expressions.pass_through(variables[active], rows, active)
@@ -110,7 +108,7 @@ class Folding:
         rows, variables = self._all_rows(layer, known)
         is_kept = np.diff(rows.matrix.start) > (0 if layer.limits else _MOST_BLOCKS_IN_A_NAME)
         if not layer.limits:
-            is_kept &= not isinstance(layer, Convolution) and (self._keeps_layers | ~self._is_convolved[variables])
+            is_kept &= not isinstance(layer, Convolution) and (self.keeps_layers | ~self._is_convolved[variables])
         self._narrow(rows, known, self._worth_narrowing(rows, is_kept))
         self._expressions.pass_through(variables[~is_kept], rows, np.flatnonzero(~is_kept))
         if is_kept.any():

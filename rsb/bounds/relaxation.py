@@ -1,25 +1,24 @@
 """Root bounds: the interval of every neuron on a box, and the network with its stable neurons folded out."""
 
 from collections.abc import Sequence
-from dataclasses import replace
+from contextlib import suppress
 from functools import cached_property
 
 import numpy as np
 
 from rsb.compiled import WIDTH, Blocks, aligned_zeros, blocks
 from rsb.formats import Goal, Network, Region
-from rsb.support import NEVER, Deadline, InputError
+from rsb.support import NEVER, Deadline
 
 from .expressions import MAX_BLOCKS, ROUNDING, Expressions, Rows, TooDense
-from .folding import MOST_KEPT_BLOCKS, Folding, intersection, rounding_of
+from .folding import Folding, intersection, rounding_of
 from .kernel import Objective
-from .large import Sweeper, forecast_blocks
+from .large import Sweeper
 from .plain import PlainIntervals
 from .row_bounds import Effort
+from .sizes import has_room_for_layers, is_denser_than_its_layers, is_foreseen_too_dense, too_large
 
 _THINNER = 0.25  # the kept rows change in every pass, and most folded ones do not
-_MOST_WEIGHTS_IN_LAYERS = 2 * MOST_KEPT_BLOCKS * WIDTH  # unrolled; about half of the neurons are dead
-_MOST_DENSITY = 0.6  # folded weights for each unrolled one; past it, the layers are kept
 _GOALS_AT_ONCE = 64
 
 
@@ -48,22 +47,17 @@ class Relaxation:
         self.free_inputs = order[reach[order] > 0]  # the network's input behind each folded one
         self._keeps_first = effort.keeps_first
 
-        self.keeps_layers: bool = earlier.keeps_layers if earlier else _is_foreseen_too_dense(network, self.free_inputs)
-        known = earlier.intervals if earlier else None
-        try:
-            folding, outputs = self._fold(effort, known, deadline, threads, plain)
-            is_too_dense = len(folding.folded.rows.values) > _MOST_DENSITY * _unrolled(network)
-            known, effort = folding.intervals, replace(effort, iterations=0, leaves=1)
-        except TooDense:
-            if self.keeps_layers or not network.is_large:
-                raise _too_large() from None
-            is_too_dense = True
-        if is_too_dense and network.is_large and not self.keeps_layers:
-            self.keeps_layers = True
-            try:
-                folding, outputs = self._fold(effort, known, deadline, threads, plain)
-            except TooDense:
-                raise _too_large() from None
+        known, found = earlier.intervals if earlier else None, None
+        if not (earlier.keeps_layers if earlier else is_foreseen_too_dense(network, region)):
+            found = self._fold(effort, known, deadline, threads, plain, keeps_layers=False)
+        if has_room_for_layers(network) and (not found or is_denser_than_its_layers(network, found[0].folded)):
+            if found:  # its intervals are done
+                known, effort, plain = found[0].intervals, Effort(0), None
+            found = self._fold(effort, known, deadline, threads, plain, keeps_layers=True) or found
+        if not found:
+            raise too_large(network)
+        folding, outputs = found
+        self.keeps_layers: bool = folding.keeps_layers
         self.folded, self.prepared = folding.folded, folding.prepared
         self.intervals: list[np.ndarray] = folding.intervals  # [neurons, 2] for each layer of the network
 
@@ -81,32 +75,27 @@ class Relaxation:
         self.prepared.setflags(write=False)
 
     def _fold(
-        self,
-        effort: Effort,
-        earlier: list[np.ndarray] | None,
-        deadline: Deadline,
-        threads: int,
-        plain: PlainIntervals | None,
-    ) -> tuple[Folding, Rows]:
-        network, ones = self.network, np.ones(len(self.free_inputs))
-        if self.keeps_layers and _unrolled(network) > _MOST_WEIGHTS_IN_LAYERS:
-            raise TooDense
-        if plain:
-            plain.restart()
-        expressions = Expressions(network, deadline)
+        self, effort: Effort, earlier: list[np.ndarray] | None, deadline: Deadline, threads: int,
+        plain: PlainIntervals | None, keeps_layers: bool,
+    ) -> tuple[Folding, Rows] | None:  # fmt: skip
+        """With the outputs' rows. None if they do not fit."""
+        network, expressions, ones = self.network, Expressions(self.network, deadline), np.ones(len(self.free_inputs))
         expressions.introduce(self.free_inputs, -ones, ones, self.radius[self.free_inputs])
         expressions.shift(np.arange(network.input_size), self.centre)
-        folding = Folding(network, self.region, expressions, effort, deadline, threads, self.keeps_layers)
-        for index, layer in enumerate(network.layers):
-            known = np.tile([-np.inf, np.inf], (len(layer.bias), 1)) if earlier is None else earlier[index]
-            if plain and index:  # on the first layer the two are the same
-                known = intersection(known, plain.of(layer))
-            folding.add(layer, known.copy())
-            if plain:
-                plain.add(layer, folding.intervals[-1])
-        if network.output_size * expressions.width > MAX_BLOCKS * WIDTH:
-            raise _too_large()
-        return folding, expressions.substitute(network.output, np.arange(network.output_size))
+        folding = Folding(network, self.region, expressions, effort, deadline, threads, keeps_layers)
+        if plain:
+            plain.restart()
+        with suppress(TooDense):
+            for index, layer in enumerate(network.layers):
+                known = np.tile([-np.inf, np.inf], (len(layer.bias), 1)) if earlier is None else earlier[index]
+                if plain and index:  # on the first layer the two are the same
+                    known = intersection(known, plain.of(layer))
+                folding.add(layer, known.copy())
+                if plain:
+                    plain.add(layer, folding.intervals[-1])
+            if network.output_size * expressions.width <= MAX_BLOCKS * WIDTH:
+                return folding, expressions.substitute(network.output, np.arange(network.output_size))
+        return None
 
     @cached_property
     def variable_of(self) -> np.ndarray:
@@ -182,22 +171,6 @@ class Relaxation:
         slack = 4 * ROUNDING * (np.abs(self.centre) + self.radius)
         lower, upper = self.inputs_at(least) - slack, self.inputs_at(most) + slack
         return np.maximum(lower, self.region.lower), np.minimum(upper, self.region.upper)
-
-
-def _is_foreseen_too_dense(network: Network, free_inputs: np.ndarray) -> bool:
-    """A convolution's sums, what it reads, and the rows that read it are all held at once."""
-    return network.is_large and 3 * forecast_blocks(network, free_inputs) > MAX_BLOCKS
-
-
-def _unrolled(network: Network) -> int:
-    return sum(layer.weight.nnz for layer in network.layers)
-
-
-def _too_large() -> InputError:
-    return InputError(
-        f"the network is too large on this box: its folded form passes {MOST_KEPT_BLOCKS * WIDTH:,} weights, "
-        f"or {MAX_BLOCKS * WIDTH:,} while it is made"
-    )
 
 
 def _local_order(shape: tuple[int, ...]) -> np.ndarray:

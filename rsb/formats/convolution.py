@@ -67,8 +67,8 @@ class SharedWeights:
 
     def times(self, values: np.ndarray, run: int) -> np.ndarray:
         """The product with [columns] or [columns, batch], whose terms are summed in runs, so that they round less."""
-        batch = values.reshape(self.columns, -1).T
-        batch = np.column_stack([batch, np.zeros(len(batch))])
+        batch = np.zeros((values.size // self.columns, self.columns + 1))  # the last column is for the padding
+        batch[:, :-1] = values.reshape(self.columns, -1).T
         result = np.zeros((len(batch), len(self.sources), self.data.shape[1]))
         step = max(_GATHERED_AT_ONCE // (len(batch) * len(self.data)), 1)
         for first in range(0, len(self.sources), step):

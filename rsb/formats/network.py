@@ -60,6 +60,7 @@ class Network:
     replay: Callable[[np.ndarray], np.ndarray]  # flat inputs to the file's flat outputs, in onnxruntime
     decisions: Decisions | None = None
     write_head: "Callable[[Network], Network] | None" = None  # with `softmax`: gives a network that ends after it
+    source: str = "the network"  # how messages name it
 
     @property
     def input_shape(self) -> tuple[int, ...]:
@@ -79,6 +80,11 @@ class Network:
         """For each output that is a label, the values that it can take, in order."""
         labels = self.decisions.labels if self.decisions else {}
         return {output: np.unique(label.values) for output, label in labels.items()}
+
+    @cached_property
+    def weights(self) -> int:
+        """In its layers, with convolutions unrolled."""
+        return sum(layer.weight.nnz for layer in self.layers)
 
     @cached_property
     def is_large(self) -> bool:

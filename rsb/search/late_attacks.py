@@ -25,7 +25,7 @@ class LateAttacks:
         self._split_work = 2 * (len(problem.folded.rows.values) + _WORK_OF_A_SUBPROBLEM)
         self._split_work *= problem.weight_of_a_split
         self._price = _WORK_OF_A_WEIGHT * problem.weight_of_a_split  # boxes try points of their own
-        weights = max(sum(layer.weight.nnz for layer in case.network.layers), _FEWEST_WEIGHTS)
+        weights = max(case.network.weights, _FEWEST_WEIGHTS)
         self._work, self._level, self._due = 0, 1, 3 * _SEARCH_TO_ATTACK * _WORK_OF_AN_ATTACK * weights
 
     def outlook(self, problem: Problem) -> tuple[int, int, int]:

@@ -9,6 +9,7 @@ from typing import Literal, NamedTuple
 from threadpoolctl import ThreadpoolController
 
 from rsb.attack import attack
+from rsb.bounds import refuse_if_foreseen_too_large
 from rsb.compiled import work_done
 from rsb.formats import Case, Network, Property, Witness, cases_of
 from rsb.support import Deadline, OutOfTime
@@ -90,6 +91,8 @@ class Verification:
         share_roots: bool = False,
     ) -> None:
         self._cases = cases_of(network, prop)
+        for case in self._cases[:1]:  # before any attack
+            refuse_if_foreseen_too_large(case.network, case.region)
         self._splitting, self._threads, self._torch_device = splitting, threads, torch_device
         # On such boxes the search tries points of its own, and the root's attacks would take most of the time.
         self._is_many = len(self._cases) >= MANY_BOXES and all(map(has_few_inputs, self._cases))

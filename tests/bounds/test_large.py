@@ -9,14 +9,16 @@ from scipy.sparse import csr_array
 import rsb
 from onnx_graphs import Graph, ints
 from rsb.bounds import Effort, Relaxation
+from rsb.bounds.expressions import TooDense
+from rsb.bounds.folding import Folding
 from rsb.bounds.large import forecast_blocks
 from rsb.formats import Affine, Convolution, Goal, Layer
 from rsb.formats.onnx import read_network
-from rsb.search import RootBounds
+from rsb.search import RootBounds, Verification
 from rsb.search.neuron_problem import NeuronProblem
 from rsb.strategies.features.graph import connections_of
 from rsb.support import NEVER, InputError
-from tiny import Tiny, case_of
+from tiny import Tiny, box_property, case_of
 
 
 def residual(graph):
@@ -84,7 +86,7 @@ def test_the_operators_are_their_unrolled_matrices_and_have_no_larger_gain(kind,
 def test_root_bounds_hold_every_sample_and_are_about_those_of_the_unrolled_network(
     kind, density, effort, as_operators, monkeypatch
 ):
-    monkeypatch.setattr("rsb.bounds.relaxation._MOST_DENSITY", density)
+    monkeypatch.setattr("rsb.bounds.sizes._MOST_DENSITY", density)
     cases = [case_of(read(model_of(kind)), [1, -1, 1], 0, -0.2, 0.2) for read in (as_operators, read_network)]
     ours, unrolled = (Relaxation(case.network, case.region, effort) for case in cases)
     assert ours.keeps_layers == (not density)
@@ -166,9 +168,26 @@ def test_a_folded_form_that_is_too_large_is_foreseen_and_refused_before_it_is_ma
     graph.ReduceSum(graph.Conv(graph.Relu(graph.Conv("x", (8, 4, 3, 3))), (16, 8, 3, 3)))
     case = case_of(as_operators(graph.model()), [1], 0)
     assert forecast_blocks(case.network, np.arange(1024)) == pytest.approx(144 * 4 * 25, rel=0.4)
-    monkeypatch.setattr("rsb.bounds.relaxation.MAX_BLOCKS", 10_000)
+    monkeypatch.setattr("rsb.bounds.sizes.MAX_BLOCKS", 10_000)
     assert Relaxation(case.network, case.region, Effort(0)).keeps_layers
-    monkeypatch.setattr("rsb.bounds.relaxation._MOST_WEIGHTS_IN_LAYERS", 10_000)
-    monkeypatch.setattr("rsb.bounds.relaxation.Expressions", None)
-    with pytest.raises(InputError, match="too large on this box: its folded form passes 67,108,864 weights"):
+    monkeypatch.setattr("rsb.bounds.sizes._MOST_WEIGHTS_IN_LAYERS", 10_000)
+    with pytest.raises(InputError, match=r"^the network: too large on this box: its folded form passes 80,000,000"):
+        Verification(case.network, box_property(case.network, [1], 0))
+
+
+def test_the_layers_are_kept_if_the_folded_form_turns_out_too_large(as_operators, monkeypatch):
+    case = case_of(as_operators(model_of(residual)), [1, -1, 1], 0, -0.2, 0.2)
+    monkeypatch.setattr("rsb.bounds.folding.MOST_KEPT_BLOCKS", 10)
+    with pytest.raises(InputError, match="too large on this box"):
         Relaxation(case.network, case.region, Effort(0))
+    monkeypatch.setattr("rsb.bounds.folding.MOST_KEPT_BLOCKS", 10**6)
+    monkeypatch.setattr("rsb.bounds.sizes._MOST_DENSITY", 1e9)
+    add = Folding.add
+
+    def add_in_layers_only(folding, layer, known):
+        if not folding.keeps_layers and len(folding.intervals) > 2:
+            raise TooDense
+        add(folding, layer, known)
+
+    monkeypatch.setattr(Folding, "add", add_in_layers_only)
+    assert RootBounds(case, NEVER, 1).relaxation.keeps_layers

@@ -75,11 +75,13 @@ def climb_memory(is_free: np.ndarray, variables: int, leaves: int) -> Climb:
     slots = int(is_free.sum())
     by_variable = (aligned_zeros(variables * WIDTH * bool(slots)) for _ in range(3))
     by_slot = (aligned_zeros(count * slots * WIDTH).reshape(count, slots * WIDTH) for count in (_LEAF_FIELDS, 4, 3, 2))
-    return Climb(
-        is_free, np.full(len(is_free), -1, np.int32), *by_variable, *by_slot,
-        np.zeros((WIDTH, leaves, _LEAF_FIELDS, slots), F), np.zeros((leaves, WIDTH)),
-        np.zeros((leaves, WIDTH), np.int32), np.zeros(WIDTH, np.int32),
-    )  # fmt: skip
+    by_leaf = (
+        np.zeros((WIDTH, leaves, _LEAF_FIELDS, slots), F),
+        np.zeros((leaves, WIDTH)),
+        np.zeros((leaves, WIDTH), np.int32),
+    )
+    slot, worst = np.full(len(is_free), -1, np.int32), np.zeros(WIDTH, np.int32)
+    return Climb._make([is_free, slot, *by_variable, *by_slot, *by_leaf, worst])
 
 
 @routine

@@ -44,6 +44,7 @@ def read_network(file_or_model: str | Path | ModelProto, deadline: Deadline = NE
                 Replay(model, inputs, len(graph.output.bias)),
                 graph.decisions,
                 graph.head and partial(_with_head, name, graph.head),
+                name,
             )
             check_agreement(network, graph.head, graph.coarsest, deadline)
     except Refusal as refusal:

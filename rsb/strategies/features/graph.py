@@ -100,8 +100,8 @@ def raw_features(relaxation: Relaxation, intervals: np.ndarray, mask: NeuronMask
 def connections_of(network: Network) -> sparse.csr_array:
     if network not in _connections:
         count = sum(network.output.weight.shape)
-        if sum(layer.weight.nnz for layer in network.layers) > MOST_EDGES:
-            raise InputError(f"the network is too large for a graph: it has over {MOST_EDGES:,} edges")
+        if network.weights > MOST_EDGES:
+            raise InputError(f"{network.source}: too large for a graph: it has over {MOST_EDGES:,} edges")
         weights = (affine.weight.tocsr() for affine in (*network.layers, network.output))
         rows = [sparse.csr_array((w.data, w.indices, w.indptr), (w.shape[0], count)) for w in weights]
         stacked = sparse.vstack([sparse.csr_array((network.input_size, count)), *rows], "csr", np.float32)

@@ -101,7 +101,7 @@ def rebound_saving(folded: Folded, doublings: np.ndarray, gain: float) -> float:
 
 def attack_work(network: Network, level: int) -> float:
     """A network with fewer weights gets more rounds in the same level."""
-    return 1200 * max(sum(layer.weight.nnz for layer in network.layers), 100_000) * 3.0**level
+    return 1200 * max(network.weights, 100_000) * 3.0**level
 
 
 def first_split_work(one_pass: int) -> float:
