@@ -10,9 +10,8 @@ import numpy as np
 from rsb.compiled import CALL, PRODUCT, STREAM, WIDTH, spend
 from rsb.formats import Affine, Convolution, Layer, Network, Products
 
-from .expressions import ROUNDING
+from .expressions import ROUNDING, UNDERFLOW
 
-_UNDERFLOW = 1e-300
 _DENSE_SHARE = 0.15
 
 
@@ -55,7 +54,7 @@ class _Map:
         spend(PRODUCT, 2 * self._products * (count + 1) * boxes // WIDTH)
         spend(STREAM, 60 * mapped.size // WIDTH)
         spend(CALL, 50)
-        return Forms(mapped, rest * (1 + self._rounding) + (self._rounding * np.abs(self._bias) + _UNDERFLOW))
+        return Forms(mapped, rest * (1 + self._rounding) + (self._rounding * np.abs(self._bias) + UNDERFLOW))
 
 
 class BatchedBounds:

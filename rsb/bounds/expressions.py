@@ -16,7 +16,7 @@ from .large import RUN, Convolving, ErrorNorms
 MAX_BLOCKS = 1 << 24  # 2 GiB of float64
 _FEWEST_BLOCKS_TO_COMPACT = 1 << 21
 ROUNDING = 2.0**-52  # twice the unit roundoff, which covers the second-order terms
-_UNDERFLOW = 1e-300  # more than all products of a row can lose by it
+UNDERFLOW = 1e-300  # more than all products of a row can lose by it
 _BLOCKS_BETWEEN_DEADLINE_CHECKS = 1 << 23
 
 
@@ -118,7 +118,7 @@ class Expressions:
             magnitude @ self._error[read],
             ROUNDING * (terms + 2) * (magnitude @ self._size[read] + np.abs(affine.bias)),
         )
-        underflow = _UNDERFLOW * (magnitude @ (self._size + self._error > 0)[read] > 0)
+        underflow = UNDERFLOW * (magnitude @ (self._size + self._error > 0)[read] > 0)
         if self._norms is not None:
             error, length = self._norms.passed_on(affine, error, own + underflow)
         error = (error + own + underflow)[which]

@@ -6,9 +6,7 @@ from scipy.sparse import csr_array
 from rsb.compiled import BLOCK, CALL, WIDTH, spend
 from rsb.formats import Affine, Convolution, Goal, Layer, Network, Region
 
-from .expressions import ROUNDING
-
-_UNDERFLOW = 1e-300
+from .expressions import ROUNDING, UNDERFLOW
 
 
 class PlainIntervals:
@@ -19,6 +17,7 @@ class PlainIntervals:
         self._least, self._most, self._size = np.zeros((3, network.output.weight.shape[1]))
         self._least[: self._known], self._most[: self._known] = region.lower, region.upper
         self._size[: self._known] = np.maximum(np.abs(region.lower), np.abs(region.upper))  # of h, and of a + h
+        self._alone = np.stack([self._least, self._most])  # of h; a convolution cannot be rewritten in the maxima
         self._bases: list[Affine] = []
         self._outputs: np.ndarray | None = None
 
@@ -29,11 +28,13 @@ class PlainIntervals:
     def of(self, affine: Affine) -> np.ndarray:
         """[rows, 2], for a function of the layers that were added."""
         weight, bias, width = affine.weight, affine.bias, affine.weight.shape[1]
-        size, magnitude, terms, slack = self._size[:width], affine.magnitude, affine.terms, _UNDERFLOW
+        size, magnitude, terms, slack = self._size[:width], affine.magnitude, affine.terms, UNDERFLOW
+        (least, most), bases = (self._least[:width], self._most[:width]), self._bases
+        if isinstance(affine, Convolution):
+            (least, most), bases = self._alone[:, :width], []
         with np.errstate(all="ignore"):
             summed = magnitude @ size + np.abs(bias)
-            # A convolution reads a maximum through a name, unless its base is zero.
-            for base in () if isinstance(affine, Convolution) else reversed(self._bases):
+            for base in reversed(bases):
                 first = base.weight.shape[1]
                 if first < width and (read := weight[:, first : first + len(base.bias)]).nnz:
                     summed = summed + Affine(read, bias).magnitude @ (base.magnitude @ size[:first] + np.abs(base.bias))
@@ -45,7 +46,6 @@ class PlainIntervals:
                     magnitude, terms = Affine(weight, bias).magnitude, np.diff(weight.indptr)
                     spend(CALL, 150)
                     spend(BLOCK, 4 * weight.nnz)
-            least, most = self._least[:width], self._most[:width]
             middle = weight @ (least / 2 + most / 2) + bias
             reach = magnitude @ (most / 2 - least / 2) + slack + 2 * ROUNDING * (terms + 4) * summed
             spend(CALL, 40)
@@ -57,6 +57,8 @@ class PlainIntervals:
         least, most = layer.image(*intervals.T)
         least, most = least - 4 * ROUNDING * np.abs(least), most + 4 * ROUNDING * np.abs(most)
         size = np.maximum(np.abs(least), np.abs(most))
+        own = slice(self._known, self._known + len(size))
+        self._alone[:, own] = least, most
         if layer.base is not None:
             first, second = (
                 self.of(layer.base),
@@ -68,7 +70,6 @@ class PlainIntervals:
             least, most = np.maximum(first[:, 0], second[:, 0] - slack), np.maximum(first[:, 1], second[:, 1] + slack)
             size = np.maximum(size, np.maximum(np.abs(least), np.abs(most)))
             self._bases.append(layer.base)
-        own = slice(self._known, self._known + len(size))
         self._least[own], self._most[own], self._size[own], self._known = least, most, size, own.stop
         spend(CALL, 15)
 
@@ -83,5 +84,5 @@ class PlainIntervals:
         spend(CALL, 10)
         with np.errstate(all="ignore"):
             terms = np.where(rows == 0, 0, rows * np.where(rows > 0, ends[:, 0], ends[:, 1]))
-            slack = ROUNDING * (len(ends) + 2) * np.abs(terms).sum(axis=1) + _UNDERFLOW
+            slack = ROUNDING * (len(ends) + 2) * np.abs(terms).sum(axis=1) + UNDERFLOW
             return bool((terms.sum(axis=1) - slack > goal.limits).any())

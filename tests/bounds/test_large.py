@@ -11,7 +11,7 @@ from onnx_graphs import Graph, ints
 from rsb.bounds import Effort, Relaxation
 from rsb.bounds.expressions import TooDense
 from rsb.bounds.folding import Folding
-from rsb.bounds.large import forecast_blocks
+from rsb.bounds.large import ErrorNorms, forecast_blocks
 from rsb.formats import Affine, Convolution, Goal, Layer
 from rsb.formats.onnx import read_network
 from rsb.search import RootBounds, Verification
@@ -191,3 +191,41 @@ def test_the_layers_are_kept_if_the_folded_form_turns_out_too_large(as_operators
 
     monkeypatch.setattr(Folding, "add", add_in_layers_only)
     assert RootBounds(case, NEVER, 1).relaxation.keeps_layers
+
+
+def test_a_convolution_of_what_a_maximum_adds_is_not_bounded_as_one_of_the_maximum(as_operators):
+    graph = Graph((1, 2, 3))
+    a, b = graph.Split("x", outputs=2, axis=1, num_outputs=2)
+    graph.Conv(graph.Sub(graph.Max(a, b), a), np.ones((1, 1, 3), np.float32))
+    root = RootBounds(case_of(as_operators(graph.model()), [1], 1, 5, 6), NEVER, 1)
+    assert root.open
+    np.testing.assert_allclose(root.relaxation.intervals[-1], [[0, 3]], atol=1e-5)
+
+
+@pytest.mark.parametrize(
+    ("weights", "columns", "expected"),
+    [
+        ([1, 1, 1, 1, 5, 5], [0, 0, 0, 0, 2, 3], [0, 0, 10]),
+        ([1, 1, 1, 1, 1, 1], [2, 2, 0, 1, 0, 1], [2, 0, 0]),
+        ([1, 1, 1e-170, 1e-170, 0, 0], [2, 3, 2, 3, 0, 1], [2, 2e-170, 0]),
+    ],
+    ids=["earlier rows repeat a variable", "it repeats an inexact variable", "its squares underflow"],
+)
+def test_the_error_of_a_row_is_what_its_variables_can_leave_in_it(weights, columns, expected):
+    norms, errors = ErrorNorms(), np.array([0.0, 0, 1, 1])
+    norms.add(2, errors[2:], np.inf)
+    affine = Affine(csr_array((np.array(weights, float), columns, [0, 2, 4, 6]), (3, 4)), np.zeros(3))
+    found, length = norms.passed_on(affine, affine.magnitude @ errors, np.zeros(3))
+    np.testing.assert_allclose(found, expected)
+    assert length >= np.linalg.norm(expected)
+    assert affine.weight.indices.tolist() == columns
+
+
+def test_a_window_may_have_many_terms_and_a_long_one_among_them(as_operators):
+    size = 1 << 18  # times the blocks of the sum, that is zero in int32
+    graph = Graph((1, size, 1))
+    terms = graph.Concat(graph.ReduceSum("x"), graph.Slice("x", ints(1), ints(size), ints(1)), axis=1)
+    graph.Conv(terms, np.ones((1, size, 1), np.float32))
+    case = case_of(as_operators(graph.model()), [1], 0)
+    outputs = Relaxation(case.network, case.region, Effort(0)).outputs
+    np.testing.assert_allclose(outputs, [[1 - 2 * size, 2 * size - 1]])

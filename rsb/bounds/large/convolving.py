@@ -46,15 +46,16 @@ class Convolving:
     """One convolution, given the spans of the variables that it reads and the number of folded variables."""
 
     def __init__(self, weight: SharedWeights, span: np.ndarray, width: int) -> None:
-        (terms, count), longest = weight.data.shape, np.diff(span[weight.indices]).max(initial=0)
+        (terms, count), lengths = weight.data.shape, np.diff(span[weight.indices])
+        most_read = min(terms * int(lengths.max(initial=0)), weight.repeats * int(lengths.sum()))  # by one window
         self._sources, self._span, self._count = weight.sources, span, count
         wide = np.pad(weight.data, ((0, 0), (0, -count % _GROUP)))
         self._filters = np.ascontiguousarray(wide.reshape(terms, -1, _GROUP).swapaxes(0, 1))
         blocks = width // WIDTH
-        self.most_in_a_window = count * min(blocks, terms * int(longest))
+        self.most_in_a_window = count * min(blocks, most_read)
         self._memory = _Memory(
             np.zeros(blocks // _WORD + 1, np.int64), *np.zeros((2, blocks), np.int32),
-            *np.empty((2, terms * longest), np.int32),
+            *np.empty((2, most_read), np.int32),
             *(aligned_zeros(size * WIDTH, float) for size in (RUN, wide.shape[1], 3 * count)),
         )  # fmt: skip
 

@@ -12,6 +12,7 @@ from rsb.formats import Affine, Convolution
 
 _NEGLIGIBLE = 1e-9  # no spectral norm is worth computing for errors below this
 _SLACK = 1.001
+_UNDERFLOW = 1e-140  # more than a norm can lose where the squares of weights underflow
 
 
 class ErrorNorms:
@@ -30,23 +31,27 @@ class ErrorNorms:
         spend(CALL, 10)
         if not errors.max(initial=0) > _NEGLIGIBLE:
             return errors, _length(errors + own)
-        part = np.searchsorted(self._firsts, affine.weight.indices, "right") - 1
         lengths = np.array(self._lengths)
         if isinstance(affine, Convolution):
-            incoming, weight = _length(lengths[np.unique(part)]), affine.weight
+            incoming, weight = _length(lengths[np.unique(self._parts(affine.weight.indices))]), affine.weight
             by_row = np.tile(np.linalg.norm(weight.data, axis=0), len(weight.sources)) * weight.repeats**0.5 * incoming
             length = weight.gain * incoming
             spend(PRODUCT, weight.data.size * min(weight.data.shape))
         else:
-            by_row, length = np.zeros(len(errors)), 0.0
+            weight = affine.magnitude.copy()
+            weight.sum_duplicates()  # a square's row reads its factor twice; `power` would sum those in place
+            by_row, length, part = np.zeros(len(errors)), 0.0, self._parts(weight.indices)
             for one in np.flatnonzero(np.bincount(part)):
-                weight = affine.weight
-                piece = csr_array((np.abs(weight.data) * (part == one), weight.indices, weight.indptr), weight.shape)
+                piece = csr_array((weight.data * (part == one), weight.indices, weight.indptr), weight.shape)
                 by_row += np.sqrt(piece.power(2).sum(axis=1)) * lengths[one]
                 length += np.sqrt(piece.sum(axis=0).max() * piece.sum(axis=1).max()) * lengths[one]
                 spend(CALL, 60)
-        errors = np.minimum(errors, _SLACK * by_row)
-        return errors, min(_SLACK * length + _length(own), _length(errors + own))
+        lost = _UNDERFLOW * lengths.sum()
+        errors = np.minimum(errors, _SLACK * by_row + lost)
+        return errors, min(_SLACK * length + lost + _length(own), _length(errors + own))
+
+    def _parts(self, variables: np.ndarray) -> np.ndarray:
+        return np.searchsorted(self._firsts, variables, "right") - 1
 
 
 def _length(errors: np.ndarray) -> float:
