@@ -27,6 +27,7 @@ nav:
       - work.md
       - networks.md
       - curves.md
+      - large.md
       - Specifications: specifications.md
       - Behaviour trees: trees.md
   - Results:

@@ -4,6 +4,7 @@ from statistics import median
 
 import numpy as np
 import pytest
+from llvmlite import binding
 
 import rsb_agents
 from rsb import InputError
@@ -20,6 +21,34 @@ ROOT = Path(__file__).parents[2]
 def test_v1_is_frozen():
     assert (V1.suite, V1.max_work, V1.baseline) == ("hard", 4e10, "schedule")
     assert digest(repr(instance_digests(load_suite("hard"))).encode()) == "1d71f1fc2e3f617f"
+
+
+def test_the_baselines_work_is_frozen():
+    cells = sorted((row.method, row.instance, row.verdict, row.root_work, row.work) for row in V1.shipped_rows())
+    assert digest(repr(cells).encode()) == "af0585895ca02e40"
+
+
+def test_the_baselines_still_do_their_shipped_work():
+    """On the cheapest search of each family. If this fails, scores are no longer comparable with published ones."""
+    methods = {name: name for name in ("schedule", "fsb", "upb", "rsb")} | {"learned#0": "learned"}
+    shipped = {(row.method, row.instance): row for row in V1.shipped_rows()}
+
+    def cost(instance):
+        rows = [shipped[method, instance.name] for method in methods]
+        return sum(row.root_work + row.work for row in rows) if all(row.subproblems > 4 for row in rows) else np.inf
+
+    cheapest = {instance.name.partition("-")[0]: instance for instance in sorted(load_suite("hard"), key=cost)[::-1]}
+    suites = {"hard": list(cheapest.values())}
+    rows = rsb_agents.evaluate(methods, suites=suites, baselines=(), max_work=V1.max_work, workers=1).rows
+    ours, theirs = (
+        [(row.root_work, row.work) for row in some]
+        for some in (rows, [shipped[row.method, row.instance] for row in rows])
+    )
+    assert len(rows) == 25
+    if binding.get_host_cpu_features().get("avx512f"):
+        assert ours == theirs
+    else:  # narrower vectors sum in another order, and so grow slightly different trees
+        assert np.log(np.divide(ours, theirs)).mean(axis=0) == pytest.approx([0, 0], abs=0.15)
 
 
 def test_every_baseline_has_a_row_for_every_instance_and_none_contradicts_another():
@@ -50,15 +79,14 @@ def test_with_no_method_the_command_prints_the_leaderboard_and_writes_nothing(tm
     assert not (tmp_path / "out").exists()
 
 
-def test_an_agent_gets_a_row_and_the_shipped_rows_are_those_of_this_verifier(tmp_path):
+def test_an_agent_gets_a_row_beside_the_shipped_ones(tmp_path):
     agents = {"=mine": lambda observation: observation["omega"].argmax(), "schedule": "schedule"}
     result = rsb_agents.evaluate(agents, benchmark="v1", limit=1, out=tmp_path)
     (board,) = result.leaderboards
     assert "no score of v1" in repr(result)
     entries = {(entry.method, entry.shipped): entry for entry in board.entries}
     assert entries["=mine", False].solved == 1
-    # Another processor rounds differently, and so grows a slightly different tree.
-    assert entries["schedule", False].work == pytest.approx(entries["schedule", True].work, rel=0.3)
+    assert entries["schedule", False].solved == entries["schedule", True].solved
     assert all((tmp_path / name).stat().st_size for name in ("leaderboard.md", "leaderboard.tex", "profiles.pdf"))
 
 
