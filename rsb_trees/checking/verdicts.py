@@ -11,12 +11,10 @@ from rsb.support import Deadline, OutOfTime
 from ..batches import Undecidable
 from ..machine import Machine
 from ..model import REAL, Model
-from .contracts import Contracts
 from .ctl import ctl_counterexample
 from .exploration import STATE_WORDS, Exploration
 from .ltl import ltl_counterexample
 from .questions import Question, invariant_of, question_of, watched_for
-from .regions import Regions
 from .scripts import Scripts
 from .ticks import TickRecorder, Ticks
 from .traces import Runner, Sightings, Verdict
@@ -100,6 +98,9 @@ class _Check:
         return self._runner.replayed(scripts.along(ticks, path.edges), None if path.loop is None else path.loop + 1)
 
     def _by_contracts(self, places: list[int]) -> None:
+        from .contracts import Contracts  # listing the states should not wait for the verifier to load
+        from .regions import Regions
+
         machine = Machine(self._model, deadline=self._deadline)
         questions = [question_of(machine, self._model.specifications[place]) for place in places]
         contracts, sightings, obstacle = Contracts(self._deadline), Sightings(self._runner), _NO_RUN
