@@ -75,12 +75,15 @@ def measured_apart(path: Path, timeout: float = 0) -> dict[str, Any]:
 
 def plot(rows: list[dict[str, Any]], path: Path) -> None:
     from matplotlib.figure import Figure
+    from matplotlib.ticker import LogLocator
 
-    figure, neurons = Figure((8, 3), layout="constrained"), [row["neurons"] for row in rows]
+    figure, neurons = Figure((8, 3), layout="constrained"), [row["neurons"] / 1000 for row in rows]
     for axes, name in zip(figure.subplots(1, 2), ("seconds", "gigabytes"), strict=True):
         axes.loglog(neurons, values := [row[name] for row in rows], "o-", label="RSB")
         axes.loglog(neurons, values[-1] * np.divide(neurons, neurons[-1]), ":", color="grey", label="in proportion")
-        axes.set(xlabel="ReLUs", ylabel=name)
+        axes.set(xlabel="thousands of ReLUs", ylabel=name)
+        for axis in axes.xaxis, axes.yaxis:
+            axis.set(major_locator=LogLocator(subs=(1, 2, 5)), major_formatter="{x:g}", minor_formatter="")
         axes.legend(frameon=False)
     figure.savefig(path, dpi=110)
 
