@@ -8,7 +8,7 @@ from typing import NamedTuple
 from .circuit import Circuit, Gate
 from .intervals import LARGEST_EXPONENT, LARGEST_REAL
 from .language import Mistake
-from .model import BOOLEAN, INT, REAL, STATUSES, Assign, Attempt, Expression, Slot, Write
+from .model import BOOLEAN, INT, REAL, STATUSES, Assign, CellWrite, Expression, Slot, Statement, Write
 
 _MIRRORED = {"gt": "lt", "gte": "lte"}
 
@@ -36,15 +36,18 @@ class Lowering:
     line: int = 0
     _known: dict[object, Lowered] = field(default_factory=dict)  # of formulas, until the next write
 
-    def run(self, statement: Write | Attempt, active: Gate) -> None:
+    def run(self, statement: Statement, active: Gate) -> None:
         if isinstance(statement, Write):
             self._store({slot: self.checked(assign, active) for slot, assign in statement.assigns.items()}, active)
-            return
-        was_read = self.checked(statement.condition, active)
-        if statement.outcome:
-            self._store({statement.outcome: was_read}, active)
-        for write in statement.writes:
-            self.run(write, self.circuit.all(active, was_read))
+        elif isinstance(statement, CellWrite):
+            cells = [(self._place(place, active), self.checked(assign, active)) for place, assign in statement.cells]
+            self._store_cells(statement.array, cells, active)
+        else:
+            was_read = self.checked(statement.condition, active)
+            if outcome := statement.outcome:
+                self._store_cells(outcome.array, [(self._place(outcome.place, active), was_read)], active)
+            for write in statement.writes:
+                self.run(write, self.circuit.all(active, was_read))
 
     def checked(self, assign: Assign, active: Gate) -> Gate:
         value, fault = self._assign(assign, active, None)
@@ -98,6 +101,8 @@ class Lowering:
         match operator:
             case "index":
                 fault, operator = circuit.negated(circuit.within(values[0], 0, len(values) - 2)), "select"
+            case "place":
+                return Lowered(values[0], circuit.negated(circuit.within(values[0], 0, last.value - 1)))
             case "idiv" | "mod" | "rdiv" | "ln":
                 fault = circuit.apply("lte" if operator == "ln" else "eq", BOOLEAN, last, circuit.number(0, last.kind))
                 values[-1] = circuit.ite(fault, circuit.number(1, last.kind), last)
@@ -153,6 +158,23 @@ class Lowering:
             self.faults.append(circuit.all(active, circuit.negated(self._fits(value, slot))))
             stages = self.stages.setdefault(slot, [])
             stages.append(circuit.ite(active, value, stages[-1]) if stages else value)
+
+    def _place(self, place: Expression, active: Gate) -> Gate:
+        return self.checked(Assign.of(place), active)
+
+    def _store_cells(self, array: list[Slot], cells: list[tuple[Gate, Gate]], active: Gate) -> None:
+        """Every cell gets a stage, so that `at` counts the statements that can write the array."""
+        circuit, written = self.circuit, dict[int, tuple[Gate, Gate]]()  # whether each is named, and its value if so
+        for place, value in reversed(cells):
+            low, high = (int(min(max(end, 0), len(array) - 1)) for end in place.ends)
+            for cell in range(low, high + 1):
+                here, (later, otherwise) = circuit.equals(place, cell), written.get(cell, (circuit.false, value))
+                written[cell] = circuit.any(here, later), circuit.ite(here, value, otherwise)
+        for cell, slot in enumerate(array):
+            if cell in written:
+                self._store({slot: written[cell][1]}, circuit.all(active, written[cell][0]))
+            else:
+                self.stages[slot].append(self.stages[slot][-1])
 
     def _fits(self, value: Gate, slot: Slot) -> Gate:
         circuit = self.circuit

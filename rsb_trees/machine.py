@@ -8,7 +8,20 @@ from rsb.support import NEVER, Deadline, InputError
 from .circuit import Circuit, Gate
 from .language import Mistake
 from .lowering import Choice, Lowered, Lowering
-from .model import BOOLEAN, FAILURE, INT, RUNNING, SUCCESS, Assign, Expression, Model, Node, Slot, Specification, Write
+from .model import (
+    BOOLEAN,
+    FAILURE,
+    INT,
+    RUNNING,
+    SUCCESS,
+    Assign,
+    Expression,
+    Model,
+    Node,
+    Slot,
+    Specification,
+    Statement,
+)
 
 START_FAILS = "giving the variables their first values can fail"
 
@@ -35,7 +48,7 @@ class Machine:
             circuit, {s: [g] for s, g in zip(self.slots, self.states, strict=True)}, lazy_networks
         )
         self._ticks = tick.checked(Assign.of(model.prerequisite), circuit.true)
-        self._deferred: list[tuple[Write, Gate]] = []
+        self._deferred: list[tuple[Statement, Gate]] = []
         self._memories: dict[Node, list[tuple[Gate, Gate]]] = {}  # each with its value if the node goes on running
         self._remembered: dict[Gate, Gate] = {}
         for write in model.before:

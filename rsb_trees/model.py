@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from .networks import Encoding, LeafNetwork
 
@@ -22,6 +22,7 @@ class Expression:
 
     const: the value. slot: a Slot. define: a Define. status: a test and a node's name. real: none; it converts.
     index: none; the arguments are the index and the elements. net: a network and an output, or None for the class.
+    place: none; the arguments are an index, which it gives, and the length that the index must stay below.
     """
 
     operator: str
@@ -88,23 +89,45 @@ class Write:
     assigns: dict[Slot, Assign]
 
 
+class Cell(NamedTuple):
+    place: Expression
+    assign: Assign
+
+
+@dataclass(frozen=True)
+class CellWrite:
+    """All places and values are worked out before any is stored. The first to name a cell wins."""
+
+    line: int
+    array: list[Slot]
+    cells: list[Cell]
+
+
+class Outcome(NamedTuple):
+    array: list[Slot]  # of one, for a plain variable
+    place: Expression
+
+
 @dataclass(frozen=True)
 class Attempt:
     """A `read_environment`: its writes happen if the condition gives true, which is first stored in `outcome`."""
 
     line: int
     condition: Assign
-    outcome: Slot | None
-    writes: list[Write]
+    outcome: Outcome | None
+    writes: list["Statement"]
+
+
+Statement = Write | CellWrite | Attempt
 
 
 @dataclass(frozen=True)
 class Leaf:
     line: int
     status: Assign
-    before: list[Write | Attempt] = field(default_factory=list)
-    after: list[Write | Attempt] = field(default_factory=list)
-    deferred: list[Write] = field(default_factory=list)  # until the whole tree has been ticked
+    before: list[Statement] = field(default_factory=list)
+    after: list[Statement] = field(default_factory=list)
+    deferred: list[Statement] = field(default_factory=list)  # until the whole tree has been ticked
 
 
 @dataclass(frozen=True, eq=False)
@@ -131,9 +154,9 @@ class Model:
     encoding: Encoding  # the configuration's
     start: list[Write]  # gives each slot its first value
     prerequisite: Expression
-    before: list[Write]
+    before: list[Statement]
     root: Node
-    after: list[Write]
+    after: list[Statement]
     specifications: list[Specification]
 
     @property

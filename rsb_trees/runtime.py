@@ -101,6 +101,10 @@ class State(dict[str, Any]):
                 raise Fault(f"{name} would be {value!r}, which is outside its domain")
         self.update(values)
 
+    def store_cells(self, names: Sequence[str], *cells: tuple[int, Any]) -> None:
+        """The first to name a cell wins."""
+        self.store({names[place]: value for place, value in reversed(cells)})
+
     def choose(self, *options: Any) -> Any:
         value = self.random.choice(options) if self.script is None else next(self.script, None)
         if value not in options:

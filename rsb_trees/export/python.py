@@ -7,7 +7,22 @@ from pathlib import Path
 from typing import Any
 
 from .. import runtime
-from ..model import FAILURE, INT, STATUSES, SUCCESS, Assign, Attempt, Define, Expression, Leaf, Model, Node, Write
+from ..model import (
+    FAILURE,
+    INT,
+    STATUSES,
+    SUCCESS,
+    Assign,
+    CellWrite,
+    Define,
+    Expression,
+    Leaf,
+    Model,
+    Node,
+    Slot,
+    Statement,
+    Write,
+)
 from ..networks import LeafNetwork
 
 _INFIX = {"and": "and", "or": "or", "xor": "!=", "xnor": "==", "equivalent": "==", "eq": "==", "neq": "!=", "lt": "<"}
@@ -98,19 +113,26 @@ class _Writer:
             lines.append(f"s.deferred.append({self._function('deferred', self._statements(leaf.deferred), name)})")
         return self._function("leaf", [*lines, "return status"], name)
 
-    def _statements(self, statements: Iterable[Write | Attempt]) -> list[str]:
+    def _statements(self, statements: Iterable[Statement]) -> list[str]:
         lines = []
         for statement in statements:
             lines.append(f"s.line = {statement.line}")
             if isinstance(statement, Write):
                 pairs = (f"{slot.name!a}: {self._assign(assign)}" for slot, assign in statement.assigns.items())
                 lines.append(f"s.store({{{', '.join(pairs)}}})")
-                continue
-            lines.append(f"was_read = {self._assign(statement.condition)}")
-            if statement.outcome:
-                lines.append(f"s.store({{{statement.outcome.name!a}: was_read}})")
-            lines += ["if was_read:", *(f"    {line}" for line in self._statements(statement.writes))]
+            elif isinstance(statement, CellWrite):
+                cells = ((place, self._assign(assign)) for place, assign in statement.cells)
+                lines.append(self._store_cells(statement.array, cells))
+            else:
+                lines.append(f"was_read = {self._assign(statement.condition)}")
+                if outcome := statement.outcome:
+                    lines.append(self._store_cells(outcome.array, [(outcome.place, "was_read")]))
+                lines += ["if was_read:", *(f"    {line}" for line in self._statements(statement.writes))]
         return lines
+
+    def _store_cells(self, array: list[Slot], cells: Iterable[tuple[Expression, str]]) -> str:
+        pairs = "".join(f", ({self._expression(place)}, {value})" for place, value in cells)
+        return f"s.store_cells({tuple(slot.name for slot in array)!a}{pairs})"
 
     def _assign(self, assign: Assign, written: Callable[[Expression], str] | None = None) -> str:
         *results, last = [
@@ -144,6 +166,8 @@ class _Writer:
                 return f"{self._defines[value]}(s)"
             case "index":
                 return f"element({texts[0]}, ({', '.join(texts[1:])},))"
+            case "place":
+                return f"element({texts[0]}, range({texts[1]}))"
             case "net":
                 network = f"NETWORKS[{self._model.networks.index(value[0])}]"
                 output = (

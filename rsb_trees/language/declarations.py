@@ -7,8 +7,9 @@ from pathlib import Path
 
 from rsb.support import InputError
 
-from ..model import BOOLEAN, ENUM, INT, REAL, Assign, Define, Expression, Slot, Value, Write
+from ..model import BOOLEAN, ENUM, INT, REAL, Assign, CellWrite, Define, Expression, Slot, Value, Write
 from ..networks import Encoding, LeafNetwork
+from .assignments import cells, elementwise
 from .expressions import Meaning, Scope, alike, converted
 from .syntax import Mistake, Syntax, line_of, word
 
@@ -18,7 +19,7 @@ _ENDS = {INT: (-math.inf, math.inf), REAL: (-sys.float_info.max, sys.float_info.
 @dataclass
 class Declarations:
     folder: Path  # that the paths of networks start from
-    encoding: Encoding | None  # the configuration's; None if it lacks `neural`
+    encoding: Encoding  # the configuration's
     start: list[Write] = field(default_factory=list)
     networks: list[LeafNetwork] = field(default_factory=list)
 
@@ -41,7 +42,9 @@ class Declarations:
         kind, domain = _domain(scope, second) if body.data == "stored" else (word(first), [])
         is_array = value.data == "array"
         length = scope.whole(value.children[0], 1) if is_array else 1
-        assigns = scope.elementwise(initial or (value.children[1] if is_array else value), kind, length)
+        if initial and not is_array and initial.data == "filled":
+            raise Mistake(initial, f"{name} is no array, so it has no cells")
+        assigns = elementwise(scope, initial or (value.children[1] if is_array else value), kind, length)
         meanings = []
         for place, assign in enumerate(assigns):
             label = f"{prefix}{name}[{place}]" if is_array else f"{prefix}{name}"
@@ -59,8 +62,6 @@ class Declarations:
 
     def network(self, scope: Scope, mode: Syntax, source: Syntax, encoding: Encoding | None = None) -> list[Expression]:
         """The class, or each output of a regression."""
-        if self.encoding is None:
-            raise Mistake(mode, "a network needs `neural` in the configuration")
         head, listed, *count = mode.children
         inputs = tuple(_as_input(expression, listed) for expression in scope.several(listed.children))
         classes = [] if count else scope.values(head)
@@ -99,20 +100,27 @@ class Declarations:
         return self.networks[-1]
 
 
-def slots_named(scope: Scope, name: Syntax) -> list[Slot]:
+def slots_named(scope: Scope, name: Syntax, as_array: bool = False) -> list[Slot]:
     """What a statement writes under that name."""
     if name not in scope.names:
         raise Mistake(name, f"unknown name {name}")
     meanings = meaning if isinstance(meaning := scope.names[name], list) else [meaning]
-    if meanings[0].operator != "slot" or meanings[0].value.frozen:
+    slots = [one.value for one in meanings if isinstance(one, Expression) and one.operator == "slot"]
+    if not slots or slots[0].frozen:
         raise Mistake(name, f"{name} is no VAR, so nothing may write it")
-    return [one.value for one in meanings]
+    if as_array and not isinstance(meaning, list):
+        raise Mistake(name, f"{name} is no array, so it has no cells")
+    return slots
 
 
-def write(scope: Scope, syntax: Syntax) -> Write:
+def write(scope: Scope, syntax: Syntax) -> Write | CellWrite:
     _, name, value = syntax.children
-    slots = slots_named(scope, name)
-    return Write(line_of(syntax), dict(zip(slots, scope.elementwise(value, slots[0].kind, len(slots)), strict=True)))
+    slots = slots_named(scope, name, as_array=value.data in ("filled", "cell_list"))
+    kind, length = slots[0].kind, len(slots)
+    if value.data == "cell_list":
+        scope.budget.spend(syntax, length // 10)
+        return CellWrite(line_of(syntax), slots, list(cells(scope, value.children, kind, length)))
+    return Write(line_of(syntax), dict(zip(slots, elementwise(scope, value, kind, length), strict=True)))
 
 
 def _define(name: str, kind: str, assign: Assign) -> Expression:

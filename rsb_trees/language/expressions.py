@@ -1,18 +1,19 @@
-"""Expressions and assignments: resolving names, checking types, unrolling loops and folding constants."""
+"""Expressions: resolving names, checking types, unrolling loops and folding constants."""
 
 import math
 from collections import ChainMap
+from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 
-from ..model import BOOLEAN, INT, LARGEST_INTEGER, REAL, STATUSES, Assign, Expression, Value, constant
+from ..model import BOOLEAN, INT, LARGEST_INTEGER, REAL, STATUSES, Assign, Define, Expression, Value, constant
 from .operators import ALIKE, NUMBER, OPERATORS, TEMPORAL
-from .syntax import Mistake, Syntax
+from .syntax import NO_HYPERSAFETY, Mistake, Syntax, bare_word
 
 UNROLLED_TERMS = 500_000
 DEPTH, WRITTEN_OUT_TERMS = 80, 5_000_000
 
-Meaning = Expression | list[Expression]  # a list for an array
+Meaning = Expression | list[Expression] | str  # a list for an array, and a name for a node that a loop has reached
 
 
 @dataclass
@@ -34,6 +35,7 @@ class Scope:
     budget: Budget = field(default_factory=Budget)
     logic: str | None = None  # of the specification that is being read
     nodes: dict[str, int] = field(default_factory=dict)  # how many nodes have each name
+    owned: dict[str, dict[str, Meaning]] = field(default_factory=dict)  # each local variable, by its leaf
 
     def within(self, names: dict[str, Meaning]) -> "Scope":
         return replace(self, names=self.names.new_child(names))
@@ -49,14 +51,13 @@ class Scope:
         for syntax in syntaxes:
             self.budget.spend(syntax)
             if syntax.data == "loop":
-                name, domain, condition, body = syntax.children
-                for value in self._loop_values(domain):
-                    if (inner := self.within({str(name): constant(value)})).value(condition, BOOLEAN):
-                        found += inner.several([body])
-            else:
-                found.append(expression := self._single(syntax))
+                iteration, body = syntax.children
+                found += [value for inner in self.rounds(iteration) for value in inner.several([body])]
+                continue
+            for expression in self._first_match(syntax) if syntax.data == "case_loop" else [self._single(syntax)]:
                 if expression.extent[0] > DEPTH or expression.extent[1] > WRITTEN_OUT_TERMS:
                     raise Mistake(syntax, f"written out, this passes a depth of {DEPTH} or {WRITTEN_OUT_TERMS:,} terms")
+                found.append(expression)
         return found
 
     def value(self, syntax: Syntax, kind: str | None = None) -> Value:
@@ -76,52 +77,46 @@ class Scope:
             raise Mistake(syntax, "constants are needed here")
         return found
 
-    def assign(self, syntax: Syntax, kind: str) -> Assign:
-        *pairs, last = syntax.children
-        conditions = [*(self.one(case.children[0], BOOLEAN) for case in pairs[::2]), constant(True)]
-        results = [self._options(result, kind) for result in (*pairs[1::2], last)]
-        return Assign(tuple(zip(conditions, results, strict=True)))
+    def rounds(self, iteration: Syntax) -> Iterator["Scope"]:
+        """A scope for each value of a loop's variable that passes its `such_that`."""
+        name, reverse, domain, condition = iteration.children
+        meanings = self._loop_values(domain)
+        for meaning in meanings if reverse is None else reversed(meanings):
+            if (inner := self.within({str(name): meaning})).value(condition, BOOLEAN):
+                yield inner
 
-    def elementwise(self, syntax: Syntax, kind: str, length: int) -> list[Assign]:
-        self.budget.spend(syntax, length)
-        if syntax.data == "assign":
-            return [self.assign(syntax, kind)] * length
-        name, *pairs, fallback = syntax.children
-        assigns = []
-        for place in range(length):
-            inner = self.within({str(name): constant(place)})
-            cases = zip(pairs[::2], pairs[1::2], strict=True)
-            chosen = next((assign for case, assign in cases if inner.value(case.children[0], BOOLEAN)), fallback)
-            assigns.append(inner.assign(chosen, kind))
-        return assigns
-
-    def _options(self, result: Syntax, kind: str) -> tuple[Expression, ...]:
-        if ends := self._range(result, kind):
-            low, high = (self.value(end, kind) for end in ends)
-            if kind not in (INT, REAL) or low > high:  # type: ignore[operator]
-                raise Mistake(result, f"there is no {kind} from {low} to {high}")
-            return (constant(low) if low == high else Expression("between", kind, (constant(low), constant(high))),)
-        if not (options := self.several(result.children)):
-            raise Mistake(result, "the loop leaves no value to choose")
-        return tuple(converted(option, kind, result) for option in options)
-
-    def _range(self, result: Syntax, kind: str) -> list[Syntax] | None:
-        """The ends of a result that is a whole range, which is never unrolled and so may be of any size."""
-        first, *others = result.children
-        if not others and first.data == "call" and first.children[0] == "between" and len(first.children) == 4:
-            return first.children[2:]
-        if not others and first.data == "loop" and kind == INT:
-            name, domain, condition, body = first.children
-            is_plain = body.children == [name, None] and condition.children == ["True", None]
-            return domain.children if is_plain and domain.data == "span" else None
-        return None
-
-    def _loop_values(self, domain: Syntax) -> list[Value]:
+    def _loop_values(self, domain: Syntax) -> list[Meaning]:
         if domain.data == "set":
-            return [expression.value for expression in self.values(domain)]
+            return [meaning for member in domain.children for meaning in self._members(member)]
         low, high = map(self.whole, domain.children)
         self.budget.spend(domain, max(high - low, 0))
-        return list(range(low, high + 1))
+        return list(map(constant, range(low, high + 1)))
+
+    def _members(self, syntax: Syntax) -> list[Meaning]:
+        """A loop may also run over variables, arrays and nodes."""
+        self.budget.spend(syntax)
+        if (text := bare_word(syntax)) in self.nodes and text not in self.names and text not in self.enumerations:
+            return [str(text)]
+        return [self._meaning(*syntax.children)] if syntax.data == "name" else [*self.several([syntax])]
+
+    def _first_match(self, syntax: Syntax) -> list[Expression]:
+        """One list of cases, since nested ifs would pass the limit on depth."""
+        iteration, test, value, otherwise = syntax.children
+        tests, values, last = [], [], (self, otherwise)
+        for inner in self.rounds(iteration):
+            if (holds := inner.one(test, BOOLEAN)).operator != "const":
+                tests.append(holds)
+                values.append(inner.one(value))
+            elif holds.value:
+                last = inner, value
+                break
+        if not tests:
+            return last[0].several([last[1]])
+        values = alike([*values, last[0].one(last[1])], syntax)
+        if any(part.temporal for part in (*tests, *values)):
+            raise Mistake(syntax, "case_loop cannot take a temporal formula")
+        cases = tuple((holds, (result,)) for holds, result in zip((*tests, constant(True)), values, strict=True))
+        return [Expression("define", values[0].kind, value=Define("case_loop", Assign(cases)))]
 
     def _single(self, syntax: Syntax) -> Expression:
         first = syntax.children[0]
@@ -135,44 +130,70 @@ class Scope:
             case "string":
                 return constant(first[1:-1])
             case "name":
-                if isinstance(meaning := self._meaning(syntax), list):
+                if isinstance(meaning := self._meaning(*syntax.children), list):
                     raise Mistake(syntax, f"{first} is an array; read it as (index, {first}, 0)")
+                if isinstance(meaning, str):
+                    raise Mistake(syntax, f"{first} is the node {meaning}, and has no value")
                 return meaning
             case "index":
-                if first.data != "name" or not isinstance(elements := self._meaning(first), list):
-                    raise Mistake(syntax, "index needs the name of an array")
-                place = self.one(syntax.children[1], INT)
+                elements, place = self._array(*syntax.children[:-1]), self.one(syntax.children[-1], INT)
                 if place.operator == "const" and place.value in range(len(elements)):
                     return elements[place.value]
                 self.budget.spend(syntax, len(elements) // 10)
                 return Expression("index", elements[0].kind, (place, *elements))
         return self._call(syntax)
 
-    def _meaning(self, syntax: Syntax) -> Meaning:
-        name, at = syntax.children
-        if name not in self.names:
-            if name.lower() in ("true", "false"):
-                return constant(name.lower() == "true")
-            if name in self.enumerations:
-                return constant(str(name))
+    def _array(self, syntax: Syntax, *where: Syntax) -> list[Expression]:
+        """In an `index`, a node and a stage may follow the array with no `node` or `at` before them."""
+        if len(where) > 2:
+            raise Mistake(syntax, NO_HYPERSAFETY)
+        if syntax.data == "call" and syntax.children[0] == "if" and len(syntax.children) == 5:
+            return self._array(syntax.children[3 if self.value(syntax.children[2], BOOLEAN) else 4], *where)
+        if syntax.data == "name":
+            name, *own = syntax.children
+            if isinstance(meaning := self._meaning(name, *where, *own[len(where) :]), list):
+                return meaning
+        raise Mistake(syntax, "index needs the name of an array")
+
+    def _node(self, syntax: Syntax) -> str:
+        node = bare_word(syntax)
+        if node is None or (syntax.data == "name" and node in self.names and node not in self.nodes):
+            bound = self.names.get(node or "")
+            node = bound if isinstance(bound, str) else str(self.value(syntax))
+        if self.nodes.get(node) != 1:
+            raise Mistake(syntax, f"the name of one node is needed; {self.nodes.get(node, 0)} are called {node:.60}")
+        return node
+
+    def _meaning(self, name: Syntax, owner: Syntax | None = None, at: Syntax | None = None) -> Meaning:
+        if self.logic is None and (owner or at):
+            raise Mistake(name, "a variable's node and stage belong in a specification")
+        node = owner and self._node(owner)
+        if name in self.names:
+            meaning = self.names[name]
+        elif name in self.owned and self.logic:
+            if node not in self.owned[name]:
+                leaves = ", ".join(self.owned[name]) or "none"
+                raise Mistake(name, f"{name} is local, so write `{name} node LEAF`; leaves that have it: {leaves:.200}")
+            meaning = self.owned[name][node]
+        elif name.lower() in ("true", "false"):
+            return constant(name.lower() == "true")
+        elif name in self.enumerations:
+            return constant(str(name))
+        elif name in self.owned:
+            raise Mistake(name, f"{name} is local, so only an action that lists it in local_variables can read it")
+        else:
             raise Mistake(name, f"unknown name {name}")
-        meaning = self.names[name]
-        if at is None:
+        if at is None or isinstance(meaning, str):
             return meaning
-        if self.logic is None:
-            raise Mistake(name, "`at` belongs in a specification")
         stage = self.whole(at)
         return [replace(one, at=stage) for one in meaning] if isinstance(meaning, list) else replace(meaning, at=stage)
 
     def _call(self, syntax: Syntax) -> Expression:
         name, bounds, rest = str(syntax.children[0]), syntax.children[1], syntax.children[2:]
         if name in ("active", *STATUSES) and self.logic:
-            node = str(rest[0].children[0])
-            if len(rest) > 1 or self.nodes.get(node) != 1:
-                raise Mistake(
-                    syntax, f"{name} needs the name of one node; {self.nodes.get(node, 0)} are called {node:.60}"
-                )
-            return Expression("status", BOOLEAN, value=(name, node))
+            if len(rest) > 1:
+                raise Mistake(syntax, f"{name} takes the name of one node")
+            return Expression("status", BOOLEAN, value=(name, self._node(rest[0])))
         arguments, temporal = self.several(rest), TEMPORAL[self.logic or "INVARSPEC"]
         if name not in (*OPERATORS, *temporal, "if"):
             raise Mistake(syntax, _why_unknown(name))

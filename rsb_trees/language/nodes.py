@@ -3,7 +3,21 @@
 from collections import Counter
 from dataclasses import dataclass, field
 
-from ..model import BOOLEAN, FAILURE, STATUSES, SUCCESS, Assign, Attempt, Leaf, Node, Write, constant
+from ..model import (
+    BOOLEAN,
+    FAILURE,
+    STATUSES,
+    SUCCESS,
+    Assign,
+    Attempt,
+    Leaf,
+    Node,
+    Outcome,
+    Statement,
+    Write,
+    constant,
+)
+from .assignments import cell_index
 from .declarations import Declarations, slots_named, write
 from .expressions import Meaning, Scope, converted
 from .syntax import NESTING, Mistake, Syntax, line_of, word
@@ -63,12 +77,13 @@ class NodeReader:
         for variable, declared in self.local_variables.items():
             if variable in local.children:
                 own[variable] = self.declarations.variable(scope, declared, f"{name}.", first_values.get(variable))
+                scope.owned[variable][name] = own[variable]
         self._check_known(scope, reads, writes)
         writable = {*local.children, *writes.children}
         if body.data == "neural_network":
             return Leaf(line_of(body), Assign.of(constant(SUCCESS)), [self._network_write(scope, body, writable)])
         before, returns, after = body.children
-        deferred: list[Write] = []
+        deferred: list[Statement] = []
         earlier, later = (_statements(scope, part, writable, deferred) for part in (before, after))
         return Leaf(line_of(returns), _returned(scope, returns), earlier, later, deferred)
 
@@ -93,12 +108,12 @@ def _permitted(name: Syntax, writable: set[str]) -> Syntax:
     return name
 
 
-def _statements(scope: Scope, syntax: Syntax, writable: set[str], deferred: list[Write]) -> list[Write | Attempt]:
-    def checked(statement: Syntax) -> Write:
+def _statements(scope: Scope, syntax: Syntax, writable: set[str], deferred: list[Statement]) -> list[Statement]:
+    def checked(statement: Syntax) -> Statement:
         _permitted(statement.children[1], writable)
         return write(scope, statement)
 
-    found: list[Write | Attempt] = []
+    found: list[Statement] = []
     for statement in syntax.children:
         if statement.data == "write":
             found.append(checked(statement))
@@ -112,11 +127,16 @@ def _statements(scope: Scope, syntax: Syntax, writable: set[str], deferred: list
             result = Assign(
                 ((scope.one(condition, BOOLEAN), (yes,) if unreliable is None else (yes, no)), (yes, (no,)))
             )
-            flags = slots_named(scope, _permitted(outcome.children[0], writable)) if outcome else []
-            if [flag.kind for flag in flags] not in ([], [BOOLEAN]):
-                raise Mistake(outcome, "a condition_variable must be one BOOLEAN")
-            found.append(Attempt(line_of(statement), result, flags[0] if flags else None, list(map(checked, parts))))
+            flag = outcome and _outcome(scope, _permitted(outcome.children[0], writable), *outcome.children[1:])
+            found.append(Attempt(line_of(statement), result, flag, list(map(checked, parts))))
     return found
+
+
+def _outcome(scope: Scope, name: Syntax, index: Syntax | None = None) -> Outcome:
+    slots = slots_named(scope, name, as_array=index is not None)
+    if slots[0].kind != BOOLEAN or (index is None and len(slots) > 1):
+        raise Mistake(name, "a condition_variable must be one BOOLEAN")
+    return Outcome(slots, constant(0) if index is None else cell_index(scope.one(index), len(slots), index))
 
 
 def _returned(scope: Scope, syntax: Syntax) -> Assign:

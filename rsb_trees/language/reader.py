@@ -61,7 +61,7 @@ def _model(path: Path, source: str, folder: Path, changed: Mapping[str, str]) ->
     declarations, local = Declarations(folder, _encoding(configuration)), {}
     for variable in variables.children:
         if word(variable.children[0]) == "local":
-            local[str(variable.children[1])] = variable
+            local[str(variable.children[1])], scope.owned[str(variable.children[1])] = variable, {}
         else:
             scope.names[str(variable.children[1])] = declarations.variable(scope, variable)
     before, after = (
@@ -80,7 +80,7 @@ def _model(path: Path, source: str, folder: Path, changed: Mapping[str, str]) ->
         )
         for logic, body in (specification.children for specification in specifications.children)
     ]
-    networks, encoding = declarations.networks, declarations.encoding or Encoding("table")
+    networks, encoding = declarations.networks, declarations.encoding
     return Model(path, scope.enumerations, networks, encoding, declarations.start, ticks, before, root, after, wanted)
 
 
@@ -93,9 +93,9 @@ def _by_name(declarations: list[Syntax]) -> dict[str, Syntax]:
     return found
 
 
-def _encoding(configuration: Syntax) -> Encoding | None:
+def _encoding(configuration: Syntax) -> Encoding:
     if not configuration.children:
-        return None
+        return Encoding("table")
     neural = configuration.children[-1]
     kind, *listed = neural.children or [None]
     if not all(width.children[1].isdigit() and len(width.children[1]) < 5 for width in listed):

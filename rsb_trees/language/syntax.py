@@ -10,6 +10,7 @@ from rsb.support import InputError
 
 FILE_BYTES = 1 << 21
 NESTING = 60
+NO_HYPERSAFETY = "hypersafety is not supported, so a variable cannot name a trace"
 
 Syntax = Any  # a lark Tree or Token; the grammar says which
 
@@ -30,6 +31,13 @@ def word(syntax: Syntax) -> str:
     return str(syntax.children[0])
 
 
+def bare_word(syntax: Syntax) -> str | None:
+    """Of an expression that is one name or one quoted word."""
+    if syntax.data == "name" and not any(syntax.children[1:]):
+        return word(syntax)
+    return word(syntax)[1:-1] if syntax.data == "string" else None
+
+
 def parse(text: str, start: str = "start") -> Syntax:
     try:
         tree = _parser().parse(text, start)
@@ -37,18 +45,19 @@ def parse(text: str, start: str = "start") -> Syntax:
         is_comment = text.startswith("#{", error.pos_in_stream)
         raise Mistake(error.line, "this comment never ends" if is_comment else f"unexpected {error.char!r}") from None
     except UnexpectedToken as error:
-        if error.token == "monitor":
+        if error.token in ("monitor", "monitor_statement"):
             raise Mistake(error.token, "monitors are not supported") from None
         found = "the end of the file" if error.token.type == "$END" else f"{str(error.token)!r:.60}"
-        wanted = sorted(
-            shown for name in error.accepts or error.expected if not (shown := _shown(name)).startswith("'end_")
-        )
+        terminals = map(_shown, error.accepts or error.expected)
+        wanted = sorted(shown for shown in terminals if not shown.startswith(("'end_", "'trace'")))
         raise Mistake(error.token, f"found {found}, but expected {' or '.join(wanted)}") from None
     level: list[Tree[Token]] = [tree]
     for _ in range(NESTING):
         level = [child for node in level for child in node.children if isinstance(child, Tree)]
     if level:
         raise Mistake(level[0], f"nested more than {NESTING} deep")
+    for place in tree.find_data("trace"):
+        raise Mistake(place, NO_HYPERSAFETY)
     return tree
 
 

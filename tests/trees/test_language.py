@@ -102,7 +102,6 @@ def test_a_file_as_windows_saves_it(tmp_path):
         (tree_text(network("classification {'a', 'b'} inputs {x, x}")), "line 5: n.onnx has 1 inputs, not 2"),
         (tree_text(network("classification {'a', 'b', 'c'} inputs {x}")), "line 5: n.onnx has 2 outputs, not 3"),
         (tree_text(network("regression REAL inputs {x} num_outputs {1}")), "has 2 outputs, not 1"),
-        (tree_text(network(), configuration=""), "needs `neural`"),
         (tree_text(configuration="neural { fixed total 32 int_part 8 float_part 8 }"), "sum to 16, but total is 32"),
         (tree_text(X, actions=action("idle", statement("x", "1"))), "x is not among the leaf's write_variables"),
         (tree_text(variable("x", "INT", "0", "FROZENVAR"), updates=statement("x", "1")), "x is no VAR"),
