@@ -76,11 +76,13 @@ class Plan:
         arguments = [values[argument] for argument in gate.arguments]
         if gate.operator == "net":
             *inputs, used = (np.broadcast_to(argument, rows) for argument in arguments)
-            (network, output), value = gate.value, np.full(rows, np.clip(0.0, *gate.ends))
+            (network, output), unused = gate.value, np.clip(0.0, *gate.ends)
+            value = np.full(rows, unused)
             fed = np.column_stack([one[used] for one in inputs])
             value[used] = network.evaluate(fed, output, gate.kind == INT, self._deadline)
-            if np.isnan(value).any():
+            if (has_failed := np.isnan(value)).any() and network.is_predictable:
                 raise Undecidable(f"{network.path.name} can give a value that is not finite")
+            value[has_failed] = unused  # any other network has a gate for its failures
         else:
             value = _OPERATIONS[gate.operator](*arguments)
         limit = LARGEST_INTEGER if gate.kind == INT else np.inf

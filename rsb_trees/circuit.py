@@ -1,7 +1,7 @@
 """Straight-line computations as a graph of gates. Equal gates are one, and constant ones are folded."""
 
-from collections.abc import Container, Iterable
-from dataclasses import dataclass
+from collections.abc import Callable, Container, Iterable
+from dataclasses import dataclass, replace
 from functools import reduce
 from typing import Any
 
@@ -11,7 +11,7 @@ from rsb.support import NEVER, Deadline
 
 from .intervals import EITHER, EVERYTHING, Interval, interval_of, is_point
 from .model import BOOLEAN, ENUM, INT, REAL, Value
-from .networks import LeafNetwork
+from .networks import FAILS, LeafNetwork
 
 SYMBOLS = ("state", "choice", "net")
 
@@ -24,7 +24,7 @@ class Gate:
     operator: str
     kind: str
     arguments: tuple["Gate", ...]
-    value: Any  # of a net: the network and its output, or None for the class
+    value: Any  # of a net: the network and its output, or None for the class, or FAILS
     ends: Interval  # of its value in any state
 
     @property
@@ -32,10 +32,13 @@ class Gate:
         return any(argument.kind == REAL for argument in self.arguments)
 
 
+Measure = Callable[[Gate], Interval | None]
+
+
 class Circuit:
-    def __init__(self, enumerations: list[str], as_run: bool = False, deadline: Deadline = NEVER) -> None:
-        self._deadline = deadline
-        self._as_run = as_run  # a network's range must hold for onnxruntime, and not only in exact arithmetic
+    def __init__(self, enumerations: list[str], measure: Measure | None = None, deadline: Deadline = NEVER) -> None:
+        """Ranges of networks hold in exact arithmetic. `measure` gives those that must hold for onnxruntime too."""
+        self._measure, self._deadline = measure, deadline
         self.enumerations, self._codes = enumerations, {name: code for code, name in enumerate(enumerations)}
         self._gates: dict[object, Gate] = {}
         self.true, self.false = self.number(1, BOOLEAN), self.number(0, BOOLEAN)
@@ -54,10 +57,13 @@ class Circuit:
         return self._gate(operator, kind, arguments, len(self._gates), (float(ends[0]), float(ends[1])))
 
     def net(self, network: LeafNetwork, output: int | None, kind: str, inputs: list[Gate], used: Gate) -> Gate:
-        ends = net_ends(network, output, kind, [gate.ends for gate in inputs])
-        if self._as_run and output is not None and not network.is_predictable:
-            ends = EVERYTHING
-        return self._gate("net", kind, (*inputs, used), (network, output), ends)
+        key = "net", kind, (*inputs, used), (network, output)
+        if key not in self._gates:
+            gate = self._gate(*key, net_ends(network, output, kind, [gate.ends for gate in inputs]))
+            if self._measure and not network.is_bounded_as_run(output):
+                ends = self._measure(replace(gate, ends=EITHER if output == FAILS else EVERYTHING))
+                self._gates[key] = replace(gate, ends=ends or gate.ends)
+        return self._gates[key]
 
     def apply(self, operator: str, kind: str, *arguments: Gate) -> Gate:
         first, last = arguments[0], arguments[-1]
@@ -118,8 +124,7 @@ class Circuit:
 def net_ends(network: LeafNetwork, output: int | None, kind: str, inputs: list[Interval]) -> Interval:
     if output is None:
         return 0.0, network.outputs - 1.0
-    lower, upper = np.array(inputs).T
-    low, high = network.output_range(lower, upper, output)
+    low, high = network.output_range(np.array(inputs).T, output)
     return (
         EVERYTHING
         if max(-low, high) > 1e15

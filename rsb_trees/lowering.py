@@ -9,6 +9,7 @@ from .circuit import Circuit, Gate
 from .intervals import LARGEST_EXPONENT, LARGEST_REAL
 from .language import Mistake
 from .model import BOOLEAN, INT, REAL, STATUSES, Assign, CellWrite, Expression, Slot, Statement, Write
+from .networks import FAILS
 
 _MIRRORED = {"gt": "lt", "gte": "lte"}
 
@@ -81,6 +82,8 @@ class Lowering:
         values, fault = [part.value for part in parts], circuit.any(*(part.fault for part in parts))
         if operator == "net":
             (network, output), used = value, active if self.lazy_networks else circuit.true
+            if not network.is_predictable:
+                fault = circuit.any(fault, circuit.equals(circuit.net(network, FAILS, INT, values, used), 1))
             return Lowered(circuit.net(network, output, kind, values, used), fault)
         result, own_fault = self._operation(operator, kind, values)
         return Lowered(result, circuit.any(fault, own_fault))

@@ -2,10 +2,11 @@
 
 from dataclasses import dataclass
 from functools import reduce
+from operator import attrgetter
 
 from rsb.support import NEVER, Deadline, InputError
 
-from .circuit import Circuit, Gate
+from .circuit import Circuit, Gate, Measure
 from .language import Mistake
 from .lowering import Choice, Lowered, Lowering
 from .model import (
@@ -36,12 +37,18 @@ class Step:
 class Machine:
     """Its states are the model's slots, and then what composites and decorators remember."""
 
-    def __init__(self, model: Model, lazy_networks: bool = False, deadline: Deadline = NEVER) -> None:
-        self.model, self.circuit = model, Circuit(model.enumerations, as_run=lazy_networks, deadline=deadline)
+    def __init__(
+        self, model: Model, lazy_networks: bool = False, deadline: Deadline = NEVER, measure: Measure | None = None
+    ) -> None:
+        """Lazy networks are run on each state, so nothing is assumed of their ranges that rounding could break."""
+        self.model, self.circuit = (
+            model,
+            Circuit(model.enumerations, attrgetter("ends") if lazy_networks else measure, deadline),
+        )
         circuit, self.slots = self.circuit, model.slots
         start = Lowering(circuit, {}, lazy_networks)
-        for write in model.start:
-            start.run(write, circuit.true)
+        for first in model.start:
+            start.run(first, circuit.true)
 
         self.states = [self._state(slot) for slot in self.slots]
         self._tick = tick = Lowering(

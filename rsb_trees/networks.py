@@ -1,23 +1,27 @@
 """A leaf's network: run by onnxruntime, and imported for batches, contracts and SMV where the importer can."""
 
+import math
+from contextlib import suppress
 from functools import cached_property
+from itertools import chain
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
-from scipy.special import expit
+from onnx import GraphProto
 
-from rsb.formats import Affine, Layer, Network
-from rsb.formats.onnx import read_model, read_network
+from rsb.formats import Network, spans
+from rsb.formats.onnx import embeddable, read_model, read_network
 from rsb.support import NEVER, Deadline, InputError
 
-from . import runtime
+from . import graphs, runtime
+from .estimates import Batched, half_errors, output_ends
 from .rounding import rounds_as_imported
 
-_ROUNDING = 2.0**-24
-_SIGMOID_ERROR = 1e-5  # onnxruntime approximates it
-_SOFTMAX_TIE = 1e-5  # scores this close may be equal after a softmax
-_NUMBERS_AT_ONCE, _DENSE_WEIGHTS = 1 << 18, 1 << 22
+FAILS = -1  # in place of an output: 1 where the runner fails on the network, and 0 elsewhere
+
+_TYPES = ("bool", "float16", "float32", "float64", *(f"{u}int{bits}" for u in ("", "u") for bits in (8, 16, 32, 64)))
+_FAR_AND_NEAR = np.array([-1e3, -1, 0, 1e3])  # a curve that has a pole, an end or an overflow shows it on these
 
 
 class Encoding(NamedTuple):
@@ -26,46 +30,65 @@ class Encoding(NamedTuple):
     fraction: int | None = None
 
 
-class _Block(NamedTuple):
-    """The columns that a layer reads, in float32."""
+class Replayed(runtime.Network):
+    """A file that onnxruntime does not load as it is, run as the verifier replays it."""
 
-    columns: slice
-    weight: np.ndarray
-    magnitude: np.ndarray
-    bias: np.ndarray
-    rounding: np.ndarray  # of each row's sum in any order, relative to the sum of its terms' magnitudes
-    activation: str | None
+    def __init__(self, path: Path, network: Network) -> None:
+        super().__init__(path)
+        self._network, self.ports = network, [(one.name, list(one.shape), one.dtype.name) for one in network.inputs]
+
+    def run(self, tensors: dict[str, Any], row: int) -> list[list[float]]:
+        found = self._network.replay(np.concatenate([np.ravel(one[row]) for one in tensors.values()], dtype=float))
+        return [found[span].tolist() for _, span in spans(self._network.outputs)]
 
 
 class LeafNetwork:
     def __init__(self, path: Path, encoding: Encoding) -> None:
-        self.path, self.encoding, self.runtime = path, encoding, runtime.Network(path)
+        self.path, self.encoding = path, encoding
         if not path.is_file():
             raise InputError(f"{path}: no such file")
-        try:
-            if (sources := len(self.runtime.session.get_inputs())) != 1:
-                raise ValueError(f"it has {sources} input tensors, not one")
-            self._check_types()
-            name, shape, dtype = self.runtime.feed
-            self.inputs = int(np.prod(shape))
-            outputs = self.runtime.session.run(None, {name: np.ones(shape, dtype)})
-        except InputError:
-            raise
-        except Exception as error:  # onnxruntime's errors share no narrower base
-            raise InputError(f"{path}: onnxruntime cannot run it: {error}") from None
-        self.outputs = sum(output.size for output in outputs)
-        self.gives_labels = any(output.dtype.kind in "iu" for output in outputs)
+        self.runtime, types = self._started()
+        for name, _, kind in self.runtime.ports:
+            if kind not in _TYPES:
+                raise InputError(f"{path}: its input {name!r} takes {kind}, but a leaf is fed numbers")
+        self.is_whole = self._for_each_input(["float" not in kind for _, _, kind in self.runtime.ports])
+        self.inputs = len(self.is_whole)
+        try:  # zero is in every table, and one in the domain of every curve
+            sizes = list(map(len, self.runtime.run(self.runtime.tensors(1.0 - self.is_whole[None]), 0)))
+        except runtime.Fault as fault:
+            raise InputError(f"{path}: onnxruntime cannot run it: {fault}") from None
+        self.outputs = sum(sizes)
+        self.labels = {  # the outputs that are one whole number or name each, with their types
+            sum(sizes[:place]): kind
+            for place, kind in enumerate(types)
+            if sizes[place] == 1 and not any(real in kind for real in ("float", "double"))
+        }
+        self._last = np.empty((0, self.inputs)), np.empty((0, self.outputs))  # a call's outputs are asked in turn
 
-    def _check_types(self) -> None:
-        (source,) = self.runtime.session.get_inputs()
-        if source.type not in ("tensor(float)", "tensor(double)"):
-            raise InputError(f"{self.path}: its input is a {source.type}, but a leaf is fed float32 or float64")
-        for output in self.runtime.session.get_outputs():
-            if not output.type.startswith("tensor") or output.type == "tensor(string)":
-                raise InputError(
-                    f"{self.path}: output {output.name!r} is a {output.type}, but a leaf gives only numbers; "
-                    "with skl2onnx, fit on numbered classes and export with the option zipmap=False"
-                )
+    def _started(self) -> tuple[runtime.Network, list[str]]:
+        """With the type of each output."""
+        network = runtime.Network(self.path)
+        try:
+            types = [output.type for output in network.session.get_outputs()]
+        except Exception as error:  # onnxruntime's errors share no narrower base
+            if isinstance(self.imported, InputError):
+                raise InputError(f"{self.path}: onnxruntime cannot run it: {error}") from None
+            return Replayed(self.path, self.imported), [port.dtype.name for port in self.imported.outputs]
+        if not network.ports:
+            raise InputError(f"{self.path}: it has no input")
+        if any("string" in kind or "map" in kind for kind in types):
+            graph = self._graph()
+            network.names, network.keys = graphs.class_names(graph), graphs.map_keys(graph)
+        return network, types
+
+    def _graph(self) -> GraphProto:
+        try:
+            return read_model(self.path, NEVER).graph
+        except Exception as refusal:  # its type is the importer's own
+            raise InputError(f"{self.path}: {refusal}") from None
+
+    def _for_each_input(self, by_port: list[bool]) -> np.ndarray:
+        return np.repeat(by_port, [math.prod(shape) for _, shape, _ in self.runtime.ports])
 
     @cached_property
     def imported(self) -> Network | InputError:
@@ -76,101 +99,123 @@ class LeafNetwork:
 
     @cached_property
     def is_predictable(self) -> bool:
-        """Whether the imported layers bound onnxruntime's rounding."""
-        if isinstance(network := self.imported, InputError):
+        """Whether the imported layers bound onnxruntime's rounding. Such a network fails only by overflowing."""
+        return self._is_plain_chain and not self._is_half and not self.is_whole.any()
+
+    @cached_property
+    def _is_plain_chain(self) -> bool:
+        if isinstance(network := self.imported, InputError) or isinstance(self.runtime, Replayed):
             return False
-        return rounds_as_imported(read_model(self.path, NEVER).graph, network.softmax)
+        is_linked = any(layer.operator.is_linked for layer in network.layers)
+        return not is_linked and rounds_as_imported(self._graph(), network.softmax)
+
+    @cached_property
+    def _is_half(self) -> bool:
+        return graphs.uses_float16(embeddable(read_model(self.path, NEVER)).graph)
+
+    def margins(self, box: np.ndarray) -> np.ndarray:
+        """What a proof in exact arithmetic must leave to each output on a box. Only float16 is too coarse to ignore."""
+        if isinstance(network := self.imported, InputError) or not self._is_half:
+            return np.zeros(self.outputs)
+        return half_errors(network, *self.fed(box)) if self._is_plain_chain else np.full(self.outputs, np.inf)
+
+    def is_bounded_as_run(self, output: int | None) -> bool:
+        """Whether that output's range holds for onnxruntime, and not only in exact arithmetic."""
+        return output is None or (self.is_predictable and not getattr(self.imported, "softmax", False))
+
+    @cached_property
+    def has_domain(self) -> bool:
+        """Whether one of its functions is undefined somewhere, as far as is known."""
+        if isinstance(network := self.imported, InputError):
+            return True
+        with np.errstate(all="ignore"):
+            return not all(np.isfinite(layer.operator.exact(_FAR_AND_NEAR)).all() for layer in network.layers)
+
+    @cached_property
+    def is_index(self) -> np.ndarray:
+        """For each input of an imported network, whether an index is computed from it."""
+        names = graphs.indexing_inputs(embeddable(read_model(self.path, NEVER)).graph)
+        return self._for_each_input([name in names for name, _, _ in self.runtime.ports])
+
+    def is_plainly_defined(self, box: np.ndarray) -> bool:
+        """On a box [2, inputs]."""
+        if self.has_domain or self.is_index.any():
+            return False
+        return bool(self.runtime.fits(box).all() and np.isfinite(self.margins(box)).all())
+
+    def classes(self, label: int) -> dict[int, int | str]:
+        """The values that a label takes, rising, each with the class that it stands for. Empty if that is not known."""
+        names = self.runtime.names if "string" in self.labels[label] else None
+        if not isinstance(self.imported, InputError) and label in self.imported.labels:
+            values = list(map(int, self.imported.labels[label]))
+        elif names:
+            values = list(range(len(names)))
+        else:
+            values = sorted(one for one in graphs.listed_classes(self._graph()) if isinstance(one, int))
+        return {value: names[value] if names else value for value in values}
+
+    def fed(self, rows: np.ndarray) -> np.ndarray:
+        """The nearest inputs that fit, as the runner rounds them."""
+        tensors = self.runtime.tensors(rows.clip(*self.runtime.limits)).values()
+        return np.hstack([tensor.reshape(len(rows), -1) for tensor in tensors], dtype=float)
 
     def evaluate(self, inputs: np.ndarray, output: int | None, whole: bool, deadline: Deadline = NEVER) -> np.ndarray:
-        """For each row, the class or one output, exactly as the runner gets it. NaN where that is not finite.
+        """For each row, the class or one output, exactly as the runner gets it. NaN where the runner fails.
 
         A batch rounds differently from the runner's single row, so it settles only the rows in which no rounding
         could matter, and the others are run singly.
         """
+        if output == FAILS:
+            return np.isnan(self._singly(inputs, deadline)[:, 0]).astype(float)
         with np.errstate(all="ignore"):
-            inputs, found = inputs.astype(np.float32), np.full(len(inputs), np.nan)
-            if whole and self._blocks and not (output is not None and getattr(self.imported, "softmax", False)):
-                step = max(_NUMBERS_AT_ONCE // sum(len(block.bias) for block in self._blocks), 64)
-                for first in range(0, len(inputs), step):
-                    deadline.check()
-                    found[first : first + step] = _settled(*self._batch(inputs[first : first + step]), output)
-            if len(unsettled := np.flatnonzero(np.isnan(found))):
-                rows, back = np.unique(inputs[unsettled], axis=0, return_inverse=True)
-                scores = self._singly(rows, deadline)
-                picked = (
-                    scores.argmax(1) if output is None else np.trunc(scores[:, output]) if whole else scores[:, output]
-                )
-                found[unsettled] = np.where(np.isfinite(scores).all(1), picked, np.nan)[back.ravel()]
+            is_batched = whole and self.is_bounded_as_run(output)
+            found = (
+                self._batched.settled(inputs, output, deadline)
+                if is_batched and self._batched
+                else np.full(len(inputs), np.nan)
+            )
+        if len(unsettled := np.flatnonzero(np.isnan(found))):
+            scores = self._singly(inputs[unsettled], deadline)
+            picked = scores.argmax(1) if output is None else np.trunc(scores[:, output]) if whole else scores[:, output]
+            found[unsettled] = np.where(np.isnan(scores[:, 0]), np.nan, picked)
         return found
 
-    def output_range(self, lower: np.ndarray, upper: np.ndarray, output: int) -> tuple[float, float]:
-        """Coarse ends of one output on a box, with room for rounding."""
-        network = self.imported
-        if isinstance(network, InputError) or network.softmax or not np.abs([lower, upper]).max() < 1e30:
+    def output_range(self, box: np.ndarray, output: int) -> tuple[float, float]:
+        """Coarse ends of one output on a box [2, inputs], with room for rounding."""
+        if output == FAILS:
+            return 0.0, float(not self.is_plainly_defined(box))
+        if (network := self._with_head) is None:
             return -np.inf, np.inf
-        for layer in network.layers:
-            ends = layer.image(*affine_ends(layer, lower, upper))
-            lower, upper = np.append(lower, ends[0]), np.append(upper, ends[1])
-        low, high = affine_ends(network.output, lower, upper)
-        return (float(low[output]), float(high[output])) if np.abs([*lower, *upper]).max() < 1e30 else (-np.inf, np.inf)
+        if (values := network.labels.get(output)) is not None:
+            return float(values[0]), float(values[-1])
+        if not np.abs(fed := self.fed(box)).max() < 1e30:
+            return -np.inf, np.inf
+        (low, high), margin = output_ends(network, fed[0], fed[1], output), float(self.margins(box)[output])
+        return low - margin, high + margin
 
-    def _singly(self, rows: np.ndarray, deadline: Deadline) -> np.ndarray:
-        (name, shape, dtype), run = self.runtime.feed, self.runtime.session.run
-        names = [output.name for output in self.runtime.session.get_outputs()]
-        results = []
-        for row in rows.astype(dtype).reshape(-1, *shape):
-            deadline.check()
-            results.append(run(names, {name: row}))
-        return np.hstack([np.array(part, float).reshape(len(rows), -1) for part in zip(*results, strict=True)])
+    def _singly(self, inputs: np.ndarray, deadline: Deadline) -> np.ndarray:
+        """All outputs. A row on which the runner fails is NaN throughout."""
+        if not np.array_equal(inputs, self._last[0]):
+            rows, back = np.unique(inputs, axis=0, return_inverse=True)
+            fitting, scores = np.flatnonzero(self.runtime.fits(rows)), np.full((len(rows), self.outputs), np.nan)
+            tensors = self.runtime.tensors(rows[fitting])
+            for place, row in enumerate(fitting.tolist()):
+                deadline.check()
+                with suppress(runtime.Fault):
+                    if len(numbers := list(chain(*self.runtime.run(tensors, place)))) != self.outputs:
+                        raise InputError(f"{self.path}: the number of its outputs changes with its input")
+                    scores[row] = numbers
+            scores[~np.isfinite(scores).all(1)] = np.nan
+            self._last = inputs.copy(), scores[back.ravel()]
+        return self._last[1]
 
     @cached_property
-    def _blocks(self) -> list[_Block]:
-        if isinstance(network := self.imported, InputError) or not self.is_predictable:
-            return []
-        if any(layer.operator.is_linked for layer in network.layers):
-            return []  # with no bound on their error, every row is left to onnxruntime
-        blocks = []
-        for layer in *network.layers, network.output:
-            used = layer.weight.indices
-            columns = slice(int(used.min()), int(used.max()) + 1) if len(used) else slice(0, 1)
-            weight = layer.weight[:, columns].astype(np.float32)
-            weight = weight.toarray() if np.prod(weight.shape) <= _DENSE_WEIGHTS else weight
-            rounding = 1.01 * _ROUNDING * (np.diff(layer.weight.indptr) + 4)
-            activation = layer.activation if isinstance(layer, Layer) else None
-            blocks.append(_Block(columns, weight, abs(weight), layer.bias.astype(np.float32), rounding, activation))
-        return blocks
+    def _batched(self) -> Batched | None:
+        return Batched(self.imported) if self.is_predictable and isinstance(self.imported, Network) else None
 
-    def _batch(self, inputs: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """Scores [outputs, rows], and for each output a bound on how far onnxruntime's can be from them."""
-        end, count = self.inputs, self.inputs + sum(len(block.bias) for block in self._blocks)
-        values, sizes, errors = np.empty((count, len(inputs)), np.float32), np.zeros(count), np.zeros(count)
-        values[:end], sizes[:end] = inputs.T, np.abs(inputs).max(0)
-        for columns, weight, magnitude, bias, rounding, activation in self._blocks:
-            rows, end = slice(end, end + len(bias)), end + len(bias)
-            z = weight @ values[columns]
-            z += bias[:, None]
-            # Twice the rounding: both we and onnxruntime stray from the exact sum.
-            error = magnitude @ errors[columns] + 2 * rounding * (magnitude @ sizes[columns] + np.abs(bias)) + 1e-30
-            if activation == "relu":
-                most = z.max(1) + error
-                np.maximum(z, 0, out=values[rows])
-                errors[rows], sizes[rows] = np.where(most < 0, 0, error), np.maximum(most, 0)
-            elif activation == "sigmoid":
-                values[rows], errors[rows], sizes[rows] = expit(z), error / 4 + _SIGMOID_ERROR, 1
-        return z, error + _SOFTMAX_TIE * getattr(self.imported, "softmax", False)
-
-
-def affine_ends(layer: Affine, lower: np.ndarray, upper: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    middle, magnitude = layer.weight @ ((lower + upper) / 2) + layer.bias, abs(layer.weight)
-    size = magnitude @ np.maximum(-lower, upper) + np.abs(layer.bias)
-    radius = magnitude @ ((upper - lower) / 2) + 1e-3 * size + _SIGMOID_ERROR
-    return middle - radius, middle + radius
-
-
-def _settled(scores: np.ndarray, errors: np.ndarray, output: int | None) -> np.ndarray:
-    lowest, highest = scores - errors[:, None], scores + errors[:, None]
-    if output is None:
-        is_sure, found = (highest >= lowest.max(0)).sum(0) == 1, scores.argmax(0)
-    else:
-        is_sure, found = np.trunc(lowest[output]) == np.trunc(highest[output]), np.trunc(scores[output])
-    return np.where(is_sure & (np.abs(highest) < 1e37).all(0), found, np.nan)
+    @cached_property
+    def _with_head(self) -> Network | None:
+        if not isinstance(network := self.imported, InputError):
+            with suppress(InputError):
+                return network.write_head(network) if network.write_head else network
+        return None

@@ -8,7 +8,7 @@ import math
 import operator
 import random
 import sys
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -16,6 +16,7 @@ import py_trees
 from py_trees.common import Status
 
 TRACE_FORMAT = 1
+_NARROW_INTEGERS = ("int8", "int16", "int32", "uint8", "uint16", "uint32")
 FOR_EVER = "and so on from tick {}, for ever"
 
 
@@ -47,10 +48,11 @@ def element(place: int, elements: Sequence[Any]) -> Any:
 
 
 class Network:
-    """onnxruntime is imported, and the file is read, on first use."""
+    """Its inputs and outputs are flat, one tensor after another. The file is read on first use."""
 
-    def __init__(self, path: Path) -> None:
-        self.path = path
+    def __init__(self, path: Path, names: Sequence[str] = (), keys: Mapping[str, Sequence[Any]] | None = None) -> None:
+        """A class name is given as its place in `names`. `keys` orders the values of each output that is a map."""
+        self.path, self.names, self.keys = path, names, keys or {}
 
     @functools.cached_property
     def session(self) -> Any:
@@ -63,19 +65,63 @@ class Network:
         return onnxruntime.InferenceSession(source, options, ["CPUExecutionProvider"], enable_fallback=0)
 
     @functools.cached_property
-    def feed(self) -> tuple[str, list[int], str]:
-        """The input's name, shape and type."""
-        (source,) = self.session.get_inputs()
-        shape = [length if isinstance(length, int) and length > 0 else 1 for length in source.shape]
-        return source.name, shape, "float64" if source.type == "tensor(double)" else "float32"
+    def ports(self) -> list[tuple[str, list[int], str]]:
+        """Each input's name, shape and type."""
+        ports = []
+        for source in self.session.get_inputs():
+            shape = [length if isinstance(length, int) and length > 0 else 1 for length in source.shape]
+            kind = source.type.removeprefix("tensor(").removesuffix(")")
+            ports.append((source.name, shape, {"float": "float32", "double": "float64"}.get(kind, kind)))
+        return ports
+
+    @functools.cached_property
+    def output_names(self) -> list[str]:
+        return [output.name for output in self.session.get_outputs()]
+
+    @functools.cached_property
+    def limits(self) -> Any:
+        """[2, inputs]: the least and the greatest value that each input takes."""
+        import numpy
+
+        ends = {"bool": (0, 1), "float16": (-65504, 65504), "int64": (-(2**53), 2**53), "uint64": (0, 2**53)}
+        ends |= {kind: (numpy.iinfo(kind).min, numpy.iinfo(kind).max) for kind in _NARROW_INTEGERS}
+        pairs = [ends.get(kind, (-math.inf, math.inf)) for _, _, kind in self.ports]
+        return numpy.repeat(numpy.array(pairs, float), [math.prod(shape) for _, shape, _ in self.ports], axis=0).T
+
+    def fits(self, rows: Any) -> Any:
+        return ((self.limits[0] <= rows) & (rows <= self.limits[1])).all(axis=-1)
+
+    def tensors(self, rows: Any) -> dict[str, Any]:
+        """Rows that fit, in each input's type and shape behind the first axis. A real number is float32 first."""
+        import numpy
+
+        tensors, stop = {}, 0
+        for name, shape, kind in self.ports:
+            start, stop = stop, stop + math.prod(shape)
+            with numpy.errstate(over="ignore"):
+                values = rows[:, start:stop].astype("float32" if "float" in kind else kind)
+            tensors[name] = values.astype(kind).reshape(len(rows), *shape)
+        return tensors
+
+    def run(self, tensors: dict[str, Any], row: int) -> list[list[float]]:
+        """The numbers of each output."""
+        session, feed = self.session, {name: tensor[row, ...] for name, tensor in tensors.items()}
+        try:
+            return list(map(self._numbers, self.output_names, session.run(self.output_names, feed)))
+        except Exception as error:  # onnxruntime's errors share no narrower base
+            raise Fault(f"{self.path.name} fails: {' '.join(str(error).split())}") from None
+
+    def _numbers(self, name: str, output: Any) -> list[float]:
+        if isinstance(output, list):
+            return [entry[key] for entry in output for key in self.keys.get(name, entry)]
+        return list(map(self.names.index, output.flat)) if output.dtype == object else output.ravel().tolist()
 
     def outputs(self, *inputs: float) -> list[float]:
         import numpy
 
-        name, shape, dtype = self.feed
-        with numpy.errstate(over="ignore"):
-            values = numpy.array(inputs, numpy.float64).astype(numpy.float32).astype(dtype).reshape(shape)
-        found = [float(value) for output in self.session.run(None, {name: values}) for value in output.flat]
+        if not self.fits(row := numpy.array(inputs, float)):
+            raise Fault(f"{list(inputs)} is outside the types of the inputs of {self.path.name}")
+        found = [float(value) for output in self.run(self.tensors(row[None]), 0) for value in output]
         if not all(map(math.isfinite, found)):
             raise Fault(f"{self.path.name} gives {found} on {list(inputs)}")
         return found

@@ -3,6 +3,7 @@
 import json
 import os
 import random
+import runpy
 import subprocess
 from pathlib import Path
 
@@ -10,6 +11,7 @@ import pytest
 
 from rsb_trees.checking.verdicts import verify_model
 from rsb_trees.language.reader import read_tree
+from rsb_trees.export.python import program_text
 from tiny import Tiny
 
 EXAMPLES = Path(__file__).parents[1] / "examples/trees"
@@ -82,6 +84,12 @@ def tree_text(variables="", specifications="", updates="", actions=None, root="i
 def model_of(folder, text):
     (folder / "t.tree").write_text(text, encoding="utf-8")
     return read_tree(folder / "t.tree")
+
+
+def exported(model, folder, ticks):
+    (path := folder / "p.py").write_text(program_text(model, lambda leaf: leaf.path, folder))
+    names = runpy.run_path(str(path))
+    return list(names["play"](names["PROGRAM"], ticks, 0))
 
 
 def verdicts_of(folder, text, method="auto"):

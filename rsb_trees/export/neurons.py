@@ -12,6 +12,7 @@ from ..circuit import Gate
 from ..model import INT
 from ..networks import Encoding
 from .quantised import Quantised, whole
+from .scores import as_read
 from .tables import Grid
 
 CHECKER_BITS = 64
@@ -37,12 +38,11 @@ class Neurons:
         if any(gate.kind != INT or (network.softmax and gate.value[1] is not None) for gate in gates):
             raise Undecidable("a regression that is REAL or ends in a softmax needs the encoding table")
         grids = [Grid([gate]) for gate in self._inputs]
-        columns = [
-            grid.values(gate).astype(np.float32).astype(float) for grid, gate in zip(grids, self._inputs, strict=True)
-        ]
-        lower, upper = (np.array(list(map(end, columns))) for end in (np.min, np.max))
+        columns = [grid.values(gate) for grid, gate in zip(grids, self._inputs, strict=True)]
+        lower, upper = self._leaf.fed(np.array([list(map(end, columns)) for end in (np.min, np.max)]))
         if not np.abs([lower, upper]).max() < 1e30:
             raise Undecidable("an input is too large")
+        network, self._reads = as_read(network, gates)
         self._quantised = quantised = Quantised(network, encoding, lower, upper)
         needed = self._checked(gates, quantised.reach(lower, upper)).bit_length() + 1
         self._bits = quantised.total or max(needed, quantised.shift + 2)
@@ -54,20 +54,23 @@ class Neurons:
             )
         names = []
         for place, (grid, column, exponent) in enumerate(zip(grids, columns, quantised.input_exponents, strict=True)):
-            table = writer.table(grid, np.rint(np.ldexp(column, -exponent)), self._word)
+            fed = self._leaf.fed(np.broadcast_to(column[:, None], (len(column), len(columns))))[:, place]
+            table = writer.table(grid, np.rint(np.ldexp(fed, -exponent)), self._word)
             names.append(self._named(table, f"{name}_input{place}", exponent))
         self._outputs = self._layers(names, name, encoding.kind == "fixed_direct")
 
     def result(self, gate: Gate) -> str:
-        outputs = self._outputs
-        if gate.value[1] is None:  # a class wins if no later one beats it, as no earlier one has won
+        rows, classes = self._reads[gate]
+        outputs = self._outputs[rows]
+        if classes:  # a class wins if no later one beats it, as no earlier one has won
             wins = (" & ".join(f"{own} >= {rival}" for rival in outputs[k + 1 :]) for k, own in enumerate(outputs[:-1]))
-            return f"case {''.join(f'{test} : {k}; ' for k, test in enumerate(wins))}TRUE : {len(outputs) - 1}; esac"
+            tests = "".join(f"{test} : {value}; " for test, value in zip(wins, classes, strict=False))
+            return f"case {tests}TRUE : {classes[-1]}; esac"
         if not gate.ends[1] - gate.ends[0] < _REGRESSION_VALUES:
             raise Undecidable(
                 f"an output can take more than {_REGRESSION_VALUES:,} values, so it needs the encoding table"
             )
-        word, exponent, lines = outputs[gate.value[1]], int(self._quantised.layers[-1].exponents[0]), []
+        word, exponent, lines = outputs[0], int(self._quantised.layers[-1].exponents[0]), []
         low, high = map(int, gate.ends)
         for value in range(low, high):
             # The largest word that truncates to at most this value.
@@ -87,7 +90,7 @@ class Neurons:
         most, count, shown = quantised.largest_constant, 0, list[str]()
         for batch in grid.batches([*self._inputs, *gates], sample):
             inputs, wanted = np.split(batch, [len(self._inputs)], axis=1)
-            for words in quantised.words(inputs.astype(np.float32).astype(float), dtype):
+            for words in quantised.words(self._leaf.fed(inputs), dtype):
                 most = max(most, int(abs(words).max()))
             found = np.column_stack([self._results(words, gate) for gate in gates])
             changed = np.flatnonzero((found != wanted).any(1))
@@ -95,7 +98,7 @@ class Neurons:
             for row in changed[: _CHANGES_SHOWN - len(shown)]:
                 before, after = (", ".join(f"{value:.0f}" for value in one[row]) for one in (wanted, found))
                 shown.append(f"  at ({', '.join(f'{value:g}' for value in inputs[row])}): {before} becomes {after}")
-        what = "class" if gates[0].value[1] is None else "value"
+        what = "class" if self._reads[gates[0]].classes else "value"
         among = f"{grid.size:,} inputs" if sample is None else f"{affordable:,} inputs drawn from {grid.size:,}"
         self._writer.notes += [
             f"{self._leaf.path.name}: quantisation changes the {what} on {count:,} of {among}",
@@ -104,9 +107,10 @@ class Neurons:
         return most if sample is None else bound
 
     def _results(self, outputs: np.ndarray, gate: Gate) -> np.ndarray:
-        if gate.value[1] is None:
-            return outputs.argmax(1).astype(float)
-        words, exponent = whole(outputs[:, gate.value[1]].astype(object)), int(self._quantised.layers[-1].exponents[0])
+        rows, classes = self._reads[gate]
+        if classes:
+            return np.array(classes, float)[outputs[:, rows].argmax(1)]
+        words, exponent = whole(outputs[:, rows.start].astype(object)), int(self._quantised.layers[-1].exponents[0])
         return (np.sign(words) * _shifted(abs(words), exponent)).astype(float).clip(*gate.ends)
 
     def _layers(self, names: list[str], name: str, inlines: bool) -> list[str]:

@@ -6,6 +6,8 @@ from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import Any
 
+from rsb.support import InputError
+
 from .. import runtime
 from ..model import (
     FAILURE,
@@ -23,7 +25,7 @@ from ..model import (
     Statement,
     Write,
 )
-from ..networks import LeafNetwork
+from ..networks import LeafNetwork, Replayed
 
 _INFIX = {"and": "and", "or": "or", "xor": "!=", "xnor": "==", "equivalent": "==", "eq": "==", "neq": "!=", "lt": "<"}
 _INFIX |= {"lte": "<=", "gt": ">", "gte": ">=", "sub": "-", "rdiv": "/"}
@@ -36,13 +38,18 @@ _POLICIES = {(SUCCESS,): "ON_SUCCESSFUL_COMPLETION", (SUCCESS, FAILURE): "ON_COM
 
 def program_text(model: Model, place_of: Callable[[LeafNetwork], Path], folder: Path) -> str:
     """A whole program, to be saved in `folder`. It finds each network by the way from there to its place."""
-    paths = [
-        Path(os.path.relpath(place_of(network).resolve(), folder.resolve())).as_posix() for network in model.networks
-    ]
     source = Path(runtime.__file__).read_text(encoding="utf-8")
     tail = 'if __name__ == "__main__":\n    main(PROGRAM)\n'
-    listed = ", ".join(f"Network(Path(__file__).resolve().parent / {path!a})" for path in paths)
+    listed = ", ".join(_network(network, place_of(network), folder) for network in model.networks)
     return f"{source}\n\nNETWORKS = [{listed}]\n\n\n{_Writer(model).text()}\n\n{tail}"
+
+
+def _network(network: LeafNetwork, place: Path, folder: Path) -> str:
+    if isinstance(own := network.runtime, Replayed):
+        raise InputError(f"{network.path}: onnxruntime cannot load it as it is, so no program without RSB can run it")
+    way = Path(os.path.relpath(place.resolve(), folder.resolve())).as_posix()
+    classes = f", {own.names!a}, {own.keys!a}" if own.names or own.keys else ""
+    return f"Network(Path(__file__).resolve().parent / {way!a}{classes})"
 
 
 def program_of(model: Model) -> runtime.Program:

@@ -9,7 +9,8 @@ import numpy as np
 from rsb.formats import Network
 
 from ..batches import Undecidable
-from ..networks import Encoding, affine_ends
+from ..estimates import affine_ends
+from ..networks import Encoding
 
 WEIGHTS = 4_000_000
 _DEFAULT_FRACTION, _DEFAULT_FLOAT_BITS, _MOST_BITS = 16, 48, 512
@@ -27,8 +28,8 @@ class Quantised:
     """`fixed` gives all words one exponent. `float` gives each its own, as low as its range on the box allows."""
 
     def __init__(self, network: Network, encoding: Encoding, lower: np.ndarray, upper: np.ndarray) -> None:
-        if any(layer.activation != "relu" for layer in network.layers):
-            raise Undecidable("it has sigmoids, which only the encoding table can hold")
+        if others := {layer.activation for layer in network.layers} - {"relu"}:
+            raise Undecidable(f"it has neurons that are no ReLUs ({', '.join(sorted(others))}); use the encoding table")
         affines = [*network.layers, network.output]
         if sum(math.prod(layer.weight.shape) for layer in affines) > WEIGHTS:
             raise Undecidable(f"its layers span more than {WEIGHTS:,} pairs of neurons")

@@ -13,9 +13,9 @@ from ..circuit import Gate, needed_for
 from ..intervals import is_point
 from ..machine import START_FAILS, Machine
 from ..model import BOOLEAN, ENUM, INT, REAL, Expression, Model, Specification
-from ..networks import Encoding
+from ..networks import FAILS, Encoding
 from .neurons import Neurons
-from .tables import Grid
+from .tables import Grid, measured
 from .temporal import TooLong, formula_text
 
 _FORMS = {
@@ -31,7 +31,7 @@ _MOST_DIVISORS = 100_000
 def smv_text(model: Model, encoding: str | None = None) -> tuple[str, list[str]]:
     """The text, and notes for its user. `encoding` takes the place of each network's own."""
     try:
-        writer = _Writer(Machine(model), encoding)
+        writer = _Writer(Machine(model, measure=measured), encoding)
         return writer.text(), writer.notes
     except Undecidable as reason:
         raise InputError(f"{model.path}: cannot be SMV: {reason}") from None
@@ -139,12 +139,14 @@ class _Writer:
 
     def _gates(self, outputs: list[Gate]) -> None:
         order, calls = needed_for(outputs, self._names), dict[object, Neurons]()
+        nets = [gate for gate in order if gate.operator == "net" and gate.value[1] != FAILS]
+        in_words = dict.fromkeys(gate for gate in nets if self._encoding_of(gate).kind != "table")
         for gate in order:
-            if gate.operator == "net" and self._encoding_of(gate).kind != "table":
+            if gate in in_words:
                 network = gate.value[0]
                 try:
                     if (call := (network, gate.arguments)) not in calls:
-                        own = [one for one in order if one.operator == "net" and (one.value[0], one.arguments) == call]
+                        own = [one for one in in_words if (one.value[0], one.arguments) == call]
                         calls[call] = Neurons(own, self._encoding_of(gate), self, f"net{len(calls)}")
                     self._names[gate] = self.define(calls[call].result(gate))
                 except Undecidable as reason:

@@ -8,6 +8,7 @@ import numpy as np
 
 from ..batches import ROWS, Plan, Undecidable
 from ..circuit import Gate, needed_for
+from ..intervals import Interval
 from ..model import BOOLEAN, REAL
 
 ENTRIES = 10_000_000
@@ -54,6 +55,15 @@ class Grid:
             _, firsts, entries = np.unique(rows.view(f"V{4 * length}")[:, 0], return_index=True, return_inverse=True)
             texts = [_cases(gate, row, texts, test, define) for row in rows[firsts]]
         return texts[0]
+
+
+def measured(gate: Gate) -> Interval | None:
+    """A network's range in onnxruntime, unless it has too many inputs for a table."""
+    try:
+        values = Grid(gate.arguments).values(gate)
+    except Undecidable:
+        return None
+    return float(values.min()), float(values.max())
 
 
 def _cases(

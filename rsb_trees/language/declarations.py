@@ -7,10 +7,11 @@ from pathlib import Path
 
 from rsb.support import InputError
 
-from ..model import BOOLEAN, ENUM, INT, REAL, Assign, CellWrite, Define, Expression, Slot, Value, Write
+from ..model import BOOLEAN, ENUM, INT, REAL, Assign, CellWrite, Define, Expression, Slot, Statement, Value, Write
 from ..networks import Encoding, LeafNetwork
 from .assignments import cells, elementwise
 from .expressions import Meaning, Scope, alike, converted
+from .labels import labelled
 from .syntax import Mistake, Syntax, line_of, word
 
 _ENDS = {INT: (-math.inf, math.inf), REAL: (-sys.float_info.max, sys.float_info.max)}
@@ -69,13 +70,11 @@ class Declarations:
         if count and word(head) not in (INT, REAL):
             raise Mistake(head, "a regression gives INT or REAL")
         network = self._loaded(scope, source, encoding or self.encoding)
-        if network.gives_labels and not count:
-            raise Mistake(head, f"{network.path.name} gives a label, not scores; read it as a regression of INT")
-        for what, declared, actual in ("inputs", len(inputs), network.inputs), ("outputs", outputs, network.outputs):
-            if declared != actual:
-                raise Mistake(
-                    listed if what == "inputs" else head, f"{network.path.name} has {actual} {what}, not {declared}"
-                )
+        _check_inputs(network, inputs, listed)
+        if network.labels and not count:
+            return [Expression("index", classes[0].kind, labelled(network, inputs, classes, head))]
+        if network.outputs != outputs:
+            raise Mistake(head, f"{network.path.name} has {network.outputs} outputs, not {outputs}")
         if count:
             return [Expression("net", word(head), inputs, (network, place)) for place in range(outputs)]
         return [Expression("index", classes[0].kind, (Expression("net", INT, inputs, (network, None)), *classes))]
@@ -113,7 +112,7 @@ def slots_named(scope: Scope, name: Syntax, as_array: bool = False) -> list[Slot
     return slots
 
 
-def write(scope: Scope, syntax: Syntax) -> Write | CellWrite:
+def write(scope: Scope, syntax: Syntax) -> Statement:
     _, name, value = syntax.children
     slots = slots_named(scope, name, as_array=value.data in ("filled", "cell_list"))
     kind, length = slots[0].kind, len(slots)
@@ -126,6 +125,14 @@ def write(scope: Scope, syntax: Syntax) -> Write | CellWrite:
 def _define(name: str, kind: str, assign: Assign) -> Expression:
     (_, (first,)), *others = assign.cases
     return first if not others and first.operator == "const" else Expression("define", kind, value=Define(name, assign))
+
+
+def _check_inputs(network: LeafNetwork, inputs: tuple[Expression, ...], place: Syntax) -> None:
+    if network.inputs != len(inputs):
+        raise Mistake(place, f"{network.path.name} has {network.inputs} inputs, not {len(inputs)}")
+    for number, (expression, is_whole) in enumerate(zip(inputs, network.is_whole, strict=True), 1):
+        if is_whole and expression.kind != INT:
+            raise Mistake(place, f"input {number} of {network.path.name} takes whole numbers, not REAL; use floor")
 
 
 def _as_input(expression: Expression, place: Syntax) -> Expression:

@@ -2,8 +2,7 @@ import numpy as np
 import onnx
 import pytest
 
-from onnx_graphs import ML, Graph
-from rsb import InputError
+from onnx_graphs import Graph
 from rsb_trees.batches import _OPERATIONS
 from rsb_trees.checking.verdicts import verify_model
 from rsb_trees.intervals import interval_of
@@ -157,24 +156,9 @@ def test_a_network_that_gives_its_label_is_a_regression(tmp_path, method):
     x = variable("x", "[0, 3]", "(between, 0, 3)", "FROZENVAR")
     claims = invariants("(or, (gte, x, 2), (eq, (index, n, 0), 0))", "(eq, (index, n, 0), 0)")
     assert verdicts_of(tmp_path, tree_text(x + regression("INT", "x"), claims), method) == ["holds", "violated"]
-    with pytest.raises(InputError, match="gives a label, not scores"):
-        model_of(tmp_path, tree_text(x + network("n", "classification {0} inputs {x}")))
 
 
 def test_a_softmax_inside_a_network_has_no_bound_on_its_rounding(tmp_path):
     graph = Graph((1, 2))
     onnx.save(graph.model(graph.MatMul(graph.Softmax("x"), (2, 2))), tmp_path / "n.onnx")
     assert not LeafNetwork(tmp_path / "n.onnx", Encoding("table")).is_predictable
-
-
-@pytest.mark.parametrize(
-    ("dtype", "build", "cause"),
-    [
-        (np.int64, lambda g: g.Neg("x"), "a leaf is fed float32"),
-        (np.float32, lambda g: g.ZipMap("x", classlabels_int64s=[0, 1], domain=ML), "zipmap=False"),
-    ],
-)
-def test_a_leaf_takes_floats_and_gives_numbers(tmp_path, dtype, build, cause):
-    graph = Graph((1, 2), dtype=dtype)
-    with pytest.raises(InputError, match=cause):
-        LeafNetwork(graph.save(tmp_path, build(graph)), Encoding("table"))

@@ -96,7 +96,7 @@ def test_what_smv_cannot_hold_is_refused(tmp_path):
     with pytest.raises(InputError, match="x is REAL"):
         smv_text(model_of(tmp_path, tree_text(variable("x", "REAL", "0"))))
     Tiny.random(0, (2, 2, 3), "Sigmoid").save(tmp_path / "n.onnx")
-    with pytest.raises(InputError, match="it has sigmoids"):
+    with pytest.raises(InputError, match=r"no ReLUs \(sigmoid\)"):
         smv_text(with_network(tmp_path, CLASSES, ["(eq, n, 'a')"]), "fixed")
 
 

@@ -1,16 +1,26 @@
 """Arrays by their cells, loops and local variables: the runner, both ways of checking and both exports must agree."""
 
 import random
-import runpy
 
 import pytest
 
 from rsb import InputError
 from rsb_trees.checking.verdicts import verify_model
-from rsb_trees.export.python import program_text
 from rsb_trees.export.smv import smv_text
 from tiny import Tiny
-from tree_files import action, assign, by_logic, model_of, network, nusmv, statement, tree_text, variable, verdicts_of
+from tree_files import (
+    action,
+    assign,
+    by_logic,
+    exported,
+    model_of,
+    network,
+    nusmv,
+    statement,
+    tree_text,
+    variable,
+    verdicts_of,
+)
 
 X = variable("x", "[0, 9]", "2")
 
@@ -25,12 +35,6 @@ def array(body="", name="v", kind="VAR [0, 9]", default="0", scope="bl"):
 
 def writing(body, name="v"):
     return f"variable_statement {{ {name} {body} }}\n"
-
-
-def exported(model, folder, ticks):
-    (path := folder / "p.py").write_text(program_text(model, lambda leaf: leaf.path, folder))
-    names = runpy.run_path(str(path))
-    return list(names["play"](names["PROGRAM"], ticks, 0))
 
 
 COUNTING = array(f"(loop, i, [0, 3] such_that True, {cells('i', 'i')})")
