@@ -90,9 +90,6 @@ def compare_times(instances: list[Record], peers: list[str], timeout: float, pee
 def measure_process(instances: list[Record]) -> None:
     walls = [run(OURS, find(instances, EASY_INSTANCE), 30)["wall"] for _ in range(5)]
     print(f"whole process on {EASY_INSTANCE}: median {median(walls):.2f} s", flush=True)
-    hard, capped = find(instances, HARD_INSTANCE), OURS + " --max-subproblems 30000 --threads "
-    one, two = (run(capped + str(threads), hard, 300, threads) for threads in (1, 2))
-    print(f"two threads on {HARD_INSTANCE}: {rate(two) / rate(one):.2f} times the rate of one", flush=True)
 
 
 def find(instances: list[Record], name: str) -> Record:

@@ -10,8 +10,8 @@ from pathlib import Path
 import pytest
 
 from rsb_trees.checking.verdicts import verify_model
-from rsb_trees.language.reader import read_tree
 from rsb_trees.export.python import program_text
+from rsb_trees.language.reader import read_tree
 from tiny import Tiny
 
 EXAMPLES = Path(__file__).parents[1] / "examples/trees"
