@@ -14,7 +14,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     parser = Parser(prog="rsb", description="Verify neural networks by branch and bound.")
     commands = parser.add_subparsers(title="commands", required=True, metavar="COMMAND")
     verify.declare(commands.add_parser("verify", help="decide a VNN-LIB property of an ONNX network"))
-    instances.declare(commands.add_parser("instances", help="make hard robustness instances for a classifier"))
+    instances.declare(commands.add_parser("instances", help="make hard instances for a network of your own"))
     generate.declare(commands.add_parser("generate", help="fit a network of a family, and draw hard instances on it"))
     generate.declare_export(commands.add_parser("export", help="write a hard suite as files that any verifier reads"))
     commands.add_parser("compile", help="compile the kernel now, and not on first use").set_defaults(run=_compile)

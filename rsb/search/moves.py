@@ -22,7 +22,8 @@ class Split:
 
     Attributes:
         candidate: The id of a neuron or an input, from `subproblem.neurons` or `subproblem.inputs`.
-        at: Where to cut, strictly inside the interval. By default a ReLU is cut at zero, and all else in the middle.
+        at: Where to cut, strictly inside the interval. By default a ReLU is cut at zero, as is a curve such as GELU
+            if zero is well inside. A staircase is cut at the jump nearest to the middle, and all else in the middle.
     """
 
     candidate: int

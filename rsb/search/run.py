@@ -39,7 +39,7 @@ class Result:
         branching_seconds: The part of that time which the search took, after the root.
         subproblems: The subproblems that the search bounded, two for each split.
         lookaheads: The children that the strategy estimated or bounded in order to choose.
-        witness: The counterexample, for `sat`.
+        witness: The counterexample, for `sat`. For a VNN-LIB 2.0 query it is an `Assignment`.
         work: The work of the search, the strategy's own included.
         root_work: The work before the search.
         tightened: The ends of intervals that moves narrowed.
