@@ -72,13 +72,21 @@ class Batched:
         return z, error + _SOFTMAX_TIE * self._softmax
 
 
-def output_ends(network: Network, lower: np.ndarray, upper: np.ndarray, output: int) -> tuple[float, float]:
+def variable_ends(network: Network, lower: np.ndarray, upper: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Of the inputs, and then of each neuron."""
     with np.errstate(all="ignore"):  # outside a curve's domain
         for layer in network.layers:
             ends = layer.image(*np.clip(affine_ends(layer, lower, upper), *layer.limits or (-np.inf, np.inf)))
             lower, upper = np.append(lower, ends[0]), np.append(upper, ends[1])
-        low, high = affine_ends(network.output, lower, upper)
-    return (float(low[output]), float(high[output])) if np.abs([*lower, *upper]).max() < 1e30 else (-np.inf, np.inf)
+    return lower, upper
+
+
+def output_ends(network: Network, lower: np.ndarray, upper: np.ndarray, output: int) -> tuple[float, float]:
+    ends = variable_ends(network, lower, upper)
+    if not np.abs(ends).max() < 1e30:
+        return -np.inf, np.inf
+    low, high = affine_ends(network.output, *ends)
+    return float(low[output]), float(high[output])
 
 
 def half_errors(network: Network, lower: np.ndarray, upper: np.ndarray) -> np.ndarray:

@@ -21,6 +21,7 @@ from .rounding import rounds_as_imported
 FAILS = -1  # in place of an output: 1 where the runner fails on the network, and 0 elsewhere
 
 _TYPES = ("bool", "float16", "float32", "float64", *(f"{u}int{bits}" for u in ("", "u") for bits in (8, 16, 32, 64)))
+_OVERFLOWS, _EXP_OVERFLOWS = 3e38, 88.0  # a little below the largest float32, and below its logarithm
 _FAR_AND_NEAR = np.array([-1e3, -1, 0, 1e3])  # a curve that has a pole, an end or an overflow shows it on these
 
 
@@ -111,13 +112,21 @@ class LeafNetwork:
 
     @cached_property
     def _is_half(self) -> bool:
-        return graphs.uses_float16(embeddable(read_model(self.path, NEVER)).graph)
+        return graphs.uses_float16(self._inlined_graph())
+
+    @cached_property
+    def _can_wrap(self) -> bool:
+        return graphs.computes_in_int32(self._inlined_graph())
+
+    def _inlined_graph(self) -> GraphProto:
+        return embeddable(read_model(self.path, NEVER)).graph
 
     def margins(self, box: np.ndarray) -> np.ndarray:
-        """What a proof in exact arithmetic must leave to each output on a box. Only float16 is too coarse to ignore."""
-        if isinstance(network := self.imported, InputError) or not self._is_half:
+        """What a proof in exact arithmetic must leave to each output on a box. Only float16 and int32 need any."""
+        if isinstance(network := self.imported, InputError) or not (self._is_half or self._can_wrap):
             return np.zeros(self.outputs)
-        return half_errors(network, *self.fed(box)) if self._is_plain_chain else np.full(self.outputs, np.inf)
+        is_bounded = self._is_plain_chain and not self._can_wrap
+        return half_errors(network, *self.fed(box)) if is_bounded else np.full(self.outputs, np.inf)
 
     def is_bounded_as_run(self, output: int | None) -> bool:
         """Whether that output's range holds for onnxruntime, and not only in exact arithmetic."""
@@ -126,15 +135,26 @@ class LeafNetwork:
     @cached_property
     def has_domain(self) -> bool:
         """Whether one of its functions is undefined somewhere, as far as is known."""
-        if isinstance(network := self.imported, InputError):
+        if isinstance(network := self.imported, InputError) or (self.ceilings == _EXP_OVERFLOWS).any():
             return True
         with np.errstate(all="ignore"):
             return not all(np.isfinite(layer.operator.exact(_FAR_AND_NEAR)).all() for layer in network.layers)
 
     @cached_property
+    def ceilings(self) -> np.ndarray:
+        """For each input and neuron of an imported network, the size from which its curve or product overflows."""
+        network = self.imported
+        assert isinstance(network, Network)
+        by_activation = {"relu": math.inf}
+        if graphs.uses_exp(self._inlined_graph()):  # the importer makes one curve of log(1 + exp(x))
+            by_activation |= {"softplus": _EXP_OVERFLOWS}
+        layers = [np.full(len(one.bias), by_activation.get(one.activation, _OVERFLOWS)) for one in network.layers]
+        return np.concatenate([np.full(network.input_size, math.inf), *layers])
+
+    @cached_property
     def is_index(self) -> np.ndarray:
         """For each input of an imported network, whether an index is computed from it."""
-        names = graphs.indexing_inputs(embeddable(read_model(self.path, NEVER)).graph)
+        names = graphs.indexing_inputs(self._inlined_graph())
         return self._for_each_input([name in names for name, _, _ in self.runtime.ports])
 
     def is_plainly_defined(self, box: np.ndarray) -> bool:

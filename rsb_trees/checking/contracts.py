@@ -5,15 +5,17 @@ import math
 from dataclasses import dataclass, field, replace
 
 import numpy as np
+from scipy.sparse import csr_array
 
 from rsb import compile_if_needed
-from rsb.formats import Goal, Network, Property, Region
+from rsb.formats import Affine, Goal, Network, Port, Property, Region
 from rsb.search import Verification
 from rsb.strategies.heuristics import Fsb
 from rsb.support import Deadline, InputError
 
 from ..batches import Undecidable
 from ..circuit import Gate
+from ..estimates import variable_ends
 from ..intervals import Interval
 from ..model import INT
 from ..networks import FAILS, LeafNetwork
@@ -61,7 +63,22 @@ class Contracts:
         # The verifier proves nothing where a function that a goal reads is undefined, and this goal reads them all.
         never = Goal(np.eye(leaf.outputs), np.full(leaf.outputs, -_LARGEST), np.zeros(leaf.outputs, bool))
         plain = replace(network, softmax=False, write_head=None, decisions=None)
-        return self._verified(plain, leaf.fed(box), (never,), whole)
+        found = self._verified(plain, leaf.fed(box), (never,), whole)
+        return self._overflowing(plain, leaf.ceilings, leaf.fed(box), whole) if found is False else found
+
+    def _overflowing(
+        self, network: Network, ceilings: np.ndarray, box: np.ndarray, whole: np.ndarray
+    ) -> np.ndarray | bool:
+        """Inputs on which a neuron reaches its ceiling. The outputs may be modest there in exact arithmetic."""
+        lower, upper = variable_ends(network, *box)
+        sides, columns = np.nonzero(np.isfinite(ceilings) & ~(np.array([-lower, upper]) < ceilings))
+        if not (count := len(columns)):
+            return False
+        signs = csr_array((2.0 * sides - 1, (np.arange(count), columns)), (count, len(ceilings)))
+        excess = Port("excess", (count,), np.dtype(float))
+        inner = replace(network, output=Affine(signs, -ceilings[columns]), outputs=(excess,))
+        goals = tuple(Goal(-row[None], np.zeros(1), np.zeros(1, bool)) for row in np.eye(count))
+        return self._verified(replace(inner, replay=lambda inputs: inner.evaluate(inputs[None])[0]), box, goals, whole)
 
     def _verified(
         self, network: Network, box: np.ndarray, goals: tuple[Goal, ...], whole: np.ndarray

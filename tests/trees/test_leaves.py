@@ -42,6 +42,20 @@ def root():
     return graph.model(graph.Sqrt(graph.Gemm("x", [[1.0], [1.0]], [0.5])))
 
 
+def softplus(slope, cancelled=0.0):
+    """Of `slope` times x, written out. The cancelled term widens only the intervals."""
+    graph = Graph((1, 2))
+    twice = graph.Relu(graph.Gemm("x", [[1.0, 1.0], [0.0, 0.0]], [1.0, 2.0]))
+    power = graph.Gemm(twice, [[slope + cancelled], [-cancelled]], [cancelled - slope])
+    return graph.model(graph.Log(graph.Add(graph.Exp(power), [1.0])))
+
+
+def log_of_two_exps():
+    graph = Graph((1, 2))
+    powers = [graph.Exp(graph.Gemm("x", weights, [0.0])) for weights in ([[40.0], [0.0]], [[0.0], [1.0]])]
+    return graph.model(graph.Log(graph.Add(graph.Add(*powers), [0.5])))
+
+
 def probability():
     graph = Graph((1, 2))
     return graph.model(graph.Softmax(graph.Gemm("x", *SCORES)))
@@ -125,6 +139,7 @@ def test_a_leaf_gives_the_same_everywhere(tmp_path, build, mode, expected, encod
         (lambda: classifier([*"cab"]), CLASSES, "(or, (lt, x, 2), (neq, n, 'b'))", "(neq, n, 'a')"),
         (halves, NUMBER, "(lte, (index, n, 0), 2060)", "(lte, (index, n, 0), 2051)"),
         (root, NUMBER, "(lte, (index, n, 0), 2)", "(gt, (index, n, 0), 0)"),
+        (lambda: softplus(1.0, 100.0), NUMBER, "(lte, (index, n, 0), 3)", "(lte, (index, n, 0), 1)"),
         (product, NUMBER, "(lte, (index, n, 0), 9)", "(lt, (index, n, 0), 8)"),
         (embedding, NUMBER.replace("{x, y}", "{(floor, x), y}"), "(lte, (index, n, 0), 10)", "(lt, (index, n, 0), 8)"),
         (
@@ -145,6 +160,8 @@ def test_contracts_on_real_inputs(tmp_path, build, mode, true, false):
     ("build", "mode", "cause"),
     [
         (root, NUMBER.replace("y}", "(neg, y)}"), "n.onnx gives [nan]"),
+        (lambda: softplus(40.0), NUMBER, "n.onnx gives [inf]"),
+        (log_of_two_exps, NUMBER, "n.onnx gives [inf]"),
         (lambda: embedding(3), NUMBER, "n.onnx fails"),
         (two_inputs, CLASSES.replace("y}", "(mult, y, 100)}"), "outside the types"),
         (halves, NUMBER.replace("y}", "(add, y, 65503)}"), "outside the types"),
@@ -160,6 +177,15 @@ def test_a_tick_fails_where_its_network_does_even_if_the_result_cannot_matter(tm
     assert cause in verdict["reason"]
     if method == "states":
         assert nusmv(smv_text(model)[0] + "INVARSPEC !fault\n", tmp_path)[1] == ("INVARSPEC", "violated")
+
+
+@pytest.mark.parametrize("method", ["states", "contracts"])
+def test_a_product_that_wraps_in_int32_is_not_proven_positive(tmp_path, method):
+    graph = Graph((1,), dtype=np.int32)
+    folder = saved(tmp_path, graph.model(graph.Mul("x", graph.input("y", (1,), np.int32))))
+    mode = NUMBER.replace("{x, y}", "{(mult, x, 20000), (mult, y, 20000)}")
+    model = model_of(folder, tree_text(free() + network("n", mode), "INVARSPEC {(gte, (index, n, 0), -5)}"))
+    assert verify_model(model, method)[0]["verdict"] == "violated"
 
 
 def test_a_file_that_only_the_importer_mends_is_run_but_is_no_program(tmp_path):
