@@ -21,17 +21,16 @@ RSB = shlex.quote(str(Path(sys.executable).with_name("rsb")))
 OURS = RSB + " verify {network} {specification} --timeout {timeout} --json"
 RATE_INSTANCES = ("mnist-net_256x2.onnx prop_1_0.03.", "cifar_base_kw.onnx cifar_base_kw-img4631")
 EASY_INSTANCE = "ACASXU_run2a_3_6_batch_2000.onnx prop_3."
-HARD_INSTANCE = "cifar_wide_kw.onnx cifar_wide_kw-img1075"
 RECORDED_PEERS = ("abcrown_seconds", "abcrown_tuned_seconds")
 ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1")
 
 Record = dict[str, Any]
 
 
-def run(command: str, instance: Record, timeout: float, cores: int = 1) -> Record:
+def run(command: str, instance: Record, timeout: float) -> Record:
     """The command's own report, with the wall time and the peak memory of its process."""
     words = [word.format(**instance, timeout=timeout) for word in shlex.split(command)]
-    pinned, start = sorted(os.sched_getaffinity(0))[:cores], time.perf_counter()
+    pinned, start = sorted(os.sched_getaffinity(0))[:1], time.perf_counter()
     process = subprocess.Popen(
         words, stdout=subprocess.PIPE, env=os.environ | ONE_THREAD, preexec_fn=lambda: os.sched_setaffinity(0, pinned)
     )

@@ -4,8 +4,9 @@ import argparse
 import tempfile
 from pathlib import Path
 
-from beside_peer import EASY_INSTANCE, HARD_INSTANCE, OURS, Record, find, read_instances, run
+from beside_peer import EASY_INSTANCE, OURS, Record, find, read_instances, run
 
+HARD_INSTANCE = "cifar_wide_kw.onnx cifar_wide_kw-img1075"
 SUBPROBLEMS, DISJUNCTS, TIMEOUT = 10_000, 1_000, 600
 
 
