@@ -18,7 +18,7 @@ demo: setup
 		--baseline schedule --out runs/demo/evaluation --overwrite
 
 test: setup
-	OMP_NUM_THREADS=1 $(BIN)/pytest --quiet --numprocesses auto --maxprocesses 4 --dist loadfile
+	OMP_NUM_THREADS=1 $(BIN)/pytest --quiet --numprocesses auto --maxprocesses 4 --dist loadfile --no-loadscope-reorder
 
 # docs/figures.md describes DATA and PEER, and docs/schedule.md OTHER.
 DATA ?= ../shared

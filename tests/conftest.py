@@ -1,3 +1,4 @@
+import gc
 import itertools
 import multiprocessing
 import os
@@ -6,6 +7,14 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+
+SLOW = ("tests/test_docs", "tests/workbench", "tests/evaluation", "tests/agents", "tests/trees")
+
+
+def pytest_collection_modifyitems(items):
+    """Slow files go first, so that all workers end together."""
+    items.sort(key=lambda item: not item.nodeid.startswith(SLOW))
+    gc.freeze()  # or every full collection walks torch and all tests again
 
 
 @pytest.fixture(scope="session")
