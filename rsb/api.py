@@ -12,7 +12,7 @@ from onnx import ModelProto
 from rsb.formats.onnx import read_network
 from rsb.formats.queries import Query, read_query
 
-from .formats import box_property
+from .formats import Arithmetic, box_property, checked_arithmetic
 from .search import Result, Splitting, Strategy, Subproblem, Verification
 from .strategies import Schedule, branching_named, default_strategy, strategy_named
 from .support import Deadline, InputError, OutOfTime
@@ -33,6 +33,7 @@ def verify(
     threads: int = 1,
     splitting: Splitting = "auto",
     device: str = "cpu",
+    arithmetic: Arithmetic = "rounded",
 ) -> Result:
     """Decide a VNN-LIB file on a network.
 
@@ -51,12 +52,14 @@ def verify(
         splitting: `neurons` or `inputs` allows only that kind of split; `auto` starts with the kind that suits.
         device: `cpu`, or `cuda` to optimise large batches of bounds in torch, at the root and in the search. That has
             not been run on a GPU.
+        arithmetic: With `rounded`, `unsat` holds for the network as it runs, in its own element types. With `exact` it
+            holds for real numbers alone.
 
     Raises:
         InputError: For a file or an argument that cannot be used, and as `IllegalMove` for a move that cannot be made.
     """
-    options = timeout, max_subproblems, max_work, strategy, branching, threads, splitting, device
-    return _verify(lambda deadline: read_query(network, specification, deadline), *options)
+    options = timeout, max_subproblems, max_work, strategy, branching, threads, splitting, device, arithmetic
+    return _verify(lambda deadline: read_query(network, specification, deadline, arithmetic=arithmetic), *options)
 
 
 def verify_box(
@@ -74,6 +77,7 @@ def verify_box(
     threads: int = 1,
     splitting: Splitting = "auto",
     device: str = "cpu",
+    arithmetic: Arithmetic = "rounded",
 ) -> Result:
     """Look between `lower` and `upper` for inputs whose outputs y have `A @ y <= b` for some pair (A, b) of `unsafe`.
 
@@ -82,10 +86,12 @@ def verify_box(
     """
 
     def read(deadline: Deadline) -> Query:
-        imported = read_network(network, deadline)
+        imported = read_network(network, deadline, arithmetic)
         return Query(imported, box_property(imported, lower, upper, unsafe, integer))
 
-    return _verify(read, timeout, max_subproblems, max_work, strategy, branching, threads, splitting, device)
+    return _verify(
+        read, timeout, max_subproblems, max_work, strategy, branching, threads, splitting, device, arithmetic
+    )
 
 
 def _verify(
@@ -98,6 +104,7 @@ def _verify(
     threads: int,
     splitting: Splitting,
     device: str,
+    arithmetic: Arithmetic,
 ) -> Result:
     if not (timeout is None or (isinstance(timeout, Real) and timeout > 0)):
         raise InputError(f"timeout must be a number of seconds above 0, not {timeout!r}")
@@ -111,6 +118,7 @@ def _verify(
         raise InputError(f"max_work must be a number of at least 0, not {max_work!r}")
     if strategy is not None and branching is not None:
         raise InputError("give a strategy or a branching rule, not both")
+    checked_arithmetic(arithmetic)
     torch_device = checked_device(device)
     if branching is not None:
         chosen = branching_named(branching)
@@ -123,7 +131,7 @@ def _verify(
     try:
         query = read(deadline)
     except OutOfTime:
-        return Result("timeout", deadline.elapsed(), 0.0, 0, 0)
+        return Result("timeout", deadline.elapsed(), 0.0, 0, 0, arithmetic=arithmetic)
     verification = Verification(query.network, query.prop, splitting, threads, torch_device)
     result = verification.run(chosen, deadline, max_subproblems, max_work)
     return replace(result, witness=result.witness and query.as_declared(result.witness))

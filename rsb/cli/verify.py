@@ -10,9 +10,9 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, get_args
 
-from rsb.formats import named_networks, write_result
+from rsb.formats import Arithmetic, named_networks, write_result
 from rsb.support import InputError, is_plugin, positive_number, whole_number
 
 if TYPE_CHECKING:
@@ -42,6 +42,7 @@ def declare(parser: argparse.ArgumentParser) -> None:
     add("--threads", type=whole_number(1, 256), default=1, metavar="N", help="default: 1")
     add("--splitting", choices=("auto", "neurons", "inputs"), default="auto", help="auto: inputs where they are few")
     add("--device", choices=("cpu", "cuda"), default="cpu", help="cuda optimises large batches of bounds in torch")
+    add("--arithmetic", choices=get_args(Arithmetic), default="rounded", help="rounded: as the network runs")
     add("--result", type=Path, metavar="FILE", help="write a VNN-COMP result file")
     add("--json", action="store_true", help="print the result as JSON")
     parser.set_defaults(run=_run)
@@ -67,7 +68,7 @@ def _run(flags: argparse.Namespace) -> None:
     gc.freeze()
 
     def give_up() -> None:
-        _report(Result("timeout", time.perf_counter() - start, 0.0, 0, 0), flags)
+        _report(Result("timeout", time.perf_counter() - start, 0.0, 0, 0, arithmetic=flags.arithmetic), flags)
 
     left = flags.timeout and max(flags.timeout - (time.perf_counter() - start), 1e-9)
     with _watchdog(left and left + _GRACE_SECONDS, give_up):
@@ -82,6 +83,7 @@ def _run(flags: argparse.Namespace) -> None:
             threads=flags.threads,
             splitting=flags.splitting,
             device=flags.device,
+            arithmetic=flags.arithmetic,
         )
     _report(result, flags)
 
@@ -162,7 +164,8 @@ def _report(result: "Result", flags: argparse.Namespace) -> None:
             lists["witness"]["tensors"] = {name: values.tolist() for name, values in assignment.tensors.items()}
         print(json.dumps(fields | lists), flush=True)
     else:
-        print(f"{result.verdict}\n{result.seconds:.2f} s, {result.subproblems} subproblems", flush=True)
+        cost = f"{result.seconds:.2f} s, {result.subproblems} subproblems"
+        print(f"{result.verdict}\n{cost}, {result.arithmetic} arithmetic", flush=True)
         if result.reason:
             print(result.reason, flush=True)
     if flags.result:

@@ -1,3 +1,4 @@
+from .arithmetic import Arithmetic, checked_arithmetic
 from .assignment import Assignment
 from .box import box_property
 from .cases import cases_of, whole_numbers
@@ -12,6 +13,7 @@ from .witness import Case, Witness
 __all__ = [
     "PADDING",
     "Affine",
+    "Arithmetic",
     "Assignment",
     "Case",
     "Convolution",
@@ -27,6 +29,7 @@ __all__ = [
     "Witness",
     "box_property",
     "cases_of",
+    "checked_arithmetic",
     "is_input_row",
     "named_networks",
     "read_instance_list",

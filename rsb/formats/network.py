@@ -7,6 +7,7 @@ from functools import cached_property
 
 import numpy as np
 
+from .arithmetic import Arithmetic
 from .convolution import Convolution
 from .decisions import Decisions
 from .layers import Affine, Layer
@@ -61,6 +62,7 @@ class Network:
     decisions: Decisions | None = None
     write_head: "Callable[[Network], Network] | None" = None  # with `softmax`: gives a network that ends after it
     source: str = "the network"  # how messages name it
+    arithmetic: Arithmetic = "exact"
 
     @property
     def input_shape(self) -> tuple[int, ...]:

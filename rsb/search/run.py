@@ -11,7 +11,7 @@ from threadpoolctl import ThreadpoolController
 from rsb.attack import attack
 from rsb.bounds import refuse_if_foreseen_too_large
 from rsb.compiled import work_done
-from rsb.formats import Case, Network, Property, Witness, cases_of
+from rsb.formats import Arithmetic, Case, Network, Property, Witness, cases_of
 from rsb.support import Deadline, OutOfTime
 
 from . import reasons
@@ -45,6 +45,7 @@ class Result:
         tightened: The ends of intervals that moves narrowed.
         cuts: The cuts that moves added.
         reason: Why the verdict is `unknown`, in one sentence. It is None for any other verdict.
+        arithmetic: What the verdict speaks of: `rounded` for the network as it runs, or `exact` for real numbers.
     """
 
     verdict: Verdict
@@ -58,6 +59,7 @@ class Result:
     tightened: int = 0
     cuts: int = 0
     reason: str | None = None
+    arithmetic: Arithmetic = "rounded"
 
 
 @dataclass
@@ -90,7 +92,7 @@ class Verification:
         torch_device: str | None = None,
         share_roots: bool = False,
     ) -> None:
-        self._cases = cases_of(network, prop)
+        self._cases, self._arithmetic = cases_of(network, prop), network.arithmetic
         for case in self._cases[:1]:  # before any attack
             refuse_if_foreseen_too_large(case.network, case.region)
         self._splitting, self._threads, self._torch_device = splitting, threads, torch_device
@@ -125,9 +127,8 @@ class Verification:
             tally.tightened,
             tally.cuts,
         )
-        return Result(
-            verdict, deadline.elapsed(), tally.seconds, *counts, budget.reason if verdict == "unknown" else None
-        )
+        reason = budget.reason if verdict == "unknown" else None
+        return Result(verdict, deadline.elapsed(), tally.seconds, *counts, reason, self._arithmetic)
 
     def _find_witness(self, strategy: Strategy, budget: Budget, tally: _Tally) -> Witness | None:
         before = work_done()

@@ -8,6 +8,7 @@ from onnx import ModelProto
 
 from rsb.support import NEVER, Deadline, InputError
 
+from ..arithmetic import Arithmetic
 from ..network import Network
 from .agreement import check_agreement
 from .file import read_inputs, read_model
@@ -18,7 +19,13 @@ from .replay import Replay
 from .tensor import Head
 
 
-def read_network(file_or_model: str | Path | ModelProto, deadline: Deadline = NEVER, *, name: str = "") -> Network:
+def read_network(
+    file_or_model: str | Path | ModelProto,
+    deadline: Deadline = NEVER,
+    arithmetic: Arithmetic = "rounded",
+    *,
+    name: str = "",
+) -> Network:
     """Read a `.onnx` or `.onnx.gz` file, and check the result against onnxruntime.
 
     Raises InputError for a file that cannot be imported faithfully, and OutOfTime once the deadline has passed.
@@ -45,6 +52,7 @@ def read_network(file_or_model: str | Path | ModelProto, deadline: Deadline = NE
                 graph.decisions,
                 graph.head and partial(_with_head, name, graph.head),
                 name,
+                arithmetic,
             )
             check_agreement(network, graph.head, graph.coarsest, deadline)
     except Refusal as refusal:

@@ -41,7 +41,8 @@ class _Graph:
 def joined(members: Sequence[Member], places: np.ndarray, specification: Specification, deadline: Deadline) -> Network:
     """`places` has the place of each declared input among the network's inputs, which lie in order of their types."""
     place = f"{specification.source}: cannot be joined with its networks"
-    network = read_network(_composed(members, places, specification, deadline), deadline, name=place)
+    model = _composed(members, places, specification, deadline)
+    network = read_network(model, deadline, members[0].network.arithmetic, name=place)
     # The importer compares the network with the joined model only, which a change of operator set may have altered.
     point = network.rounded(np.random.default_rng(0).random(network.input_size))
     parts = np.split(point[places], np.cumsum([member.network.input_size for member in members[:-1]], dtype=int))

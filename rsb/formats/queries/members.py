@@ -87,7 +87,8 @@ def _adapted(member: Member, declared: DeclaredNetwork, source: str, deadline: D
         if tensor.node not in written:
             raise InputError(f"{source}, line {tensor.line}: no node of the model has the output {tensor.node!r}")
         model.graph.output.insert(number, ValueInfoProto(name=tensor.node))
-    return Member(model, read_network(model, deadline, name=f"{place}: the model of {declared.name}"))
+    name = f"{place}: the model of {declared.name}"
+    return Member(model, read_network(model, deadline, member.network.arithmetic, name=name))
 
 
 def _check_types(tensors: Sequence[DeclaredTensor], ports: Sequence[Port], source: str) -> None:

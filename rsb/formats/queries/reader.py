@@ -8,6 +8,7 @@ import numpy as np
 
 from rsb.support import NEVER, Deadline, InputError
 
+from ..arithmetic import Arithmetic
 from ..cases import cases_of
 from ..network import Network
 from ..onnx import read_network
@@ -33,12 +34,13 @@ def read_query(
     networks: Source | Mapping[str, Source],
     path: str | Path,
     deadline: Deadline = NEVER,
-    read: Callable[[Source, Deadline], Network] = read_network,
+    read: Callable[[Source, Deadline, Arithmetic], Network] = read_network,
+    arithmetic: Arithmetic = "rounded",
 ) -> Query:
     """Raises InputError or OutOfTime. `read` may keep the networks that it has read."""
     sources: dict[str | None, Source] = dict(networks.items()) if isinstance(networks, Mapping) else {None: networks}
     # Each file is imported alone first, so that a fault in it is told with its own name and nodes.
-    given = {name: Member(source, read(source, deadline)) for name, source in sources.items()}
+    given = {name: Member(source, read(source, deadline, arithmetic)) for name, source in sources.items()}
     specification = read_specification(path, deadline)
     if specification.networks:
         members = declared_members(specification, given, deadline)
