@@ -10,12 +10,14 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import TYPE_CHECKING, get_args
+from typing import TYPE_CHECKING, Any, get_args
 
 from rsb.formats import Arithmetic, named_networks, write_result
 from rsb.support import InputError, is_plugin, positive_number, whole_number
 
 if TYPE_CHECKING:
+    import numpy as np
+
     from rsb.search import Result
 
 _GRACE_SECONDS = 0.3  # after the timeout, before a phase that cannot be interrupted is abandoned
@@ -152,6 +154,11 @@ def _watchdog(seconds: float | None, give_up: Callable[[], None]) -> Iterator[No
         timer.cancel()
 
 
+def _listed(values: "np.ndarray") -> Any:
+    """JSON has no infinity and no NaN, so they become the strings "Infinity", "-Infinity" and "NaN"."""
+    return json.loads(json.dumps(values.tolist()), parse_constant=str)
+
+
 def _report(result: "Result", flags: argparse.Namespace) -> None:
     from rsb.formats import Assignment
 
@@ -159,9 +166,9 @@ def _report(result: "Result", flags: argparse.Namespace) -> None:
     witness = {"inputs": result.witness.inputs, "outputs": result.witness.outputs} if result.witness else {}
     if flags.json:
         fields = {name: value for name, value in vars(result).items() if name != "witness"}
-        lists = {"witness": {name: values.tolist() for name, values in witness.items()}} if witness else {}
+        lists = {"witness": {name: _listed(values) for name, values in witness.items()}} if witness else {}
         if assignment:
-            lists["witness"]["tensors"] = {name: values.tolist() for name, values in assignment.tensors.items()}
+            lists["witness"]["tensors"] = {name: _listed(values) for name, values in assignment.tensors.items()}
         print(json.dumps(fields | lists), flush=True)
     else:
         cost = f"{result.seconds:.2f} s, {result.subproblems} subproblems"

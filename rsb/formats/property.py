@@ -21,17 +21,24 @@ class Goal:
     confirm: Callable[[np.ndarray, np.ndarray], bool] | None = None  # what else a witness must pass; no proof reads it
 
     def is_met(self, inputs: np.ndarray, outputs: np.ndarray) -> bool:
-        rows, values = self.outputs, outputs
+        """An infinite output decides each row that reads it. A NaN fails such a row, and so does inf - inf."""
+        rows, values, limits, strict = self.outputs, outputs, self.limits, self.strict
         if self.inputs is not None:
             rows, values = np.hstack([rows, self.inputs]), np.append(values, inputs)
+        if not (is_finite := np.isfinite(values)).all():
+            signs = np.sign(rows[:, ~is_finite])
+            if ((signs != 0) & (signs != -np.sign(values[~is_finite]))).any():
+                return False
+            rest = ~signs.any(axis=1)
+            rows, values, limits, strict = rows[rest][:, is_finite], values[is_finite], limits[rest], strict[rest]
         with np.errstate(over="ignore", invalid="ignore"):
-            excess = rows @ values - self.limits
+            excess = rows @ values - limits
             clear = np.abs(excess) > 1e-9 * (np.abs(rows) @ np.abs(values)) + 1e-300
         if (excess[clear] > 0).any():
             return False
         for row in np.flatnonzero(~clear):  # rounding must not decide
             left = sum(Fraction(rows[row, i]) * Fraction(float(values[i])) for i in np.flatnonzero(rows[row]))
-            if left > Fraction(self.limits[row]) or (self.strict[row] and left == Fraction(self.limits[row])):
+            if left > Fraction(limits[row]) or (strict[row] and left == Fraction(limits[row])):
                 return False
         return self.confirm is None or self.confirm(inputs, outputs)
 

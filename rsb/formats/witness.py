@@ -21,7 +21,7 @@ class Witness:
 
     Attributes:
         inputs: The flat inputs. Each is exact in its tensor's type.
-        outputs: The flat outputs, as onnxruntime computed them.
+        outputs: The flat outputs, as onnxruntime computed them. One that overflowed is infinite.
     """
 
     inputs: np.ndarray
@@ -72,8 +72,8 @@ class Case:
     def _witness_at(self, point: np.ndarray) -> Witness | None:
         inputs = self.admissible(point)
         outputs = self.network.replay(inputs)
-        finite = np.isfinite(inputs).all() and np.isfinite(outputs).all()
-        met = finite and any(goal.is_met(inputs, outputs) for goal in self.written_goals)
+        has_run = np.isfinite(inputs).all() and not np.isnan(outputs).all()  # a run that fails gives only NaN
+        met = has_run and any(goal.is_met(inputs, outputs) for goal in self.written_goals)
         return Witness(inputs, outputs) if met else None
 
     def admissible(self, point: np.ndarray) -> np.ndarray:
