@@ -88,7 +88,6 @@ def read_and_compare(path, head=None):
     assert network.softmax == (head is not None)
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads, options.log_severity_level = 1, 4
-    options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
     session = onnxruntime.InferenceSession(path, options)
     samples = network.rounded(np.random.default_rng(1).normal(0, 2, (4, network.input_size)))
     for sample, scores in zip(samples, network.evaluate(samples), strict=True):

@@ -1,6 +1,7 @@
 """The file itself, run without any of the importer's code."""
 
 import re
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -19,21 +20,43 @@ _BAD_INDEX = re.compile("out of (data bounds|range)", re.IGNORECASE)
 
 
 class Replay:
-    """Maps flat inputs to the file's flat outputs. It can be pickled, so a Network can go to another process."""
+    """Maps flat inputs to the file's flat outputs. It can be pickled, so a Network can go to another process.
 
-    def __init__(self, model: ModelProto, inputs: tuple[Port, ...], output_size: int) -> None:
-        self._model, self._inputs, self._output_size = model, inputs, output_size
+    It runs with onnxruntime's default optimisations, as users and the competition's judge do. They change the rounding.
+    """
+
+    def __init__(self, model: ModelProto, inputs: tuple[Port, ...], output_size: int, optimise: bool = True) -> None:
+        self._model, self._inputs, self._output_size, self._optimise = model, inputs, output_size, optimise
         self._class_numbers = class_numbers(model.graph)
         keys = {node.output[0]: _keys(node) for node in model.graph.node if node.op_type == "ZipMap" and node.output}
         self._keys = [keys.get(output.name) for output in model.graph.output]
         try:
-            self._runtime = _start_runtime(model, inputs)
+            self._runtime = _start_runtime(model, inputs, optimise)
         except Exception as error:  # onnxruntime's errors share no narrower base
             raise Refusal(f"onnxruntime cannot load the file: {error}") from None
 
     def __call__(self, inputs: np.ndarray) -> np.ndarray:
         flat = np.ravel(inputs)
-        feeds = {port.name: flat[span].astype(port.dtype).reshape(port.shape) for port, span in spans(self._inputs)}
+        return self._run(
+            {port.name: flat[span].astype(port.dtype).reshape(port.shape) for port, span in spans(self._inputs)}
+        )
+
+    def many(self, points: np.ndarray) -> np.ndarray:
+        """From [points, input_size] to [points, output_size]. Each runs alone, as a batch would round otherwise."""
+        tensors = {
+            port.name: np.ascontiguousarray(points[:, span], port.dtype).reshape(len(points), *port.shape)
+            for port, span in spans(self._inputs)
+        }
+        outputs = np.empty((len(points), self._output_size))
+        for row in range(len(points)):
+            outputs[row] = self._run({name: tensor[row, ...] for name, tensor in tensors.items()})
+        return outputs
+
+    def unoptimised(self) -> "Replay":
+        """A second session, which runs each node as it is written."""
+        return Replay(self._model, self._inputs, self._output_size, optimise=False)
+
+    def _run(self, feeds: dict[str, np.ndarray]) -> np.ndarray:
         try:
             outputs = self._runtime.run(None, feeds)
         except (Fail, InvalidArgument) as error:
@@ -49,22 +72,25 @@ class Replay:
             return np.array([self._class_numbers[name.encode()] for name in output.flat])
         return np.ravel(output)
 
-    def __reduce__(self) -> tuple[type, tuple[ModelProto, tuple[Port, ...], int]]:
-        return Replay, (self._model, self._inputs, self._output_size)
+    def __reduce__(self) -> tuple[type, tuple[ModelProto, tuple[Port, ...], int, bool]]:
+        return Replay, (self._model, self._inputs, self._output_size, self._optimise)
 
 
 def _keys(zip_map: NodeProto) -> list[Any]:
     return [key for labels in zip_map.attribute for key in (*labels.ints, *map(bytes.decode, labels.strings))]
 
 
-def _start_runtime(model: ModelProto, inputs: tuple[Port, ...]) -> Any:
+def _start_runtime(model: ModelProto, inputs: tuple[Port, ...], optimise: bool) -> Any:
+    if optimise:
+        with suppress(Exception):  # an optimiser may fail on a sound file, or ask for a kernel that is missing
+            return start_session(model, optimise=True)
     try:
         return start_session(model)
     except Exception as error:
         if read_opset(model) < _OLDEST_ONNXRUNTIME_OPSET:
             lifted = version_converter.convert_version(model, _OLDEST_ONNXRUNTIME_OPSET)
             del lifted.graph.value_info[:]  # the converter leaves untyped entries, which onnxruntime rejects
-            return _start_runtime(lifted, inputs)
+            return _start_runtime(lifted, inputs, optimise)
         has_doubles = any(tensor.data_type == TensorProto.DOUBLE for tensor in stored_tensors(model.graph))
         if not (isinstance(error, MissingKernel) and (has_doubles or any(port.dtype == np.float64 for port in inputs))):
             raise
@@ -75,10 +101,11 @@ def _start_runtime(model: ModelProto, inputs: tuple[Port, ...]) -> Any:
     return ReferenceEvaluator(model)
 
 
-def start_session(model: ModelProto) -> onnxruntime.InferenceSession:
+def start_session(model: ModelProto, optimise: bool = False) -> onnxruntime.InferenceSession:
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = options.inter_op_num_threads = 1
-    options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
+    if not optimise:
+        options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
     options.log_severity_level = _LOG_ONLY_FATAL
     # The fallback prints to standard output and then retries on the same provider.
     return onnxruntime.InferenceSession(model.SerializeToString(), options, ["CPUExecutionProvider"], enable_fallback=0)
