@@ -19,6 +19,9 @@ from .support import Deadline, InputError, OutOfTime
 from .warm_up import compile_if_needed, load_some_kernels
 
 MAX_THREADS = 256
+_SECOND_LOOK = 10_000  # subproblems
+_COSTS = "branching_seconds", "subproblems", "lookaheads", "work", "root_work", "tightened", "cuts"
+_REJECTED = "There is a counterexample, but the competition's judge would reject each one that was found."
 
 
 def verify(
@@ -34,6 +37,7 @@ def verify(
     splitting: Splitting = "auto",
     device: str = "cpu",
     arithmetic: Arithmetic = "rounded",
+    judged: bool = False,
 ) -> Result:
     """Decide a VNN-LIB file on a network.
 
@@ -54,12 +58,15 @@ def verify(
             not been run on a GPU.
         arithmetic: With `rounded`, `unsat` holds for the network as it runs, in its own element types. With `exact` it
             holds for real numbers alone.
+        judged: Answer `unknown`, and not `sat`, where VNN-COMP's judge would reject every counterexample found.
 
     Raises:
         InputError: For a file or an argument that cannot be used, and as `IllegalMove` for a move that cannot be made.
     """
     options = timeout, max_subproblems, max_work, strategy, branching, threads, splitting, device, arithmetic
-    return _verify(lambda deadline: read_query(network, specification, deadline, arithmetic=arithmetic), *options)
+    return _verify(
+        lambda deadline: read_query(network, specification, deadline, arithmetic=arithmetic), *options, judged
+    )
 
 
 def verify_box(
@@ -105,6 +112,7 @@ def _verify(
     splitting: Splitting,
     device: str,
     arithmetic: Arithmetic,
+    judged: bool = False,
 ) -> Result:
     if not (timeout is None or (isinstance(timeout, Real) and timeout > 0)):
         raise InputError(f"timeout must be a number of seconds above 0, not {timeout!r}")
@@ -134,7 +142,25 @@ def _verify(
         return Result("timeout", deadline.elapsed(), 0.0, 0, 0, arithmetic=arithmetic)
     verification = Verification(query.network, query.prop, splitting, threads, torch_device)
     result = verification.run(chosen, deadline, max_subproblems, max_work)
+    if result.witness and query.judge and not query.judge.accepts(result.witness):
+        stricter = Verification(query.network, query.judge.stricter(), splitting, threads, torch_device)
+        subproblems = None if max_subproblems is None else max(max_subproblems - result.subproblems, 0)
+        if not judged:  # the verdict is known, so a better witness is worth only a short search
+            subproblems = _SECOND_LOOK if subproblems is None else min(subproblems, _SECOND_LOOK)
+        work = None if max_work is None else max(max_work - result.work, 0)
+        result = _after_second_look(result, stricter.run(chosen, deadline, subproblems, work), judged)
     return replace(result, witness=result.witness and query.as_declared(result.witness))
+
+
+def _after_second_look(first: Result, second: Result, judged: bool) -> Result:
+    """The judge rejects the first search's witness, and the second looked for one that it accepts."""
+    costs = {name: getattr(first, name) + getattr(second, name) for name in _COSTS}
+    result = replace(second if second.witness else first, seconds=second.seconds, **costs)
+    if second.witness or not judged:
+        return result
+    if second.verdict == "timeout":
+        return replace(result, verdict="timeout", witness=None)
+    return replace(result, verdict="unknown", witness=None, reason=_REJECTED)
 
 
 def checked_device(device: str) -> str | None:

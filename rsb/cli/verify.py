@@ -45,6 +45,7 @@ def declare(parser: argparse.ArgumentParser) -> None:
     add("--splitting", choices=("auto", "neurons", "inputs"), default="auto", help="auto: inputs where they are few")
     add("--device", choices=("cpu", "cuda"), default="cpu", help="cuda optimises large batches of bounds in torch")
     add("--arithmetic", choices=get_args(Arithmetic), default="rounded", help="rounded: as the network runs")
+    add("--judged", action="store_true", help="report no counterexample that VNN-COMP's judge would reject")
     add("--result", type=Path, metavar="FILE", help="write a VNN-COMP result file")
     add("--json", action="store_true", help="print the result as JSON")
     parser.set_defaults(run=_run)
@@ -86,6 +87,7 @@ def _run(flags: argparse.Namespace) -> None:
             splitting=flags.splitting,
             device=flags.device,
             arithmetic=flags.arithmetic,
+            judged=flags.judged,
         )
     _report(result, flags)
 

@@ -19,8 +19,12 @@ class Goal:
     strict: np.ndarray  # bool [rows]
     inputs: np.ndarray | None = None  # float64 [rows, input_size]; None where no row names an input
     confirm: Callable[[np.ndarray, np.ndarray], bool] | None = None  # what else a witness must pass; no proof reads it
+    written_limits: np.ndarray | None = None  # where `limits` allow for the rounding of a typed query's own sums
 
     def is_met(self, inputs: np.ndarray, outputs: np.ndarray) -> bool:
+        return self.rows_hold(inputs, outputs) and (self.confirm is None or self.confirm(inputs, outputs))
+
+    def rows_hold(self, inputs: np.ndarray, outputs: np.ndarray) -> bool:
         """An infinite output decides each row that reads it. A NaN fails such a row, and so does inf - inf."""
         rows, values, limits, strict = self.outputs, outputs, self.limits, self.strict
         if self.inputs is not None:
@@ -40,7 +44,7 @@ class Goal:
             left = sum(Fraction(rows[row, i]) * Fraction(float(values[i])) for i in np.flatnonzero(rows[row]))
             if left > Fraction(limits[row]) or (strict[row] and left == Fraction(limits[row])):
                 return False
-        return self.confirm is None or self.confirm(inputs, outputs)
+        return True
 
 
 @dataclass(frozen=True, eq=False)

@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from .snapping import Snapper
 
 _NEAR = 1e-5  # of a row's terms: a point that misses by more is not worth snapping
+_STEPS = (2.0**-16, -(2.0**-16), 2.0**-8, -(2.0**-8), 1 / 8, -1 / 8, 1, 1.5)  # of the way to the centre of the box
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,7 +45,11 @@ class Case:
 
     def snapping(self) -> "Case":
         """The same case, whose replay also tries points nearby that meet a goal's equalities exactly."""
-        if not (goals := [goal for goal in self.written_goals if len(equalities(goal))]):
+        unrelaxed = (
+            goal if goal.written_limits is None else replace(goal, limits=goal.written_limits)
+            for goal in self.written_goals
+        )
+        if not (goals := [goal for goal in unrelaxed if len(equalities(goal))]):
             return self
         from .snapping import Snapper  # few properties need what it loads
 
@@ -55,7 +60,7 @@ class Case:
         """The witness at the nearest admissible inputs, if onnxruntime's outputs there meet a goal."""
         if not np.isfinite(point).all():
             return None
-        witness = self._witness_at(point)
+        witness = self._witness_at(point, may_step=True)
         for snapper in self.snappers:
             witness = witness or self._snapped_witness(snapper, point)
         return witness
@@ -69,12 +74,19 @@ class Case:
                 return None
             return next(filter(None, map(self._witness_at, snapper.snapped(point))), None)
 
-    def _witness_at(self, point: np.ndarray) -> Witness | None:
+    def _witness_at(self, point: np.ndarray, may_step: bool = False) -> Witness | None:
         inputs = self.admissible(point)
         outputs = self.network.replay(inputs)
-        has_run = np.isfinite(inputs).all() and not np.isnan(outputs).all()  # a run that fails gives only NaN
-        met = has_run and any(goal.is_met(inputs, outputs) for goal in self.written_goals)
-        return Witness(inputs, outputs) if met else None
+        if not np.isfinite(inputs).all() or np.isnan(outputs).all():  # a run that fails gives only NaN
+            return None
+        met = [goal for goal in self.written_goals if goal.rows_hold(inputs, outputs)]
+        if any(goal.confirm is None or goal.confirm(inputs, outputs) for goal in met):
+            return Witness(inputs, outputs)
+        if not (met and may_step):
+            return None
+        # Searches end on the edge of a constraint, which is where the rounding of an assert decides it.
+        inwards = self.region.lower / 2 + self.region.upper / 2 - inputs
+        return next(filter(None, (self._witness_at(inputs + share * inwards) for share in _STEPS)), None)
 
     def admissible(self, point: np.ndarray) -> np.ndarray:
         """Round into the box. Where an interval holds no number of the input type, take the nearest."""

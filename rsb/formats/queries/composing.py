@@ -1,41 +1,25 @@
-"""One ONNX model for a query. Its outputs are the declared ones, and then the products of variables."""
+"""One ONNX model for a query. Its outputs are the declared ones, then sides of comparisons, and then products."""
 
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import cache
 from itertools import groupby
 
 import numpy as np
-from onnx import ModelProto, NodeProto, TensorProto, ValueInfoProto, helper, numpy_helper, version_converter
+from onnx import ModelProto, TensorProto, helper, version_converter
 
 from rsb.support import Deadline, InputError
 
 from ..network import Network, Port, spans
 from ..onnx import STANDARD_DOMAINS, add_prefix, embeddable, read_network
-from ..vnnlib import Factor, Specification, output_column
+from ..onnx.replay import Replay
+from ..vnnlib import Constant, Factor, Specification, output_column
+from .graph import Element, Graph
+from .joined_replay import JoinedReplay
 from .members import Member
 
 _LEAST_OPSET = 7  # from which the nodes added here keep their form
 _LEAST_IR_VERSION = 4  # from which weights need not be listed as inputs
-
-
-class _Graph:
-    def __init__(self) -> None:
-        self.nodes: list[NodeProto] = []
-        self.weights: list[TensorProto] = []
-        self.inputs: list[ValueInfoProto] = []
-
-    def add(self, operator: str, *operands: str | np.ndarray, result: str = "", **attributes: int) -> str:
-        names = [operand if isinstance(operand, str) else self._constant(operand) for operand in operands]
-        result = result or f"query_{len(self.nodes)}"
-        self.nodes.append(helper.make_node(operator, names, [result], **attributes))  # type: ignore[arg-type]
-        return result
-
-    def flat_doubles(self, name: str) -> str:
-        return self.add("Cast", self.add("Reshape", name, np.array([-1])), to=TensorProto.DOUBLE)
-
-    def _constant(self, array: np.ndarray) -> str:
-        self.weights.append(numpy_helper.from_array(array, f"query_constant_{len(self.weights)}"))
-        return self.weights[-1].name
 
 
 def joined(members: Sequence[Member], places: np.ndarray, specification: Specification, deadline: Deadline) -> Network:
@@ -43,33 +27,43 @@ def joined(members: Sequence[Member], places: np.ndarray, specification: Specifi
     place = f"{specification.source}: cannot be joined with its networks"
     model = _composed(members, places, specification, deadline)
     network = read_network(model, deadline, members[0].network.arithmetic, name=place)
+    replay = JoinedReplay([member.network for member in members], places, specification)
     # The importer compares the network with the joined model only, which a change of operator set may have altered.
-    point = network.rounded(np.random.default_rng(0).random(network.input_size))
-    parts = np.split(point[places], np.cumsum([member.network.input_size for member in members[:-1]], dtype=int))
-    expected = np.concatenate([member.network.replay(part) for member, part in zip(members, parts, strict=True)])
-    if not np.allclose(network.replay(point)[: len(expected)], expected, equal_nan=True):
-        raise InputError(f"{place}: their outputs change in a common operator set; export each in the same set")
-    return network
+    point, declared = network.rounded(np.random.default_rng(0).random(network.input_size)), specification.output_size
+    if not np.allclose(network.replay(point)[:declared], replay(point)[:declared], equal_nan=True):
+        # The joined model may only have been optimised in another way.
+        plain = JoinedReplay([_unoptimised(member.network) for member in members], places, specification)
+        if not np.allclose(_unoptimised(network).replay(point)[:declared], plain(point)[:declared], equal_nan=True):
+            raise InputError(f"{place}: their outputs change in a common operator set; export each in the same set")
+    return replace(network, replay=replay)
+
+
+def _unoptimised(network: Network) -> Network:
+    assert isinstance(network.replay, Replay)
+    return replace(network, replay=network.replay.unoptimised())
 
 
 def _composed(
     members: Sequence[Member], places: np.ndarray, specification: Specification, deadline: Deadline
 ) -> ModelProto:
-    graph = _Graph()
+    graph = Graph()
     models = _in_one_opset([embeddable(member.model(deadline)) for member in members], specification.source)
     ports = [
         replace(port, name=f"{number}/{port.name}")
         for number, member in enumerate(members)
         for port in member.network.inputs
     ]
-    inputs, outputs = [], []
+    inputs, outputs, tensors = [], [], []
     for dtype in dict.fromkeys(port.dtype for port in ports):
         inputs.append(_feed(graph, {port: places[span] for port, span in spans(ports) if port.dtype == dtype}))
     for number, (member, model) in enumerate(zip(members, models, strict=True)):
         add_prefix(model.graph, prefix := f"{number}/")
         graph.nodes += model.graph.node
         graph.weights += model.graph.initializer
-        outputs += [graph.flat_doubles(prefix + port.name) for port in member.network.outputs]
+        tensors += [replace(port, name=prefix + port.name) for port in member.network.outputs]
+    outputs += [graph.flat_doubles(port.name) for port in tensors]
+    if specification.sides:
+        outputs.append(_sides(graph, ports, tensors, places, specification))
     if specification.products:
         outputs += _products(graph, [*map(graph.flat_doubles, inputs), *outputs], specification)
     results = [helper.make_tensor_value_info(name, TensorProto.DOUBLE, None) for name in outputs]
@@ -98,7 +92,7 @@ def _in_one_opset(models: list[ModelProto], source: str) -> list[ModelProto]:
         raise InputError(f"{source}: {cause}") from None
 
 
-def _feed(graph: _Graph, places: dict[Port, np.ndarray]) -> str:
+def _feed(graph: Graph, places: dict[Port, np.ndarray]) -> str:
     """Adds the graph's input for one element type, and gathers each of these tensors from it."""
     used = np.unique(np.concatenate(list(places.values())))
     first, name = next(iter(places)), f"query_input_{len(graph.inputs)}"
@@ -110,13 +104,36 @@ def _feed(graph: _Graph, places: dict[Port, np.ndarray]) -> str:
     return name
 
 
-def _products(graph: _Graph, variables: list[str], specification: Specification) -> list[str]:
+def _sides(
+    graph: Graph, inputs: Sequence[Port], outputs: Sequence[Port], places: np.ndarray, specification: Specification
+) -> str:
+    """The sides of typed comparisons, each computed in its own type."""
+    declared = np.unique(places, return_index=True)[1]  # for each input of the network, one that it stands for
+
+    @cache
+    def flat(name: str) -> str:
+        return graph.add("Reshape", name, np.array([-1]))
+
+    @cache
+    def variable(number: int) -> Element:
+        ports, index = (inputs, declared[number]) if number >= 0 else (outputs, ~number)
+        port, span = next(found for found in spans(ports) if index < found[1].stop)
+        return Element(graph, graph.add("Gather", flat(port.name), np.array([index - span.start])))
+
+    def constant(written: Constant) -> Element:
+        return Element(graph, np.array([written.typed()]))
+
+    sides = [side.value(variable, constant).operand for side, _ in specification.sides]
+    return graph.add("Concat", *map(graph.flat_doubles, sides), axis=0)
+
+
+def _products(graph: Graph, variables: list[str], specification: Specification) -> list[str]:
     """Products that do not read each other are made together. In float64, that of two float32 numbers is exact."""
     input_size, products = len(specification.integer), specification.products
-    first = input_size + specification.output_size
+    first = input_size + specification.first_product
 
     def column(variable: int) -> int:
-        return variable if variable >= 0 else input_size + output_column(variable, specification.output_size)
+        return variable if variable >= 0 else input_size + output_column(variable, specification.first_product)
 
     depths: list[int] = []
     for left, right in products:

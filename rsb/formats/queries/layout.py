@@ -1,13 +1,14 @@
 """Where the declared variables are among the inputs and outputs that the search sees."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from typing import Any
 
 import numpy as np
 
 from ..assignment import Assignment
 from ..network import Port, spans
 from ..property import Region
-from ..vnnlib import Specification
+from ..vnnlib import Constant, Specification
 from ..witness import Witness
 
 
@@ -16,13 +17,30 @@ class Layout:
         self, specification: Specification, inputs: Sequence[Port], outputs: Sequence[Port], places: np.ndarray
     ) -> None:
         """The ports are those of all networks in turn. `places` has each declared input's place in the search."""
-        self._networks, self._asserts = specification.networks, specification.rounded_asserts
-        self._output_size = specification.output_size  # products come after these
+        self._networks, self._output_size = specification.networks, specification.output_size  # products come later
+        self._rounded_asserts, self._judged_asserts = specification.rounded_asserts, specification.judged_asserts
         self._inputs, self._outputs, self._places = inputs, outputs, places
 
     def confirms(self, inputs: np.ndarray, outputs: np.ndarray) -> bool:
-        tensors = self._tensors(inputs, outputs)
-        return all(rounded.holds(tensors) for rounded in self._asserts)
+        """Whether the asserts that round hold, both as the standard and as the competition's judge compute them."""
+        values, readings = self._values(inputs, outputs), (Constant.typed, Constant.untyped)
+        return all(formula.value(values, constant) for formula in self._rounded_asserts for constant in readings)
+
+    def passes_judge(self, inputs: np.ndarray, outputs: np.ndarray) -> bool:
+        values = self._values(inputs, outputs)
+        is_met = all(formula.value(values, Constant.untyped) for formula in self._judged_asserts)
+        return is_met and self.confirms(inputs, outputs)
+
+    def _values(self, inputs: np.ndarray, outputs: np.ndarray) -> Callable[[int], Any]:
+        """Each variable as a number of the type that its model gives it."""
+
+        def value(variable: int) -> Any:
+            ports, index = (self._inputs, variable) if variable >= 0 else (self._outputs, ~variable)
+            number = inputs[self._places[index]] if variable >= 0 else outputs[index]
+            dtype = next(port.dtype for port, span in spans(ports) if index < span.stop)
+            return number.astype(dtype if dtype.kind in "fiu" else int)
+
+        return value
 
     def as_declared(self, witness: Witness, regions: Sequence[Region]) -> Witness:
         inputs, outputs = witness.inputs[self._places], witness.outputs[: self._output_size]

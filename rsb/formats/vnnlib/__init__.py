@@ -2,6 +2,7 @@
 
 from .declarations import REAL, DeclaredNetwork, DeclaredTensor
 from .equal_inputs import merge_equal_inputs
+from .expressions import Constant, Expression
 from .formula import Specification
 from .products import Factor, output_column
 from .reader import property_of, read_property, read_specification
@@ -9,8 +10,10 @@ from .writer import write_property
 
 __all__ = [
     "REAL",
+    "Constant",
     "DeclaredNetwork",
     "DeclaredTensor",
+    "Expression",
     "Factor",
     "Specification",
     "merge_equal_inputs",

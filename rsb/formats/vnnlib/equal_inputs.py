@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import replace
 from fractions import Fraction
+from functools import partial
 
 import numpy as np
 import scipy  # loads `sparse.csgraph`, which is slow to import, on first use
@@ -39,6 +40,7 @@ def merge_equal_inputs(
         integer=integer,
         declaration=lambda index: specification.declaration(int(kept[index])),
         products=tuple((renamed(left), renamed(right)) for left, right in specification.products),
+        sides=tuple((side.renamed(partial(_renamed, sources=sources)), dtype) for side, dtype in specification.sides),
     ), sources
 
 
@@ -47,7 +49,8 @@ def _leaders(formula: Conjunction, kinds: np.ndarray) -> np.ndarray:
     at_most = {
         row.variables if row.coefficients[0] > 0 else row.variables[::-1]
         for row in formula.rows
-        if len(row.variables) == 2 and min(row.variables) >= 0 and not row.limit and not sum(row.coefficients)
+        if len(row.variables) == 2 and min(row.variables) >= 0 and not sum(row.coefficients)
+        if not (row.limit or row.slack)
     }
     pairs = np.array([(a, b) for a, b in at_most if (b, a) in at_most and kinds[a] == kinds[b]], int).reshape(-1, 2)
     graph = scipy.sparse.coo_array((np.ones(len(pairs)), tuple(pairs.T)), shape=(len(kinds), len(kinds)))
@@ -78,7 +81,7 @@ def _substituted(formula: Conjunction, sources: np.ndarray, deadline: Deadline) 
                 left = Linear({})
                 for variable, coefficient in zip(row.variables, row.coefficients, strict=True):
                     left.add(Linear({_renamed(variable, sources): Fraction(coefficient)}), 1)
-                builder.compare(left, "<" if row.strict else "<=", Linear({}, Fraction(row.limit)))
+                builder.compare(left, "<" if row.strict else "<=", Linear({}, Fraction(row.limit)), row.slack)
             stack.append(iter(part.choices))
     return builder.formula
 

@@ -1,21 +1,20 @@
 """The formula that both versions of VNN-LIB are read into: `and` and `or` over linear constraints."""
 
+import math
 from array import array
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from fractions import Fraction
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from . import limits
 from .declarations import DeclaredNetwork
+from .expressions import Expression
 from .linear import Linear, rounded
 from .products import Factor
 from .refusal import Refusal
-
-if TYPE_CHECKING:
-    from .rounding import RoundedAssert
 
 # A bound's code is `BOUND_KINDS * input + BOUND_KIND[relation]`, as a large file holds millions of them.
 UPPER, STRICT, BOUND_KINDS = 1, 2, 4
@@ -25,12 +24,17 @@ _NEGATED = {"<=": ">", "<": ">=", ">=": "<", ">": "<="}
 
 
 class Row(NamedTuple):
-    """`coefficients @ variables <= limit`, or `<`. Variables are numbered as in Linear."""
+    """`coefficients @ variables <= limit + slack`, or `<`. Variables are numbered as in Linear."""
 
     variables: tuple[int, ...]
     coefficients: tuple[float, ...]
     limit: float
     strict: bool
+    slack: float = 0.0  # for the rounding of a typed comparison
+
+    @property
+    def relaxed_limit(self) -> float:
+        return math.nextafter(self.limit + self.slack, math.inf) if self.slack else self.limit
 
 
 class Conjunction:
@@ -67,13 +71,20 @@ class Specification:
     declaration: Callable[[int], tuple[str, int]]  # the name and line of an input, for messages
     products: tuple[tuple[Factor, Factor], ...]
     networks: tuple[DeclaredNetwork, ...] = ()  # none in version 1.0
-    rounded_asserts: "tuple[RoundedAssert, ...]" = ()  # that a witness must meet in floating point too
+    sides: tuple[tuple[Expression, np.dtype], ...] = ()  # of comparisons, computed in their type as further outputs
+    rounded_asserts: tuple[Expression, ...] = ()  # that a witness must meet in floating point too
+    judged_asserts: tuple[Expression, ...] = ()  # in real numbers, which the competition's judge may read otherwise
     source: str = ""  # how messages name the file
+
+    @property
+    def first_product(self) -> int:
+        """The declared outputs come first, then the sides, and then the products."""
+        return self.output_size + len(self.sides)
 
     @property
     def columns(self) -> int:
         """The width of a goal's rows over the outputs."""
-        return self.output_size + len(self.products)
+        return self.first_product + len(self.products)
 
 
 class FormulaBuilder:
@@ -124,7 +135,8 @@ class FormulaBuilder:
         conjunction.bound_codes.append(BOUND_KINDS * variable + kind)
         conjunction.bound_values.append(value)
 
-    def compare(self, left: Linear, relation: str, right: Linear) -> None:
+    def compare(self, left: Linear, relation: str, right: Linear, slack: float = 0.0) -> None:
+        """A slack is added to the right of `<=` or `<`, where no `not` applies."""
         if relation == "=":
             self.open("and")
             self.compare(left, "<=", right)
@@ -135,22 +147,27 @@ class FormulaBuilder:
         difference.add(right, -1)
         terms, limit = difference.coefficients, -difference.constant
         if not terms:
+            limit += Fraction(slack)
             self.add_truth({"<=": limit >= 0, "<": limit > 0, ">=": limit <= 0, ">": limit < 0}[relation])
         elif len(terms) == 1 and min(terms) >= 0:
             [(variable, factor)] = terms.items()
             relation = relation if factor > 0 else MIRRORED[relation]
-            self.compare_variable(variable, relation, rounded(Fraction(limit) / factor))
+            end = rounded((limit + Fraction(slack)) / abs(Fraction(factor)))
+            end = math.nextafter(end, math.inf) if slack else end
+            self.compare_variable(variable, relation, end if factor > 0 else -end)
         else:
-            self._add_row(tuple(terms), tuple(map(rounded, terms.values())), relation, rounded(limit))
+            self._add_row(tuple(terms), tuple(map(rounded, terms.values())), relation, rounded(limit), slack)
 
-    def _add_row(self, variables: tuple[int, ...], factors: tuple[float, ...], relation: str, limit: float) -> None:
+    def _add_row(
+        self, variables: tuple[int, ...], factors: tuple[float, ...], relation: str, limit: float, slack: float = 0.0
+    ) -> None:
         self._coefficients += len(variables)
         if self._coefficients > limits.MAX_COEFFICIENTS:
             raise Refusal(f"the constraints have more than {limits.MAX_COEFFICIENTS:,} coefficients")
         kind = BOUND_KIND[_NEGATED[relation] if self.negated else relation]
         if not kind & UPPER:
             factors, limit = tuple(-factor for factor in factors), -limit
-        self._conjunction().rows.append(Row(variables, factors, limit + 0.0, bool(kind & STRICT)))
+        self._conjunction().rows.append(Row(variables, factors, limit + 0.0, bool(kind & STRICT), slack))
 
     def _conjunction(self) -> Conjunction:
         if isinstance(self._target, Conjunction):

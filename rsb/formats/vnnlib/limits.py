@@ -8,6 +8,7 @@ MAX_OPERANDS = 100_000  # in one comparison
 MAX_COEFFICIENTS = 2_000_000  # in all constraints that are not bounds on one input
 MAX_PRODUCTS = 1_000  # different products of variables
 MAX_FACTOR_COEFFICIENTS = 10_000  # in all their factors
+MAX_COMPUTED_STEPS = 5_000  # operands and operators in the terms of a typed query that become nodes of the network
 MAX_STORED_NUMBERS = 80_000_000  # in all boxes and goals
 MAX_VERSION2_COMMAND = 4_000_000  # characters that the vnnlib package parses between looks at the deadline
 MAX_NUMBER_LENGTH = 1_100  # room for any float64 written out in full

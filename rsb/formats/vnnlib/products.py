@@ -3,9 +3,10 @@
 from dataclasses import dataclass
 
 from . import limits
-from .linear import Exact, Linear, rounded
+from .linear import Exact, Linear, Operation, rounded
 from .refusal import Refusal
 
+OPERATOR_OF = {"Plus": "+", "Minus": "-", "Negate": "-", "Multiply": "*"}  # by the kind of an expression's step
 _FIRST = limits.MAX_VARIABLES  # the number of outputs is not known until the whole file has been read
 
 
@@ -27,6 +28,12 @@ class ProductTable:
     def products(self) -> tuple[tuple[Factor, Factor], ...]:
         return tuple(self._numbers)
 
+    def operate(self, kind: str, operands: list[Linear]) -> Linear:
+        operation = Operation(OPERATOR_OF[kind], self.multiply)
+        for operand in operands:
+            operation.take(operand)
+        return operation.result()
+
     def multiply(self, left: Linear, right: Linear) -> Linear:
         (first, first_scale), (second, second_scale) = _factor(left), _factor(right)
         pair = min(first, second), max(first, second)
@@ -40,9 +47,9 @@ class ProductTable:
         return Linear({~(_FIRST + self._numbers[pair]): first_scale}).scaled(second_scale)
 
 
-def output_column(variable: int, declared_outputs: int) -> int:
-    """The place of an output or a product, where the products follow the declared outputs."""
-    return ~variable if ~variable < _FIRST else ~variable - _FIRST + declared_outputs
+def output_column(variable: int, first_product: int) -> int:
+    """The place of an output or a product, where the products follow all other outputs."""
+    return ~variable if ~variable < _FIRST else ~variable - _FIRST + first_product
 
 
 def _factor(term: Linear) -> tuple[Factor, Exact]:

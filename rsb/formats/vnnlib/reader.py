@@ -10,6 +10,7 @@ from pathlib import Path
 
 from rsb.support import NEVER, Deadline, InputError
 
+from ..arithmetic import Arithmetic
 from ..property import Property
 from . import limits
 from .formula import Specification
@@ -22,18 +23,18 @@ _VERSION2_START = re.compile(r"(?:\s*+;[^\n]*+){0,100000}\s*+\(\s*+(?:vnnlib-ver
 
 
 def read_property(path: str | Path, deadline: Deadline = NEVER) -> Property:
-    """The property alone, with no check against a network. Raises InputError or OutOfTime."""
-    return property_of(read_specification(path, deadline), deadline)
+    """The property alone, in exact arithmetic and with no check against a network. Raises InputError or OutOfTime."""
+    return property_of(read_specification(path, deadline, "exact"), deadline)
 
 
-def read_specification(path: str | Path, deadline: Deadline) -> Specification:
+def read_specification(path: str | Path, deadline: Deadline, arithmetic: Arithmetic) -> Specification:
     """Reads a VNN-LIB file, gzipped if its name ends in `.gz`."""
     with _refusals_of(path):
-        return replace(_parse(_read_text(Path(path), deadline), deadline), source=str(path))
+        return replace(_parse(_read_text(Path(path), deadline), deadline, arithmetic), source=str(path))
 
 
 def property_of(specification: Specification, deadline: Deadline) -> Property:
-    """Its outputs are the declared ones, and then the products of variables."""
+    """Its outputs are the declared ones, then the computed sides of comparisons, and then the products."""
     with _refusals_of(specification.source):
         regions = expand(specification, deadline)
     integer = specification.integer
@@ -49,12 +50,12 @@ def _refusals_of(path: str | Path) -> Iterator[None]:
         raise InputError(f"{place}: {refusal}") from None
 
 
-def _parse(text: str, deadline: Deadline) -> Specification:
+def _parse(text: str, deadline: Deadline, arithmetic: Arithmetic) -> Specification:
     if not _VERSION2_START.match(text):
         return parse_version1(text, deadline)
     from .version2 import parse_version2  # only these files need the native library
 
-    return parse_version2(text, deadline)
+    return parse_version2(text, deadline, arithmetic)
 
 
 def _read_text(path: Path, deadline: Deadline) -> str:

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field
 from fractions import Fraction
+from functools import reduce
 
 import numpy as np
 
@@ -44,7 +45,7 @@ def expand(specification: Specification, deadline: Deadline) -> tuple[Region, ..
         deadline.check()
         if bounding not in boxes:
             tight = _tightened(common, bounding, deadline)
-            _derive_missing_ends(tight.ends, specification.formula.rows, deadline)
+            derive_missing_ends(tight.ends, specification.formula.rows, deadline)
             if _is_empty(tight, specification.integer):
                 boxes[bounding] = None
             else:
@@ -58,6 +59,17 @@ def expand(specification: Specification, deadline: Deadline) -> tuple[Region, ..
     boxes.clear()
     # Each box is let go as its region is made, so that the two never fill memory together.
     return tuple(_region(regions.pop(digest), deadline) for digest in list(regions))
+
+
+def hull(specification: Specification, deadline: Deadline) -> np.ndarray:
+    """The ends, laid out as in a _Box, of a box that holds every region. Some may be infinite."""
+    size, formula = 2 * len(specification.integer), specification.formula
+    box = _tightened(_Box(np.full(size, np.inf), np.zeros(size, dtype=bool)), (formula,), deadline)
+    for branches in formula.choices:
+        if all(branch.bound_codes for branch in branches):
+            box.ends[:] = reduce(np.maximum, (_tightened(box, (branch,), deadline).ends for branch in branches))
+    derive_missing_ends(box.ends, formula.rows, deadline)
+    return box.ends
 
 
 def _cases(formula: Conjunction, deadline: Deadline) -> Iterator[tuple[_Parts, _Parts]]:
@@ -119,7 +131,7 @@ def _tightened(box: _Box, parts: _Parts, deadline: Deadline) -> _Box:
     return _Box(ends, excluded)
 
 
-def _derive_missing_ends(ends: np.ndarray, rows: list[Row], deadline: Deadline) -> None:
+def derive_missing_ends(ends: np.ndarray, rows: list[Row], deadline: Deadline) -> None:
     """From the constraints between inputs that every disjunct has: x ≤ y gives x the upper end of y."""
     missing = len(ends) + 1
     while 0 < (left := int((ends == np.inf).sum())) < missing:
@@ -139,7 +151,7 @@ def _derive_from(row: Row, ends: np.ndarray) -> None:
     if len(unbounded) > 1 or not wanted:
         return
     shares = {slot: weight * Fraction(ends[slot]) for slot, weight in weights.items() if slot not in unbounded}
-    room = Fraction(row.limit) + sum(shares.values())
+    room = Fraction(row.relaxed_limit) + sum(shares.values())
     for slot in wanted:
         end = (room - shares.get(slot, 0)) / weights[slot]
         with suppress(OverflowError):  # then the end stays missing
@@ -171,15 +183,16 @@ def _goal(parts: _Parts, specification: Specification, deadline: Deadline) -> Go
     inputs = None
     for number, row in enumerate(rows):
         deadline.check()
-        ends[number], strict[number] = row.limit, row.strict
+        ends[number], strict[number] = row.relaxed_limit, row.strict
         for variable, coefficient in zip(row.variables, row.coefficients, strict=True):
             if variable < 0:
-                outputs[number, output_column(variable, specification.output_size)] = coefficient
+                outputs[number, output_column(variable, specification.first_product)] = coefficient
                 continue
             if inputs is None:
                 inputs = np.zeros((len(rows), len(specification.integer)))
             inputs[number, variable] = coefficient
-    return Goal(outputs, ends, strict, inputs)
+    written = np.array([row.limit for row in rows]) if any(row.slack for row in rows) else None
+    return Goal(outputs, ends, strict, inputs, written_limits=written)
 
 
 def _region(box: _Box, deadline: Deadline) -> Region:
