@@ -4,6 +4,7 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
+from rsb.formats import Arithmetic
 from rsb.instances import Instance
 from rsb.search import Outcome, Subproblem
 from rsb.strategies import branching_named
@@ -35,10 +36,11 @@ class BranchingEnv(SearchEnv):
         dive: bool = False,
         render_mode: str | None = None,
         uniform_info: bool = False,
+        arithmetic: Arithmetic | None = None,
     ) -> None:
         if offers_moves(observer := observer_named(observation)):
             raise InputError("an observation of moves needs Proof-v0, as Branching-v0 only splits")
-        super().__init__(instances, observer, reward, max_steps, dive, render_mode, uniform_info)
+        super().__init__(instances, observer, reward, max_steps, dive, render_mode, uniform_info, arithmetic)
 
     def action_of(self, rule: str | Path | Callable[[Subproblem], Any]) -> int:
         """The action that a heuristic or a frozen policy takes here; the rule may be named as in `--branching`.

@@ -110,7 +110,8 @@ def _episodes(
         columns = zip(("actions", "rewards", "terminations", "truncations"), zip(*steps, strict=True), strict=True)
         played = {name: np.array(column) for name, column in columns}
         seen = {"observations": _stacked(observations), "infos": _after_zeros(_stacked(infos))}
-        yield start | played | seen, {"instance": first["instance"], "verdict": info.get("verdict") or "timeout"}
+        outcome = {"verdict": info.get("verdict") or "timeout", "arithmetic": searching.recording()["arithmetic"]}
+        yield start | played | seen, {"instance": first["instance"], **outcome}
 
 
 def _stacked(rows: Any) -> Any:

@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from rsb.formats import Arithmetic
 from rsb.instances import Instance
 from rsb.search import Attack, Move, Outcome, Rebound, Search, Subproblem, put_on_path
 from rsb.strategies import strategy_named
@@ -46,6 +47,7 @@ class ProofEnv(SearchEnv):
         max_work: float | None = None,
         thinking: int = 0,
         short_share: float = 0.0,
+        arithmetic: Arithmetic | None = None,
     ) -> None:
         if not offers_moves(observer := observer_named(observation)):
             raise InputError("Proof-v0 needs an observation of moves: moves, moves_and_graph or Moves(...)")
@@ -55,7 +57,7 @@ class ProofEnv(SearchEnv):
             raise InputError(f"thinking must be an amount of work of at least 0, not {thinking!r}")
         if not (isinstance(short_share, _NUMBER) and 0 <= short_share <= 1):
             raise InputError(f"short_share must be a share from 0 to 1, not {short_share!r}")
-        super().__init__(instances, observer, reward, max_steps, dive, render_mode, uniform_info)
+        super().__init__(instances, observer, reward, max_steps, dive, render_mode, uniform_info, arithmetic)
         self._max_work, self._thinking = float(max_work or math.inf), int(thinking)
         self._last_move, self._opening_work, self._short_share, self._is_short = "", 0, short_share, False
 

@@ -5,8 +5,8 @@ from collections.abc import Callable, Hashable, Sequence
 from pathlib import Path
 
 from rsb.compiled import work_done
-from rsb.formats import Witness, cases_of
-from rsb.instances import Instance, load_suite
+from rsb.formats import Arithmetic, Witness, cases_of
+from rsb.instances import Instance, in_arithmetic, load_suite
 from rsb.search import Outcome, Search, Subproblem, analyse_root, start_strategy
 from rsb.strategies.features import Choices
 
@@ -19,6 +19,7 @@ class RootCache:
         max_bytes: Beyond this size, the roots that were used longest ago are dropped.
         splitting: What the environment's actions split. It must be `inputs` for the family of features `inputs`,
             and `moves` for `Proof-v0`.
+        arithmetic: `rounded` or `exact`, in place of what each instance names.
     """
 
     def __init__(
@@ -26,9 +27,11 @@ class RootCache:
         instances: str | Path | Sequence[Instance],
         max_bytes: int = 2 << 30,
         splitting: Choices = "neurons",
+        arithmetic: Arithmetic | None = None,
     ) -> None:
         self.splitting = splitting
-        self.instances = load_suite(instances) if isinstance(instances, str | Path) else instances
+        listed = load_suite(instances) if isinstance(instances, str | Path) else instances
+        self.instances = in_arithmetic(listed, arithmetic)
         first: dict[int, int] = {}
         self._first = [first.setdefault(id(one), index) for index, one in enumerate(list(self.instances))]
         self._max_bytes, self._bytes = max_bytes, 0
@@ -36,6 +39,7 @@ class RootCache:
         self._outcomes: dict[int, dict[Hashable, Outcome]] = {}
         self._work: dict[int, int] = {}
         self._network_users: dict[int, int] = {}
+        self._others: dict[Arithmetic, RootCache] = {}
 
     def __len__(self) -> int:
         return len(self.instances)
@@ -45,6 +49,14 @@ class RootCache:
 
     def __reduce__(self) -> tuple[type, tuple[Sequence[Instance], int, str]]:
         return RootCache, (self.instances, self._max_bytes, self.splitting)  # another process makes its own roots
+
+    def in_arithmetic(self, arithmetic: Arithmetic | None) -> "RootCache":
+        """The cache of the same instances in that arithmetic. All who ask for it share it."""
+        if arithmetic is None or all(instance.arithmetic == arithmetic for instance in self.instances):
+            return self
+        if arithmetic not in self._others:
+            self._others[arithmetic] = RootCache(self.instances, self._max_bytes, self.splitting, arithmetic)
+        return self._others[arithmetic]
 
     def fill(self, advance: Callable[[], None] = lambda: None) -> int:
         """Analyse every instance now, calling `advance` after each. Returns how many need a split."""

@@ -12,6 +12,7 @@ import numpy as np
 from gymnasium.error import ResetNeeded
 
 from rsb.compiled import lookaheads_done
+from rsb.formats import Arithmetic
 from rsb.instances import Instance
 from rsb.search import Outcome, Search, Subproblem
 from rsb.strategies.features import NeuronGraph, NeuronMask, graph_of, split_choices
@@ -70,6 +71,7 @@ class SearchEnv(gymnasium.Env[Any, Any], ABC):
         dive: bool,
         render_mode: str | None,
         uniform_info: bool,
+        arithmetic: Arithmetic | None,
     ) -> None:
         if render_mode not in (None, *self.metadata["render_modes"]):
             raise InputError(f"render_mode must be ansi or rgb_array, not {render_mode!r}")
@@ -81,8 +83,10 @@ class SearchEnv(gymnasium.Env[Any, Any], ABC):
         self.observation_space = self.observer.space
         self.action_space = gymnasium.spaces.Discrete(self.observer.actions)
         splitting = splitting_of(self.observer)
-        self._cache = instances if isinstance(instances, RootCache) else RootCache(instances, splitting=splitting)
-        if self._cache.splitting != splitting:
+        given = instances if isinstance(instances, RootCache) else RootCache(instances, splitting=splitting)
+        self._suite = given.in_arithmetic(arithmetic)
+        self._cache = self._suite  # of the episode; a replayed one may be in the other arithmetic
+        if self._suite.splitting != splitting:
             raise InputError(f"this observation needs a RootCache with splitting='{splitting}'")
         self._max_steps, self._dive, self._uniform_info = max_steps, dive, uniform_info
         self._blank = blank_of(self.observer)
@@ -93,7 +97,7 @@ class SearchEnv(gymnasium.Env[Any, Any], ABC):
 
     @property
     def instance_count(self) -> int:
-        return len(self._cache)
+        return len(self._suite)
 
     def reset(
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
@@ -101,14 +105,15 @@ class SearchEnv(gymnasium.Env[Any, Any], ABC):
         """Start on a random instance, or on `options["instance"]`, an index. Any that needs no move is passed over."""
         super().reset(seed=seed)
         for passed_over, index in enumerate(self._order(options or {})):
-            if roots := self._cache.roots(index):
+            if roots := self._suite.roots(index):
+                self._cache = self._suite
                 self._start(index, roots)
                 info = {"instance": self._cache.instances[index].name, "passed_over": passed_over}
                 if self._uniform_info:
                     nothing = Probe(0, (copied(self._blank), copied(self._blank)), (False, False), (0.0, 0.0))
                     info = self._info(nothing, False) | info
                 return self.current_observation(), info
-        raise InputError(f"none of the {len(self._cache)} instances needs a {self.step_name}")
+        raise InputError(f"none of the {len(self._suite)} instances needs a {self.step_name}")
 
     def step(self, action: int) -> Step:
         """Make the move of this action. `info["successors"]` holds the observations of both children."""
@@ -169,12 +174,13 @@ class SearchEnv(gymnasium.Env[Any, Any], ABC):
         return asdict(self._recording)
 
     def replay(self, recording: Mapping[str, Any]) -> list[Step]:
-        """Play a recorded episode again, and return what each step gave. The env can then go on from its end."""
+        """Play a recorded episode again, in its own arithmetic, and return what each step gave. The env can go on."""
         episode, random = Recording.read(recording)
-        instances, steps = self._cache.instances, list[Step]()
+        instances, steps = self._suite.instances, list[Step]()
         if episode.index not in range(len(instances)) or instances[episode.index].name != episode.instance:
             raise InputError(f"the recording is of the instance {episode.instance}, which this env lacks at its place")
-        self._np_random = random
+        is_alike = instances[episode.index].arithmetic == episode.arithmetic
+        self._cache, self._np_random = self._suite.in_arithmetic(None if is_alike else episode.arithmetic), random
         self._start(episode.index, self._cache.roots(episode.index))
         for action, choice in zip(episode.actions, episode.choices, strict=True):
             if self._search.finished or choice not in (UNRECORDED, self._view().choices[self._admissible(action)]):
@@ -183,7 +189,7 @@ class SearchEnv(gymnasium.Env[Any, Any], ABC):
         return steps
 
     def _order(self, options: dict[str, Any]) -> list[int]:
-        count = len(self._cache)
+        count = len(self._suite)
         if unknown := options.keys() - {"instance", "minari_autoseed"}:  # Minari passes its own option on
             raise InputError(f"no reset option {unknown.pop()!r}; the only one is 'instance'")
         if "instance" not in options:
@@ -194,7 +200,8 @@ class SearchEnv(gymnasium.Env[Any, Any], ABC):
 
     def _start(self, index: int, roots: list[Subproblem]) -> None:
         self._views, self._trials, self._tree = {}, {}, Tree(roots)
-        self._recording = Recording(self._cache.instances[index].name, index, dict(self.np_random.bit_generator.state))
+        instance, random = self._cache.instances[index], dict(self.np_random.bit_generator.state)
+        self._recording = Recording(instance.name, index, random, arithmetic=instance.arithmetic)
         self._search = Search([] if self._dive else roots)
         if self._dive:
             for place in self.np_random.permutation(len(roots)):
@@ -231,6 +238,8 @@ class SearchEnv(gymnasium.Env[Any, Any], ABC):
             info |= {"instance": self._recording.instance, "passed_over": 0, "verdict": ""}
         if search.finished:
             info["verdict"] = search.verdict
+        if "verdict" in info:
+            info["arithmetic"] = self._recording.arithmetic
         return info
 
     def _is_spent(self) -> bool:

@@ -4,8 +4,9 @@ import argparse
 import sys
 from dataclasses import fields
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, get_args
 
+from rsb.formats import Arithmetic
 from rsb.jobs import declare_workers, open_workers
 from rsb.support import finite_number, fraction, one_line, positive_number, whole_number
 
@@ -18,6 +19,7 @@ def declare_source(parser: argparse.ArgumentParser) -> None:
     add("network", type=Path, metavar="NETWORK", help="an .onnx or .onnx.gz file")
     add("data", type=Path, metavar="DATA", help="its inputs, as .csv, .npy or .npz; or a folder of .vnnlib files")
     add("--fraction", type=fraction, default=0.5, help="the lower part of the hard radii to draw from; default: 0.5")
+    add("--arithmetic", choices=get_args(Arithmetic), help="default: rounded, which speaks of the network as it runs")
     declare_workers(parser)
 
     add = parser.add_argument_group("reading the data").add_argument
@@ -59,7 +61,7 @@ def source_of(flags: argparse.Namespace) -> "Source":
     from rsb.instances import Reading, open_source
 
     reading = Reading(**{field.name: getattr(flags, field.name) for field in fields(Reading)})
-    source = open_source(flags.network, flags.data, reading, flags.out)
+    source = open_source(flags.network, flags.data, reading, flags.out, flags.arithmetic or "rounded")
     if source.summary:
         print(one_line(source.summary), file=sys.stderr)
     return source

@@ -1,4 +1,6 @@
+from .arithmetics import in_arithmetic, joined_arithmetics
 from .box import BoxInstance
+from .builtin import BuiltinInstance
 from .catalogue import IMAGE_SHAPE, Architecture, BuiltinNetwork, Convolution, load_pool
 from .digests import digest, external_weights_digest, instance_digests
 from .drawn import FAMILIES
@@ -8,7 +10,7 @@ from .families import draw_instances, generate
 from .fitting import fit
 from .folder import check_unused, make_folder
 from .instance import Instance
-from .loading import SUITES, load_suite, unique_names
+from .loading import SUITES, arithmetic_of_suites, load_suite, unique_names
 from .opening import open_source
 from .reading import Reading
 from .robustness import Robustness
@@ -23,6 +25,7 @@ __all__ = [
     "SUITES",
     "Architecture",
     "BoxInstance",
+    "BuiltinInstance",
     "BuiltinNetwork",
     "Convolution",
     "Instance",
@@ -30,6 +33,7 @@ __all__ = [
     "Robustness",
     "Source",
     "Wish",
+    "arithmetic_of_suites",
     "check_unused",
     "digest",
     "draw_instances",
@@ -37,7 +41,9 @@ __all__ = [
     "fit",
     "generate",
     "hard_radius",
+    "in_arithmetic",
     "instance_digests",
+    "joined_arithmetics",
     "load_pool",
     "load_suite",
     "make_folder",

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from onnx import ModelProto
 
-from rsb.formats import Network, Property, box_property
+from rsb.formats import Arithmetic, Network, Property, box_property, checked_arithmetic
 from rsb.support import NEVER, Deadline
 
 from .cache import network_of
@@ -20,8 +20,8 @@ from .instance import Instance
 class BoxInstance(Instance):
     """An instance that needs no specification file.
 
-    The network, the box and the unsafe set are as `rsb.verify_box` takes them. `name` stands for it in tables, and
-    `timeout` is its default limit in seconds.
+    The network, the box, the unsafe set and `arithmetic` are as `rsb.verify_box` takes them. `name` stands for it in
+    tables, and `timeout` is its default limit in seconds.
     """
 
     network: str | Path | ModelProto
@@ -31,9 +31,13 @@ class BoxInstance(Instance):
     _: KW_ONLY
     name: str = "box"
     timeout: float = 30.0
+    arithmetic: Arithmetic = "rounded"
+
+    def __post_init__(self) -> None:
+        checked_arithmetic(self.arithmetic)
 
     def load(self, deadline: Deadline = NEVER) -> tuple[Network, Property]:
-        network = network_of(self.network, deadline)
+        network = network_of(self.network, deadline, self.arithmetic)
         return network, box_property(network, self.lower, self.upper, self.unsafe, False)
 
     def _sources(self) -> Sequence[Path | bytes]:

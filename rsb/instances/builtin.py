@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 
-from rsb.formats import Network, Property
+from rsb.formats import Arithmetic, Network, Property
 from rsb.support import NEVER, Deadline, InputError, replace_file
 
 from .cache import cached_network
@@ -28,9 +28,11 @@ class BuiltinInstance(Instance):
     radius: float
     name: str
     timeout: float
+    arithmetic: Arithmetic = "exact"
 
     def load(self, deadline: Deadline = NEVER) -> tuple[Network, Property]:
-        return cached_network(self.network.path, deadline), robustness_of(self.network, self.image).within(self.radius)
+        network = cached_network(self.network.path, deadline, self.arithmetic)
+        return network, robustness_of(self.network, self.image).within(self.radius)
 
     def _sources(self) -> Sequence[Path | bytes]:
         return self.network.path, f"{self.image} {self.radius}".encode()

@@ -10,7 +10,7 @@ from zipfile import BadZipFile
 import numpy as np
 from onnx import ModelProto
 
-from rsb.formats import Goal, Network, Property, Region
+from rsb.formats import Arithmetic, Goal, Network, Property, Region
 from rsb.support import NEVER, Deadline, InputError, writing
 
 from .cache import network_of
@@ -43,9 +43,10 @@ class DrawnInstance(Instance):
     region: Region
     name: str
     timeout: float
+    arithmetic: Arithmetic = "exact"
 
     def load(self, deadline: Deadline = NEVER) -> tuple[Network, Property]:
-        network = network_of(self.network, deadline)
+        network = network_of(self.network, deadline, self.arithmetic)
         inputs = network.input_size
         return network, Property(inputs, network.output_size, (self.region,), np.zeros(inputs, bool))
 

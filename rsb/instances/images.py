@@ -50,6 +50,7 @@ class Images(Points):
                 "it needs one for each class"
             )
         self.network_file, self.path, self.usable = network_file, path, np.arange(len(pixels))
+        self.arithmetic = network.arithmetic
         self._pixels, self._labels, self._classes = pixels, labels.astype(int), network.output_size
         channels = max(len(reading.mean), len(reading.deviation))
         self._layout = layout_of(image_shape(pixels.shape[1:]), network.input_shape, channels, are_pixels=True)

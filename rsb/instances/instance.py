@@ -4,7 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from pathlib import Path
 
-from rsb.formats import Network, Property
+from rsb.formats import Arithmetic, Network, Property
 from rsb.support import NEVER, Deadline
 
 
@@ -14,14 +14,16 @@ class Instance(ABC):
     Attributes:
         name: A name that is unique within its suite.
         timeout: Its default limit in seconds.
+        arithmetic: What its verdict speaks of: `rounded` for the network as it runs, or `exact` for real numbers.
     """
 
     name: str
     timeout: float
+    arithmetic: Arithmetic = "rounded"
 
     @abstractmethod
     def load(self, deadline: Deadline = NEVER) -> tuple[Network, Property]: ...
 
     def _sources(self) -> Sequence[Path | bytes]:
-        """All that the verdict depends on, the network first, so that a stored result notices a change."""
+        """What the verdict depends on besides the arithmetic, the network first, so that a change is noticed."""
         return ()

@@ -8,10 +8,11 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import get_args
 
-from rsb.formats import ListedInstance, Network, Property, read_instance_list
+from rsb.formats import Arithmetic, ListedInstance, Network, Property, read_instance_list
 from rsb.formats.queries import read_query
 from rsb.support import NEVER, Deadline, InputError, blamed_on, is_plugin, load_function
 
+from .arithmetics import in_arithmetic
 from .builtin import SUITE_DIRECTORY, read_suite_file
 from .cache import network_of
 from .catalogue import Role
@@ -21,6 +22,7 @@ from .instance import Instance
 
 SUITES: tuple[str, ...] = (*get_args(Role), *HARD_SUITES)
 """The names of the built-in suites."""
+_SUITE_FILES = {".json": read_suite_file, ".npz": read_drawn_suite}  # of built-in or generated networks
 
 
 @dataclass
@@ -29,9 +31,10 @@ class FileInstance(Instance):
     specification: Path
     name: str
     timeout: float
+    arithmetic: Arithmetic = "rounded"
 
     def load(self, deadline: Deadline = NEVER) -> tuple[Network, Property]:
-        query = read_query(self.network, self.specification, deadline, network_of)
+        query = read_query(self.network, self.specification, deadline, network_of, self.arithmetic)
         return query.network, query.prop
 
     def _sources(self) -> Sequence[Path | bytes]:
@@ -41,12 +44,14 @@ class FileInstance(Instance):
         return *files, self.specification, " ".join(self.network).encode(), *map(external_weights_digest, files[1:])
 
 
-def load_suite(name_or_path: str | Path) -> Sequence[Instance]:
+def load_suite(name_or_path: str | Path, arithmetic: Arithmetic | None = None) -> Sequence[Instance]:
     """Get the instances of a suite.
 
     Args:
         name_or_path: A built-in suite's name; the path of an `instances.csv`, of its folder or of a suite file; or
             `FILE.py:FUNCTION` for a function that yields instances.
+        arithmetic: What the verdicts speak of. By default that is `exact` for a built-in suite or a suite file,
+            `rounded` for an `instances.csv`, and for a function whatever each instance names.
     """
     path = Path(name_or_path)
     if name_or_path in HARD_SUITES:
@@ -60,11 +65,21 @@ def load_suite(name_or_path: str | Path) -> Sequence[Instance]:
     elif path.is_dir():
         instances = _listed_instances(path / "instances.csv")
     else:
-        readers = {".json": read_suite_file, ".npz": read_drawn_suite}
-        instances = readers.get(path.suffix.lower(), _listed_instances)(path)
+        instances = _SUITE_FILES.get(path.suffix.lower(), _listed_instances)(path)
     for instance, name in zip(instances, unique_names([instance.name for instance in instances]), strict=True):
         instance.name = name
-    return instances
+    return in_arithmetic(instances, arithmetic)
+
+
+def arithmetic_of_suites(names: Sequence[str], arithmetic: Arithmetic | None) -> Arithmetic | None:
+    """What `load_suite` would give all their instances, if the names alone tell."""
+
+    def default_of(name: str) -> Arithmetic | None:
+        is_ours = name in SUITES or (Path(name).suffix.lower() in _SUITE_FILES and not os.path.isdir(name))
+        return "exact" if is_ours else None if is_plugin(name) else "rounded"
+
+    defaults = set(map(default_of, names))
+    return arithmetic or (defaults.pop() if len(defaults) == 1 else None)
 
 
 def unique_names(names: Sequence[str]) -> list[str]:

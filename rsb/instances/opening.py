@@ -3,7 +3,7 @@
 from dataclasses import replace
 from pathlib import Path
 
-from rsb.formats import Network
+from rsb.formats import Arithmetic, Network
 from rsb.formats.onnx import read_network
 from rsb.support import InputError
 
@@ -20,12 +20,14 @@ _TABLES = (".csv", ".tsv", ".txt", ".data")
 _OTHER_FORMATS = (".xlsx", ".xls", ".ods", ".parquet", ".json", ".pkl", ".pickle", ".pt", ".pth", ".h5", ".gz", ".mat")
 
 
-def open_source(network_file: Path, path: Path, reading: Reading, out: Path) -> Source:
+def open_source(
+    network_file: Path, path: Path, reading: Reading, out: Path, arithmetic: Arithmetic = "rounded"
+) -> Source:
     """Reads and checks everything, so that bad input is refused before any work. `out` is never part of the source."""
-    network = read_network(network_file)
+    network = read_network(network_file, arithmetic=arithmetic)
     if path.is_dir():
         _refuse(reading, list(reading.given()), path, "a folder of specifications")
-        return Specifications(network_file, path, out)
+        return Specifications(network_file, path, out, arithmetic)
     if whole := [port for port in network.inputs if port.is_whole]:
         raise InputError(
             f"{network_file}: input {whole[0].name!r} has the type {whole[0].dtype}, which suits no box around a row; "

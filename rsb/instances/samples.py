@@ -31,6 +31,7 @@ class Samples(Points):
 
     def __init__(self, network_file: Path, network: Network, data: Dataset, reading: Reading) -> None:
         self.network_file, self.path, self._reading = network_file, data.path, reading
+        self.arithmetic = network.arithmetic
         values, shape = _in_rows(data, network)
         rows = np.sort(np.random.default_rng(0).permutation(len(values))[:MOST_ROWS])
         channels = max(len(reading.mean), len(reading.deviation), len(reading.scale))

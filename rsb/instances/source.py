@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from rsb.formats import Arithmetic
 from rsb.jobs import Workers
 
 
@@ -28,6 +29,7 @@ class Found(NamedTuple):
 class Source(ABC):
     network_file: Path
     path: Path
+    arithmetic: Arithmetic  # in which the instances need branching
     summary = ""  # how it was understood, so that a user can notice a mistake
 
     @abstractmethod

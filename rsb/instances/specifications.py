@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 from threadpoolctl import threadpool_limits
 
-from rsb.formats import Case, Witness, cases_of
+from rsb.formats import Arithmetic, Case, Witness, cases_of
 from rsb.formats.queries import read_query
 from rsb.jobs import Workers
 from rsb.search import analyse_root
@@ -23,8 +23,8 @@ _LEAST_BATCH = 16  # keeps the workers busy while the last few are sought
 
 
 class Specifications(Source):
-    def __init__(self, network_file: Path, path: Path, out: Path) -> None:
-        self.network_file, self.path = network_file, path
+    def __init__(self, network_file: Path, path: Path, out: Path, arithmetic: Arithmetic) -> None:
+        self.network_file, self.path, self.arithmetic = network_file, path, arithmetic
         by_content: dict[bytes, Path] = {}  # a file that repeats could otherwise be in two suites
         for file in _files_in(path, out):
             with open(file, "rb") as opened:
@@ -33,7 +33,7 @@ class Specifications(Source):
             raise InputError(f"{path}: holds no .vnnlib or .vnnlib.gz file")
         self._files, self._digests = list(by_content.values()), list(by_content)
         for file in self._files:  # now, and not after hours of selection
-            _cases(network_file, file)
+            _cases(network_file, arithmetic, file)
         self._is_hard: dict[int, bool] = {}
         self.summary = f"{path}: {len(self._files):,} different specifications"
 
@@ -63,8 +63,8 @@ class Specifications(Source):
         waiting, missing = iter(indices), count or len(indices)
         with progress_bar("specifications", len(indices), quiet=self._is_hard.keys() >= set(indices)) as advance:
             while missing and (batch := list(islice(waiting, max(missing, _LEAST_BATCH)))):
-                jobs = [(self.network_file, self._files[index]) for index in batch if index not in self._is_hard]
-                answers = workers.map(_needs_branching, jobs)
+                files = [self._files[index] for index in batch if index not in self._is_hard]
+                answers = workers.map(partial(_needs_branching, self.network_file, self.arithmetic), files)
                 for index in batch:
                     if index not in self._is_hard:
                         self._is_hard[index] = next(answers)
@@ -87,15 +87,15 @@ def _files_in(folder: Path, out: Path) -> Iterator[Path]:
             yield file
 
 
-def _cases(network_file: Path, file: Path) -> list[Case]:
-    query = read_query(network_file, file, read=network_of)
+def _cases(network_file: Path, arithmetic: Arithmetic, file: Path) -> list[Case]:
+    query = read_query(network_file, file, read=network_of, arithmetic=arithmetic)
     return cases_of(query.network, query.prop)
 
 
-def _needs_branching(job: tuple[Path, Path]) -> bool:
+def _needs_branching(network_file: Path, arithmetic: Arithmetic, file: Path) -> bool:
     is_open = False
     with threadpool_limits(1):  # the order of sums would vary with the number of threads
-        for case in _cases(*job):
+        for case in _cases(network_file, arithmetic, file):
             try:
                 roots = analyse_root(case)
             except OverflowError:

@@ -12,7 +12,7 @@ from threadpoolctl import threadpool_limits
 from rsb.jobs import declare_workers, open_workers
 from rsb.support import Parser, fraction, progress_bar, whole_number
 
-from .builtin import SUITE_DIRECTORY, pool_of, robustness_of, write_suite_file
+from .builtin import pool_of, robustness_of, write_suite_file
 from .cache import cached_network
 from .catalogue import POOL_SIZES, BuiltinNetwork, Role, networks_with_role
 from .selection import Draw, draws, hard_instances, hard_radius
@@ -58,7 +58,8 @@ def make_suite(
 
 def _radius_of(network: BuiltinNetwork, draw: Draw) -> float | None:
     with threadpool_limits(1):  # the order of sums would vary with the number of threads
-        return hard_radius(cached_network(network.path), robustness_of(network, draw.image), draw.position)
+        imported = cached_network(network.path, arithmetic="exact")
+        return hard_radius(imported, robustness_of(network, draw.image), draw.position)
 
 
 def main(arguments: list[str] | None = None) -> None:
@@ -67,7 +68,7 @@ def main(arguments: list[str] | None = None) -> None:
     parser.add_argument("--seed", type=whole_number(0), default=0)
     parser.add_argument("--size", type=whole_number(1), help="instances in each suite; default: the suite's own")
     parser.add_argument("--fraction", type=fraction, help="of the interval of radii; default: the suite's own")
-    parser.add_argument("--out", type=Path, default=SUITE_DIRECTORY, help="default: replace the package's suites")
+    parser.add_argument("--out", type=Path, required=True, help="rsb/instances/data/suites holds the package's own")
     declare_workers(parser)
     flags = parser.parse_args(arguments)
     flags.out.mkdir(parents=True, exist_ok=True)

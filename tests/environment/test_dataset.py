@@ -16,7 +16,7 @@ def _datasets_folder(tmp_path, monkeypatch):
 
 
 def test_the_command_writes_what_the_recovered_env_gives(tmp_path, capsys):
-    flags = ["rsb/strong-v0", "--branching", "strong", "--episodes", "2", "--max-steps", "5"]
+    flags = ["rsb/strong-v0", "--branching", "strong", "--episodes", "2", "--max-steps", "5", "--arithmetic", "rounded"]
     assert dataset_main(flags) == 0
     assert "2 episodes" in capsys.readouterr().out
     assert list(minari.list_local_datasets()) == ["rsb/strong-v0"]
@@ -25,6 +25,7 @@ def test_the_command_writes_what_the_recovered_env_gives(tmp_path, capsys):
     for episode, start in zip(dataset, dataset.storage.get_episode_metadata(range(2)), strict=True):
         observation, info = env.reset(seed=start["seed"], options=start["options"])
         assert (start["instance"], start["verdict"] == "timeout") == (info["instance"], episode.truncations[-1])
+        assert start["arithmetic"] == "rounded"
         for step, action in enumerate(episode.actions):
             np.testing.assert_array_equal(episode.observations["features"][step], observation["features"])
             assert action == env.unwrapped.action_of("strong")

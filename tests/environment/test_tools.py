@@ -30,16 +30,22 @@ def test_a_recording_replays_through_json_and_goes_on(small_trees):
     for change, cause in (
         ({"actions": [2] * 6}, "step 1 differs"),
         ({"instance": "another"}, "which this env lacks"),
-        ({"format": 2}, "not the recording"),
+        ({"format": 3}, "not the recording"),
+        ({"arithmetic": "float32"}, "not the recording"),
         ({"random": 3}, "not the recording"),
     ):
         with pytest.raises(InputError, match=cause):
             other.replay(recording | change)
 
 
-def test_a_recording_of_format_1_replays():
-    recording = json.loads((Path(__file__).parents[1] / "samples/recording-1.json").read_text())
-    assert BranchingEnv().replay(recording)[-1][-1]["subproblems"] == 4
+@pytest.mark.parametrize("version", [1, 2])
+def test_a_stored_recording_replays_in_its_own_arithmetic(version):
+    recording = json.loads((Path(__file__).parents[1] / f"samples/recording-{version}.json").read_text())
+    env = BranchingEnv(arithmetic="rounded")
+    assert env.replay(recording)[-1][-1]["subproblems"] == 4
+    assert env.recording()["arithmetic"] == env._search.current.problem.case.network.arithmetic == "exact"
+    env.reset(options={"instance": recording["index"]})
+    assert env.recording()["arithmetic"] == "rounded"
 
 
 @pytest.mark.parametrize("clone", [lambda env: env.unwrapped.clone(), copy.deepcopy])

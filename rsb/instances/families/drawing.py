@@ -38,6 +38,8 @@ def generate(
 ) -> list[DrawnInstance]:
     """Fit a new network of a family, and draw hard instances on it. The same arguments give the same result.
 
+    The instances speak of exact arithmetic, as those of the built-in suites do.
+
     Args:
         family: `dense`, `cnn`, `smooth`, `wide` or `control`.
         size: The width of the hidden layers, or the channels of a CNN's first layer. By default a middling one.
@@ -73,7 +75,7 @@ def draw_instances(
 
 
 def _drawn(member: Member, tiers: Iterable[Tier]) -> Iterator[DrawnInstance]:
-    network = read_network(model := member.fitted())
+    network = read_network(model := member.fitted(), arithmetic="exact")
     for number, tier in enumerate(tiers):
         yield draw(member, model, network, tier, number)
 

@@ -12,7 +12,7 @@ from rsb.support import Parser, exit_status, progress_bar, replace_file, whole_n
 
 from ..cache import cached_network
 from ..catalogue import Pool
-from ..drawn import FAMILIES, HARD_DIRECTORY, TIERS, DrawnInstance, Family, Tier, write_drawn_suite
+from ..drawn import FAMILIES, TIERS, DrawnInstance, Family, Tier, write_drawn_suite
 from .drawing import draw
 from .networks import Member
 from .references import REFERENCES, Reference
@@ -95,7 +95,7 @@ def _fit(folder: Path, member: Member) -> None:
 def _draw(folder: Path, reference: Reference, slot: Slot) -> DrawnInstance:
     member, tier, number = slot
     path = folder / f"{member.name}.onnx"
-    return draw(member, path, cached_network(path), tier, number, reference)
+    return draw(member, path, cached_network(path, arithmetic="exact"), tier, number, reference)
 
 
 def main(arguments: list[str] | None = None) -> int:
@@ -103,7 +103,7 @@ def main(arguments: list[str] | None = None) -> int:
     parser.add_argument("--suites", nargs="+", choices=RECIPES, default=list(RECIPES), help="default: all")
     parser.add_argument("--limit", type=whole_number(1), metavar="N", help="only the first N instances of each")
     parser.add_argument("--reference", choices=REFERENCES, default="mixed", help="what sets the difficulty")
-    parser.add_argument("--out", type=Path, default=HARD_DIRECTORY, help="default: replace the package's suites")
+    parser.add_argument("--out", type=Path, required=True, help="rsb/instances/data/hard holds the package's own")
     declare_workers(parser)
     flags = parser.parse_args(arguments)
 
