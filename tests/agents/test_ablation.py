@@ -44,6 +44,8 @@ def test_a_study_runs_and_goes_on_where_it_stopped(tmp_path, jobs_in_this_proces
         ("  longer: {steps: 65}", "no one budget"),
         ("  typo: {agent.critic: 1}", "variant typo: no setting 'agent.critic'"),
         ("  leaves: {env.reward: resolved}", "cannot take the reward"),
+        ("  other: {arithmetic: rounded}", "differ in arithmetic"),
+        ("arithmetic: float32", "mine.yaml: arithmetic"),
         ("seed: 1", "keys must be among"),
     ],
 )
@@ -65,3 +67,8 @@ def test_a_study_of_format_1_opens():
     study = read_study(Path(__file__).parents[1] / "samples/study-1.yaml")
     assert [(run.seed, run.steps, run.agent.width) for run in study.variants["wide"]] == [(4, 100, 64), (5, 100, 64)]
     assert (study.budget.suites, study.budget.limit, study.budget.max_subproblems) == (("fnn", "cnn"), 5, 50)
+
+
+def test_a_study_of_format_2_opens():
+    study = read_study(Path(__file__).parents[1] / "samples/study-2.yaml")
+    assert study.budget.arithmetic == study.variants["base"][0].arithmetic == "rounded"

@@ -79,7 +79,7 @@ def test_a_config_as_people_save_it(tmp_path, saved):
         ("steps: 0", "steps must be at least 1"),
         ("agent:\n\twidth: 3", "c.yaml, line 2"),
         ("- 1", "name: value"),
-        ("format: 2", "c.yaml: format"),
+        ("format: 3", "c.yaml: format"),
         ("agent: {network: pointer}", "needs the observation 'graph'"),
         ("env: {reward: resolved}", "cannot take the reward 'resolved'"),
         ("env: {suite: trian}", "nor one of the suites"),
@@ -96,3 +96,9 @@ def test_a_bad_config_gets_one_line_and_starts_nothing(tmp_path, capsys, text, c
 def test_settings_of_format_1_open():
     settings = settings_in(ROOT / "tests/samples/settings-1.yaml")
     assert (settings.agent.network, settings.env.graph.width) == ("pointer", 4)
+    assert settings.arithmetic == "exact"
+
+
+def test_settings_of_format_2_open():
+    settings = settings_in(ROOT / "tests/samples/settings-2.yaml")
+    assert (settings.env.suite, settings.arithmetic, settings.common_arithmetic) == ("mine.csv", None, "rounded")

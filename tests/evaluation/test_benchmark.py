@@ -1,4 +1,5 @@
 import re
+from dataclasses import replace
 from pathlib import Path
 from statistics import median
 
@@ -10,7 +11,7 @@ import rsb_agents
 from rsb import InputError
 from rsb.instances import digest, instance_digests, load_suite
 from rsb_agents.commands import evaluate_main
-from rsb_agents.evaluation import PROTOCOLS, read_rows
+from rsb_agents.evaluation import PROTOCOLS, read_rows, write_rows
 from rsb_agents.evaluation.benchmark import leaderboard_of
 from rsb_agents.evaluation.summary import contradictions
 
@@ -19,12 +20,12 @@ ROOT = Path(__file__).parents[2]
 
 
 def test_v1_is_frozen():
-    assert (V1.suite, V1.max_work, V1.baseline) == ("hard", 4e10, "schedule")
+    assert (V1.suite, V1.max_work, V1.baseline, V1.arithmetic) == ("hard", 4e10, "schedule", "exact")
     assert digest(repr(instance_digests(load_suite("hard"))).encode()) == "1d71f1fc2e3f617f"
 
 
 def test_the_baselines_work_is_frozen():
-    cells = sorted((row.method, row.instance, row.verdict, row.root_work, row.work) for row in V1.shipped_rows())
+    cells = sorted((row.method, row.instance, row.found, row.root_work, row.work) for row in V1.shipped_rows())
     assert digest(repr(cells).encode()) == "af0585895ca02e40"
 
 
@@ -57,7 +58,27 @@ def test_every_baseline_has_a_row_for_every_instance_and_none_contradicts_anothe
     assert {method.partition("#")[0] for method in methods} >= {"schedule", "fsb", "rsb", "tree-dqn", "stock-sac"}
     assert all([row.instance for row in rows if row.method == method] == names for method in methods)
     assert not contradictions(rows) and not any(row.error for row in rows)
-    assert not any(row.verdict == "unsat" for row in rows if "/sat/" in row.instance)
+    assert not any(row.found == "unsat" for row in rows if "/sat/" in row.instance)
+    assert all((row.verdict in ("sat", "unsat")) == (V1.score(row) > 0) for row in rows)
+
+
+def test_a_verdict_after_the_budget_is_a_timeout_in_every_file(tmp_path, monkeypatch):
+    def run(max_work):
+        monkeypatch.setitem(PROTOCOLS, "v1", replace(V1, max_work=max_work))
+        result = rsb_agents.evaluate({"upb": "upb"}, benchmark="v1", limit=1, out=tmp_path)
+        (entry,) = (entry for entry in result.leaderboards[0].entries if not entry.shipped)
+        assert read_rows(tmp_path) == result.rows
+        assert (entry.solved, result.lines[0].solved) == (0, 0)
+        assert "| 0/1 |" in (tmp_path / "table.md").read_text()
+        return result.rows
+
+    shipped = next(row for row in V1.shipped_rows() if row.method == "upb")
+    cap = shipped.work + shipped.root_work / 2  # enough for the search, but not with the root
+    (row,) = run(cap)
+    assert (row.verdict, row.late_verdict) == ("timeout", "unsat")
+    assert contradictions([row, row._replace(verdict="sat", late_verdict="")]) == [row.instance]
+    write_rows(tmp_path, [row._replace(verdict="unsat", late_verdict="")])  # as format 2 held it
+    assert run(cap) == [row]
 
 
 def test_the_tiers_are_far_apart_and_the_schedule_solves_three_quarters():
@@ -92,8 +113,9 @@ def test_an_agent_gets_a_row_beside_the_shipped_ones(tmp_path):
 
 def test_other_suites_make_a_second_table(tmp_path, capsys):
     command = ["--benchmark", "v1", "--methods", "upb", "--suites", "validation", "--limit", "1", "--workers", "1"]
-    assert evaluate_main([*command, "--out", str(tmp_path)]) == 0
+    assert evaluate_main([*command, "--arithmetic", "rounded", "--out", str(tmp_path)]) == 0
     first, second = capsys.readouterr().out.split("Other suites")
+    assert "in exact arithmetic" in first and "in rounded arithmetic" in second
     assert re.search(r"upb +this run", first) and re.search(r"schedule +this run", second)
     assert {(row.suite, row.method) for row in read_rows(tmp_path / "public")} == {
         ("validation", "schedule"),
@@ -103,7 +125,12 @@ def test_other_suites_make_a_second_table(tmp_path, capsys):
 
 @pytest.mark.parametrize(
     ("arguments", "cause"),
-    [({"benchmark": "v9"}, "one of v1"), ({"timeout": 1}, "fixes the budget"), ({"suites": "hard"}, "by itself")],
+    [
+        ({"benchmark": "v9"}, "one of v1"),
+        ({"timeout": 1}, "fixes the budget"),
+        ({"suites": "hard"}, "by itself"),
+        ({"arithmetic": "rounded"}, "fixes the arithmetic"),
+    ],
 )
 def test_the_protocol_cannot_be_bent(tmp_path, arguments, cause):
     with pytest.raises(InputError, match=cause):

@@ -119,7 +119,7 @@ def test_a_folder_of_format_1_goes_on_and_its_work_stays_missing(tmp_path, capsy
     assert "other max_work;" in capsys.readouterr().err
     assert evaluate_main(flags) == 0
     old, new = read_rows(out)
-    assert (old, old.work, old.root_work, read_plan(out)["format"]) == (kept, None, None, 2)
+    assert (old, old.work, old.root_work, read_plan(out)["format"]) == (kept, None, None, 3)
     assert min(new.work, new.root_work) > 0
     assert (old.tightened, old.cuts, new.tightened, new.cuts) == (None, None, 0, 0)
     assert "<td>-</td>" * 4 + "<td></td></tr>" in (out / "report.html").read_text()
@@ -132,6 +132,14 @@ def test_results_of_format_2_open():
         ("upb", True, True, 0, 0),
         ("strategy:fsb", True, True, 0, 0),
     ]
+    assert read_plan(SAMPLES / "evaluation-2")["arithmetic"] == {"fnn": "exact"}
+    assert {(row.arithmetic, row.late_verdict) for row in rows} == {("exact", "")}
+
+
+def test_results_of_format_3_open():
+    assert read_plan(SAMPLES / "evaluation-3")["arithmetic"] == {"fnn": "rounded"}
+    rows = read_rows(SAMPLES / "evaluation-3")
+    assert [(row.verdict, row.arithmetic, row.late_verdict) for row in rows] == [("timeout", "rounded", "")]
 
 
 def test_strategies_under_a_cap_on_work(tmp_path, monkeypatch, capsys):

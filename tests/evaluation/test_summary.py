@@ -87,8 +87,8 @@ def test_work_that_another_limit_cut_short_is_not_compared(cap):
 
 
 def test_work_that_was_not_counted_is_missing_and_not_zero():
-    assert [row[-3:] for row in cells(summarise(ROWS, 100), "fsb")[1:]] == [["-"] * 3] * 2
-    assert cells(summarise(ROWS[:3] + WORKED[3:], 100), "fsb")[2][-3:] == ["120", "-", "-"]
+    assert [row[-4:-1] for row in cells(summarise(ROWS, 100), "fsb")[1:]] == [["-"] * 3] * 2
+    assert cells(summarise(ROWS[:3] + WORKED[3:], 100), "fsb")[2][-4:-1] == ["120", "-", "-"]
 
 
 def test_an_error_is_charged_the_most_work():

@@ -51,13 +51,20 @@ def test_a_table_is_fine_tuned_and_evaluated_in_two_commands(capsys):
     assert evaluate_main([*words, "--max-subproblems", "60", "--workers", "1"]) == 0
     results = pd.read_csv("runs/mine-timed/results.csv")
     assert set(results.method) == {"fsb", "rsb", "mine"} and "error" not in set(results.verdict)
+    assert set(results.arithmetic) == {"rounded"}
 
 
 def test_a_regression_with_few_inputs_learns_to_split_them(capsys):
     save_model_and_data(3, 64, 64, 64, 1)
-    assert finetune_main(["model.onnx", "data.csv", "--out", "run", *SHORT, "--count", "1"]) == 0
+    command = ["model.onnx", "data.csv", "--out", "run", *SHORT, "--count", "1"]
+    assert finetune_main([*command, "--arithmetic", "exact"]) == 0
     assert "a regression with the tolerance" in capsys.readouterr().err
     assert preset_settings("run/settings.yaml").env.features.family == "inputs"
+    assert finetune_main(command) == 0  # it goes on in its own arithmetic
+    assert "validation, in exact arithmetic" in capsys.readouterr().out
+    assert set(pd.read_csv("run/evaluation/results.csv").arithmetic) == {"exact"}
+    assert finetune_main([*command, "--arithmetic", "rounded"]) == 1
+    assert "its run is in exact arithmetic, not rounded" in capsys.readouterr().err
 
 
 def test_of_a_folder_of_specifications_the_hard_ones_are_kept_once(capsys):

@@ -7,6 +7,8 @@ from typing import Any
 
 from rsb.support import Parser, exit_status, fraction, whole_number
 
+from .flags import declare_arithmetic
+
 
 def dataset_main(arguments: Sequence[str] | None = None) -> int:
     parser = Parser(description="Write a strategy's transitions, both successors included, as a Minari dataset.")
@@ -22,6 +24,7 @@ def dataset_main(arguments: Sequence[str] | None = None) -> int:
     add("--reward", help="a reward's name, or FILE.py:FUNCTION; default: the environment's own")
     add("--explore", type=fraction, default=0.0, metavar="SHARE", help="of steps at random; default: none")
     add("--seed", type=whole_number(0, 2**31), default=0, metavar="K", help="default: 0")
+    declare_arithmetic(parser)
     flags = parser.parse_args(arguments)
     return exit_status(parser.prog, lambda: _run(flags), "nothing was written")
 
@@ -40,7 +43,7 @@ def _run(flags: argparse.Namespace) -> None:
     else:
         name, defaults = "rsb_env:Branching-v0", ("shortlist", "subproblems")
     options: Any = {"observation": flags.observation or defaults[0], "reward": flags.reward or defaults[1]}
-    env = gymnasium.make(name, instances=suite, max_steps=flags.max_steps, **options)
+    env = gymnasium.make(name, instances=suite, max_steps=flags.max_steps, arithmetic=flags.arithmetic, **options)
     compile_if_needed()
     dataset = write_dataset(
         flags.name,

@@ -11,6 +11,8 @@ from typing import TYPE_CHECKING
 from rsb.jobs import declare_workers, open_workers
 from rsb.support import Parser, exit_status, locked, one_line, positive_number, whole_number
 
+from .flags import declare_arithmetic
+
 if TYPE_CHECKING:
     from rsb_agents.evaluation import Row
 
@@ -35,6 +37,7 @@ def evaluate_main(arguments: Sequence[str] | None = None) -> int:
     add("--max-subproblems", type=whole_number(1), metavar="N", help="a cap that all methods share")
     add("--max-work", type=positive_number, metavar="W", help="a cap on the work of the search that all methods share")
     add("--by-verdict", action="store_true", help="also show true and false properties apart")
+    declare_arithmetic(parser)
     declare_workers(parser)
     add("--out", type=Path, metavar="DIR", help="default: a new folder in runs/. The same command resumes there")
     add("--overwrite", action="store_true", help="discard the results that --out holds")
@@ -57,7 +60,7 @@ def _compare(flags: argparse.Namespace) -> int:
     from rsb_agents.evaluation import plan, report, running, summary, table
 
     methods = plan.named_methods(flags.methods or _METHODS, flags.policy)
-    suites = plan.named_suites(flags.suites or _SUITES, flags.limit)
+    suites = plan.named_suites(flags.suites or _SUITES, flags.limit, flags.arithmetic)
     baseline = summary.baseline_among(list(methods), flags.baseline)
     with open_workers(flags.workers, flags.ray) as workers:
         wanted = plan.Plan(suites, methods, flags.timeout, flags.max_subproblems, flags.max_work)
@@ -76,9 +79,10 @@ def _score(flags: argparse.Namespace) -> int:
     from rsb_agents.evaluation import plan, protocol_named, score_methods
 
     protocol = protocol_named(flags.benchmark)
+    protocol.check_arithmetic(flags.arithmetic, has_further_suites=bool(flags.suites))
     methods = plan.named_methods(flags.methods or (["rsb"] if flags.policy else []), flags.policy)
     public, open_pool = (
-        plan.named_suites(flags.suites or [], flags.limit),
+        plan.named_suites(flags.suites or [], flags.limit, flags.arithmetic),
         partial(open_workers, flags.workers, flags.ray),
     )
     rows, shipped, leaderboards = score_methods(

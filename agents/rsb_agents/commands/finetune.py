@@ -25,8 +25,11 @@ def finetune_main(arguments: Sequence[str] | None = None) -> int:
 
 def _run(flags: argparse.Namespace) -> None:
     from rsb.support import locked
+    from rsb_agents.training import RunFolder
 
     with locked(flags.out), locked(flags.out / "evaluation"):
+        if flags.arithmetic is None and (folder := RunFolder(flags.out)).settings.exists() and not flags.overwrite:
+            flags.arithmetic = folder.saved_settings().arithmetic
         source = source_of(flags)
         from rsb_agents.studies import finetune  # --help, a typo and bad data should not wait for torch
 

@@ -2,7 +2,7 @@ from . import plan, report, results, running, summary, table
 from .agents import as_rule, methods_of
 from .api import Evaluation, evaluate
 from .benchmark import PROTOCOLS, Entry, Estimate, Leaderboard, profiles, protocol_named, score_methods
-from .plan import Method, Plan, named_methods, named_suites
+from .plan import Method, Plan, named_methods, named_suites, suite_named
 from .plots import cactus
 from .ratios import Ratio
 from .report import REPORT_FILE, write_report
@@ -44,6 +44,7 @@ __all__ = [
     "run_plan",
     "running",
     "score_methods",
+    "suite_named",
     "summarise",
     "summary",
     "table",

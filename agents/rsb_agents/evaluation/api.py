@@ -10,7 +10,8 @@ from numbers import Integral, Real
 from pathlib import Path
 from typing import Any
 
-from rsb.instances import Instance
+from rsb.formats import Arithmetic
+from rsb.instances import Instance, in_arithmetic
 from rsb.jobs import Workers, open_workers
 from rsb.support import InputError, locked, one_line
 
@@ -69,6 +70,7 @@ def evaluate(
     out: str | Path | None = None,
     overwrite: bool = False,
     workers: int = 1,
+    arithmetic: Arithmetic | None = None,
 ) -> Evaluation:
     """Runs agents inside the verifier beside the baselines, and writes the folder that `rsb-evaluate` writes.
 
@@ -91,6 +93,8 @@ def evaluate(
             again.
         overwrite: Discard the results that `out` holds.
         workers: With more than 1, so many processes do the work, and the script needs `if __name__ == "__main__"`.
+        arithmetic: `rounded` or `exact`, in place of what each instance names: `exact` in the built-in suites, and
+            by default `rounded` for your own networks. A benchmark fixes that of its own suite.
 
     Raises:
         InputError: For an argument that cannot be used, or if every row is an error.
@@ -103,12 +107,13 @@ def evaluate(
     methods = methods_of(agents, baselines, observation)
     baseline = baseline_among(list(methods_of({}, baselines) if baselines else methods)[:1])
     if benchmark is None:
-        named = _suites_of(("fnn", "cnn", "sigmoid") if suites is None else suites, limit)
+        named = _suites_of(("fnn", "cnn", "sigmoid") if suites is None else suites, limit, arithmetic)
         return _compare(Plan(named, methods, timeout, max_subproblems, max_work), baseline, out, overwrite, workers)
     protocol = protocol_named(benchmark)
     if (timeout, max_subproblems, max_work) != (None, None, None):
         raise InputError(f"the benchmark {protocol.name} fixes the budget, so it takes no timeout and no cap")
-    public, open_pool = {} if suites is None else _suites_of(suites, limit), _pool_for(methods, workers)
+    protocol.check_arithmetic(arithmetic, has_further_suites=suites is not None)
+    public, open_pool = {} if suites is None else _suites_of(suites, limit, arithmetic), _pool_for(methods, workers)
     with locked(folder := _new_folder() if out is None else Path(out)):
         rows, shipped, leaderboards = score_methods(
             protocol, methods, public, limit, baseline if baselines else None, folder, open_pool, overwrite
@@ -145,18 +150,18 @@ def _check_verdicts(rows: Sequence[Row], folder: Path, shipped: Sequence[Row] = 
         raise InputError(f"{folder / RESULTS_FILE}: every row is an error, such as {rows[0].error}")
 
 
-def _suites_of(suites: Any, limit: int | None) -> dict[str, Sequence[Instance]]:
+def _suites_of(suites: Any, limit: int | None, arithmetic: Arithmetic | None) -> dict[str, Sequence[Instance]]:
     suites = [suites] if isinstance(suites, str | Path) else suites
     if not isinstance(suites, Mapping):
         if suites and all(isinstance(suite, str | Path) for suite in suites):
-            return named_suites([str(suite) for suite in suites], limit)
+            return named_suites([str(suite) for suite in suites], limit, arithmetic)
         suites = {"instances": suites}
     for name, instances in suites.items() or [("suites", [])]:
         if not instances or not all(isinstance(instance, Instance) for instance in instances):
             raise InputError(f"{name}: a suite is a name, a path or a list of one or more instances")
         if len({instance.name for instance in instances}) < len(instances):
             raise InputError(f"{name}: two instances have the same name")
-    return {name: list(instances)[:limit] for name, instances in suites.items()}
+    return {name: in_arithmetic(list(instances)[:limit], arithmetic) for name, instances in suites.items()}
 
 
 def _check_budget(timeout: float | None, max_subproblems: int | None, max_work: float | None) -> None:

@@ -7,7 +7,17 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from rsb.instances import SUITES, Instance, digest, instance_digests, load_suite, unique_names
+from rsb.formats import Arithmetic
+from rsb.instances import (
+    SUITES,
+    BuiltinInstance,
+    Instance,
+    digest,
+    instance_digests,
+    joined_arithmetics,
+    load_suite,
+    unique_names,
+)
 from rsb.strategies import SHIPPED, is_built_in, method_identity, method_named, split_method
 from rsb.support import InputError, is_plugin
 
@@ -25,6 +35,7 @@ class Plan:
     timeout: float | None = None
     max_subproblems: int | None = None
     max_work: float | None = None
+    max_whole_work: float | None = None  # a verdict after this much, with the root's, does not count
 
     def timeout_of(self, instance: Instance) -> float | None:
         """A cap alone lifts the suite's timeout, which would cut a slow method's count short."""
@@ -45,17 +56,31 @@ class Plan:
             "timeout": self.timeout,
             "max_subproblems": self.max_subproblems,
             "max_work": self.max_work,
+            "arithmetic": {
+                name: joined_arithmetics(instance.arithmetic for instance in instances)
+                for name, instances in self.suites.items()
+            },
         }
+
+    def built_in(self) -> set[str]:
+        """The suites whose instances' names say what they hold."""
+        return {name for name, own in self.suites.items() if all(isinstance(one, BuiltinInstance) for one in own)}
 
     def contents(self) -> dict[str, dict[str, str]]:
         """A digest of each instance. A missing file is left to its own row of errors."""
         return {name: instance_digests(instances) for name, instances in self.suites.items()}
 
 
-def named_suites(names: Sequence[str], limit: int | None) -> dict[str, Sequence[Instance]]:
-    names = list(dict.fromkeys(name.lower() if name.lower() in SUITES else name for name in names))
+def suite_named(name: str) -> str:
+    return name.lower() if name.lower() in SUITES else name
+
+
+def named_suites(
+    names: Sequence[str], limit: int | None, arithmetic: Arithmetic | None = None
+) -> dict[str, Sequence[Instance]]:
+    names = list(dict.fromkeys(map(suite_named, names)))
     labels = unique_names([_suite_label(name) for name in names])
-    return {label: load_suite(name)[:limit] for label, name in zip(labels, names, strict=True)}
+    return {label: load_suite(name, arithmetic)[:limit] for label, name in zip(labels, names, strict=True)}
 
 
 def named_methods(names: Sequence[str], policy: Path | None) -> dict[str, str]:

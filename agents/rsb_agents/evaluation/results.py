@@ -4,7 +4,7 @@ import csv
 import io
 import json
 import platform
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -14,8 +14,9 @@ from rsb.support import InputError, append_to_file, replace_file
 RESULTS_FILE, PLAN_FILE = "results.csv", "evaluation.json"
 LEADERBOARD_FILES = ("leaderboard.md", "leaderboard.tex", "profiles.pdf")
 _REPORTS = ("report.html", "table.md", "table.tex", "cactus.pdf", "scatter.pdf", *LEADERBOARD_FILES)
-_FORMAT = 2
-_LATER_COLUMNS = ("work", "root_work", "tightened", "cuts")  # format 1 lacks them, and the plan's `max_work`
+_FORMAT = 3
+_COLUMNS_OF_2 = ("work", "root_work", "tightened", "cuts")  # format 1 lacks them, and the plan's `max_work`
+_COLUMNS_OF_3 = ("arithmetic", "late_verdict")  # earlier formats speak of exact arithmetic
 _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r", "'")
 
 Contents = dict[str, dict[str, str]]  # a digest for each suite and instance
@@ -35,6 +36,20 @@ class Row(NamedTuple):
     root_work: int | None = None
     tightened: int | None = None
     cuts: int | None = None
+    arithmetic: str = "exact"
+    late_verdict: str = ""  # one that came after a benchmark's budget, so that `verdict` is timeout
+
+    @property
+    def found(self) -> str:
+        """The verdict, in time or not."""
+        return self.late_verdict or self.verdict
+
+    def within(self, max_whole_work: float | None) -> "Row":
+        """The row as it counts under a cap on the root and the search together, which only stops the search."""
+        is_over = max_whole_work is not None and (self.work or 0) + (self.root_work or 0) > max_whole_work
+        if is_over and self.found in ("sat", "unsat"):
+            return self._replace(verdict="timeout", late_verdict=self.found)
+        return self._replace(verdict=self.found, late_verdict="")
 
 
 def as_text(cell: object) -> object:
@@ -43,12 +58,18 @@ def as_text(cell: object) -> object:
 
 
 def open_folder(
-    folder: Path, identity: dict[str, Any], overwrite: bool, extend: bool, contents: Contents | None = None
+    folder: Path,
+    identity: dict[str, Any],
+    overwrite: bool,
+    extend: bool,
+    contents: Contents | None = None,
+    built_in: Collection[str] = (),
 ) -> list[Row]:
     """Start a folder, or return the rows that an earlier run of the same plan left there.
 
-    Errors and instances whose `contents` have changed are left out. With `extend`, the plan may have other methods
-    and instances than the earlier one. A kill between any two writes leaves no row under a plan that is not its own.
+    Errors and instances whose `contents` have changed, or may have, are left out. Those of the suites in `built_in`
+    follow from their names. With `extend`, the plan may have other methods and instances than the earlier one. A kill
+    between any two writes leaves no row under a plan that is not its own.
     """
     plan_file, rows, contents = folder / PLAN_FILE, [], contents or {}
     if overwrite:
@@ -57,14 +78,16 @@ def open_folder(
         if taken := [name for name in (RESULTS_FILE, *_REPORTS) if _holds_something(folder / name)]:
             raise InputError(f"{folder}: already holds {', '.join(taken)}; change --out or pass --overwrite")
     elif (earlier := read_plan(folder)) and (folder / RESULTS_FILE).exists():
-        differing = [key for key in identity if earlier.get(key, ...) != identity[key]]
+        differing = [key for key in identity if key != "arithmetic" and earlier.get(key, ...) != identity[key]]
         if refused := [key for key in differing if not (extend and key in ("methods", "suites"))]:
             raise InputError(
                 f"{folder}: holds results with other {' and '.join(refused)}; change --out or pass --overwrite"
             )
+        _check_arithmetic(folder, earlier["arithmetic"], identity.get("arithmetic", {}))
         if "methods" in differing:
             identity = identity | {"methods": earlier["methods"] | identity["methods"]}
-        rows = [row for row in read_rows(folder) if _still_holds(row, earlier, identity | {"contents": contents})]
+        plan = identity | {"contents": contents}
+        rows = [row for row in read_rows(folder) if _still_holds(row, earlier, plan, built_in)]
         write_rows(folder, rows)  # stale rows must be gone before the new plan vouches for them
     folder.mkdir(parents=True, exist_ok=True)
     versions = {name: version(name) for name in ("rsb", "numba", "numpy", "onnxruntime")}
@@ -74,7 +97,7 @@ def open_folder(
         "contents": contents,
     }
     replace_file(plan_file, json.dumps({"format": _FORMAT, **identity, **about}, indent=1) + "\n")
-    if not _holds_something(folder / RESULTS_FILE):  # a bare header may be that of format 1
+    if not _holds_something(folder / RESULTS_FILE):  # a bare header may be that of an earlier format
         write_rows(folder, [])
     return rows
 
@@ -84,31 +107,43 @@ def discard_results(folder: Path) -> None:
         (folder / name).unlink(missing_ok=True)
 
 
-def _still_holds(row: Row, earlier: dict[str, Any], plan: dict[str, Any]) -> bool:
+def _check_arithmetic(folder: Path, earlier: dict[str, str], wanted: dict[str, str]) -> None:
+    for suite, arithmetic in wanted.items():
+        if (held := earlier.get(suite, arithmetic)) != arithmetic:
+            raise InputError(
+                f"{folder}: holds results of {suite} in {held} arithmetic, not {arithmetic}; "
+                "change --arithmetic or --out, or pass --overwrite"
+            )
+
+
+def _still_holds(row: Row, earlier: dict[str, Any], plan: dict[str, Any], built_in: Collection[str]) -> bool:
     def basis(of: dict[str, Any]) -> tuple[object, object]:
         method = of.get("methods", {}).get(row.method)
         if "contents" in earlier:
             return method, of["contents"].get(row.suite, {}).get(row.instance)
         return method, of.get("suites", {}).get(row.suite)  # a plan of format 1 need not list the contents
 
-    return row.verdict != "error" and basis(earlier) == basis(plan)
+    is_known = "contents" in earlier or row.suite in built_in
+    return row.verdict != "error" and is_known and basis(earlier) == basis(plan)
 
 
 def _holds_something(path: Path) -> bool:
     """A folder that was killed at its start may hold our header and no plan."""
-    headers = [_lines([columns]).encode() for columns in (Row._fields, Row._fields[: -len(_LATER_COLUMNS)])]
+    ends = None, Row._fields.index(_COLUMNS_OF_3[0]), Row._fields.index(_COLUMNS_OF_2[0])
+    headers = [_lines([Row._fields[:end]]).encode() for end in ends]
     return path.exists() and (path.stat().st_size > len(headers[0]) or path.read_bytes() not in headers)
 
 
 def read_plan(folder: Path) -> dict[str, Any]:
     try:
         plan = json.loads((folder / PLAN_FILE).read_bytes())
-        known = plan["format"] in (1, _FORMAT)
+        known = plan["format"] in (1, 2, _FORMAT)
+        earlier_formats = {"max_work": None, "arithmetic": dict.fromkeys(plan.get("suites", ()), "exact")}
     except (ValueError, KeyError, TypeError):
         raise InputError(f"{folder / PLAN_FILE}: damaged, or not the plan of an evaluation") from None
     if not known:
-        raise InputError(f"{folder / PLAN_FILE}: its format is {plan['format']!r}, not 1 or {_FORMAT}")
-    return {"max_work": None} | plan
+        raise InputError(f"{folder / PLAN_FILE}: its format is {plan['format']!r}, not 1 to {_FORMAT}")
+    return earlier_formats | plan
 
 
 def read_rows(folder: Path) -> list[Row]:
@@ -122,7 +157,9 @@ def read_rows(folder: Path) -> list[Row]:
 
 
 def _value(record: dict[str, str], name: str) -> Any:
-    if name in _LATER_COLUMNS:
+    if name in _COLUMNS_OF_3 and name not in record:
+        return Row._field_defaults[name]
+    if name in _COLUMNS_OF_2:
         return int(text) if (text := record.get(name, "").strip()) else None
     return Row.__annotations__[name](record[name].removeprefix("'"))
 

@@ -31,21 +31,28 @@ class _Job:
     max_work: float | None
 
     def failed(self, error: Exception, labels: Sequence[str] = ()) -> list[Row]:
-        return [
-            Row(self.suite, self.instance.name, label, "error", describe(error)) for label in labels or self.methods
-        ]
+        return [self.row(label, "error")._replace(error=describe(error)) for label in labels or self.methods]
+
+    def row(self, label: str, verdict: str) -> Row:
+        return Row(self.suite, self.instance.name, label, verdict, arithmetic=self.instance.arithmetic)
 
 
 def run_plan(plan: Plan, out: Path, workers: Workers, overwrite: bool = False, extend: bool = False) -> list[Row]:
     """Run what `out` does not hold yet, and return all rows in the plan's order."""
     identity = plan.identity()
-    earlier = open_folder(out, identity, overwrite, extend, plan.contents())
-    rows = {row[:3]: row for row in earlier if not isinstance(plan.methods.get(row.method), InMemory)}
-    if len(rows) < len(earlier):  # nothing shows that an object is still what it was
+    earlier = open_folder(out, identity, overwrite, extend, plan.contents(), plan.built_in())
+    listed = [(suite, instance) for suite, instances in plan.suites.items() for instance in instances]
+    arithmetics = {(suite, instance.name): instance.arithmetic for suite, instance in listed}
+    rows = {
+        row[:3]: row.within(plan.max_whole_work)
+        for row in earlier
+        if not isinstance(plan.methods.get(row.method), InMemory)  # nothing shows that an object is still what it was
+        and row.arithmetic == arithmetics.get(row[:2], row.arithmetic)  # a suite may hold both
+    }
+    if list(rows.values()) != earlier:
         write_rows(out, rows.values())
     if rows:
         print(f"{out}: keeping {len(rows)} rows of an earlier run", file=sys.stderr)
-    listed = [(suite, instance) for suite, instances in plan.suites.items() for instance in instances]
     jobs = []
     for suite, instance in listed:
         if methods := {
@@ -57,6 +64,7 @@ def run_plan(plan: Plan, out: Path, workers: Workers, overwrite: bool = False, e
     with progress_bar("Evaluating", len(jobs)) as advance:
         for job, outcome in workers.run(_run, jobs):
             new = job.failed(outcome) if isinstance(outcome, Exception) else outcome
+            new = [row.within(plan.max_whole_work) for row in new]
             append_rows(out, new)
             rows.update((row[:3], row) for row in new)
             for error in dict.fromkeys(row.error for row in new if row.error):
@@ -74,7 +82,7 @@ def _run(job: _Job) -> list[Row]:
     try:
         verification = Verification(*job.instance.load(loading), share_roots=True)
     except OutOfTime:
-        row = Row(job.suite, job.instance.name, "", "timeout", seconds=loading.elapsed())
+        row = job.row("", "timeout")._replace(seconds=loading.elapsed())
         return [row._replace(method=label, work=0, root_work=0, tightened=0, cuts=0) for label in rules]
     except Exception as error:  # as a row, because an error need not survive the way between processes
         return job.failed(error)
@@ -91,7 +99,7 @@ def _run(job: _Job) -> list[Row]:
             continue
         counts = result.lookaheads, round(result.branching_seconds, 5), round(result.seconds, 5), result.subproblems
         work = result.work, result.root_work, result.tightened, result.cuts
-        rows.append(Row(job.suite, job.instance.name, label, result.verdict, "", *counts, *work))
+        rows.append(Row(job.suite, job.instance.name, label, result.verdict, "", *counts, *work, result.arithmetic))
     return rows
 
 

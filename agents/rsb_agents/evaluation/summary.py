@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
+from rsb.instances import joined_arithmetics
 from rsb.support import InputError
 
 from .ratios import Ratio, paired_ratio
@@ -31,6 +32,7 @@ class Line(NamedTuple):
     work: float  # of the search, summed as the subproblems are; NaN, like its ratios, if a row has none
     work_ratio: Ratio
     whole_work_ratio: Ratio  # with the root's
+    arithmetic: str  # `exact+rounded` where the instances differ in it
 
 
 class Costs:
@@ -40,6 +42,7 @@ class Costs:
         frame = pd.DataFrame(rows).astype({"work": float, "root_work": float})
         table = frame.pivot(index="method", columns=["suite", "instance"])
         self._caps_subproblems, self._caps_work = max_subproblems is not None, max_work is not None
+        self.arithmetic = joined_arithmetics(row.arithmetic for row in rows)
         self.solved = table["verdict"].isin(["sat", "unsat"])
         failed = table["verdict"] == "error"  # a method must not gain by failing early
         self.seconds, self.search_seconds, self.subproblems, self.lookaheads, self.work, self.root_work = (
@@ -75,7 +78,7 @@ class Costs:
             ratio(self.search_seconds, timed & searched, _SHORTEST_TIME),
         )
         work = total(self.work), ratio(self.work, worked & moved, 1), ratio(self.work + self.root_work, worked, 1)
-        return Line(suite, name, total(self.solved), len(counted), *sums, *ratios, *work)  # type: ignore[call-arg, arg-type]
+        return Line(suite, name, total(self.solved), len(counted), *sums, *ratios, *work, self.arithmetic)  # type: ignore[call-arg, arg-type]
 
 
 def baseline_among(methods: Sequence[str], wanted: str | None = None) -> str:
@@ -129,7 +132,7 @@ def by_verdict(rows: Sequence[Row]) -> list[Row]:
 
 def contradictions(rows: Sequence[Row]) -> list[str]:
     """The instances that one method calls sat and another unsat."""
-    sat = {(row.suite, row.instance) for row in rows if row.verdict == "sat"}
+    sat = {(row.suite, row.instance) for row in rows if row.found == "sat"}
     return list(
-        dict.fromkeys(row.instance for row in rows if row.verdict == "unsat" and (row.suite, row.instance) in sat)
+        dict.fromkeys(row.instance for row in rows if row.found == "unsat" and (row.suite, row.instance) in sat)
     )

@@ -22,7 +22,7 @@ def cells(lines: Sequence[Line], baseline: str) -> list[list[str]]:
     baseline = one_line(baseline)
     header = ["suite", "method", "solved", "seconds", "subproblems", "lookaheads"]
     header += [f"{cost} / {baseline}" for cost in ("subproblems", "time", "search time")]
-    header += ["search work", f"search work / {baseline}", f"whole work / {baseline}"]
+    header += ["search work", f"search work / {baseline}", f"whole work / {baseline}", "arithmetic"]
     return [header] + [
         [
             one_line(line.suite),
@@ -37,6 +37,7 @@ def cells(lines: Sequence[Line], baseline: str) -> list[list[str]]:
             "-" if math.isnan(line.work) else f"{line.work:.3g}",
             str(line.work_ratio),
             str(line.whole_work_ratio),
+            line.arithmetic,
         ]
         for line in lines
     ]

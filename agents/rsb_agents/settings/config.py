@@ -97,7 +97,7 @@ def layered_settings(layers: Sequence[tuple[str, Mapping[str, Any]]]) -> Setting
     parsed, defaults, options = parser.get_defaults(), flat_settings(Settings()), dict[str, Any]()
     for source, layer in layers:
         seen = set[str]()
-        for key, value in _flattened(layer):
+        for key, value in _flattened(_upgraded(source, layer)):
             if value is None and any(name.startswith(f"{key}.") for name in (*defaults, OPTIONS_PREFIX)):
                 continue  # a section whose lines are all comments
             if f"{key}." == OPTIONS_PREFIX:
@@ -124,6 +124,12 @@ def layered_settings(layers: Sequence[tuple[str, Mapping[str, Any]]]) -> Setting
         raise InputError(f"{', '.join(source for source, layer in layers if layer)}: {error}") from None
 
 
+def _upgraded(source: str, layer: Mapping[str, Any]) -> Mapping[str, Any]:
+    """Format 1 knew only exact arithmetic."""
+    is_first = _typed(source, "format", layer.get("format")) == 1
+    return {"arithmetic": "exact", **layer, "format": 2} if is_first else layer
+
+
 @cache
 def _kinds(section: Any = Settings, prefix: str = "") -> dict[str, tuple[Any, ...]]:
     """The types that each dotted key takes."""
@@ -132,7 +138,7 @@ def _kinds(section: Any = Settings, prefix: str = "") -> dict[str, tuple[Any, ..
         if is_dataclass(kind):
             kinds |= _kinds.__wrapped__(kind, f"{prefix}{name}.")
         else:
-            kinds[prefix + name] = (int,) if kind == Literal[1] else get_args(kind) or (kind,)
+            kinds[prefix + name] = (int,) if kind == Literal[2] else get_args(kind) or (kind,)
     return kinds
 
 

@@ -4,6 +4,8 @@ import math
 from dataclasses import dataclass, field, replace
 from typing import Any, Literal
 
+from rsb.formats import Arithmetic, checked_arithmetic
+from rsb.instances import arithmetic_of_suites
 from rsb.strategies.features import FeatureSettings
 from rsb.strategies.policies import GraphSettings
 from rsb.support import InputError, is_plugin, released_repr
@@ -222,14 +224,16 @@ class Settings:
     """A training run.
 
     Args:
-        format: The version of this form of settings.
+        format: The version of this form of settings. A file of format 1 speaks of exact arithmetic.
         seed: The same seed and settings give the same policy.
         steps: Env steps to train for.
         episodes: Stop sooner, after this many episodes.
         start_from: A policy whose actor training goes on from: rsb, learned, a file or a run folder.
+        arithmetic: With rounded, proofs hold for each network as it runs; with exact, for real numbers alone.
+            null leaves it to the suites: the built-in ones are exact, and your own are rounded.
     """
 
-    format: Literal[1] = 1
+    format: Literal[2] = 2
     seed: int = 0
     steps: int = 50_000
     episodes: int | None = None
@@ -238,14 +242,23 @@ class Settings:
     agent: AgentSettings = field(default_factory=AgentSettings)
     pretraining: PretrainingSettings = field(default_factory=PretrainingSettings)
     validation: ValidationSettings = field(default_factory=ValidationSettings)
+    arithmetic: Arithmetic | None = None
 
     def __post_init__(self) -> None:
         require_range(self, 0, 2**31, "seed")
         require_range(self, 1, math.inf, "steps", "episodes")
+        if self.arithmetic is not None:
+            checked_arithmetic(self.arithmetic)
         if self.agent.network == "pointer" and self.env.observation != "graph":
             raise InputError("the network 'pointer' needs the observation 'graph'")
         if self.env.observation in ("edges", "unstable_edges") and not is_plugin(self.agent.network):
             raise InputError(f"only an agent.network of your own reads the observation '{self.env.observation}'")
+
+    @property
+    def common_arithmetic(self) -> Arithmetic | None:
+        """That of all its instances, if it or the suites' names tell. Runs are compared by this."""
+        names = *suite_names(self.env.suite), *suite_names(self.validation.suite)
+        return arithmetic_of_suites(names, self.arithmetic)
 
     def budgeted_agent(self) -> AgentSettings:
         """The agent's settings, with waits short enough to leave the actor most of the run."""

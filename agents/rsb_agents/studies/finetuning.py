@@ -15,6 +15,7 @@ from rsb.formats import cases_of
 from rsb.instances import Instance, Source, Wish, external_weights_digest, load_suite, make_folder
 from rsb.jobs import Workers, open_workers
 from rsb.search import FEW_INPUTS, analyse_root
+from rsb.support import InputError
 from rsb_agents.evaluation import REPORT_FILE, Plan, Ratio, as_plain_text, cells, run_plan, summarise, write_report
 from rsb_agents.settings import Settings, config_file, layered_settings, read_yaml
 from rsb_agents.training import RunFolder, train_locked
@@ -29,17 +30,21 @@ def finetune(source: Source, flags: argparse.Namespace) -> None:
     # Named by what made them, so that another network or other flags can never resume on these instances.
     recipe = repr((flags.mean, flags.deviation, flags.fraction, flags.count, flags.seed)).encode()
     recipe += external_weights_digest(flags.network)
+    if source.arithmetic != "exact":  # exact suites keep the names that earlier releases gave them
+        recipe += source.arithmetic.encode()
     digest = hashlib.sha256(flags.network.read_bytes() + source.fingerprint() + recipe).hexdigest()[:10]
     train_suite, validation, test = suites = [flags.out.absolute() / f"instances-{digest}" / part for part in _PARTS]
     changes = {"env.suite": str(train_suite), "validation": {"suite": str(validation), "max_subproblems": cap}}
-    changes |= {"seed": flags.seed} | ({"steps": flags.steps} if flags.steps else {})
+    changes |= {"seed": flags.seed, "arithmetic": source.arithmetic} | ({"steps": flags.steps} if flags.steps else {})
 
     def settings_of(preset: str) -> Settings:
         return layered_settings([(preset, read_yaml(config_file(preset))), ("the flags", changes)])
 
     goes_on = (folder := RunFolder(flags.out)).holds_run and not flags.overwrite
     if goes_on:  # before the suites are made; training checks what they hold
-        earlier = layered_settings([(str(folder.settings), read_yaml(folder.settings))])
+        earlier = folder.saved_settings()
+        if earlier.arithmetic not in (None, source.arithmetic):  # or else only the suites' names would differ
+            raise InputError(f"{folder.path}: its run is in {earlier.arithmetic} arithmetic, not {source.arithmetic}")
         settings = settings_of(_PRESETS[earlier.env.features.splitting])
         folder.check_resumable(settings, {})
 
@@ -56,15 +61,14 @@ def finetune(source: Source, flags: argparse.Namespace) -> None:
                 if not suite.exists():
                     make(suite, among, workers)
         if not goes_on:
-            settings = settings_of(_PRESETS[_usual_split(load_suite(train_suite))])
+            settings = settings_of(_PRESETS[_usual_split(load_suite(train_suite, source.arithmetic))])
         if settings.env.features.splitting == "inputs":
             print("These instances are solved by splitting inputs, so a new policy learns which input to halve.")
         train_locked(settings, folder, flags.overwrite, partial(print, flush=True), resume=not flags.overwrite)
         methods = {"fsb": "fsb", "shipped": "rsb", "tuned": str(folder.policy.absolute())}
         out = flags.out / "evaluation"
-        rows = run_plan(
-            Plan({"held out": load_suite(test)}, methods, None, cap), out, workers, flags.overwrite, extend=True
-        )
+        plan = Plan({"held out": load_suite(test, source.arithmetic)}, methods, None, cap)
+        rows = run_plan(plan, out, workers, flags.overwrite, extend=True)
     lines = summarise(rows, cap, baseline="shipped")
     write_report(out, rows, table := cells(lines, "shipped"), "shipped")
     places = f"Report: {out / REPORT_FILE}\nHeld-out suite: {flags.out / test.parent.name / test.name}"

@@ -1,7 +1,9 @@
 """Which folders the studies write to."""
 
 import re
+import sys
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import cache
 from pathlib import Path
 
@@ -27,13 +29,20 @@ def claim_report_folder(folder: Path, overwrite: bool) -> None:
 
 
 def run_folders(runs: Sequence[Settings], parent: Path) -> dict[str, Path]:
-    """By `run_name`, which is the folder's name too unless a run on other files has taken it."""
+    """By `run_name`, which is the folder's name too unless a run that had, or may have had, other files took it."""
     folders, of_suite = {}, cache(suite_digest)
     for name, settings in {run_name(settings): settings for settings in runs}.items():
         inputs, folder = inputs_of(settings, of_suite), RunFolder(parent / name)
-        if folder.settings.exists() and folder.difference(settings, inputs):
-            folder = RunFolder(parent / f"{short_digest(repr((settings, inputs)).encode())}-seed{settings.seed}")
-        if folder.finished:
-            folder.record_inputs(inputs)  # a run that has no digests notices changes from now on
         folders[name] = folder.path
+        if folder.settings.exists() and (folder.has_unknown_inputs or folder.difference(settings, inputs)):
+            folders[name] = other = parent / _name_with_inputs(settings, inputs)
+            if folder.has_unknown_inputs and not other.exists():
+                print(f"{folder.path}: recorded no digests of its files, so {other} is trained", file=sys.stderr)
     return folders
+
+
+def _name_with_inputs(settings: Settings, inputs: dict[str, str]) -> str:
+    """In exact arithmetic it is the name that settings of format 1 gave."""
+    text = repr((replace(settings, arithmetic=settings.common_arithmetic), inputs))
+    text = text.replace(f"format={settings.format}", "format=1", 1).replace(", arithmetic='exact'", "")
+    return f"{short_digest(text.encode())}-seed{settings.seed}"

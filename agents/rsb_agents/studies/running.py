@@ -30,7 +30,8 @@ from .study import Budget, Study, run_name, short_digest
 
 def run_studies(studies: Sequence[Study], out: Path, workers: Workers, overwrite: bool = False) -> None:
     """Finished runs and rows in `out` are kept, so the same call goes on where an earlier one stopped."""
-    suites = {study.budget: named_suites(study.budget.suites, study.budget.limit) for study in studies}
+    budgets = dict.fromkeys(study.budget for study in studies)
+    suites = {budget: named_suites(budget.suites, budget.limit, budget.arithmetic) for budget in budgets}
     folders = run_folders(_runs_of(studies), out / "runs")
     evaluations = {budget: out / "runs" / f"evaluation-{short_digest(repr(budget).encode())}" for budget in suites}
     for study in studies:

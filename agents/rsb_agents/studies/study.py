@@ -7,7 +7,10 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
+from rsb.formats import Arithmetic
+from rsb.instances import arithmetic_of_suites
 from rsb.support import InputError, is_plugin, released_repr, source_of
+from rsb_agents.evaluation import suite_named
 from rsb_agents.settings import (
     DEFAULT_ALGORITHM,
     Settings,
@@ -18,9 +21,10 @@ from rsb_agents.settings import (
 )
 from rsb_env import reward_named
 
-_FORMAT = 1
+_FORMAT = 2
 _DEFAULTS: dict[str, Any] = {
     "format": _FORMAT,
+    "arithmetic": None,
     "base": None,
     "budget": {},
     "variants": {},
@@ -36,9 +40,10 @@ class Budget:
     limit: int | None
     max_subproblems: int | None
     max_work: float | None = None  # in place of the other cap, for strategies
+    arithmetic: Arithmetic | None = "exact"  # None leaves it to each instance
 
     def __repr__(self) -> str:
-        return released_repr(self, "max_work")
+        return released_repr(self, "max_work", "arithmetic")
 
 
 @dataclass(frozen=True)
@@ -53,8 +58,9 @@ def run_name(settings: Settings) -> str:
 
     Only settings that differ from the defaults count, so a release that adds a setting keeps the names.
     """
-    defaults = flat_settings(Settings())
-    changed = {name: v for name, v in flat_settings(replace(settings, seed=0)).items() if v != defaults.get(name)}
+    defaults = flat_settings(Settings(arithmetic="exact"))
+    flat = flat_settings(replace(settings, seed=0, arithmetic=settings.common_arithmetic))
+    changed = {name: value for name, value in flat.items() if value != defaults.get(name)}
     named = [one for value in changed.values() for one in (value if isinstance(value, list) else [value])]
     code = b"".join(source_of(name) for name in named if is_plugin(name))
     return f"{short_digest(repr(sorted(changed.items())).encode() + code)}-seed{settings.seed}"
@@ -66,8 +72,8 @@ def short_digest(content: bytes) -> str:
 
 def read_study(path: Path, seeds: list[int] | None = None) -> Study:
     study = _filled(path, "", read_yaml(path), _DEFAULTS)
-    if study["format"] != _FORMAT:
-        raise InputError(f"{path}: its format is {study['format']!r}, not {_FORMAT}")
+    if study["format"] not in (1, _FORMAT):
+        raise InputError(f"{path}: its format is {study['format']!r}, not 1 or {_FORMAT}")
     seeds, variants = seeds or study["seeds"], study["variants"]
     if not (isinstance(seeds, list) and seeds and all(type(seed) is int for seed in seeds)):
         raise InputError(f"{path}: seeds must be a list of whole numbers")
@@ -77,7 +83,12 @@ def read_study(path: Path, seeds: list[int] | None = None) -> Study:
         raise InputError(f"{path}: budget must hold settings")
     base = path.parent / str(study["base"])
     base = config_file(study["base"]) if isinstance(study["base"], str) and not base.exists() else base
-    shared = [*([(str(base), read_yaml(base))] if study["base"] else []), (f"{path}, budget", study["budget"])]
+    shared = [
+        (str(path), {"arithmetic": "exact"} if study["format"] == 1 else {}),
+        (str(base), read_yaml(base) if study["base"] else {}),
+        (str(path), {} if study["arithmetic"] is None else {"arithmetic": study["arithmetic"]}),
+        (f"{path}, budget", study["budget"]),
+    ]
     runs = {}
     for name, changes in variants.items():
         if not isinstance(name, str | int | float) or isinstance(name, bool):
@@ -92,6 +103,11 @@ def read_study(path: Path, seeds: list[int] | None = None) -> Study:
     if len({(own[0].steps, own[0].episodes) for own in runs.values()}) > 1:
         raise InputError(f"{path}: the variants differ in steps or episodes, so they have no one budget")
     budget = _budget(path, _filled(path, "evaluation.", study["evaluation"], _EVALUATION))
+    suites = list(map(suite_named, budget.suites))
+    arithmetics = {arithmetic_of_suites(suites, own[0].arithmetic) for own in runs.values()}
+    if len(arithmetics) > 1:
+        raise InputError(f"{path}: the variants differ in arithmetic, so they have no one evaluation")
+    budget = replace(budget, arithmetic=arithmetics.pop())
     if budget.max_work is None and any(own[0].env.is_proof for own in runs.values()):
         raise InputError(f"{path}: subproblems leave out most moves of Proof-v0, so give evaluation.max_work")
     return Study(path.stem, runs, budget)

@@ -2,8 +2,8 @@
 
 from collections.abc import Callable
 
-from rsb.instances import digest, instance_digests, load_suite
-from rsb.strategies import policy_named
+from rsb.instances import SUITES, digest, instance_digests, load_suite
+from rsb.strategies import SHIPPED, policy_named
 from rsb.support import code_of, is_plugin
 from rsb_agents.settings import Settings, flat_settings, suite_names
 
@@ -22,3 +22,10 @@ def inputs_of(settings: Settings, of_suite: Callable[[str], str] = suite_digest)
     for name, suite in ("env.suite", settings.env.suite), ("validation.suite", settings.validation.suite):
         inputs[name] = digest("".join(map(of_suite, suite_names(suite))).encode())
     return inputs
+
+
+def reads_own_files(settings: Settings) -> bool:
+    """If it does not, the settings alone say what a run was given."""
+    suites = {*suite_names(settings.env.suite), *suite_names(settings.validation.suite)}
+    is_ours = suites <= set(SUITES) and (settings.start_from or SHIPPED).lower() == SHIPPED
+    return not is_ours or any(map(is_plugin, flat_settings(settings).values()))

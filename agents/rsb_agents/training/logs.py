@@ -14,7 +14,7 @@ from .event_file import DirectWriter
 
 VALIDATION = "0_validation"  # TensorBoard sorts by name, and this group should come first
 _LONGEST_CHANGES = 80  # characters
-_SECTIONS = ("agent", "env", "start_from", "steps", "episodes", "pretraining")  # in the order in which a name has them
+_SECTIONS = ("agent", "env", "start_from", "steps", "episodes", "pretraining", "arithmetic")  # in a name's order
 
 
 class _Output(TensorBoardOutputFormat):

@@ -11,10 +11,10 @@ from rsb.strategies.policies import POLICY_FILE
 from rsb.support import InputError, replace_file
 from rsb_agents.settings import Settings, as_yaml, flat_settings, layered_settings, read_yaml
 
-from .inputs import Inputs
+from .inputs import Inputs, reads_own_files
 from .provenance import Provenance, Sources
 
-_SCORE_FORMAT = _INPUTS_FORMAT = 1
+_SCORE_FORMAT, _INPUTS_FORMAT = 2, 1
 
 
 class Score(NamedTuple):
@@ -50,6 +50,18 @@ class RunFolder:
     def finished(self) -> bool:
         return self._score.exists()
 
+    @property
+    def _has_trained(self) -> bool:
+        return self.finished or (self.checkpoint / "state.safetensors").exists()
+
+    @property
+    def has_unknown_inputs(self) -> bool:
+        """Whether it trained on files of the user's and kept no digests of them, as the first release did."""
+        return self._has_trained and not self._inputs.exists() and reads_own_files(self.saved_settings())
+
+    def saved_settings(self) -> Settings:
+        return layered_settings([(str(self.settings), read_yaml(self.settings))])
+
     def check_resumable(self, settings: Settings, inputs: Inputs) -> None:
         if self.policy.exists() and not (self.finished or self._checkpoint_files()):
             raise InputError(f"{self.path}: holds a policy but no checkpoint; only --overwrite starts it again")
@@ -57,13 +69,14 @@ class RunFolder:
             raise InputError(f"{self.path}: {difference}")
 
     def difference(self, settings: Settings, inputs: Inputs) -> str | None:
-        """Why the run here is not one of these settings and inputs. A run that recorded no inputs is trusted."""
-        saved = flat_settings(layered_settings([(str(self.settings), read_yaml(self.settings))]))
-        given = flat_settings(settings)
+        """Why the run here is not one of these settings and inputs. None proves nothing under `has_unknown_inputs`."""
+        saved, given = (
+            flat_settings(one) | {"arithmetic": one.common_arithmetic} for one in (self.saved_settings(), settings)
+        )
         for name in saved | given:
             if _plain(value := given.get(name, "unset")) != saved.get(name, "unset"):
                 return f"its run has {name} {saved.get(name, 'unset')}, so it cannot resume with {value}"
-        if not (self.finished or (self.checkpoint / "state.safetensors").exists()):
+        if not self._has_trained:
             return None  # it starts from nothing in any case
         recorded = self._recorded_inputs()
         start = settings.start_from and self.provenance.located(settings).start_from
@@ -75,8 +88,8 @@ class RunFolder:
         return None
 
     def record_inputs(self, inputs: Inputs) -> None:
-        """Once for a run."""
-        if not self._inputs.exists():
+        """Once for a run. Today's files cannot vouch for what it has already learned from."""
+        if not (self._inputs.exists() or self._has_trained):
             replace_file(self._inputs, json.dumps({"format": _INPUTS_FORMAT, "digests": inputs}, indent=1) + "\n")
 
     def _recorded_inputs(self) -> Inputs:
@@ -102,8 +115,9 @@ class RunFolder:
         self.settings.unlink(missing_ok=True)
         self.provenance.clear()
 
-    def finish(self, score: Score) -> None:
-        replace_file(self._score, json.dumps({"format": _SCORE_FORMAT, **score._asdict()}) + "\n")
+    def finish(self, score: Score, arithmetic: str) -> None:
+        stored = {"format": _SCORE_FORMAT, **score._asdict(), "arithmetic": arithmetic}
+        replace_file(self._score, json.dumps(stored) + "\n")
         self._remove(self._checkpoint_files())
 
     def _checkpoint_files(self) -> list[Path]:
@@ -126,13 +140,20 @@ class RunFolder:
                 folder.rmdir()
 
     def score(self) -> Score:
+        return self._read_score()[0]
+
+    def scored_arithmetic(self) -> str:
+        return self._read_score()[1]
+
+    def _read_score(self) -> tuple[Score, str]:
         try:
             stored = json.loads(self._score.read_bytes())
-            if stored["format"] == _SCORE_FORMAT:
-                return Score(*(float(stored[name]) for name in Score._fields))
+            if stored["format"] in (1, _SCORE_FORMAT):
+                arithmetic = "exact" if stored["format"] == 1 else str(stored["arithmetic"])
+                return Score(*(float(stored[name]) for name in Score._fields)), arithmetic
         except (ValueError, KeyError, TypeError):
             pass
-        raise InputError(f"{self._score}: damaged, or not of format {_SCORE_FORMAT}")
+        raise InputError(f"{self._score}: damaged, or not of format 1 or {_SCORE_FORMAT}")
 
 
 def _plain(value: object) -> object:

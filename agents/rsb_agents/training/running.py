@@ -1,5 +1,6 @@
 """One training run, from settings to a run folder."""
 
+import sys
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack, closing
 from dataclasses import dataclass, replace
@@ -14,7 +15,8 @@ from stable_baselines3.common.logger import Logger
 from threadpoolctl import threadpool_limits
 
 from rsb import compile_if_needed
-from rsb.instances import load_suite
+from rsb.formats import Arithmetic
+from rsb.instances import joined_arithmetics, load_suite
 from rsb.strategies import policy_named
 from rsb.strategies.features import Choices, EdgeSettings, OwnCode
 from rsb.strategies.policies import Describer, GraphEncoder, Policy, load_policy
@@ -77,7 +79,8 @@ def train(
             pass it again in order to resume.
         overwrite: If this is true, a run that the folder already holds is replaced.
         say: This function gets a line for each event. With it, progress is shown too.
-        resume: If this is true, a run of the same settings that the folder holds goes on.
+        resume: If this is true, a run of the same settings that the folder holds goes on. It keeps its arithmetic
+            if the settings name none.
         checkpoint_seconds: At least this much time passes between two checkpoints.
         callbacks: A function is given a `Progress` after each validation, and ends the run by returning False. A
             Stable-Baselines3 callback needs an algorithm that is a Stable-Baselines3 model, as the default is.
@@ -122,10 +125,14 @@ def train_locked(
     if folder.holds_run and not (resume or overwrite):
         raise InputError(f"{folder.path}: already holds a run; pass --resume or --overwrite, or choose another --out")
     resume = resume and folder.holds_run
+    if resume and settings.arithmetic is None:
+        settings = replace(settings, arithmetic=folder.saved_settings().arithmetic)
     located = folder.provenance.located(settings) if resume else settings
     inputs = inputs_of(located)
     if resume:
         folder.check_resumable(settings, inputs)
+        if folder.has_unknown_inputs:
+            print(f"{folder.path}: recorded no digests, so its files may have changed since it began", file=sys.stderr)
     if not (resume and folder.finished):
         if resume and (changed := folder.provenance.changed_versions()):
             how.say(f"the run began with {', '.join(changed)}, so it may not end as it would have")
@@ -142,7 +149,8 @@ def train_locked(
     code = "".join(f":{kind}={name}" for kind, name in own.items() if name)
     suites = ", ".join(suite_names(settings.validation.suite))
     by = ProofValidation if env.is_proof else Validation
-    how.say(f"{folder.policy}{code}: {score.ratio:.3f} of {by.baseline_name}'s {by.measure} on {suites}")
+    figure = f"{score.ratio:.3f} of {by.baseline_name}'s {by.measure}"
+    how.say(f"{folder.policy}{code}: {figure} on {suites}, in {folder.scored_arithmetic()} arithmetic")
     return score
 
 
@@ -208,7 +216,7 @@ def _run(
         ).run()  # fmt: skip
     if hasattr(agent, "save_weights"):
         agent.save_weights(folder.weights)
-    folder.finish(best)
+    folder.finish(best, joined_arithmetics(instance.arithmetic for instance in held_out.instances))
 
 
 def _describer(settings: Settings) -> Describer:
@@ -244,8 +252,9 @@ def _starting_policy(settings: Settings, describer: Describer) -> Policy | None:
 def _analysed_suites(
     settings: Settings, inputs: Inputs, folder: RunFolder, start_folder: Callable[[], None], how: _Execution
 ) -> tuple[RootCache, RootCache]:
+    splitting = settings.env.described.splitting
     training, held_out = (
-        _spread(suite_names(part.suite), part.limit, settings.env.described.splitting, Path.cwd(), inputs[name])
+        _spread(suite_names(part.suite), part.limit, splitting, settings.arithmetic, Path.cwd(), inputs[name])
         for part, name in ((settings.env, "env.suite"), (settings.validation, "validation.suite"))
     )
     if is_new := not folder.holds_run:  # so that --resume finds the settings; an earlier run stays until all is well
@@ -286,11 +295,12 @@ def _spread(
     suites: tuple[str, ...],
     limit: int | None,
     splitting: Choices,
+    arithmetic: Arithmetic | None,
     working_folder: Path,
     digest: str,
 ) -> RootCache:
     """A user's suite may list its networks one after another, so its first instances would not stand for it."""
-    loaded = {suite: list(load_suite(suite)) for suite in set(suites)}
+    loaded = {suite: list(load_suite(suite, arithmetic)) for suite in set(suites)}
     instances = [instance for suite in suites for instance in loaded[suite]]
     chosen = np.random.default_rng(0).permutation(len(instances))[:limit]
     return RootCache([instances[index] for index in sorted(chosen.tolist())], splitting=splitting)

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from rsb.instances import joined_arithmetics
 from rsb.support import one_line
 
 from .. import table
@@ -49,12 +50,18 @@ class Leaderboard:
         title: What was scored.
         entries: One for each method.
         baseline: The method that the probability of improvement is taken to.
+        arithmetic: What the verdicts speak of: `exact`, `rounded` or `exact+rounded`.
     """
 
     title: str
     entries: list[Entry]
     baseline: str
+    arithmetic: str
     bootstrap: Bootstrap = field(compare=False)
+
+    @property
+    def note(self) -> str:
+        return f"The verdicts are in {self.arithmetic} arithmetic."
 
     def cells(self) -> list[list[str]]:
         groups = list(self.entries[0].by_group)
@@ -75,7 +82,7 @@ class Leaderboard:
         ]
 
     def __repr__(self) -> str:
-        return f"{self.title}\n{table.as_plain_text(self.cells())}"
+        return f"{self.title}\n{table.as_plain_text(self.cells())}\n{self.note}"
 
 
 def leaderboard_of(
@@ -108,4 +115,5 @@ def leaderboard_of(
         return Entry(*key, own, bootstrap.interquartile_mean(own), improvement, *sums, by_group)  # type: ignore[call-arg, arg-type]
 
     entries = sorted(map(entry, runs), key=lambda one: (-one.iqm.value, -one.scores.mean()))
-    return Leaderboard(title, entries, baseline, bootstrap)
+    arithmetic = joined_arithmetics(row.arithmetic for row in (*own, *shipped))
+    return Leaderboard(title, entries, baseline, arithmetic, bootstrap)

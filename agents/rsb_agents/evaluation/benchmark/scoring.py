@@ -39,7 +39,7 @@ def score_methods(
     overwrite: bool,
 ) -> Scoring:
     """With no methods and no public suites, nothing runs and nothing is written."""
-    suite = load_suite(protocol.suite)
+    suite = load_suite(protocol.suite, protocol.arithmetic)
     names = {instance.name for instance in suite[:limit]}
     shipped = [row for row in protocol.shipped_rows() if row.instance in names]
     labels = [*methods, *(row.method for row in shipped)]
@@ -53,7 +53,7 @@ def score_methods(
         return Scoring([], shipped, [leaderboard_of(protocol, title, [], shipped, baseline)])
 
     def run(suites: dict[str, Sequence[Instance]], methods: Mapping[str, Method], folder: Path) -> list[Row]:
-        plan = Plan(suites, methods, max_work=protocol.max_work)
+        plan = Plan(suites, methods, max_work=protocol.max_work, max_whole_work=protocol.max_work)
         rows = run_plan(plan, folder, pool, overwrite)
         report_on(plan, rows, baseline_among(list(methods)), folder)
         return rows
@@ -74,8 +74,8 @@ def score_methods(
 
 def _write(leaderboard: Leaderboard, folder: Path) -> None:
     cells = leaderboard.cells()
-    markdown = f"{leaderboard.title}\n\n{table.as_markdown(cells)}"
-    latex = f"% {leaderboard.title}\n{table.as_latex(cells)}"
+    markdown = f"{leaderboard.title}\n\n{table.as_markdown(cells)}\n{leaderboard.note}\n"
+    latex = f"% {leaderboard.title}\n% {leaderboard.note}\n{table.as_latex(cells)}"
     contents: list[str | bytes] = [markdown, latex, *drawn(lambda: profiles(leaderboard), "pdf")]
     for name, content in zip(LEADERBOARD_FILES, contents, strict=True):
         replace_file(folder / name, content)
