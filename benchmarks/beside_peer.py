@@ -18,7 +18,7 @@ from statistics import geometric_mean, median
 from typing import Any
 
 RSB = shlex.quote(str(Path(sys.executable).with_name("rsb")))
-OURS = RSB + " verify {network} {specification} --timeout {timeout} --json"
+OURS = RSB + " verify {network} {specification} --timeout {timeout} --arithmetic exact --json"
 RATE_INSTANCES = ("mnist-net_256x2.onnx prop_1_0.03.", "cifar_base_kw.onnx cifar_base_kw-img4631")
 EASY_INSTANCE = "ACASXU_run2a_3_6_batch_2000.onnx prop_3."
 RECORDED_PEERS = ("abcrown_seconds", "abcrown_tuned_seconds")

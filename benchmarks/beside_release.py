@@ -10,11 +10,13 @@ from pathlib import Path
 from statistics import median
 
 from beside_peer import EASY_INSTANCE, ONE_THREAD, RATE_INSTANCES, find, read_instances
+from checkouts import exact_flags
 
-# These use released names only, so that they run in either checkout.
+# These run in either checkout. One that has no choice of arithmetic is exact.
 SEARCH = """
-import sys, time, rsb_env
-results = [rsb_env.verify(*sys.argv[1:], branching="fsb", max_subproblems=1000) for _ in range(5)]
+import inspect, sys, rsb_env
+exact = {"arithmetic": "exact"} if "arithmetic" in inspect.signature(rsb_env.verify).parameters else {}
+results = [rsb_env.verify(*sys.argv[1:], branching="fsb", max_subproblems=1000, **exact) for _ in range(5)]
 print(min(result.branching_seconds / result.subproblems for result in results))
 """
 ENVIRONMENT = """
@@ -37,6 +39,7 @@ def seconds(checkout: Path, program: str, *arguments: object) -> float:
     """What the program prints, or else how long its process took."""
     environment, start = os.environ | ONE_THREAD | {"PYTHONPATH": str(checkout)}, time.perf_counter()
     command = [sys.executable, "-c", program, *map(str, arguments)]
+    command += exact_flags(checkout) if program is COMMAND else []
     printed = subprocess.check_output(command, cwd=checkout, env=environment)
     return time.perf_counter() - start if program is COMMAND else json.loads(printed)
 

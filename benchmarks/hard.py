@@ -10,11 +10,14 @@ from collections import Counter, defaultdict
 from collections.abc import Sequence
 from pathlib import Path
 from statistics import geometric_mean
+from typing import get_args
 
 import numpy as np
 from beside_peer import ONE_THREAD
+from checkouts import exact_flags
 
 import rsb
+from rsb.formats import Arithmetic
 from rsb.instances import BoxInstance
 
 HARD = 0.3  # seconds in the other checkout
@@ -26,7 +29,7 @@ def compare(other: Path, other_method: str, suites: list[str], limit: int, timeo
     runs = []
     for name, checkout, method in ("ours", Path(__file__).parents[1], "schedule"), ("other", other, other_method):
         command = [sys.executable, "evaluate.py", "--suites", *suites, "--methods", method, "--workers", "1"]
-        command += ["--limit", str(limit), "--timeout", str(timeout), "--out", str(out / name)]
+        command += ["--limit", str(limit), "--timeout", str(timeout), "--out", str(out / name), *exact_flags(checkout)]
         environment = os.environ | ONE_THREAD | {"PYTHONPATH": f"{checkout}{os.pathsep}{checkout / 'agents'}"}
         runs.append(subprocess.Popen(command, cwd=checkout, env=environment, stdout=subprocess.DEVNULL))
     if any([run.wait() for run in runs]):
@@ -66,15 +69,18 @@ def published_instances(data: Path, name: str) -> list[BoxInstance]:
     return instances
 
 
-def prove_published(data: Path, name: str, timeout: float, strategy: str | None) -> None:
+def prove_published(data: Path, name: str, timeout: float, strategy: str | None, arithmetic: Arithmetic) -> None:
     verdicts = Counter[str]()
     for index, box in enumerate(published_instances(data, name)):
-        result = rsb.verify_box(box.network, box.lower, box.upper, box.unsafe, timeout=timeout, strategy=strategy)
+        result = rsb.verify_box(
+            box.network, box.lower, box.upper, box.unsafe, timeout=timeout, strategy=strategy, arithmetic=arithmetic
+        )
         verdicts[result.verdict] += 1
         if result.seconds > 3:
             print(f"  image {index}: {result.verdict} in {result.seconds:.1f} s", flush=True)
     print(
-        f"{name}: {dict(verdicts)}; peak memory {resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024:.0f} MB",
+        f"{name}, {arithmetic}: {dict(verdicts)}; "
+        f"peak memory {resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024:.0f} MB",
         flush=True,
     )
 
@@ -94,13 +100,14 @@ def main() -> None:
     add("--networks", nargs="+", choices=PUBLISHED, default=list(PUBLISHED))
     add("--timeout", type=float, default=30)
     add("--strategy", help="default: that of `rsb verify`")
+    add("--arithmetic", choices=get_args(Arithmetic), default="exact", help="default: exact, as the results in print")
     flags = parser.parse_args()
     if flags.command == "beside":
         suites = [os.path.abspath(suite) if os.path.exists(suite) else suite for suite in flags.suites]
         compare(flags.other.absolute(), flags.other_method, suites, flags.limit, flags.timeout, flags.out.absolute())
     else:
         for name in flags.networks:
-            prove_published(flags.data, name, flags.timeout, flags.strategy)
+            prove_published(flags.data, name, flags.timeout, flags.strategy, flags.arithmetic)
 
 
 if __name__ == "__main__":

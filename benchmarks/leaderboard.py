@@ -37,7 +37,10 @@ def trained(name: str, seed: int, out: Path) -> Any:
 
 def rows_of(agents: dict[str, Any], suite: str | Path, out: Path, flags: argparse.Namespace) -> list[Row]:
     how: Any = {"out": out, "workers": flags.workers, "overwrite": not flags.resume}
-    return rsb_agents.evaluate(agents, suites=suite, baselines=(), max_work=PROTOCOL.max_work, **how).rows
+    how |= {"max_work": PROTOCOL.max_work, "arithmetic": PROTOCOL.arithmetic}
+    return [
+        row.within(PROTOCOL.max_work) for row in rsb_agents.evaluate(agents, suites=suite, baselines=(), **how).rows
+    ]
 
 
 def measure(flags: argparse.Namespace) -> None:
@@ -67,7 +70,7 @@ def publish(flags: argparse.Namespace) -> None:
     profiles(leaderboard).savefig(ROOT / "docs/profiles.png", dpi=100)
     rows = [row for row in PROTOCOL.shipped_rows() if row.method == PROTOCOL.baseline]
     timeout = load_suite(PROTOCOL.suite)[0].timeout
-    solved = sum(row.verdict in ("sat", "unsat") and row.seconds <= timeout for row in rows)
+    solved = sum(row.found in ("sat", "unsat") and row.seconds <= timeout for row in rows)
     search, whole = median(row.branching_seconds for row in rows), median(row.seconds for row in rows)
     print(f"{PROTOCOL.baseline} solves {solved} of {len(rows)} in {timeout} s; medians {search:.2f} of {whole:.2f} s")
     for tier in "1", "2", "3", "sat":

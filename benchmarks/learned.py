@@ -23,6 +23,7 @@ PUBLIC = ("vnncomp2024/safenlp", "vnncomp/mnistfc", "vnncomp/oval21")
 def table_of(rows: Sequence[Row]) -> pd.DataFrame:
     """A row for each instance that needs a search and that some method solved. An unsolved run is charged the cap."""
     frame = pd.DataFrame(rows)
+    frame["verdict"] = [row.found for row in rows]  # this cap is on the search alone, as for the public instances
     frame["solved"] = frame.verdict.isin(["sat", "unsat"])
     frame["work"] = frame.work.where(frame.solved, PROTOCOL.max_work)
     frame["whole_work"] = frame.work + frame.root_work
@@ -71,7 +72,7 @@ def main() -> None:
         suites = {Path(name).name: load_suite(flags.data / name) for name in PUBLIC}
         suites |= {name: published_instances(flags.data, name)[: flags.images] for name in PUBLISHED}
         agents = {f"learned#{seed}": f"{name}:guard=on" for seed, name in enumerate(["learned", *flags.seeds])}
-        how = {"max_work": PROTOCOL.max_work, "out": flags.out, "workers": flags.workers}
+        how = {"max_work": PROTOCOL.max_work, "out": flags.out, "workers": flags.workers, "arithmetic": "exact"}
         report(rsb_agents.evaluate(agents, suites=suites, baselines=PROTOCOL.baseline, **how).rows, "suite")
 
 

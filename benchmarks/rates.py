@@ -36,6 +36,7 @@ def compare_with_prototype(data: Path) -> None:
     files = [folder / "onnx/mnist-net_256x2.onnx", folder / "vnnlib/prop_1_0.03.vnnlib.gz"]
     same_shortlist = "fsb:by_intercept=10,by_babsr=0,reduce=max"
     verify = [Path(sys.executable).with_name("rsb"), "verify", *files, "--branching", same_shortlist, "--json"]
+    verify += ["--arithmetic", "exact"]
     ours = json.loads(subprocess.check_output(list(map(str, verify)), env=environment))
     prototype = [sys.executable, str(data / "prototype/rate.py")]
     theirs = float(subprocess.check_output(prototype, env=environment | leave_no_files).split()[0])

@@ -12,11 +12,13 @@ from beside_peer import ONE_THREAD
 from rsb.formats import read_instance_list
 
 OURS = """
+from functools import partial
 from rsb.formats import cases_of
 from rsb.formats.onnx import read_network
 from rsb.formats.vnnlib import read_property
 from rsb.search import analyse_root
 from rsb.warm_up import load_kernels
+read_network = partial(read_network, arithmetic="exact")
 """
 RELEASED = """
 from rsb_env._warm_up import load_kernels

@@ -48,7 +48,7 @@ def families_of(suites: list[str], cap: float) -> list[list[Task]]:
     """One for each suite, or for each family of a hard suite."""
     families = defaultdict[str, list[Task]](list)
     for suite in suites:
-        cache = RootCache(suite, splitting="moves")
+        cache = RootCache(suite, splitting="moves", arithmetic="exact")
         for index, instance in enumerate(cache.instances):
             family = instance.name.partition("-")[0] if suite.startswith("hard") else suite
             families[family] += [Task(root, cap) for root in cache.roots(index) if root.problem.splits == "neurons"]

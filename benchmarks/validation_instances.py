@@ -78,7 +78,7 @@ def write_folder(folder: Path, sources: list[Source], count: int) -> None:
     random, rows = np.random.default_rng(0), list[ListedInstance]()
     for turn, (model, pool, fraction) in enumerate(sources):
         onnx.save(model, file := folder / f"{turn}.onnx")
-        network, wanted = read_network(file), len(rows) + count // len(sources)
+        network, wanted = read_network(file, arithmetic="exact"), len(rows) + count // len(sources)
         for index in random.permutation(len(pool)).tolist():
             if len(rows) < wanted and (
                 radius := hard_radius(network, pool[index], fraction * random.random() ** 0.5, start_strategy)
