@@ -43,8 +43,8 @@ def test_the_page_stands_alone_and_names_stay_text(out, browser, tmp_path):
     assert browser.execute_script("return [...document.images].map(image => image.naturalWidth > 0)") == [True, True]
     assert (browser.title, browser.get_log("browser")) == ("Methods compared", [])
 
-    browser.find_elements("css selector", "#instances th")[6].click()
-    assert texts("#instances td:nth-child(7)") == ["0", "3", "20", "100"]
+    browser.find_elements("css selector", "#instances th")[7].click()
+    assert texts("#instances td:nth-child(8)") == ["0", "3", "20", "100"]
     browser.find_element("id", "filter").send_keys("FSB timeout")
     assert texts("#instances td:nth-child(2)") == ["other"]
 
