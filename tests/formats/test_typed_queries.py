@@ -63,6 +63,7 @@ def verify(model, path, **options):
         ("float16", 0.3, 0.4, "(> (- (+ Y[0] 1000.0) 1000.0) 0.45)"),
         ("float16", 0.1, 0.2, "(<= (+ X[0] 1000.0) (- 1000.0 X[1]))"),
         ("float16", 100.0, 200.0, "(> (* (* Y[0] 1000.0) 0.001) 300.0)"),
+        ("float16", 0.1, 0.2, "(<= (* Y[0] Y[1] 0.0000001) 0.0)"),
         ("float32", 1.0, 2.0, "(!= (- (+ X[0] 100000000.0) 100000000.0) X[0])"),
         ("float64", 0.1, 0.2, "(<= (+ X[0] 10000000000000000.0) 10000000000000000.0)"),
         ("int8", 0, 127, "(<= (+ X[0] 100) -100)"),
@@ -92,8 +93,8 @@ def test_what_holds_in_both_arithmetics_is_proved(kind, lower, upper, goal):
 
 
 @pytest.mark.xfail(strict=True, reason="the bounds do not yet allow for the rounding of nodes")
-@pytest.mark.parametrize("goal", ["(<= (+ Y[0] 1000.0) (- 1000.0 X[1]))", "(<= (* Y[0] Y[1] 0.0000001) 0.0)"])
-def test_sides_that_are_nodes_round_too(goal):
+def test_sides_that_are_nodes_round_too():
+    goal = "(<= (+ Y[0] 1000.0) (- 1000.0 X[1]))"
     assert verify(identity("float16", 2), query("float16", box(0.1, 0.2, 2), goal, size=2)).verdict != "unsat"
 
 

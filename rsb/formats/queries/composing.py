@@ -12,7 +12,6 @@ from rsb.support import Deadline, InputError
 
 from ..network import Network, Port, spans
 from ..onnx import STANDARD_DOMAINS, add_prefix, embeddable, read_network
-from ..onnx.replay import Replay
 from ..vnnlib import Constant, Factor, Specification, output_column
 from .graph import Element, Graph
 from .joined_replay import JoinedReplay
@@ -39,8 +38,7 @@ def joined(members: Sequence[Member], places: np.ndarray, specification: Specifi
 
 
 def _unoptimised(network: Network) -> Network:
-    assert isinstance(network.replay, Replay)
-    return replace(network, replay=network.replay.unoptimised())
+    return replace(network, replay=network.replay.unoptimised())  # type: ignore[attr-defined]
 
 
 def _composed(
