@@ -2,5 +2,6 @@
 
 from .landscape import Gait, Landscape
 from .levels import attack
+from .replays import by_replays, extremes
 
-__all__ = ["Gait", "Landscape", "attack"]
+__all__ = ["Gait", "Landscape", "attack", "by_replays", "extremes"]

@@ -74,13 +74,21 @@ class BatchedBounds:
         for slope, chosen in enumerate(free.T, 1):
             variables.terms[chosen, slope, each], variables.rest[chosen, each] = variables.rest[chosen, each], 0
         size[:inputs], is_defined = (np.abs(centre) + radius).T, np.ones(boxes, bool)
+        allowances = self._network.rounding and self._network.rounding.on(lower, upper)
         with np.errstate(all="ignore"):
             for layer, mapped in zip(self._network.layers, self._maps, strict=False):
                 z, own = mapped(variables, size), slice(layer.weight.shape[1], sum(layer.weight.shape))
+                if allowances and layer.slots is not None:
+                    z = Forms(z.terms, z.rest + allowances.of(layer.slots, layer.lines).allowance)
+                    reach = z.reach + 2 * ROUNDING * z.size
+                    allowances.narrow(layer.slots, layer.lines, z.terms[:, 0] - reach, z.terms[:, 0] + reach)
                 neurons = _products(z) if isinstance(layer, Products) else _activated(layer, z)
                 variables.terms[own], variables.rest[own], size[own] = *neurons, neurons.size
                 is_defined &= np.isfinite(size[own]).all(axis=0)
             outputs = self._maps[-1](variables, size)
+            if allowances and (slots := self._network.output.slots) is not None:
+                outputs = Forms(outputs.terms, outputs.rest + allowances.of(slots).allowance)
+                is_defined &= np.isfinite(outputs.rest).all(axis=0)
         terms, rest = (np.concatenate([part, whole[:inputs]]) for part, whole in zip(outputs, variables, strict=True))
         return Forms(terms, np.where(is_defined, rest, np.inf))
 

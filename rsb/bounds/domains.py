@@ -19,6 +19,8 @@ _MOST_EXACT_TERMS = 20_000
 class OutOfDomain(OverflowError):
     """The interval of some neurons reaches to where their function is undefined, or too large for float32."""
 
+    inputs: np.ndarray | None = None  # at which a run shows it
+
     def __init__(self, layer: int, rows: np.ndarray, function: str, interval: np.ndarray) -> None:
         super().__init__(layer, rows, function, interval)
         self.layer, self.rows, self.function, self.interval = layer, rows, function, interval

@@ -32,7 +32,7 @@ class Rows:
     bias: np.ndarray
     intervals: np.ndarray  # [rows, 2], by interval arithmetic
     size: np.ndarray  # the sum of the magnitudes of all terms
-    error: np.ndarray  # the distance to the function in exact arithmetic
+    error: np.ndarray  # the distance to the network's own function
     first_block: int  # where `matrix` lies among all expressions
     error_length: float = np.inf  # Euclidean, of all the rows' errors
 
@@ -96,8 +96,8 @@ class Expressions:
                 self._compact()
         self._error_length = np.inf
 
-    def substitute(self, affine: Affine, which: np.ndarray) -> Rows:
-        """`which` must be all rows of a convolution."""
+    def substitute(self, affine: Affine, which: np.ndarray, allowance: np.ndarray | float = 0.0) -> Rows:
+        """`which` must be all rows of a convolution. `allowance` is what a run's rounding adds to each of all rows."""
         weight, first_block, (append, most_at_once) = affine.weight, self._used, self._appender(affine, which)
         start, extent = np.empty(len(which) + 1, np.int32), np.empty((len(which), 3))
         start[0], done = first_block, 0
@@ -116,7 +116,7 @@ class Expressions:
             bias = (weight @ self._constant[read] + affine.bias)[which]
         error, own = (
             magnitude @ self._error[read],
-            ROUNDING * (terms + 2) * (magnitude @ self._size[read] + np.abs(affine.bias)),
+            ROUNDING * (terms + 2) * (magnitude @ self._size[read] + np.abs(affine.bias)) + allowance,
         )
         underflow = UNDERFLOW * (magnitude @ (self._size + self._error > 0)[read] > 0)
         if self._norms is not None:

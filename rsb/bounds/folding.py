@@ -13,8 +13,10 @@ from .domains import OutOfDomain, exact_intervals, is_on_edge, is_outside, tight
 from .expressions import ROUNDING, Expressions, Rows, TooDense
 from .kernel import JUMP_GAP, LEAST_JUMP_GAP, Folded, prepare, state_size, view
 from .large import Sweeper
+from .plain import PlainIntervals
 from .products import Squares
 from .row_bounds import Effort, narrow_rows
+from .running import Run
 
 _MOST_BLOCKS_IN_A_NAME = 8  # a longer row of an identity layer stays a neuron, so that its readers stay short
 _FOR_A_DOMAIN, _MOST_ROWS_FOR_A_DOMAIN = Effort(20, 32), 64
@@ -22,6 +24,7 @@ _FOR_A_DOMAIN, _MOST_ROWS_FOR_A_DOMAIN = Effort(20, 32), 64
 _MOST_WORK_ON_ROWS = 2e9  # times iterations and leaves; past it, the lines of curves are not learned
 _LEAST_WORK_OF_A_SWEEP = 1e5
 _MOST_WORK_OF_A_SWEEP = 1e10  # past it, a linked layer gets plain intervals
+_MORE_WHEN_LARGE = 10  # error that folded neurons may have, as a large network must keep all of its layers or none
 MOST_KEPT_BLOCKS = 5_000_000  # with its float32 copies and its groups, the folded form then takes over 2 GiB
 
 
@@ -52,9 +55,10 @@ class Folding:
         deadline: Deadline,
         threads: int,
         keeps_layers: bool,
+        may_keep_layers: bool,
     ) -> None:
         """With `keeps_layers` the active neurons are not folded out, so each row stays as short as in the network."""
-        self.keeps_layers, self._sweeper = keeps_layers, Sweeper(threads)
+        self.keeps_layers, self._may_keep_layers, self._sweeper = keeps_layers, may_keep_layers, Sweeper(threads)
         self._may_sweep = any(layer.operator.is_linked for layer in network.layers)  # others repeat recorded searches
         self._is_convolved = np.zeros(network.output.weight.shape[1], bool)
         for layer in network.layers:
@@ -64,12 +68,17 @@ class Folding:
         self._effort, self._deadline, self._threads = effort, deadline, threads
         self._inputs = expressions.width
         self._is_kept = np.zeros(network.output.weight.shape[1], bool)
+        self.run, self._allowance = Run(network, region), np.zeros(0)  # of the layer that is being added
         self.intervals: list[np.ndarray] = []
         self.kept: list[_Kept] = []
         self._assemble()
 
-    def add(self, layer: Layer, known: np.ndarray) -> None:
-        """Bound the next layer, given intervals that its rows are known to keep to. Those are narrowed in place."""
+    def add(self, layer: Layer, known: np.ndarray, plain: PlainIntervals | None) -> None:
+        """Bound the next layer, given intervals that its rows are known to keep to."""
+        ends, self._allowance = self.run.of(layer)
+        known = intersection(known, ends)
+        if plain and self.intervals:  # on the first layer the two are the same
+            known = intersection(known, plain.of(layer, self._allowance))
         if layer.limits:
             known.clip(*layer.limits, out=known)
         if isinstance(layer, Products):
@@ -82,27 +91,43 @@ class Folding:
             self._add_curves(layer, known)
         self.intervals.append(known)
         self._expressions.close(layer)
+        self.run.narrow(layer, known)
+        if plain:
+            plain.add(layer, known, self._allowance)
 
     def joined(self, field: str, dtype: type) -> np.ndarray:
         return np.concatenate([np.zeros(0, dtype)] + [getattr(kept, field) for kept in self.kept], dtype=dtype)
 
     def _add_rectifiers(self, layer: Layer, known: np.ndarray) -> None:
         alive = np.flatnonzero(known[:, 1] > 0)
-        rows = self._expressions.substitute(layer, alive)
+        rows = self._expressions.substitute(layer, alive, self._allowance)
         intervals = intersection(rows.intervals, known[alive])
         self._narrow(rows, intervals, _is_unstable(intervals), stops_at_sign=True)
         known[alive] = intervals
 
         variables, is_active = layer.weight.shape[1] + alive, intervals[:, 0] >= 0
-        stays = (
-            is_active & (intervals[:, 1] > 0) & (self.keeps_layers or (self._effort.keeps_first and not self.intervals))
-        )
+        stays = is_active & (intervals[:, 1] > 0) & self._keeps(rows.error[is_active], intervals[is_active])
         active = np.flatnonzero(is_active & ~stays)
         self._expressions.pass_through(variables[active], rows, active)
         if (is_kept := _is_unstable(intervals) | stays).any():
             lower, upper = _outward(np.where(is_kept[:, None], intervals, 0))
             ends = np.where(stays, lower.clip(0), lower), upper
             self._keep(layer.operator, rows, is_kept, ends, variables, layer.bias[alive])
+
+    def _keeps(self, errors: np.ndarray, intervals: np.ndarray) -> bool:
+        """Whether a layer's active neurons stay in the folded network.
+
+        Folded out, their errors add up in each row that reads them, and so grow tenfold in a layer. One that stays is
+        charged by its own multiplier.
+        """
+        if self.keeps_layers or (self._effort.keeps_first and not self.intervals):
+            return True
+        rounding = self._network.rounding
+        if rounding is None or errors.sum() <= (most := rounding.folded_share * np.diff(intervals).sum()):
+            return False
+        if self._network.is_large and self._may_keep_layers and errors.sum() > _MORE_WHEN_LARGE * most:
+            raise TooDense  # rows that read one kept layer through several folded ones are the longest of all
+        return not self._network.is_large
 
     def _add_names(self, layer: Layer, known: np.ndarray) -> None:
         rows, variables = self._all_rows(layer, known)
@@ -138,7 +163,7 @@ class Folding:
     def _add_products(self, layer: Products, known: np.ndarray) -> None:
         expressions = self._expressions
         factors, first_row, factor_of = np.unique(layer.weight.indices, return_index=True, return_inverse=True)
-        rows = expressions.substitute(layer, first_row)
+        rows = expressions.substitute(layer, first_row, self._allowance)
         intervals = intersection(rows.intervals, known[first_row])
         curved = np.logical_and(*(np.diff(rows.matrix.start) > 0)[factor_of].reshape(2, -1))
         is_wanted = np.bincount(factor_of, np.tile(curved, 2)) > 0
@@ -160,12 +185,13 @@ class Folding:
 
     def _all_rows(self, layer: Layer, known: np.ndarray) -> tuple[Rows, np.ndarray]:
         """The rows and their variables."""
-        rows = self._expressions.substitute(layer, np.arange(len(known)))
+        rows = self._expressions.substitute(layer, np.arange(len(known)), self._allowance)
         known[:] = intersection(rows.intervals, known)
         return rows, layer.weight.shape[1] + np.arange(len(known))
 
     def _keep_to_the_domain(self, operator: Operator, rows: Rows, intervals: np.ndarray) -> None:
         if len(doubtful := np.flatnonzero(is_on_edge(operator, intervals, rows.size))):
+            doubtful = doubtful[self._allowance[doubtful] == 0]
             exact = exact_intervals(self._network, self._region, self.intervals, doubtful)
             intervals[doubtful] = intersection(intervals[doubtful], exact)
         elif operator.jumps_within is None:
@@ -174,7 +200,8 @@ class Folding:
             self._narrow(rows, intervals, outside, effort=_FOR_A_DOMAIN)
             outside = is_outside(operator, intervals)
         if outside.any():
-            raise OutOfDomain(len(self.intervals), np.flatnonzero(outside), operator.name, intervals[outside][0])
+            function = self.run.name_of(self._network.layers[len(self.intervals)])
+            raise OutOfDomain(len(self.intervals), np.flatnonzero(outside), function, intervals[outside][0])
 
     def _worth_narrowing(self, rows: Rows, is_wanted: np.ndarray) -> np.ndarray:
         """Interval arithmetic is exact on a row that reads only inputs."""
@@ -252,8 +279,9 @@ class Folding:
         box[:inputs], box[inputs:] = -1, 1
         columns, kind, no_cuts = blocks.transpose(rows, variables), self.joined("kind", np.int8), np.zeros(0, np.int32)
         self.folded = Folded(
-            inputs, len(bias), rows, columns, narrow_bias, exact, bias, error, kind, width, box, no_cuts
-        )
+            inputs, len(bias), rows, columns, narrow_bias, exact, bias, error, kind, width, box, no_cuts,
+            int(self._network.rounding is not None),
+        )  # fmt: skip
         self.prepared = np.zeros(state_size(self.folded, 1), np.float32)
         dual = view(self.folded, self.prepared)
         dual.lower[:], dual.upper[:] = lower, upper

@@ -25,8 +25,8 @@ class PlainIntervals:
         """Forget the layers that were added."""
         self._known, self._bases = self._network.input_size, []
 
-    def of(self, affine: Affine) -> np.ndarray:
-        """[rows, 2], for a function of the layers that were added."""
+    def of(self, affine: Affine, allowance: np.ndarray | float = 0.0) -> np.ndarray:
+        """[rows, 2], for a function of the layers that were added, which a run's rounding moves by `allowance`."""
         weight, bias, width = affine.weight, affine.bias, affine.weight.shape[1]
         size, magnitude, terms, slack = self._size[:width], affine.magnitude, affine.terms, UNDERFLOW
         (least, most), bases = (self._least[:width], self._most[:width]), self._bases
@@ -47,12 +47,12 @@ class PlainIntervals:
                     spend(CALL, 150)
                     spend(BLOCK, 4 * weight.nnz)
             middle = weight @ (least / 2 + most / 2) + bias
-            reach = magnitude @ (most / 2 - least / 2) + slack + 2 * ROUNDING * (terms + 4) * summed
+            reach = magnitude @ (most / 2 - least / 2) + slack + 2 * ROUNDING * (terms + 4) * summed + allowance
             spend(CALL, 40)
             spend(BLOCK, 16 * weight.nnz // WIDTH)
             return np.stack([np.fmax(middle - reach, -np.inf), np.fmin(middle + reach, np.inf)], axis=1)
 
-    def add(self, layer: Layer, intervals: np.ndarray) -> None:
+    def add(self, layer: Layer, intervals: np.ndarray, allowance: np.ndarray | float) -> None:
         """Go on to the next layer, given the best intervals known for this one."""
         least, most = layer.image(*intervals.T)
         least, most = least - 4 * ROUNDING * np.abs(least), most + 4 * ROUNDING * np.abs(most)
@@ -62,7 +62,7 @@ class PlainIntervals:
         if layer.base is not None:
             first, second = (
                 self.of(layer.base),
-                self.of(Affine(layer.base.weight + layer.weight, layer.base.bias + layer.bias)),
+                self.of(Affine(layer.base.weight + layer.weight, layer.base.bias + layer.bias), allowance),
             )
             known = self._size[: self._known]
             summed = (layer.base.magnitude + layer.magnitude) @ known
@@ -73,10 +73,10 @@ class PlainIntervals:
         self._least[own], self._most[own], self._size[own], self._known = least, most, size, own.stop
         spend(CALL, 15)
 
-    def excludes(self, goal: Goal) -> bool:
+    def excludes(self, goal: Goal, allowance: np.ndarray | float) -> bool:
         """Whether some row fails all over the box. Every layer must have been added."""
         if self._outputs is None:
-            self._outputs = self.of(self._network.output)
+            self._outputs = self.of(self._network.output, allowance)
         rows, ends = goal.outputs, self._outputs
         if goal.inputs is not None:
             rows = np.hstack([rows, goal.inputs])

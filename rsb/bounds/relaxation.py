@@ -11,7 +11,7 @@ from rsb.formats import Goal, Network, Region
 from rsb.support import NEVER, Deadline
 
 from .expressions import MAX_BLOCKS, ROUNDING, Expressions, Rows, TooDense
-from .folding import Folding, intersection, rounding_of
+from .folding import Folding, rounding_of
 from .kernel import Objective
 from .large import Sweeper
 from .plain import PlainIntervals
@@ -65,7 +65,7 @@ class Relaxation:
             blocks.densify(outputs.matrix, self.folded.inputs + self.folded.neurons),
             outputs.bias,
         )
-        self.outputs = outputs.intervals
+        self.outputs, self.run = outputs.intervals, folding.run
         self._output_error, self._output_size = outputs.error, outputs.size
         self.own_bias = folding.joined("own_bias", np.float32)  # each neuron's bias in the network
         self.origin = folding.joined("origin", np.intp)  # its index among the network's variables; -1 for padding
@@ -82,19 +82,18 @@ class Relaxation:
         network, expressions, ones = self.network, Expressions(self.network, deadline), np.ones(len(self.free_inputs))
         expressions.introduce(self.free_inputs, -ones, ones, self.radius[self.free_inputs])
         expressions.shift(np.arange(network.input_size), self.centre)
-        folding = Folding(network, self.region, expressions, effort, deadline, threads, keeps_layers)
+        folding = Folding(
+            network, self.region, expressions, effort, deadline, threads, keeps_layers, has_room_for_layers(network)
+        )
         if plain:
             plain.restart()
         with suppress(TooDense):
             for index, layer in enumerate(network.layers):
                 known = np.tile([-np.inf, np.inf], (len(layer.bias), 1)) if earlier is None else earlier[index]
-                if plain and index:  # on the first layer the two are the same
-                    known = intersection(known, plain.of(layer))
-                folding.add(layer, known.copy())
-                if plain:
-                    plain.add(layer, folding.intervals[-1])
+                folding.add(layer, known, plain)
             if network.output_size * expressions.width <= MAX_BLOCKS * WIDTH:
-                return folding, expressions.substitute(network.output, np.arange(network.output_size))
+                allowance = folding.run.of(network.output)[1]
+                return folding, expressions.substitute(network.output, np.arange(network.output_size), allowance)
         return None
 
     @cached_property

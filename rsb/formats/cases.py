@@ -9,7 +9,9 @@ from rsb.support import InputError
 
 from .network import Network
 from .property import Goal, Property, Region
-from .restating import compares_two_outputs, restated
+from .restating import restated
+from .rounding import precision_of
+from .ties import compares_two_outputs, with_ties
 from .witness import Case
 
 
@@ -25,15 +27,34 @@ def cases_of(network: Network, prop: Property) -> list[Case]:
     regions = [region for region in regions if (region.lower <= region.upper).all()]
     if network.write_head and not all(_compares_outputs(goal) for region in regions for goal in region.goals):
         network = network.write_head(network)
+    searched = regions
+    if rounding := network.rounding:
+        network = replace(network, rounding=replace(rounding, is_whole=integer))
+        searched = with_ties(_with_rounded_ends(network, regions), rounding.ties)
     # Networks of ReLUs and sigmoids stay whole, so their neurons keep the ids that recorded searches give them.
-    if not (network.decisions or any(layer.operator.is_linked for layer in network.layers)):
-        return [Case(network, region, integer) for region in regions]
-    network, searched = restated(network, regions)
+    if network.decisions or any(layer.operator.is_linked for layer in network.layers):
+        network, searched = restated(network, searched)
     return [
-        Case(network, region, integer, written.goals)
+        Case(network, region, integer, None if region is written else written)
         for region, written in zip(searched, regions, strict=True)
-        if region.goals
+        if region.goals or not written.goals
     ]
+
+
+def _with_rounded_ends(network: Network, regions: Sequence[Region]) -> list[Region]:
+    """A run reads an end of the box as the nearest number of the input's type, or as zero if that is subnormal."""
+    if not regions:
+        return []
+    ends = np.array([(region.lower, region.upper) for region in regions])
+    with np.errstate(over="ignore"):
+        near = network.rounded(ends)
+    near = np.where(np.isfinite(near), near, ends)  # the tape tells of an end that overflows
+    tiny = np.repeat(
+        [precision_of(port.dtype).stored.tiny for port in network.inputs], [port.size for port in network.inputs]
+    )
+    flushed = near * (np.abs(near) >= tiny)
+    least, most = np.min([ends, near, flushed], axis=0)[:, 0], np.max([ends, near, flushed], axis=0)[:, 1]
+    return [region.part(lower, upper) for region, lower, upper in zip(regions, least, most, strict=True)]
 
 
 def _within_types(network: Network, prop: Property) -> tuple[Sequence[Region], np.ndarray]:

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from .layers import Affine
+from .rounding import Doubt
 
 
 @dataclass(frozen=True, eq=False)
@@ -16,11 +17,24 @@ class Label:
 
 
 @dataclass(frozen=True)
+class Ties:
+    """In a run, a softmax's result is no higher than another only if its score is at most `margin` higher, or if it
+    lies `depth` below the highest score, where results underflow.
+    """
+
+    margin: float
+    depth: float
+    doubt: Doubt  # of each result
+
+
+@dataclass(frozen=True)
 class Probability:
     """An output that compares with the others of its group as their scores do."""
 
     first: int  # the row of the group's first score
     row: int
+    members: int
+    ties: Ties | None
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,6 +1,6 @@
 """The layers of a network. Each has one variable for each row of its affine function."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 from scipy.sparse import csr_array
@@ -17,6 +17,7 @@ class Affine:
 
     weight: csr_array  # [rows, inputs + earlier neurons]
     bias: np.ndarray  # [rows]
+    slots: np.ndarray | None = field(default=None, kw_only=True)  # of the rows on the network's tape, if it has one
 
     @property
     def magnitude(self) -> csr_array:
@@ -35,6 +36,7 @@ class Layer(Affine):
     activation: str  # the name of an operator
     base: Affine | None = None  # an a for ReLUs that were made for maxima: max(a, a + z) = a + relu(z)
     limits: tuple[float, float] | None = None  # that every row keeps to on any input, by what the rows stand for
+    lines: tuple[int, ...] = field(default=(), kw_only=True)  # of its variables on the tape
 
     def __post_init__(self) -> None:
         operator_named(self.activation)  # an unknown one is an error here, and never taken for another later

@@ -8,6 +8,7 @@ from scipy.sparse import csr_array, vstack
 
 from .convolution import PADDING, Convolution
 from .layers import Affine, Layer, Products
+from .rows import slots_of
 
 
 def merged(layers: Sequence[Layer], output: Affine) -> tuple[tuple[Layer, ...], Affine]:
@@ -35,12 +36,15 @@ def merged(layers: Sequence[Layer], output: Affine) -> tuple[tuple[Layer, ...], 
             weight = replace(
                 model.weight, sources=np.where(sources == PADDING, sources, places[sources]), columns=count
             )
-            joined.append(Convolution(weight, model.bias[rows]))
+            joined.append(Convolution(weight, model.bias[rows], slots=slots_of([(model, rows)]), lines=model.lines))
         else:
             affine = _stacked([(layers[index], rows) for index, rows in parts], places, count)
             bases = [(base, rows) for index, rows in parts if (base := layers[index].base)]
             base = _stacked(bases, places, count) if bases else None
-            joined.append(replace(model, weight=affine.weight, bias=affine.bias, base=base))
+            lines = tuple(line for index in members for line in layers[index].lines)
+            joined.append(
+                replace(model, weight=affine.weight, bias=affine.bias, base=base, slots=affine.slots, lines=lines)
+            )
         variables = np.concatenate([firsts[index] + rows for index, rows in parts])
         places[variables] = count + np.arange(len(variables))
         count += len(variables)
@@ -84,4 +88,4 @@ def _stacked(parts: Sequence[tuple[Affine, np.ndarray]], places: np.ndarray, wid
     ]
     weight = vstack(moved, format="csr")
     weight.sort_indices()
-    return Affine(weight, np.concatenate([affine.bias[rows] for affine, rows in parts]))
+    return Affine(weight, np.concatenate([affine.bias[rows] for affine, rows in parts]), slots=slots_of(parts))

@@ -9,8 +9,9 @@ import numpy as np
 
 from .arithmetic import Arithmetic
 from .convolution import Convolution
-from .decisions import Decisions
+from .decisions import Decisions, Ties
 from .layers import Affine, Layer
+from .rounding import Allowances, Tape
 
 
 @dataclass(frozen=True)
@@ -52,6 +53,20 @@ def spans(ports: Sequence[Port]) -> Iterator[tuple[Port, slice]]:
 
 
 @dataclass(frozen=True, eq=False)
+class Rounding:
+    """How a run of the file differs from the layers."""
+
+    tape: Tape
+    is_whole: np.ndarray  # bool [inputs]: whole numbers may add up exactly
+    ties: Ties | None = None  # of the head
+    folded_share: float = 3e-3  # active neurons are folded out while their errors are at most this of their widths
+
+    def on(self, lower: np.ndarray, upper: np.ndarray) -> Allowances:
+        """The ends are [inputs] or [boxes, inputs]."""
+        return Allowances(self.tape, np.atleast_2d(lower).T, np.atleast_2d(upper).T, self.is_whole)
+
+
+@dataclass(frozen=True, eq=False)
 class Network:
     inputs: tuple[Port, ...]  # in the graph's order, in which their elements are numbered
     outputs: tuple[Port, ...]
@@ -62,7 +77,11 @@ class Network:
     decisions: Decisions | None = None
     write_head: "Callable[[Network], Network] | None" = None  # with `softmax`: gives a network that ends after it
     source: str = "the network"  # how messages name it
-    arithmetic: Arithmetic = "exact"
+    rounding: Rounding | None = None  # None in exact arithmetic
+
+    @property
+    def arithmetic(self) -> Arithmetic:
+        return "rounded" if self.rounding else "exact"
 
     @property
     def input_shape(self) -> tuple[int, ...]:

@@ -15,6 +15,7 @@ from .merging import merged
 from .network import Network
 from .property import Goal, Region
 from .rows import neuron_of, part, stacked
+from .ties import Comparison, compares_two_outputs, names_only_outputs, tied
 
 _MOST_GOALS = 4096  # labels in one goal multiply their cases; past this, one stays on the neurons that compute it
 _LEAST_SHARE = Fraction(1e-300)  # of a threshold, from 0 and from 1, so that its odds are a float64
@@ -57,16 +58,6 @@ def _read_columns(groups: Iterable[tuple[Goal, ...]], values: Affine) -> np.ndar
     return is_read
 
 
-def compares_two_outputs(goal: Goal) -> np.ndarray:
-    """For each row, whether it is c·(y_i - y_j) against zero, which a softmax leaves as it is."""
-    return _names_only_outputs(goal, 2) & (goal.outputs.sum(axis=1) == 0) & (goal.limits == 0)
-
-
-def _names_only_outputs(goal: Goal, count: int) -> np.ndarray:
-    named = np.count_nonzero(goal.outputs, axis=1) == count
-    return named if goal.inputs is None else named & ~goal.inputs.any(axis=1)
-
-
 class _Restater:
     """Its goals read `values`: the outputs, the scores, and the arguments of the curves that give probabilities."""
 
@@ -86,44 +77,53 @@ class _Restater:
         self.values = stacked(parts)
 
     def on_scores(self, written: Sequence[Goal]) -> tuple[Goal, ...]:
-        goals = [self._without_probabilities(goal) for goal in written]
+        goals = list(tied([self._without_probabilities(goal) for goal in written]))
         waiting: defaultdict[float, list[Goal]] = defaultdict(list)  # by the next label that they speak of
         output: float = -1
         while output < math.inf:
             for goal in goals:
-                named = np.nonzero(goal.outputs[_names_only_outputs(goal, 1)])[1].tolist()
+                named = np.nonzero(goal.outputs[names_only_outputs(goal, 1)])[1].tolist()
                 later = (one for one in named if one > output and one in self._decisions.labels)
                 waiting[min(later, default=math.inf)].append(goal)
             if (output := min(waiting, default=math.inf)) < math.inf:
                 goals = self._without_label(waiting.pop(output), int(output))
         return tuple(waiting[math.inf])
 
-    def _without_probabilities(self, goal: Goal) -> Goal:
+    def _without_probabilities(self, goal: Goal) -> tuple[Goal, list[Comparison]]:
         rows = np.pad(goal.outputs, ((0, 0), (0, len(self.values.bias) - self._first_score)))
-        limits = goal.limits.copy()
+        limits, comparisons = goal.limits.copy(), []
         for row in np.flatnonzero(compares_two_outputs(goal)):
             outputs = np.flatnonzero(rows[row])
             one, other = map(self._decisions.probabilities.get, outputs.tolist())
             if one and other and one.first == other.first:
                 np.add.at(rows[row], self._first_score + np.array([one.row, other.row]), rows[row, outputs])
                 rows[row, outputs] = 0
-        for row in np.flatnonzero(_names_only_outputs(goal, 1)):
+                if one.ties and rows[row].any():
+                    first = self._first_score + one.first
+                    comparisons.append(Comparison(int(row), range(first, first + one.members), one.ties))
+        for row in np.flatnonzero(names_only_outputs(goal, 1)):
             output = np.flatnonzero(rows[row]).item()
             if curve := self._curves.get(output):
                 # The second of two probabilities is 1 - sigmoid, and in float64 that loses a small threshold.
                 factor = Fraction(rows[row, output])
-                threshold = (Fraction(limits[row]) / factor - curve.shift) / curve.scale
+                limit = Fraction(limits[row]) / factor
+                if ties := self._decisions.probabilities[output].ties:
+                    relative, absolute = map(Fraction, ties.doubt)
+                    limit += (relative * (abs(limit) + absolute) / (1 - relative) + absolute) * (
+                        1 if factor > 0 else -1
+                    )
+                threshold = (limit - curve.shift) / curve.scale
                 if _LEAST_SHARE < threshold < 1 - _LEAST_SHARE:
                     side = 1 if factor * curve.scale > 0 else -1
                     rows[row, [output, curve.column]], limits[row] = (0, side), side * curve.inverse(threshold)
-        return replace(goal, outputs=rows, limits=limits)
+        return replace(goal, outputs=rows, limits=limits), comparisons
 
     def _without_label(self, goals: list[Goal], output: int) -> list[Goal]:
         """Goals that differ only in the label are joined first, so "any class but this" takes one row for each."""
         label = self._decisions.labels[output]
         joined: dict[tuple[bytes, ...], tuple[Goal, np.ndarray]] = {}
         for goal in goals:
-            is_own = _names_only_outputs(goal, 1) & (goal.outputs[:, output] != 0)
+            is_own = names_only_outputs(goal, 1) & (goal.outputs[:, output] != 0)
             rest, is_allowed = rows_of(goal, ~is_own), _allowed(rows_of(goal, is_own), output, label.values)
             key = _key(rest)
             joined[key] = rest, is_allowed | joined[key][1] if key in joined else is_allowed

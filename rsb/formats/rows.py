@@ -9,7 +9,7 @@ from .layers import Affine, Layer
 
 
 def part(affine: Affine, rows: slice | np.ndarray | list[int]) -> Affine:
-    return Affine(affine.weight[rows], affine.bias[rows])
+    return Affine(affine.weight[rows], affine.bias[rows], slots=slots_of([(affine, rows)]))
 
 
 def stacked(parts: Sequence[Affine]) -> Affine:
@@ -18,7 +18,14 @@ def stacked(parts: Sequence[Affine]) -> Affine:
     weights = [
         csr_array((one.weight.data, one.weight.indices, one.weight.indptr), (len(one.bias), width)) for one in parts
     ]
-    return Affine(vstack(weights, format="csr"), np.concatenate([one.bias for one in parts]))
+    slots = slots_of([(one, slice(None)) for one in parts])
+    return Affine(vstack(weights, format="csr"), np.concatenate([one.bias for one in parts]), slots=slots)
+
+
+def slots_of(parts: Sequence[tuple[Affine, slice | np.ndarray | list[int]]]) -> np.ndarray | None:
+    """Of some rows of each."""
+    slots = [one.slots[rows] for one, rows in parts if one.slots is not None]
+    return np.concatenate(slots) if slots else None
 
 
 def neuron_of(layers: Sequence[Layer], variable: int) -> tuple[str, Affine] | None:

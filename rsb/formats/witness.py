@@ -36,12 +36,12 @@ class Case:
     network: Network
     region: Region
     integer: np.ndarray  # bool [inputs]
-    written: tuple[Goal, ...] | None = None  # the goals on the file's outputs, if the region's have been restated
+    written: Region | None = None  # as the property has it, if `region` has restated goals or a wider box
     snappers: "tuple[Snapper, ...]" = ()
 
     @property
     def written_goals(self) -> tuple[Goal, ...]:
-        return self.written or self.region.goals
+        return (self.written or self.region).goals
 
     def snapping(self) -> "Case":
         """The same case, whose replay also tries points nearby that meet a goal's equalities exactly."""
@@ -53,7 +53,7 @@ class Case:
             return self
         from .snapping import Snapper  # few properties need what it loads
 
-        shared = self.region, self.integer, self.network.rounded
+        shared = self.written or self.region, self.integer, self.network.rounded
         return replace(self, snappers=tuple(Snapper(goal, *shared) for goal in goals))
 
     def replay(self, point: np.ndarray) -> Witness | None:
@@ -90,7 +90,7 @@ class Case:
 
     def admissible(self, point: np.ndarray) -> np.ndarray:
         """Round into the box. Where an interval holds no number of the input type, take the nearest."""
-        region = self.region
+        region = self.written or self.region
         point = np.clip(np.where(self.integer, np.rint(point), point), region.lower, region.upper)
         with np.errstate(over="ignore"):
             ends = self.network.rounded(

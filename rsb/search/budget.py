@@ -7,6 +7,8 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 from threading import get_ident
 
+import numpy as np
+
 from rsb.compiled import work_done
 from rsb.support import NEVER, Deadline, OutOfTime
 
@@ -23,6 +25,7 @@ class Budget:
     subproblems: int = 0
     work: int = 0
     reason: str | None = None  # why a part was last left undecided
+    close_call: np.ndarray | None = None  # inputs near which the allowance for rounding kept a leaf open
     _readings: dict[int, int] = field(default_factory=dict)  # of each thread's meter, when it was last settled
     _held_subproblems: int = 0  # reserved for the stretches that are under way
     _held_work: int = 0

@@ -4,10 +4,11 @@ from collections.abc import Callable
 
 import numpy as np
 
-from rsb.attack import attack
+from rsb.attack import attack, by_replays, extremes
 from rsb.bounds import OutOfDomain
 from rsb.compiled import CALL, spend
-from rsb.formats import Case, Region, Witness, whole_numbers
+from rsb.formats import Case, Layer, Region, Witness, whole_numbers
+from rsb.formats.rounding import Hazard
 from rsb.support import Deadline
 
 from .problem import Subproblem
@@ -23,14 +24,16 @@ def in_parts(
 ) -> Witness | list[Subproblem]:
     """A counterexample, or the open roots of parts that cover the box. It is nearly always one part.
 
-    Raises OutOfDomain if halving does not help, and the attack finds no counterexample where the network is defined.
+    Raises OutOfDomain or Hazard if halving does not help, and the attack finds no counterexample.
     """
     waiting, roots, made = [case.region], [], 1
     while waiting:
         try:
             found = analyse(region := waiting.pop())
-        except OutOfDomain as outside:
-            if made < MOST_PARTS and (halves := _halves(case, region, outside)):
+        except (OutOfDomain, Hazard) as outside:
+            if made == 1 and case.network.rounding and (witness := _where_undefined(case, outside, deadline)):
+                return witness
+            if made < MOST_PARTS and outside.inputs is None and (halves := _halves(case, region, outside)):
                 waiting, made = waiting + halves, made + 1
                 continue
             if witness := attack(case, case.region.goals, 2, deadline):
@@ -42,7 +45,13 @@ def in_parts(
     return roots
 
 
-def _halves(case: Case, region: Region, outside: OutOfDomain) -> list[Region]:
+def _where_undefined(case: Case, outside: OutOfDomain | Hazard, deadline: Deadline) -> Witness | None:
+    """Look for a run that overflows or leaves a domain. If there is one that is safe, no halving will help."""
+    witness, outside.inputs = by_replays(case, extremes(case, outside.layer, outside.rows, deadline), deadline)
+    return witness
+
+
+def _halves(case: Case, region: Region, outside: OutOfDomain | Hazard) -> list[Region]:
     """Along the input that moves those neurons most. There are none if the network is undefined in the middle."""
     whole, width = case.region.upper - case.region.lower, region.upper - region.lower
     free = np.flatnonzero(width > whole * 2.0**-_MOST_HALVINGS)
@@ -51,10 +60,10 @@ def _halves(case: Case, region: Region, outside: OutOfDomain) -> list[Region]:
     middle = region.lower / 2 + region.upper / 2
     points = np.tile(middle, (2 * len(free) + 1, 1))
     points[np.arange(2 * len(free)), np.tile(free, 2)] = np.append(region.lower[free], region.upper[free])
-    layer = case.network.layers[outside.layer]
+    layer = (*case.network.layers, case.network.output)[outside.layer]
     with np.errstate(all="ignore"):
         z = (layer.weight @ case.network.variables(points)[: layer.weight.shape[1]] + layer.bias[:, None])[outside.rows]
-        is_defined = np.isfinite(layer.operator.exact(z[:, -1])).all()
+        is_defined = np.isfinite(layer.operator.exact(z[:, -1]) if isinstance(layer, Layer) else z[:, -1]).all()
     spend(CALL, 20 * (len(case.network.layers) + 2))
     if not (is_defined or case.integer[free].any()):
         return []

@@ -24,9 +24,11 @@ def is_piecewise_linear(network: Network) -> bool:
 def excludes_exactly(subproblem: Subproblem, lower: np.ndarray, upper: np.ndarray, deadline: Deadline) -> bool | None:
     """Whether no point of a part of the box meets the goal with every ReLU and jump on the side that it was given.
 
-    None if the network is too large for this, has curves, or has a rounded weight before a jump.
+    None if the network is too large for this, has curves, rounds in a run, or has a rounded weight before a jump.
     """
     problem = subproblem.problem
+    if not problem.relaxation.run.is_exact:
+        return None
     network, region, (goal,) = problem.case.network, problem.relaxation.region, problem.goals
     affines, is_read = (*network.layers, network.output), np.zeros(network.output.weight.shape[1], bool)
     for affine in affines:
@@ -82,7 +84,7 @@ def excludes_exactly(subproblem: Subproblem, lower: np.ndarray, upper: np.ndarra
     return contradictory(np.vstack(conditions), np.concatenate([*strict, goal.strict]), deadline)
 
 
-def excluded_by_signs(network: Network, goal: Goal) -> bool:
+def excluded_by_signs(network: Network, goal: Goal, allowance: np.ndarray) -> bool:
     """Whether a strict row asks for less than activations can give, as `y < 0` does of a final ReLU."""
     if not all(layer.is_never_negative for layer in network.layers):
         return False
@@ -92,6 +94,7 @@ def excluded_by_signs(network: Network, goal: Goal) -> bool:
         terms = weight[named].tocoo()
         if (
             (goal.inputs is None or not goal.inputs[row].any())
+            and not allowance[named].any()
             and (terms.col >= network.input_size).all()
             and (np.sign(terms.data) == np.sign(goal.outputs[row, named])[terms.row]).all()
             and (_rational(goal.outputs[row, named]) * _rational(bias[named])).sum() >= Fraction(goal.limits[row])

@@ -47,6 +47,9 @@ def decide_leaf(subproblem: Subproblem, budget: Budget) -> Witness | bool:
             continue
         if not len(divisible):
             all_closed, budget.reason = False, reasons.UNCONFIRMED if exact is False else _reason(subproblem, outcome)
+            if case.network.rounding:
+                budget.close_call = outcome
+                break
             continue
         index = divisible[np.argmax(np.abs(outcome - np.rint(outcome))[divisible])]
         last = np.clip(np.floor(outcome[index]), lower[index], upper[index] - 1)
@@ -87,6 +90,8 @@ class _Leaf:
         outputs = sparse.eye_array(folded.neurons, self._rows.shape[1], k=folded.inputs)
         self._lines = outputs - sparse.diags_array(self._slope) @ self._rows
         centre = shift + self._slope * folded.exact_bias
+        self._allowance = folded.error * folded.is_rounded  # float64's own error is below the solver's tolerance
+        slack = slack + np.abs(self._slope) * self._allowance
         self._line_range = centre - slack, centre + slack
         # The other end of a ReLU's interval follows from the signs of all of them.
         self._lower[~is_curved & (upper <= 0)], self._upper[~is_curved & (upper > 0)] = -np.inf, np.inf
@@ -131,7 +136,8 @@ class _Leaf:
         programme.col_cost_ = np.append(np.zeros(matrix.shape[1] - 1), 1)
         programme.col_lower_, programme.col_upper_ = np.append(least, -free), np.append(most, free)
         programme.row_lower_ = np.append(np.full(rows + 2 * n, -np.inf), self._line_range[0]) * scale
-        limits = -objective.bias, self._upper - bias, bias - self._lower, self._line_range[1]
+        aims, allowance = objective.error * folded.is_rounded - objective.bias, self._allowance
+        limits = aims, self._upper - bias + allowance, bias - self._lower + allowance, self._line_range[1]
         programme.row_upper_ = np.concatenate(limits) * scale
         stored = programme.a_matrix_
         stored.format_ = highspy.MatrixFormat.kRowwise

@@ -67,6 +67,7 @@ def _optimum(problem: DualProblem, dual: Dual, is_relu: np.ndarray) -> tuple[np.
     on_z, on_h, owner = on_z[used], on_h[used], used % max(n, 1)
     body = np.vstack([objective.exact_rows, on_z[:, None] * rows[owner] + on_h[:, None] * outputs[owner]])
     limits = np.concatenate([-objective.bias, limits[used] - on_z * folded.exact_bias[owner]])
+    limits += folded.is_rounded * np.concatenate([objective.error, np.abs(on_z) * folded.error[owner]])
     sizes = np.abs(body).max(axis=1, initial=1e-100)
     sizes[:count] = sizes[:count].max()
     is_aim = np.arange(len(body)) < count

@@ -125,13 +125,19 @@ class RootBounds:
         region = whole_numbers(shrunk(part), case.integer) if for_strategy else part
         if (region.lower > region.upper).any():
             region = replace(part, goals=())
-        self.goals = [goal for goal in region.goals if not excluded_by_signs(case.network, goal)]
         self.open: list[Subproblem] = []
         has_linked = any(layer.operator.is_linked for layer in case.network.layers)
         plain = PlainIntervals(case.network, region) if for_strategy or has_linked else None
-        self._bound(Relaxation(case.network, region, Effort(0), None, deadline, threads, plain))
+        relaxation = Relaxation(case.network, region, Effort(0), None, deadline, threads, plain)
+        run, allowance = relaxation.run, relaxation.run.own[-1]
+        self.goals = [
+            goal
+            for goal in region.goals
+            if not (run.excludes(goal) or excluded_by_signs(case.network, goal, allowance))
+        ]
+        self._bound(relaxation)
         if plain:
-            self.open = [root for root in self.open if not plain.excludes(root.problem.goals[0])]
+            self.open = [root for root in self.open if not plain.excludes(root.problem.goals[0], allowance)]
             self.goals = goals_of(self.open)
 
     def tighten(self, effort: Effort) -> None:

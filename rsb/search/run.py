@@ -8,7 +8,7 @@ from typing import Literal, NamedTuple
 
 from threadpoolctl import ThreadpoolController
 
-from rsb.attack import attack
+from rsb.attack import attack, by_replays
 from rsb.bounds import refuse_if_foreseen_too_large
 from rsb.compiled import work_done
 from rsb.formats import Arithmetic, Case, Network, Property, Witness, cases_of
@@ -17,6 +17,7 @@ from rsb.support import Deadline, OutOfTime
 from . import reasons
 from .branching_rule import only_splits
 from .budget import Budget
+from .close_calls import MOST_TIGHTENINGS, close_call_at, tightened, without_rounding
 from .late_attacks import LateAttacks
 from .problem import Strategy, Subproblem
 from .root import Splitting, analyse_root, start_strategy
@@ -140,15 +141,40 @@ class Verification:
             return cases
         for case in cases:
             try:
-                found = self._root(case, only_splits(strategy), budget.deadline, tally)
-                if isinstance(found, Witness):
-                    return found
-                if found and (witness := self._search(found[0].problem.case, found, strategy, budget, tally)):
+                if witness := self._decide(case, strategy, budget, tally):
                     return witness
             except OverflowError as error:
                 tally.undecided += 1
                 budget.reason = reasons.of_overflow(error)
         return None
+
+    def _decide(self, case: Case, strategy: Strategy, budget: Budget, tally: _Tally) -> Witness | None:
+        """Where the allowance for rounding stops the search, it starts again with a smaller one."""
+        waiting, tightenings, deadline = [case], 0, budget.deadline
+        while waiting:
+            undecided, budget.close_call = tally.undecided, None
+            if witness := self._prove(part := waiting.pop(), strategy, budget, tally):
+                return witness
+            if (point := budget.close_call) is None:
+                continue
+            tally.undecided, budget.close_call = undecided, None
+            call = close_call_at(part, point, deadline)
+            parts = tightened(part) if call.margin > call.allowance and tightenings < MOST_TIGHTENINGS else []
+            if not (tightenings and parts) and (witness := by_replays(case, point[None], deadline).witness):
+                return witness
+            if not parts:  # no proof can follow, but a counterexample may
+                witness = self._prove(without_rounding(case), strategy, budget, tally)
+                budget.reason = reasons.of_close_call(*call, holds_exactly=tally.undecided == undecided)
+                tally.undecided += 1
+                return witness
+            waiting, tightenings = waiting + parts, tightenings + 1
+        return None
+
+    def _prove(self, case: Case, strategy: Strategy, budget: Budget, tally: _Tally) -> Witness | None:
+        found = self._root(case, only_splits(strategy), budget.deadline, tally)
+        if isinstance(found, Witness):
+            return found
+        return self._search(found[0].problem.case, found, strategy, budget, tally) if found else None
 
     def _first_look(self, deadline: Deadline) -> Witness | list[Case]:
         """A hard region must not hide an easy counterexample in a later one. Returns the cases that are left."""
@@ -208,4 +234,6 @@ def search_from(roots: list[Subproblem], strategy: Strategy, budget: Budget) -> 
         except OutOfTime:
             return "timeout"
         undecided |= any(search.undecided for search in team.searches)
+        if budget.close_call is not None:
+            return "unknown"
     return "unknown" if undecided else "unsat"

@@ -30,7 +30,7 @@ class Team:
         self.tightened = self.cuts = 0
 
     def run(self, roots: list[Subproblem], torch_device: str | None) -> Witness | None:
-        """Close every root or find a witness. Raises OutOfTime when the budget is spent first."""
+        """Close every root or find a witness or a close call. Raises OutOfTime when the budget is spent first."""
         try:
             with self._budget.counting():  # a root with nothing to split is settled here
                 for share in roots, *[[]] * (self._threads - 1):
@@ -63,7 +63,7 @@ class Team:
                     self._offered.append(search.give_away())
                     self._note_needs()
                     self._changed.notify()
-            return not self._stopped
+            return not self._stopped and self._budget.close_call is None
 
         def count(outcome: Outcome) -> None:
             self._attack_if_due(search, self._attacks.count_of(outcome))
@@ -71,7 +71,7 @@ class Team:
         search.watchers, before = (count,), METER.counts.tolist()
         try:
             with self._budget.counting():
-                while search.witness is None and not self._stopped and (search.waiting or self._refill(search)):
+                while search.witness is None and share_and_go_on() and (search.waiting or self._refill(search)):
                     search.run(self._strategy, share_and_go_on)
         except OutOfTime:
             self._is_cut_short = True

@@ -92,7 +92,6 @@ def test_what_holds_in_both_arithmetics_is_proved(kind, lower, upper, goal):
     assert verify(identity(kind, 2), query(kind, box(lower, upper, 2), goal, size=2)).verdict == "unsat"
 
 
-@pytest.mark.xfail(strict=True, reason="the bounds do not yet allow for the rounding of nodes")
 def test_sides_that_are_nodes_round_too():
     goal = "(<= (+ Y[0] 1000.0) (- 1000.0 X[1]))"
     assert verify(identity("float16", 2), query("float16", box(0.1, 0.2, 2), goal, size=2)).verdict != "unsat"

@@ -27,6 +27,7 @@ from .lines import enclose, intercepts, narrow, note_cuts, splittable
 from .scratch import Scratch
 
 _RESCUE_ITERATIONS = 60
+_PAST_THE_ALLOWANCE = 1.25  # it grows with the multipliers
 
 
 @kernel
@@ -43,7 +44,12 @@ def settle(folded: Folded, objective: Objective, scratch: Scratch, iterations: i
     )
     note_cuts(folded, unpack(folded, state, scratch.meter))
     if not bound <= 0:
-        bound = certified_state(folded, objective, state, scratch)
+        hoped, bound = bound, certified_state(folded, objective, state, scratch)
+        if folded.is_rounded and iterations and -np.inf < bound <= 0:  # the optimiser stopped short of the allowance
+            dual, enough = unpack(folded, state, scratch.meter), _PAST_THE_ALLOWANCE * (hoped - bound)
+            optimise(folded, objective, dual, pointer(scratch.optimiser, 0), iterations, pace, enough)
+            note_cuts(folded, dual)
+            bound = certified_state(folded, objective, state, scratch)
     return bound if math.isfinite(bound) else -1e30
 
 

@@ -25,6 +25,7 @@ class Folded(NamedTuple):
     width: np.ndarray  # float32 [neurons]: of each interval at the root, and positive
     box: np.ndarray  # float32 [2 * inputs]: the lower ends of x, then the upper; ±1 until a move narrows them
     cut_owner: np.ndarray  # int32 [cuts, padded]: the last neurons are cuts, each of this neuron; -1 if of none
+    is_rounded: int  # 1 if `error` holds the allowance for a run's rounding, which float32 would notice
 
 
 class Objective(NamedTuple):

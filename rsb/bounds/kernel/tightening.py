@@ -13,6 +13,7 @@ from .scratch import Scratch
 
 _ROOT_PACE = 2.0  # CROWN's slopes start at 0 or 1, far from the best
 _CHILD_ITERATIONS = 6
+_ALLOWANCES_IN_A_BOUND = 4.0  # about: the row's own, and those of the neurons that it reads
 
 
 @routine
@@ -90,5 +91,6 @@ def tighten(
             objective.rows[0, i] = exact[i]
         objective.bias[0], objective.error[0] = sign * bias[row], error[row]
         copy_state(pointer(prepared, 0), pointer(leaves, 0), len(prepared), scratch.meter)
-        least = _least_value(folded, objective, scratch, leaves, bounds, choice, iterations, 0.0 if is_relu else np.inf)
+        enough = _ALLOWANCES_IN_A_BOUND * error[row] * folded.is_rounded if is_relu else np.inf
+        least = _least_value(folded, objective, scratch, leaves, bounds, choice, iterations, enough)
         intervals[row, end] = sign * max(least, sign * intervals[row, end])

@@ -71,7 +71,7 @@ def constrained(folded: Folded, objective: Objective, constraints: Constraints) 
             longer(folded.error * growth, 2.0**-50 * (variables + WIDTH) * constraints.size),
             np.append(folded.kind, np.full(count // WIDTH, kind_of("relu"), np.int8)),
             longer(folded.width, constraints.width, 1), folded.box, longer(folded.cut_owner, constraints.owner, -1),
-
+            folded.is_rounded,
         )  # fmt: skip
     spend(FAR_EXACT_BLOCK, 5 * len(wider.rows.column) + 20 * len(exact.column))
     spend(CALL, 300)

@@ -5,11 +5,14 @@ from functools import reduce
 
 import numpy as np
 
+from ..rounding import Clipped, Doubt
 from .arithmetic import reduction_groups
 from .builder import Builder
 from .limits import WEIGHTS
 from .node import Node, Operator
+from .recording import exactly, recorder
 from .refusal import Refusal
+from .roundings import approximate, known_as, through
 from .tensor import Computed, Value, as_weights, join_flat
 
 ABSENT = -1
@@ -19,6 +22,7 @@ _LARGEST_FLOAT32 = float(np.finfo(np.float32).max)
 _MOST_WEIGHTS_IN_A_SKIP = 500_000
 
 
+@exactly()
 def maximum(tensor: Computed, groups: np.ndarray, builder: Builder) -> Computed:
     """The largest element at each group of positions along the last axis, which may hold ABSENT.
 
@@ -48,7 +52,14 @@ def _relu_of_each(tensors: list[Computed], builder: Builder) -> list[Computed]:
 
 
 def leaky(tensor: Computed, slope: np.ndarray | float, builder: Builder) -> Computed:
-    slopes = as_weights(slope)
+    precision, slopes = recorder().precision, as_weights(slope)
+    flushed = precision.stored.tiny * float(np.abs(slopes).max(initial=0))
+    doubt = Doubt(precision.inner.unit + precision.doubt + precision.stored.unit * precision.is_narrow, flushed)
+    return approximate(_leaky(tensor, slopes, builder), doubt, precision)
+
+
+@exactly()
+def _leaky(tensor: Computed, slopes: np.ndarray, builder: Builder) -> Computed:
     if tensor.weight.nnz <= _MOST_WEIGHTS_IN_A_SKIP:
         return tensor * slopes + builder.relu(tensor) * (1 - slopes)
     # Skip upon skip would fill the matrices of a deep convolutional network, so spend a second neuron instead.
@@ -57,7 +68,7 @@ def leaky(tensor: Computed, slope: np.ndarray | float, builder: Builder) -> Comp
 
 
 def magnitude(tensor: Computed, builder: Builder) -> Computed:
-    return leaky(tensor, -1.0, builder)
+    return known_as(_leaky(tensor, np.array(-1.0), builder), "magnitude", tensor)
 
 
 def _abs(node: Node) -> Value:
@@ -92,7 +103,13 @@ def _hard_sigmoid(node: Node) -> Value:
     return clipped(node.computed(0) * alpha + beta, 0.0, 1.0, node.builder)
 
 
+@exactly()
 def clipped(value: Computed, low: float, high: float, builder: Builder) -> Computed:
+    result = _clipped(value, low, high, builder)
+    return result if result is value else through(Clipped(low, high), result, value, rounds=False)
+
+
+def _clipped(value: Computed, low: float, high: float, builder: Builder) -> Computed:
     # Exporters write the largest float32 for "no bound".
     has_low, has_high = low > -_LARGEST_FLOAT32, high < _LARGEST_FLOAT32
     if not has_low:
@@ -118,7 +135,8 @@ def _at_least(tensor: Computed, bounds: np.ndarray, builder: Builder) -> Compute
     arguments = (tensor - np.where(is_bounded, bounds, 0)) * np.where(is_distant, -1.0, 1.0)
     neurons = join_flat([np.zeros(1), builder.relu(arguments.take(np.flatnonzero(is_bounded)))])
     excess = neurons.take(np.cumsum(is_bounded).reshape(tensor.shape) * is_bounded)
-    return excess + tensor * is_distant + np.where(is_distant, 0, bounds)
+    raised = excess + tensor * is_distant + np.where(is_distant, 0, bounds)
+    return known_as(raised, "maximum", tensor, bounds.clip(min=-_LARGEST_FLOAT32))
 
 
 def _extreme(node: Node) -> Value:

@@ -10,6 +10,7 @@ from rsb.support import Deadline
 
 from ..layers import Affine, Layer
 from ..network import Network
+from ..rounding import Format
 from .refusal import Refusal
 from .tensor import Head
 
@@ -18,14 +19,14 @@ _FURTHER_BATCHES, _BATCH = 20, 8
 _RELATIVE_TOLERANCE = 1e-4
 _ABSOLUTE_TOLERANCE = 1e-6
 _FLOAT32_EPSILON = float(np.finfo(np.float32).eps)
-_USUAL_FLOAT16_ERROR = 2.0**-12
 _ROUNDING_TRIALS = 4
 _ROUNDING_MARGIN = 16
+_WIDEST_EXCUSE = 64
 _AGREEING_FOR_EACH_EXCUSED = 3
 _TOO_FEW_WITH_JUMPS = 24  # between jumps, a sample hides small mistakes
 
 
-def check_agreement(network: Network, head: Head | None, coarsest: np.dtype, deadline: Deadline) -> None:
+def check_agreement(network: Network, head: Head | None, coarsest: Format, deadline: Deadline) -> None:
     """Each output must agree on some sample. A sample may differ only where rounding can explain any difference.
 
     `coarsest` is the least exact of the floating-point types that the file computes in.
@@ -40,7 +41,14 @@ def check_agreement(network: Network, head: Head | None, coarsest: np.dtype, dea
         is_defined = np.isfinite(expected) & np.isfinite(actual)
         errors = np.where(is_defined, np.abs(actual - expected), 0)
         largest = np.where(is_defined, np.abs(actual), 0).max(axis=1)
-        excess = errors.max(axis=1) - _ABSOLUTE_TOLERANCE - _RELATIVE_TOLERANCE * largest
+        tolerance = _ABSOLUTE_TOLERANCE + (_RELATIVE_TOLERANCE + (coarsest.unit if head else 0)) * largest
+        excess = errors.max(axis=1) - tolerance
+        for sample in np.flatnonzero(excess > 0) if network.rounding and not head else ():
+            deadline.check()
+            is_lost, is_explained = _by_the_tape(network, samples[sample], expected[sample], errors[sample])
+            is_defined[sample] &= ~is_lost
+            errors[sample, is_lost | is_explained] = 0
+            excess[sample] = errors[sample].max() - tolerance[sample]
         if (excess > 0).any():
             # Large terms that cancel leave rounding errors out of proportion to the outputs. Measure how large.
             spread, is_unstable = _measure_rounding(network, samples, coarsest, random, deadline)
@@ -69,6 +77,18 @@ def check_agreement(network: Network, head: Head | None, coarsest: np.dtype, dea
     raise Refusal(f"output {is_confirmed.argmin()} is not finite on any sample input, so the import cannot be checked")
 
 
+def _by_the_tape(
+    network: Network, sample: np.ndarray, outputs: np.ndarray, errors: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """Which outputs may overflow or wrap around, and which differ by about as much as a run is allowed to.
+
+    The intervals of a deep network are far wider than that, and would excuse anything.
+    """
+    assert network.rounding and network.output.slots is not None
+    lower, upper, _ = (ends[:, 0] for ends in network.rounding.on(sample, sample).of(network.output.slots))
+    return np.isnan(lower), (lower <= outputs) & (outputs <= upper) & (upper - lower <= _WIDEST_EXCUSE * errors)
+
+
 def _draw_batches(size: int, random: np.random.Generator) -> Iterator[np.ndarray]:
     shape = (len(_SCALES), size)
     yield np.vstack([random.random(shape), random.standard_normal(shape)]) * np.tile(_SCALES, 2)[:, None]
@@ -80,7 +100,7 @@ def _draw_batches(size: int, random: np.random.Generator) -> Iterator[np.ndarray
 def _finished(scores: np.ndarray, head: Head | None) -> np.ndarray:
     if head is None:
         return scores
-    return (scipy.special.softmax if head == "Softmax" else scipy.special.log_softmax)(scores, axis=1)
+    return (scipy.special.softmax if head.operator == "Softmax" else scipy.special.log_softmax)(scores, axis=1)
 
 
 def _replay(network: Network, sample: np.ndarray, deadline: Deadline) -> np.ndarray:
@@ -95,7 +115,7 @@ def _replay(network: Network, sample: np.ndarray, deadline: Deadline) -> np.ndar
 
 
 def _measure_rounding(
-    network: Network, samples: np.ndarray, coarsest: np.dtype, random: np.random.Generator, deadline: Deadline
+    network: Network, samples: np.ndarray, coarsest: Format, random: np.random.Generator, deadline: Deadline
 ) -> tuple[np.ndarray, np.ndarray]:
     """How far noise of the size of rounding moves each output [samples, outputs], if it crosses no jump.
 
@@ -103,8 +123,8 @@ def _measure_rounding(
     """
     exact = network.variables(samples)
     outputs = network.output.weight @ exact + network.output.bias[:, None]
-    noisy = partial(_rounded_sums, is_half=coarsest == np.float16, random=random)
-    spread, is_unstable = np.zeros_like(outputs), (np.abs(exact) > np.finfo(coarsest).max).any(axis=0)
+    noisy = partial(_rounded_sums, coarsest=coarsest, random=random)
+    spread, is_unstable = np.zeros_like(outputs), (np.abs(exact) > coarsest.largest).any(axis=0)
     for _ in range(_ROUNDING_TRIALS):
         deadline.check()
         variables = samples.T
@@ -134,9 +154,9 @@ def _magnitude(affine: Affine, variables: np.ndarray) -> np.ndarray:
     return affine.magnitude @ np.abs(variables) + np.abs(affine.bias)[:, None]
 
 
-def _rounded_sums(affine: Affine, variables: np.ndarray, is_half: bool, random: np.random.Generator) -> np.ndarray:
+def _rounded_sums(affine: Affine, variables: np.ndarray, coarsest: Format, random: np.random.Generator) -> np.ndarray:
     bias = affine.bias[:, None]
     size = _FLOAT32_EPSILON * _magnitude(affine, variables)
-    if is_half:  # the sums run in float32, and only their operands and results are float16
-        size += _USUAL_FLOAT16_ERROR * np.sqrt(affine.weight.power(2) @ variables**2 + bias**2)
+    if coarsest.unit > _FLOAT32_EPSILON:  # the sums run in float32, and only their operands and results are narrower
+        size += coarsest.unit / 2 * np.sqrt(affine.weight.power(2) @ variables**2 + bias**2)
     return affine.weight @ variables + bias + size * random.standard_normal(size.shape)

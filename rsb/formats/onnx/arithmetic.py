@@ -10,8 +10,9 @@ from numpy.lib.array_utils import normalize_axis_tuple
 from .builder import Builder
 from .limits import WEIGHTS
 from .node import Node, Operator
+from .recording import doubting, is_rounding, recorder
 from .refusal import Refusal
-from .tensor import Computed, Value, as_weights, join_flat
+from .tensor import Computed, Value, as_computed, as_weights, join_flat
 
 _FEWEST_WEIGHTS_OF_AN_OPERATOR = 50_000  # in a large network, such a dense layer is a convolution of one pixel
 
@@ -36,7 +37,13 @@ def knockout(players: Computed, match: Callable[[Computed, Computed], Computed])
     return players.reshape(players.shape[:-1])
 
 
+def _first(value: Value) -> Value:
+    """Of two operands. Within a node that reads the input, constants round like anything else."""
+    return as_computed(value) if is_rounding() else value
+
+
 def _plus(left: Value, right: Value) -> Value:
+    left = left if isinstance(right, Computed) else _first(left)
     if isinstance(left, Computed):
         return left + right
     if isinstance(right, Computed):
@@ -48,6 +55,7 @@ def _plus(left: Value, right: Value) -> Value:
 def times(left: Value, right: Value, builder: Builder) -> Value:
     if isinstance(right, Computed):
         return builder.product(left, right) if isinstance(left, Computed) else right * left
+    left = _first(left)
     WEIGHTS.check_shape(np.broadcast_shapes(left.shape, right.shape))
     return left * right
 
@@ -75,7 +83,8 @@ def _divide(node: Node) -> Value:
     if not right.all():
         raise Refusal("division by zero")
     if isinstance(left, Computed):
-        return left * (1 / as_weights(right))
+        with doubting(0 if (np.abs(np.frexp(as_weights(right))[0]) == 0.5).all() else 1):
+            return left * (1 / as_weights(right))
     WEIGHTS.check_shape(np.broadcast_shapes(left.shape, right.shape))
     # ONNX rounds integer quotients towards zero.
     return left / right if left.dtype.kind == "f" else (left - np.fmod(left, right)) // right
@@ -83,7 +92,7 @@ def _divide(node: Node) -> Value:
 
 def _plain(value: Value) -> Value:
     """An array, if it does not depend on the network's input."""
-    return value.bias.reshape(value.shape) if isinstance(value, Computed) and not value.weight.nnz else value
+    return value.bias.reshape(value.shape) if isinstance(value, Computed) and value.is_constant else value
 
 
 def matrix_product(left: Value, right: Value, builder: Builder) -> Value:
@@ -99,6 +108,8 @@ def matrix_product(left: Value, right: Value, builder: Builder) -> Value:
         return array if array.ndim == 1 else array.swapaxes(-1, -2)[..., None, :, :]
 
     deadline, left, right = builder.deadline, _plain(left), _plain(right)
+    if not isinstance(right, Computed) and (isinstance(left, Computed) or left.any()):
+        left = _first(left)
     if isinstance(left, Computed):
         if isinstance(right, Computed):
             left, right = builder.named(left), builder.named(right)
@@ -146,7 +157,12 @@ def _batch_normalization(node: Node) -> Value:
         as_weights(node.constant(index)).reshape(-1, *[1] * (tensor.ndim - 2)) for index in range(1, 5)
     )
     factor = scale / np.sqrt(variance + node.attribute("epsilon", float(np.float32(1e-5))))
-    return tensor * factor + (shift - mean * factor)
+    if not is_rounding():
+        return tensor * factor + (shift - mean * factor)
+    # A runtime may work the factor out in the stored type, and then subtract the mean first or last.
+    precision = recorder().precision
+    with doubting((6 * precision.stored.unit + 3 * precision.doubt) / precision.inner.unit):
+        return tensor * factor - mean * factor + shift
 
 
 def _reduce(node: Node) -> Value:

@@ -12,7 +12,9 @@ from .layout import check_result_shape, move
 from .masks import unmasked
 from .node import Node, Operator
 from .normalising import PRECISIONS
+from .recording import doubting, recorder
 from .refusal import Refusal
+from .roundings import stored
 from .softmax import masked_softmax
 from .tensor import Computed, Value, as_computed
 
@@ -35,16 +37,24 @@ def _attention(node: Node) -> Value:
     queries, keys, values = by_head(0, "q_num_heads"), by_head(1, "kv_num_heads"), by_head(2, "kv_num_heads")
     shared = np.arange(keys.shape[1]).repeat(queries.shape[1] // keys.shape[1])
     keys, values = keys.take(keys.positions()[:, shared].swapaxes(2, 3)), values.take(values.positions()[:, shared])
-    scores = as_computed(matrix_product(queries, keys, builder)) * node.attribute("scale", queries.shape[3] ** -0.5)
+    precision = recorder().precision
+
+    def kept(tensor: Computed) -> Computed:
+        return stored(tensor, precision) if precision.is_narrow else tensor
+
+    # The scale is a float32, and its root may go into the queries and the keys, which are then stored.
+    with doubting(6 * max(precision.stored.unit, 2.0**-24) / precision.inner.unit):
+        scores = kept(as_computed(matrix_product(queries, keys, builder)))
+        scores = kept(scores * node.attribute("scale", queries.shape[3] ** -0.5))
     if cap := node.attribute("softcap", 0.0):
-        scores = tanh(scores * (1 / cap), builder) * cap
+        scores = kept(kept(tanh(kept(scores * (1 / cap)), builder)) * cap)
 
     is_hidden = ~np.tri(*scores.shape[2:], dtype=np.bool_) & node.flag("is_causal")
     if node.has_input(3):
         if node.input(3).shape[-1] != scores.shape[-1]:
             raise Refusal(f"the mask's last axis must have length {scores.shape[-1]}")
         shifts, hides = (np.zeros(()), ~node.constant(3)) if node.type_of(3).kind == "b" else unmasked(node.input(3))
-        scores, is_hidden = scores + shifts, is_hidden | hides
+        scores, is_hidden = kept(scores + shifts), is_hidden | hides
     result = as_computed(matrix_product(masked_softmax(scores, is_hidden, -1, builder), values, builder))
     if node.input(0).ndim == 4:
         return result

@@ -4,14 +4,18 @@ from itertools import combinations
 
 import numpy as np
 
+from ..decisions import Ties
+from ..rounding import Doubt
 from .activations import magnitude, maximum
 from .file import TEXT
 from .labels import INDEX, winning_values
 from .logic import is_positive
 from .node import Node, Operator, Typed
+from .recording import exactly, is_rounding, recorder
 from .refusal import Refusal
+from .roundings import approximate, stored
 from .selection import gather
-from .softmax import ranked_softmax
+from .softmax import head_of, ranked_softmax
 from .tensor import Computed, Value, as_weights
 
 _FLOAT = np.dtype(np.float32)
@@ -21,6 +25,8 @@ def _rows(node: Node) -> Computed:
     tensor = node.computed(0)
     if tensor.ndim not in (1, 2):
         raise Refusal(f"input 0 must be a vector or a matrix, but has shape {tensor.shape}")
+    if is_rounding() and node.type_of(0) != _FLOAT:  # they all compute in float32
+        tensor = stored(tensor, recorder().precision)
     return tensor.reshape((-1, tensor.shape[-1]))
 
 
@@ -48,13 +54,14 @@ def _imputer(node: Node) -> Value:
 
 
 def _binarizer(node: Node) -> Value:
-    return is_positive(node.computed(0) - node.attribute("threshold", 0.0), False, node.builder)
+    with exactly():
+        return is_positive(node.computed(0) - node.attribute("threshold", 0.0), False, node.builder)
 
 
 def _normalizer(node: Node) -> Typed:
     rows, norm, builder = _rows(node), node.choice("norm", ("MAX", "L1", "L2")), node.builder
     if norm == "L1" and _are_distributions(node, rows):
-        return Typed(node.input(0), _FLOAT)
+        return Typed(_renormalised(node, rows).reshape(node.input(0).shape), _FLOAT)
     groups = rows.positions()[:, None]
     if norm == "MAX":
         factors = builder.activate(maximum(rows, groups, builder), "reciprocal")
@@ -63,6 +70,23 @@ def _normalizer(node: Node) -> Typed:
         sums = terms.weighted_sums(groups, 1.0, builder.deadline)
         factors = builder.activate(sums, "reciprocal" if norm == "L1" else "rsqrt")
     return Typed(builder.product(rows, factors).reshape(node.input(0).shape), _FLOAT)
+
+
+def _renormalised(node: Node, rows: Computed) -> Computed:
+    """Distributions over their sums, which only rounding keeps from 1."""
+    found = node.ledger.ranking_of(rows)
+    assert found
+    (ranking, places), precision = found, recorder().precision
+    if (ties := ranking.ties) is None:
+        return rows
+    count, unit = rows.shape[1], precision.inner.unit
+    relative = 2 * (ties.doubt.relative + count * ties.doubt.absolute + (count + 2) * unit)
+    results = approximate(rows, Doubt(relative, 0.0), precision)
+    doubt = Doubt(2 * relative, 2 * ties.doubt.absolute + precision.inner.tiny)
+    node.ledger.note_ranking(
+        results, ranking.scores.take(places), 1, True, Ties(ties.margin + 4 * unit, ties.depth, doubt)
+    )
+    return results
 
 
 def _are_distributions(node: Node, rows: Computed) -> bool:
@@ -114,9 +138,9 @@ def _linear_classifier(node: Node) -> list[Typed]:
     if transform == "NONE":
         results = scores
     elif transform == "SOFTMAX":
-        results = ranked_softmax(scores, 1, node.builder, node.ledger)
-    elif scores.shape[1] == 2 and not (totals.weight.data.any() or totals.bias.any()):
-        results = ranked_softmax(scores * 0.5, 1, node.builder, node.ledger)  # opposite scores need only one sigmoid
+        results = ranked_softmax(scores, 1, node.builder, node.ledger, head_of())
+    elif scores.shape[1] == 2 and not (totals.weight.data.any() or totals.bias.any() or is_rounding()):
+        results = ranked_softmax(scores * 0.5, 1, node.builder, node.ledger, head_of())  # they need only one sigmoid
     else:
         results = node.builder.activate(scores, "sigmoid")
         node.ledger.note_ranking(results, scores, 1, is_distribution=False)
@@ -129,13 +153,19 @@ def _require_linear_kernel(node: Node) -> None:
     node.without_effect("kernel_params")  # a linear kernel has none
 
 
+def _through_vectors(node: Node, count: int, factors: np.ndarray, rho: np.ndarray) -> Computed:
+    """Weighted sums of the products with the support vectors, each of which a run rounds."""
+    products = _linear(node, _numbers(node, "support_vectors"), np.zeros(count))
+    return products.weighted_sums(products.positions()[:, None], factors, node.builder.deadline) + rho
+
+
 def _svm_regressor(node: Node) -> Typed:
     _require_linear_kernel(node)
     node.choice("one_class", (0,))
-    weights = _numbers(node, "coefficients")
+    weights, rho = _numbers(node, "coefficients"), _numbers(node, "rho")
     if count := node.attribute("n_supports", 0):
-        weights = weights @ _numbers(node, "support_vectors").reshape(count, -1)
-    return Typed(_linear(node, weights, _numbers(node, "rho")), _FLOAT)
+        return Typed(_through_vectors(node, count, weights[None], rho), _FLOAT)
+    return Typed(_linear(node, weights, rho), _FLOAT)
 
 
 def _svm_classifier(node: Node) -> list[Typed]:
@@ -146,19 +176,19 @@ def _svm_classifier(node: Node) -> list[Typed]:
     counts, rho = node.attribute("vectors_per_class"), _numbers(node, "rho")
     if len(rho) != len(counts) * (len(counts) - 1) // 2:
         raise Refusal(f"attribute rho must hold a number for each pair of {len(counts)} classes")
-    vectors = np.split(_numbers(node, "support_vectors").reshape(sum(counts), -1), np.cumsum(counts)[:-1])
-    factors = np.split(_numbers(node, "coefficients").reshape(len(counts) - 1, -1), np.cumsum(counts)[:-1], axis=1)
+    owner, given = np.repeat(range(len(counts)), counts), _numbers(node, "coefficients").reshape(len(counts) - 1, -1)
     pairs = np.array(list(combinations(range(len(counts)), 2)))
-    margins = _linear(
-        node, np.array([factors[i][j - 1] @ vectors[i] + factors[j][i] @ vectors[j] for i, j in pairs]), rho
-    )
+    factors = np.array([given[j - 1] * (owner == i) + given[i] * (owner == j) for i, j in pairs])
+    margins = _through_vectors(node, sum(counts), factors, rho)
     if len(counts) == 2:
         scores = margins * np.array([-1.0, 1.0])
         return [_label(node, scores, order=slice(None, None, -1)), Typed(scores, _FLOAT)]
     is_first, is_second = (side == np.arange(len(counts))[:, None] for side in pairs.T)
     won = is_positive(margins, False, node.builder)
-    votes = won.weighted_sums(won.positions()[:, None], 1.0 * is_first - is_second, node.builder.deadline)
-    return [_label(node, votes + is_second.sum(axis=1), is_whole=True), Typed(margins, _FLOAT)]
+    with exactly():
+        votes = won.weighted_sums(won.positions()[:, None], 1.0 * is_first - is_second, node.builder.deadline)
+        votes += is_second.sum(axis=1)
+    return [_label(node, votes, is_whole=True), Typed(margins, _FLOAT)]
 
 
 OPERATORS: dict[str, Operator] = {

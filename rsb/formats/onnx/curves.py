@@ -4,9 +4,11 @@ from collections.abc import Callable
 
 import numpy as np
 
+from ..rounding import Addition, precision_of
 from .builder import Builder
 from .limits import WEIGHTS
 from .node import Node, Operator
+from .recording import computing_in, doubting, is_rounding, recorder
 from .refusal import Refusal
 from .tensor import Computed, Value, as_weights, join_flat
 
@@ -53,6 +55,8 @@ def _shifted_sign(tensor: Computed, builder: Builder) -> Computed | None:
     weight, bias = tensor.weight, tensor.bias
     if len(builder.layers) < 2 or not ((np.diff(weight.indptr) == 2).all() and ((bias > 0) & (bias < 1)).all()):
         return None
+    if tensor.slots is not None and not _is_one_step_from_exact(tensor.slots, bias):
+        return None
     rising, falling = builder.layers[-2:]
     own = weight.indices.reshape(-1, 2) - [rising.weight.shape[1], falling.weight.shape[1]]
     if not (
@@ -68,8 +72,18 @@ def _shifted_sign(tensor: Computed, builder: Builder) -> Computed | None:
     ):
         return None
     return (
-        Computed.variables(rising.bias.shape, rising.weight.shape[1]).take(own[:, 0].reshape(tensor.shape)) * 2.0 - 1.0
+        builder.variables(rising.bias.shape, rising.weight.shape[1]).take(own[:, 0].reshape(tensor.shape)) * 2.0 - 1.0
     )
+
+
+def _is_one_step_from_exact(slots: np.ndarray, shift: np.ndarray) -> bool:
+    """A single addition rounds, but keeps the sign of its sum."""
+    tape = recorder().tape
+    assert tape is not None
+    lines = [tape.lines[line] for line in tape.lines_of(slots)]
+    is_single = all(isinstance(line.entry, Addition) for line in lines)
+    is_clear = bool((np.abs(shift - 0.5) < 0.499).all())
+    return is_clear and is_single and not any(tape.lines[one].is_rounded for line in lines for one in line.reads)
 
 
 def elu(tensor: Computed, alpha: float, builder: Builder) -> Computed:
@@ -90,7 +104,9 @@ def _celu(node: Node) -> Value:
 
 def _gelu(node: Node) -> Value:
     name = "gelu" if node.choice("approximate", ("none", "tanh")) == "none" else "gelu_tanh"
-    return node.builder.activate(node.computed(0), name)
+    # onnxruntime's constants are float32 ones whatever the type.
+    with computing_in(precision_of(np.dtype(np.float32)) if is_rounding() else recorder().precision):
+        return node.builder.activate(node.computed(0), name)
 
 
 def _swish(node: Node) -> Value:
@@ -136,9 +152,12 @@ def _pow(node: Node) -> Value:
             return builder.activate(builder.product(exponent, builder.activate(base, "log")), "exp")
         if not (base > 0).all():
             raise Refusal("a constant base must be positive if the exponent depends on the network's input")
-        return builder.activate(exponent * np.log(as_weights(base)), "exp")
+        with doubting(1, 2 * recorder().precision.doubt):
+            return builder.activate(exponent * np.log(as_weights(base)), "exp")
     if not isinstance(base, Computed):
         return np.power(base, exponent).astype(base.dtype)
+    if recorder().precision.doubt:  # of the exponent, which only this form passes on
+        return builder.activate(builder.activate(base, "log") * exponent, "exp")
     base, exponents = base.broadcast_to(shape), np.broadcast_to(as_weights(exponent), shape).ravel()
     groups = [np.flatnonzero(exponents == one) for one in np.unique(exponents)]
     powers = join_flat([power(base.take(group), exponents.item(group[0]), builder) for group in groups])

@@ -22,6 +22,7 @@ from onnx import (
 from rsb.support import Deadline
 
 from ..network import Port
+from ..rounding import BFLOAT16
 from .limits import FILE_BYTES, NODES, TENSOR_ELEMENTS
 from .refusal import Refusal
 
@@ -101,6 +102,8 @@ def read_tensor(tensor: TensorProto) -> np.ndarray:
         array = numpy_helper.to_array(tensor)
     except (ValueError, TypeError, KeyError, OverflowError) as error:
         raise Refusal(f"tensor {tensor.name!r} is damaged ({error})") from None
+    if tensor.data_type == TensorProto.BFLOAT16:
+        return array.astype(BFLOAT16)
     if array.dtype.kind not in "biuf":
         raise Refusal(f"tensor {tensor.name!r} has the unsupported type {type_name(tensor.data_type)}")
     return array

@@ -11,13 +11,16 @@ from functools import partial
 
 import numpy as np
 
+from ..rounding import Approximation, Drift
 from .builder import Builder
-from .formulas import ONE, Atom, Formula, Span, X, call, constant, is_above_zero, mean, reciprocal, relu
+from .formulas import ONE, Atom, Formula, Span, X, call, constant, is_a_variance, is_above_zero, mean, reciprocal, relu
 from .identities import rewritten
 from .ledger import Ledger
 from .node import Node, Operator, Typed
 from .normalising import normalised
-from .softmax import ranked_softmax
+from .recording import exactly, is_recording, is_rounding, record, recorder
+from .roundings import through
+from .softmax import head_of, ranked_softmax
 from .tensor import Computed, Value, as_computed, as_weights
 
 _MOST_SOURCES = 10
@@ -27,6 +30,7 @@ _BUILT_FROM_SUMS = frozenset(
     {"elu", "gelu", "gelu_tanh", "gelu_tanh32", "hardswish", "mish", "normalised", "relu", "rsqrt", "sigmoid", "silu"}
     | {"softmax", "softplus"}
 )
+_OF_ONE_ELEMENT = frozenset({"elu", "gelu", "gelu_tanh", "gelu_tanh32", "hardswish", "mish", "relu", "silu"})
 
 Meaning = Callable[..., Formula | None]  # from the formulas of the operands to that of the result
 
@@ -135,9 +139,13 @@ def _traced(node: Node, meaning: Meaning, operands: list[Value], result: Compute
             continue
         simpler = rewritten(formula)
         if simpler is not formula and _is_cheap(simpler):
-            formula, rebuilt = simpler, rebuilt or _built(simpler, source, builder, node.ledger)
-        elif node.operator == "Mul" and len(known) == 2 and not rebuilt:
-            rebuilt = _built_power(formula, source, builder)
+            formula = simpler
+            if not rebuilt and (not is_recording() or _is_cheap(simpler, _OF_ONE_ELEMENT)):
+                rebuilt = _as_run(partial(_built, simpler, source, builder, node.ledger), source, result)
+        elif node.operator == "Mul" and len(known) == 2 and not rebuilt and (power := _power_in(formula)):
+            rebuilt = _as_run(partial(_built_power, *power, source, builder), source, result)
+        elif node.operator == "ReduceMean" and is_rounding() and is_a_variance(formula):
+            result = _as_fused_variance(result, source, builder)
         formulas[source] = formula
     result = rebuilt.broadcast_to(result.shape) if rebuilt else result
     builder.formulas[result] = dict(list(formulas.items())[1 - _MOST_SOURCES :]) | {replace(result): X}
@@ -161,11 +169,35 @@ def _is_cheap(formula: Formula, functions: frozenset[str] = _BUILT_FROM_SUMS) ->
     return True
 
 
-def _built_power(formula: Formula, source: Computed, builder: Builder) -> Computed | None:
+def _as_run(build: Callable[[], Computed], source: Computed, spelt: Computed) -> Computed | None:
+    """A run may compute the function as it is spelt, or fuse it. None if the first cannot be held against it."""
+    if (tape := recorder().tape) is None:
+        return build()
+    if (drift := Drift.of(tape, source.recorded(), spelt.recorded())) is None:
+        return None
+    rebuilt = build().broadcast_to(spelt.shape)
+    return replace(rebuilt, slots=record(drift, spelt.size, rebuilt.recorded(), source.recorded(), rounds=True))
+
+
+def _as_fused_variance(spelt: Computed, source: Computed, builder: Builder) -> Computed:
+    """A runtime that fuses a layer norm may take its variance as E[x²] - E[x]², however the file spells it."""
+    axes = np.flatnonzero(np.not_equal(source.shape, spelt.shape)).tolist()
+    groups = np.moveaxis(source.positions(), axes, range(-len(axes), 0)).reshape(*spelt.shape, -1)
+    with exactly():
+        means = source.weighted_sums(groups, 1 / groups.shape[-1], builder.deadline)
+    rate = 3 * (inner := recorder().precision.inner).unit * (groups.shape[-1] + 8)
+    return through(Approximation(inner, rate, per_argument=rate, exponent=2), spelt, means)
+
+
+def _power_in(formula: Formula) -> tuple[str, float] | None:
     match list(formula.terms.items()):
         case [(term, coefficient)] if len(term) in _POWERS and all(atom.function == "x" for atom in term):
-            return builder.activate(source, _POWERS[len(term)]) * float(coefficient)
+            return _POWERS[len(term)], float(coefficient)
     return None
+
+
+def _built_power(function: str, coefficient: float, source: Computed, builder: Builder) -> Computed:
+    return builder.activate(source, function) * coefficient
 
 
 def _built(formula: Formula, source: Computed, builder: Builder, ledger: Ledger) -> Computed:
@@ -179,7 +211,7 @@ def _built(formula: Formula, source: Computed, builder: Builder, ledger: Ledger)
         groups = np.moveaxis(argument.positions(), span.axes, range(-len(span.axes), 0)).reshape(-1, span.size)
         if atom.function == "normalised":
             return normalised(argument, groups, float(atom.details[1]), atom.details[2], builder)
-        shares = ranked_softmax(argument.take(groups), 1, builder, ledger)
+        shares = ranked_softmax(argument.take(groups), 1, builder, ledger, head_of())
         return shares.take(np.argsort(groups, axis=None).reshape(argument.shape))
 
     values = {atom: value_of(atom) for atom in formula.atoms() if atom.function != "array"}

@@ -113,12 +113,12 @@ def variance(span: Span) -> Formula:
     return mean(X * X, span) - mean(X, span) * mean(X, span)
 
 
-def _is_a_variance(formula: Formula) -> bool:
+def is_a_variance(formula: Formula) -> bool:
     return any(formula.text == variance(*atom.details).text for atom in formula.atoms() if atom.function == "mean")
 
 
 def relu(formula: Formula) -> Formula:
-    if _is_a_variance(formula):  # Keras guards one against rounding
+    if is_a_variance(formula):  # Keras guards one against rounding
         return formula
     lead = _lead(formula)
     argument = formula / lead

@@ -1,5 +1,6 @@
 """Symbolic execution of a graph."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 
@@ -8,10 +9,12 @@ from onnx import GraphProto, ModelProto, TensorProto
 
 from rsb.support import NEVER, Deadline
 
+from ..arithmetic import Arithmetic
 from ..decisions import Decisions
 from ..layers import Affine, Layer
 from ..merging import merged
-from ..network import Network, Port, spans
+from ..network import Network, Port, Rounding, spans
+from ..rounding import Format, Inputs, Tape, precision_of
 from ..rows import part
 from . import (
     activations,
@@ -38,10 +41,12 @@ from . import (
 from .advice import refuse_unknown_operators
 from .builder import Builder, TooLargeToUnroll
 from .element_types import check_types, with_type
-from .file import TEXT, class_numbers, read_class_numbers, read_opset, read_tensor
+from .file import TEXT, class_numbers, nested_nodes, read_class_numbers, read_opset, read_tensor
 from .ledger import Ledger
 from .limits import HELD_NUMBERS, NODES
 from .node import Context, Node, Typed
+from .precisions import as_output, with_rounding
+from .recording import Recorder, is_recording, record, recorder, recording
 from .refusal import Refusal
 from .schedule import SHAPE_READERS, Step, count_readers
 from .scopes import inline_functions, schedule_scope
@@ -63,39 +68,59 @@ class Executed:
     decisions: Decisions | None
     head: Head | None
     outputs: tuple[Port, ...]
-    coarsest: np.dtype  # of the floating-point types that it computes in, and no finer than float32
+    coarsest: Format  # of the floating-point types that it computes in, and no finer than float32
+    rounding: Rounding | None
 
 
-def execute(model: ModelProto, inputs: tuple[Port, ...], deadline: Deadline) -> Executed:
+def execute(model: ModelProto, inputs: tuple[Port, ...], deadline: Deadline, arithmetic: Arithmetic) -> Executed:
     model, size = inline_functions(model), sum(port.size for port in inputs)
+
+    def attempt(unrolls: bool) -> Executed:
+        with recording(Recorder(Tape() if arithmetic == "rounded" else None)):
+            return _execute(model, inputs, Builder(size, deadline, unrolls))
+
     try:
-        return _execute(model, inputs, Builder(size, deadline))
+        return attempt(unrolls=True)
     except TooLargeToUnroll:
-        return _execute(model, inputs, Builder(size, deadline, unrolls=False))
+        return attempt(unrolls=False)
 
 
 def _execute(model: ModelProto, inputs: tuple[Port, ...], builder: Builder) -> Executed:
-    context = Context(read_opset(model), model.producer_name, class_numbers(model.graph), builder)
-    given = {port.name: Typed(Computed.variables(port.shape, span.start), port.dtype) for port, span in spans(inputs)}
+    may_spell_gelu = any(node.op_type in ("Erf", "Tanh") for node in nested_nodes(model.graph.node))
+    context = Context(
+        read_opset(model), model.producer_name, class_numbers(model.graph), builder, Ledger(), may_spell_gelu
+    )
+    sizes, tape = [port.size for port in inputs], recorder().tape
+    if tape:
+        largest = [np.inf if port.is_whole else np.finfo(port.dtype).max for port in inputs]
+        record(Inputs(np.repeat(np.array(largest, float), sizes)[:, None]), sum(sizes))
+    given = {port.name: Typed(builder.variables(port.shape, span.start), port.dtype) for port, span in spans(inputs)}
     results = _execute_scope(model.graph, given, context)
     ports = tuple(
         Port(output.name, value.shape, labels.INDEX if dtype == TEXT else dtype)
         for output, (value, dtype) in zip(model.graph.output, results, strict=True)
     )
-    output = join_flat([(_without_head(result, context) if len(results) > 1 else result).value for result in results])
+    results = [_without_head(result, context) if len(results) > 1 else result for result in results]
+    output = join_flat([as_output(result, context) for result in results])
     if not output.size:
         raise Refusal("the graph's output is empty")
-    coarsest = np.dtype(np.float16 if np.dtype(np.float16) in context.types_seen else np.float32)
-    return Executed(*_finish((), output, builder, context.ledger), output.head, ports, coarsest)
+    coarsest = max([precision_of(np.dtype(np.float32)).stored, *context.formats_seen], key=lambda kind: kind.unit)
+    ties, is_whole = output.head and softmax.ties_of(output.head, output.size), [port.is_whole for port in inputs]
+    rounding = Rounding(tape, np.repeat(is_whole, sizes), ties) if tape else None
+    return Executed(*_finish((), output, builder, context.ledger), output.head, ports, coarsest, rounding)
 
 
 def with_head(head: Head, network: Network) -> Network:
     """A network that was imported up to its head, with the head written out in neurons."""
     builder, ledger = Builder(network.output.weight.shape[1], NEVER), Ledger()
-    scores = Computed((network.output_size,), network.output.weight, network.output.bias)
-    results = softmax.ranked_softmax(scores, 0, builder, ledger, head)
-    layers, output, decisions = _finish(network.layers, results, builder, ledger)
-    return replace(network, layers=layers, output=output, decisions=decisions, softmax=False, write_head=None)
+    scores = Computed((network.output_size,), network.output.weight, network.output.bias, slots=network.output.slots)
+    rounding = network.rounding and replace(network.rounding, tape=network.rounding.tape.copy(), ties=None)
+    with recording(Recorder(rounding.tape if rounding else None)):
+        results = softmax.ranked_softmax(scores, 0, builder, ledger, head)
+        layers, output, decisions = _finish(network.layers, results, builder, ledger)
+    return replace(
+        network, layers=layers, output=output, decisions=decisions, softmax=False, write_head=None, rounding=rounding
+    )
 
 
 def _finish(
@@ -156,6 +181,12 @@ def _without_head(typed: Typed, context: Context) -> Typed:
 
 
 def _run(step: Step, inputs: list[Typed | None], context: Context) -> list[Typed]:
+    if not is_recording() or step.operator in ("If", "Loop"):
+        return _operate(step, inputs, context)
+    return with_rounding(step, inputs, context, partial(_operate, step))
+
+
+def _operate(step: Step, inputs: Sequence[Typed | None], context: Context) -> list[Typed]:
     node = Node(step.proto, inputs, context)
     if step.shape_only and step.operator in _SHAPE_KEEPING and isinstance(node.input(0), Computed):
         # Its input has the same shape and costs no neurons. A policy's standard deviation is such a branch.
@@ -180,7 +211,7 @@ def _run(step: Step, inputs: list[Typed | None], context: Context) -> list[Typed
         ) from None
     node.refuse_unread_attributes()
     results = [with_type(node, one) for one in (result if isinstance(result, list) else [result])]
-    context.types_seen.update(dtype for _, dtype in results)
+    context.formats_seen.update(precision_of(dtype).stored for _, dtype in results)
     return [Typed(_settle(value, dtype), dtype) for value, dtype in results]
 
 
@@ -203,7 +234,7 @@ def _settle(value: Value, dtype: np.dtype) -> Value:
         return np.asarray(value)
     if not (np.isfinite(value.weight.data).all() and np.isfinite(value.bias).all()):
         raise Refusal("a weight is not finite")
-    if value.weight.nnz or value.head:
+    if value.head or not value.is_constant:
         return value
     return value.bias.reshape(value.shape).astype(dtype if dtype.kind in "biu" else np.float64)
 

@@ -3,19 +3,23 @@
 import numpy as np
 from numpy.lib.array_utils import normalize_axis_index
 
+from ..rounding import EXACT, Doubt
 from ..rows import neuron_of
 from .builder import Builder
 from .ledger import Contest
 from .limits import TENSOR_ELEMENTS
 from .node import Node, Operator, Typed
+from .recording import exactly, is_recording
+from .roundings import approximate
 from .tensor import Computed, Value, as_computed, join_flat
 
 INDEX = np.dtype(np.int64)
 
 
+@exactly()
 def winning_values(node: Node, scores: Computed, values: np.ndarray, is_whole: bool = False) -> Computed:
     """For each row of a matrix, the value that belongs to its highest score, or to the first of several."""
-    if not scores.weight.nnz or len(values) == 1:
+    if scores.is_constant or len(values) == 1:
         return as_computed(values[scores.bias.reshape(scores.shape).argmax(axis=1)])
     if is_whole:  # then ties are common, and a step on its very edge cannot be decided by bounds
         scores = scores - np.arange(len(values)) / (2 * len(values))
@@ -51,7 +55,14 @@ def _defeats(scores: Computed, builder: Builder) -> Computed:
 def _behind(node: Node, rows: Computed) -> Computed:
     """The scores that the rows are probabilities of, or else the rows."""
     if found := node.ledger.ranking_of(rows):
-        return found[0].scores.take(found[1])
+        scores, ties = found[0].scores.take(found[1]), found[0].ties
+        if ties is None:
+            return scores
+        # Only the highest of a whole group cannot have underflowed.
+        if node.operator == "ArgMax" and all(len(set(row)) == found[0].scores.shape[1] for row in found[1].tolist()):
+            return approximate(scores, Doubt(0.0, ties.margin / 2), EXACT)
+    if is_recording():
+        return rows
     # A binary classifier gives (1 - p, p) for a sigmoid p.
     weight = rows.weight
     if (weight.indptr.tolist(), weight.data.tolist(), rows.bias.tolist()) != ([0, 1, 2], [-1, 1], [1, 0]):
@@ -89,7 +100,7 @@ def one_hot(node: Node, indices: Value, length: int) -> Computed:
     rows = []
     for _, outcome in sorted(outcomes.items()):
         others = len(outcome.values) - 1
-        wins = Computed.variables((others,), outcome.contest.first + outcome.group * others)
+        wins = node.builder.variables((others,), outcome.contest.first + outcome.group * others)
         is_named = np.where(outcome.values < 0, outcome.values + length, outcome.values) == np.arange(length)[:, None]
         gains = is_named[:, 1:].astype(float) - is_named[:, :1]
         rows.append(wins.weighted_sums(wins.positions(), gains, node.builder.deadline) + is_named[:, 0])

@@ -5,8 +5,11 @@ from functools import cached_property
 
 import numpy as np
 
-from ..decisions import Label, Probability
+from ..decisions import Label, Probability, Ties
+from .recording import is_recording, recorder
 from .tensor import Computed
+
+_Key = tuple[bytes, bytes, float] | int
 
 
 @dataclass(frozen=True, eq=False)
@@ -16,9 +19,10 @@ class Ranking:
     results: Computed
     scores: Computed
     is_distribution: bool  # the results are positive, and those of a group add up to 1
+    ties: Ties | None  # None in exact arithmetic
 
     @cached_property
-    def places(self) -> dict[tuple[bytes, bytes, float], int]:
+    def places(self) -> dict[_Key, int]:
         return {key: place for place, key in enumerate(_keys(self.results))}
 
 
@@ -44,10 +48,14 @@ class Ledger:
         self.contests: list[Contest] = []
         self._rankings: list[Ranking] = []
 
-    def note_ranking(self, results: Computed, scores: Computed, axis: int, is_distribution: bool) -> None:
-        """The groups lie along an axis of `scores`."""
+    def note_ranking(
+        self, results: Computed, scores: Computed, axis: int, is_distribution: bool, ties: Ties | None = None
+    ) -> None:
+        """The groups lie along an axis of `scores`. A run keeps their order only as far as `ties` says."""
+        if is_recording() and ties is None:
+            return
         groups = np.moveaxis(scores.positions(), axis, -1).reshape(-1, scores.shape[axis])
-        self._rankings.append(Ranking(results.take(groups), scores.take(groups), is_distribution))
+        self._rankings.append(Ranking(results.take(groups), scores.take(groups), is_distribution, ties))
 
     def ranked(self, tensor: Computed) -> dict[int, tuple[Ranking, int]]:
         """For each position that holds a result of a ranking, that ranking and the place in it."""
@@ -70,14 +78,14 @@ class Ledger:
 
     def outcomes(self, tensor: Computed) -> dict[int, Outcome]:
         """By position, for those elements that are one."""
-        found, weight = {}, tensor.weight
+        found, weight, tape = {}, tensor.weight, recorder().tape
         for contest in self.contests:
             groups, members = contest.scores.shape
             own = weight[:, contest.first : contest.first + groups * (members - 1)]
             for position in np.flatnonzero((np.diff(own.indptr) == np.diff(weight.indptr)) & (np.diff(own.indptr) > 0)):
                 entries = slice(*own.indptr[position : position + 2])
                 group, member = np.divmod(own.indices[entries], members - 1)
-                if not np.ptp(group):
+                if not (np.ptp(group) or (tape and tape.is_rounded(tensor.recorded()[[position]]))):
                     values = tensor.bias[position] + np.bincount(member + 1, own.data[entries], members)
                     found[int(position)] = Outcome(contest, int(group[0]), values)
         return found
@@ -101,12 +109,15 @@ class Ledger:
         probabilities = {}
         for position, (ranking, place) in self.ranked(output).items():
             group, member = divmod(place, ranking.scores.shape[1])
-            probabilities[position] = Probability(first := first_row(ranking.scores, group), first + member)
+            first = first_row(ranking.scores, group)
+            probabilities[position] = Probability(first, first + member, ranking.scores.shape[1], ranking.ties)
         return scores, labels, probabilities
 
 
-def _keys(tensor: Computed) -> list[tuple[bytes, bytes, float]]:
-    """Equal for two elements that are the same function of the variables."""
+def _keys(tensor: Computed) -> list[_Key]:
+    """Equal for two elements that are the same function of the variables, and the same number in a run."""
+    if tensor.slots is not None:
+        return tensor.slots.tolist()
     weight = tensor.weight.sorted_indices()
     indices, rows = weight.indices.astype(np.int32), map(slice, weight.indptr[:-1], weight.indptr[1:])
     return [

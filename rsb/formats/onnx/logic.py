@@ -8,16 +8,19 @@ import numpy as np
 from .builder import Builder
 from .limits import WEIGHTS
 from .node import Node, Operator, Typed
+from .recording import exactly
 from .tensor import Computed, Value, as_computed
 
 TRUTH = np.dtype(bool)
 
 
+@exactly()
 def is_at_least_zero(value: Computed, is_whole: bool, builder: Builder) -> Computed:
     """Between whole numbers the step is put halfway, where bounds can tell the two sides apart."""
     return builder.activate(value + 0.5 * is_whole, "step")
 
 
+@exactly()
 def is_positive(value: Computed, is_whole: bool, builder: Builder) -> Computed:
     return -is_at_least_zero(-value, is_whole, builder) + 1.0
 

@@ -12,7 +12,7 @@ _LOWEST_FLOAT32 = float(np.finfo(np.float32).min)  # exporters write it for minu
 def unmasked(value: Value) -> tuple[Value, np.ndarray]:
     """Finite values, and where they stand for minus infinity."""
     if isinstance(value, Masked):
-        return Computed(value.shape, value.weight, value.bias), value.is_hidden.reshape(value.shape)
+        return Computed(value.shape, value.weight, value.bias, slots=value.slots), value.is_hidden.reshape(value.shape)
     if isinstance(value, Computed):
         return value, np.zeros(value.shape, bool)
     is_hidden = value.astype(float) <= _LOWEST_FLOAT32
@@ -22,9 +22,9 @@ def unmasked(value: Value) -> tuple[Value, np.ndarray]:
 def _masked(value: Value, is_hidden: np.ndarray) -> Value:
     tensor = as_computed(value)
     is_hidden = np.broadcast_to(is_hidden, tensor.shape).ravel()
-    if not tensor.weight.nnz:
+    if tensor.is_constant:
         return np.where(is_hidden, -np.inf, tensor.bias).reshape(tensor.shape)
-    return Masked(tensor.shape, tensor.weight, tensor.bias, is_hidden=is_hidden)
+    return Masked(tensor.shape, tensor.weight, tensor.bias, slots=tensor.slots, is_hidden=is_hidden)
 
 
 def applied(node: Node) -> Typed | None:

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from onnx import AttributeProto, NodeProto, helper
 
+from ..rounding import Doubt, Format
 from .builder import Builder
 from .file import read_tensor
 from .ledger import Ledger
@@ -33,7 +34,9 @@ class Context:
     class_numbers: dict[bytes, int]
     builder: Builder
     ledger: Ledger = field(default_factory=Ledger)
-    types_seen: set[np.dtype] = field(default_factory=set)
+    may_spell_gelu: bool = False
+    doubts: dict[int, tuple[np.ndarray, Doubt]] = field(default_factory=dict)  # see computed_constants.py
+    formats_seen: set[Format] = field(default_factory=set)
     executed: Iterator[int] = field(default_factory=count)  # counts nodes, and those of a loop on each trip
 
 

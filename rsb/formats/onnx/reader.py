@@ -1,5 +1,6 @@
 """The ONNX importer."""
 
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
@@ -40,21 +41,27 @@ def read_network(
             )
             spell_out_foreign_operators(model.graph)
             inputs = read_inputs(model.graph)
-            graph = execute(model, inputs, deadline)
+            graph = execute(model, inputs, deadline, arithmetic)
             deadline.check()
+            replay = Replay(model, inputs, len(graph.output.bias))
             network = Network(
                 inputs,
                 graph.outputs,
                 graph.layers,
                 graph.output,
                 graph.head is not None,
-                Replay(model, inputs, len(graph.output.bias)),
+                replay,
                 graph.decisions,
                 graph.head and partial(_with_head, name, graph.head),
                 name,
-                arithmetic,
+                graph.rounding,
             )
-            check_agreement(network, graph.head, graph.coarsest, deadline)
+            try:
+                check_agreement(network, graph.head, graph.coarsest, deadline)
+            except Refusal:
+                if network.rounding:  # a proof must hold for the optimised graph too
+                    raise
+                check_agreement(replace(network, replay=replay.unoptimised()), graph.head, graph.coarsest, deadline)
     except Refusal as refusal:
         raise InputError(f"{name}: {one_line(refusal)}") from None
     except UnicodeDecodeError:
@@ -68,4 +75,4 @@ def _with_head(name: str, head: Head, network: Network) -> Network:
     try:
         return with_head(head, network)
     except Refusal as refusal:
-        raise InputError(f"{name}: with its {head} written out, it is {refusal}") from None
+        raise InputError(f"{name}: with its {head.operator} written out, it is {refusal}") from None

@@ -7,12 +7,15 @@ from functools import partial
 
 import numpy as np
 
+from ..rounding import Approximation
 from .activations import clipped, leaky, tanh
 from .arithmetic import matrix_product
 from .builder import OUTWARD, Builder
 from .curves import elu
 from .node import Node, Operator
+from .recording import is_rounding, recorder
 from .refusal import Refusal
+from .roundings import below_overflow, through
 from .tensor import Computed, Value, as_computed, as_weights, stack
 
 Activation = Callable[[Computed], Computed]
@@ -50,7 +53,12 @@ def _gru(
     update, reset = (cell.activate(0, drives[gate] + cell.recur(gate, hidden)) for gate in range(2))
     memory = product(reset, cell.recur(2, hidden)) if is_reset_last else cell.recur(2, product(reset, hidden))
     fresh = cell.activate(1, drives[2] + memory)
-    return [cell.builder.named(fresh + product(update, hidden - fresh), (-reach, reach) if reach < math.inf else None)]
+    mixed = fresh + product(update, hidden - fresh)
+    if is_rounding():  # a runtime adds (1 - update)·fresh and update·hidden, whose roundings do not cancel
+        unit = 4 * recorder().precision.inner.unit
+        for side in product(update, fresh), product(update, hidden), fresh:
+            mixed = through(Approximation(recorder().precision.inner, 0.0, per_argument=unit), mixed, side)
+    return [cell.builder.named(mixed, (-reach, reach) if reach < math.inf else None)]
 
 
 def _lstm(
@@ -80,7 +88,9 @@ def _read_activations(node: Node, names: list[str]) -> list[Activation]:
         return value
 
     def read(name: str) -> Activation:
-        if name in ("Relu", "Sigmoid", "Softplus", "Softsign"):
+        if name == "Softplus":
+            return lambda z: below_overflow(builder.activate(z, "softplus"), z)
+        if name in ("Relu", "Sigmoid", "Softsign"):
             return lambda z: builder.activate(z, name.lower())
         if name == "Tanh":
             return lambda z: tanh(z, builder)

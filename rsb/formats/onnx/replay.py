@@ -37,26 +37,7 @@ class Replay:
 
     def __call__(self, inputs: np.ndarray) -> np.ndarray:
         flat = np.ravel(inputs)
-        return self._run(
-            {port.name: flat[span].astype(port.dtype).reshape(port.shape) for port, span in spans(self._inputs)}
-        )
-
-    def many(self, points: np.ndarray) -> np.ndarray:
-        """From [points, input_size] to [points, output_size]. Each runs alone, as a batch would round otherwise."""
-        tensors = {
-            port.name: np.ascontiguousarray(points[:, span], port.dtype).reshape(len(points), *port.shape)
-            for port, span in spans(self._inputs)
-        }
-        outputs = np.empty((len(points), self._output_size))
-        for row in range(len(points)):
-            outputs[row] = self._run({name: tensor[row, ...] for name, tensor in tensors.items()})
-        return outputs
-
-    def unoptimised(self) -> "Replay":
-        """A second session, which runs each node as it is written."""
-        return Replay(self._model, self._inputs, self._output_size, optimise=False)
-
-    def _run(self, feeds: dict[str, np.ndarray]) -> np.ndarray:
+        feeds = {port.name: flat[span].astype(port.dtype).reshape(port.shape) for port, span in spans(self._inputs)}
         try:
             outputs = self._runtime.run(None, feeds)
         except (Fail, InvalidArgument) as error:
@@ -64,6 +45,10 @@ class Replay:
                 return np.full(self._output_size, np.nan)
             raise
         return np.concatenate(list(map(self._numbers, outputs, self._keys)), dtype=np.float64)
+
+    def unoptimised(self) -> "Replay":
+        """A second session, which runs each node as it is written."""
+        return Replay(self._model, self._inputs, self._output_size, optimise=False)
 
     def _numbers(self, output: Any, keys: list[Any] | None) -> np.ndarray:
         if keys is not None:

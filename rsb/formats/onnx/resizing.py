@@ -10,6 +10,7 @@ from numpy.lib.array_utils import normalize_axis_tuple
 
 from .limits import TENSOR_ELEMENTS, WEIGHTS
 from .node import Node, Operator
+from .recording import doubting, exactly
 from .refusal import Refusal
 from .tensor import Computed, Value
 
@@ -149,7 +150,9 @@ def _sampled(tensor: Computed, axis: _Axis, positions: np.ndarray, factors: np.n
     WEIGHTS.check(tensor.size // axis.length * positions.size)
     taps = tensor.positions().take(positions.clip(0, axis.length - 1).astype(int), axis.index)
     taps = np.moveaxis(taps, axis.index + 1, -1)
-    return tensor.weighted_sums(taps, _along(axis, tensor, factors), node.builder.deadline)
+    # A runtime works the weights out in float32, from coordinates that are rounded. The nearest needs none.
+    with exactly() if positions.shape[1] == 1 else doubting(0, 2.0**-24 * 32 * (axis.length + 4)):
+        return tensor.weighted_sums(taps, _along(axis, tensor, factors), node.builder.deadline)
 
 
 def _along(axis: _Axis, tensor: Computed, values: np.ndarray) -> np.ndarray:

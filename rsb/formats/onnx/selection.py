@@ -8,7 +8,9 @@ from .labels import one_hot
 from .layout import check_result_shape, move
 from .limits import TENSOR_ELEMENTS, WEIGHTS
 from .node import Node, Operator, Typed
+from .recording import exactly
 from .refusal import Refusal
+from .roundings import known_as, naming_a_place
 from .tensor import Computed, Value, join_flat
 
 
@@ -37,10 +39,11 @@ def _where(node: Node) -> Typed:
         return Typed(choose(mask, where_true, where_false), node.type_of(1))
     builder, sides = node.builder, (node.computed(1), node.computed(2))
     if not any((np.abs(side.bias) > DISTANT).any() for side in sides):
-        return Typed(builder.product(mask, sides[0] - sides[1]) + sides[1], node.type_of(1))
-    # A mask's -1e30 would round the other side away. These switches are dead when off, so their side drops out.
-    on, off = builder.relu(mask * 2.0 - 1.0), builder.relu(mask * -2.0 + 1.0)
-    return Typed(builder.product(on, sides[0]) + builder.product(off, sides[1]), node.type_of(1))
+        chosen = builder.product(mask, sides[0] - sides[1]) + sides[1]
+    else:  # A mask's -1e30 would round the other side away. These switches are dead when off, so their side drops out.
+        on, off = builder.relu(mask * 2.0 - 1.0), builder.relu(mask * -2.0 + 1.0)
+        chosen = builder.product(on, sides[0]) + builder.product(off, sides[1])
+    return Typed(known_as(chosen, "either", *sides), node.type_of(1))
 
 
 def _trilu(node: Node) -> Value:
@@ -50,10 +53,16 @@ def _trilu(node: Node) -> Value:
     return choose(is_kept, value, np.zeros((), node.type_of(0)))
 
 
+@exactly()
 def _pick(node: Node, value: Value, options: np.ndarray, indices: Computed) -> Computed:
     """`options` has positions in `value`, with a last axis that the index goes along. The other axes broadcast."""
     TENSOR_ELEMENTS.check_shape(np.broadcast_shapes(options.shape, (*indices.shape, 1)))
-    hot = one_hot(node, indices, options.shape[-1])
+    hot, length = one_hot(node, indices, options.shape[-1]), options.shape[-1]
+    outcomes = node.ledger.outcomes(indices).values()
+    if len(outcomes) < indices.size or not all(
+        -length <= one.values.min() <= one.values.max() < length for one in outcomes
+    ):
+        hot = naming_a_place(hot, indices, length)
     if not isinstance(value, Computed):
         return hot.weighted_sums(hot.positions(), value.ravel()[options], node.builder.deadline)
     terms = node.builder.product(hot, value.take(options))

@@ -3,18 +3,24 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
-from typing import Literal
+from typing import Literal, NamedTuple
 
 import numpy as np
 from scipy.sparse import csr_array, vstack
 
 from rsb.support import Deadline
 
+from ..rounding import EXACT, Addition, Constants, Precision, Scaling, Sums
 from .limits import TENSOR_ELEMENTS, WEIGHTS
 from .product import multiply
+from .recording import is_recording, record, recorder
 from .refusal import Refusal
 
-Head = Literal["Softmax", "LogSoftmax"]
+
+class Head(NamedTuple):
+    operator: Literal["Softmax", "LogSoftmax"]
+    precision: Precision
+    place: str
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,13 +34,14 @@ class Computed:
     weight: csr_array
     bias: np.ndarray
     head: Head | None = None  # the file's tensor is this function of the elements
+    slots: np.ndarray | None = None  # of the elements on the tape; None in exact arithmetic, and for a new constant
 
     @staticmethod
-    def variables(shape: tuple[int, ...], first: int) -> "Computed":
+    def variables(shape: tuple[int, ...], first: int, slots: np.ndarray | None) -> "Computed":
         size = math.prod(shape)
         rows = np.arange(size + 1, dtype=np.int32)
         weight = csr_array((np.ones(size), rows[:-1] + first, rows), shape=(size, first + size))
-        return Computed(shape, weight, np.zeros(size))
+        return Computed(shape, weight, np.zeros(size), slots=slots)
 
     @property
     def size(self) -> int:
@@ -43,6 +50,24 @@ class Computed:
     @property
     def ndim(self) -> int:
         return len(self.shape)
+
+    @property
+    def is_constant(self) -> bool:
+        """In every run too, which (x + 1000) - x is not."""
+        tape = recorder().tape
+        return not self.weight.nnz and (self.slots is None or tape is None or tape.is_constant(self.slots))
+
+    def recorded(self) -> np.ndarray:
+        """Its slots, which a constant gets now."""
+        if self.slots is not None:
+            return self.slots
+        assert not self.weight.nnz
+        return record(Constants(self.bias, recorder().precision), self.size, rounds=False)
+
+    def reading(self, slots: np.ndarray) -> "Computed":
+        """The same, but lost to a run wherever one of those slots is."""
+        entry = Scaling(np.ones((1, 1)), EXACT)
+        return replace(self, slots=record(entry, self.size, self.recorded(), slots, rounds=False))
 
     def positions(self) -> np.ndarray:
         """Each element's flat index. Moving these about in numpy tells `take` how to move the elements."""
@@ -55,7 +80,8 @@ class Computed:
         TENSOR_ELEMENTS.check(positions.size)
         rows = positions.ravel()
         WEIGHTS.check(int(np.diff(self.weight.indptr)[rows].sum()))
-        return Computed(positions.shape, self.weight[rows], self.bias[rows])
+        slots = None if self.slots is None else self.slots[rows]
+        return Computed(positions.shape, self.weight[rows], self.bias[rows], slots=slots)
 
     def broadcast_to(self, shape: tuple[int, ...]) -> "Computed":
         TENSOR_ELEMENTS.check_shape(shape)
@@ -69,19 +95,22 @@ class Computed:
     def __add__(self, other: "Value | float") -> "Computed":
         if not isinstance(other, Computed):
             tensor, terms = self._align(other)
-            return Computed(tensor.shape, tensor.weight, tensor.bias + terms)
+            constant = Computed(tensor.shape, csr_array((tensor.size, 0)), terms) if is_recording() else tensor
+            return Computed(tensor.shape, tensor.weight, tensor.bias + terms, slots=_added(tensor, constant))
         shape = np.broadcast_shapes(self.shape, other.shape)
         left, right = self.broadcast_to(shape), other.broadcast_to(shape)
         WEIGHTS.check(left.weight.nnz + right.weight.nnz)
         columns = max(left.weight.shape[1], right.weight.shape[1])
-        return Computed(shape, left.widened(columns) + right.widened(columns), left.bias + right.bias)
+        weight = left.widened(columns) + right.widened(columns)
+        return Computed(shape, weight, left.bias + right.bias, slots=_added(left, right))
 
     def __mul__(self, other: np.ndarray | float) -> "Computed":
         tensor, factors = self._align(other)
         weight = tensor.weight.copy()
         weight.data *= np.repeat(factors, np.diff(weight.indptr))
         weight.eliminate_zeros()
-        return Computed(tensor.shape, weight, tensor.bias * factors)
+        slots = _scaled(tensor.recorded(), factors) if is_recording() else None
+        return Computed(tensor.shape, weight, tensor.bias * factors, slots=slots)
 
     def __neg__(self) -> "Computed":
         return self * -1.0
@@ -100,7 +129,8 @@ class Computed:
         starts = np.arange(size + 1, dtype=np.int32) * terms
         matrix = csr_array((data.ravel(), columns.ravel(), starts), shape=(size, self.size))
         matrix.eliminate_zeros()
-        return Computed(tuple(shape), multiply(matrix, self.weight, deadline), matrix @ self.bias)
+        slots = _summed(self.recorded(), matrix) if is_recording() else None
+        return Computed(tuple(shape), multiply(matrix, self.weight, deadline), matrix @ self.bias, slots=slots)
 
     def _align(self, constant: np.ndarray | float) -> "tuple[Computed, np.ndarray]":
         tensor = self.broadcast_to(np.broadcast_shapes(self.shape, np.shape(constant)))
@@ -115,6 +145,34 @@ class Masked(Computed):
 
 
 Value = Computed | np.ndarray
+
+
+def _added(left: Computed, right: Computed) -> np.ndarray | None:
+    if not is_recording():
+        return None
+    precision, total = recorder().precision, left.bias + right.bias
+    if right.slots is None and precision.is_certain and not right.bias.any():
+        return left.slots
+    share = total - left.bias
+    residual = np.abs((left.bias - (total - share)) + (right.bias - share))[:, None]
+    return record(
+        Addition(precision, residual if residual.any() else 0.0), left.size, left.recorded(), right.recorded()
+    )
+
+
+def _scaled(slots: np.ndarray, factors: np.ndarray, *unread: np.ndarray) -> np.ndarray:
+    precision = recorder().precision
+    if precision.is_certain and not unread and (factors == 1).all():
+        return slots
+    return record(Scaling(factors[:, None], precision), len(slots), slots, *unread)
+
+
+def _summed(slots: np.ndarray, matrix: csr_array) -> np.ndarray:
+    lengths = np.diff(matrix.indptr)
+    if lengths.max(initial=0) > 1 or not matrix.nnz:
+        return record(Sums(matrix, recorder().precision), len(lengths), slots)
+    only = np.minimum(matrix.indptr[:-1], matrix.nnz - 1)  # such sums may well be exact
+    return _scaled(slots[matrix.indices[only]], matrix.data[only] * lengths, slots)
 
 
 def as_weights(constant: np.ndarray | float) -> np.ndarray:
@@ -141,7 +199,8 @@ def join_flat(values: Sequence[Value]) -> Computed:
     WEIGHTS.check(sum(tensor.weight.nnz for tensor in tensors))
     columns = max(tensor.weight.shape[1] for tensor in tensors)
     weight = vstack([tensor.widened(columns) for tensor in tensors], format="csr")
-    return Computed((size,), weight, np.concatenate([tensor.bias for tensor in tensors]))
+    slots = np.concatenate([tensor.recorded() for tensor in tensors]) if is_recording() else None
+    return Computed((size,), weight, np.concatenate([tensor.bias for tensor in tensors]), slots=slots)
 
 
 def stack(values: Sequence[Value]) -> Computed:

@@ -177,7 +177,7 @@ def _stays_an_operator(node: Node, tensor: Computed, filters: np.ndarray, axes: 
     """With many small groups, the unrolled form is no larger than the operator's table."""
     node.builder.expect_unrolled(tensor.shape[0] * filters.size * math.prod(axis.windows for axis in axes))
     groups, count = filters.shape[:2]
-    return not node.builder.unrolls and tensor.weight.nnz > 0 and (groups == 1 or count >= _FEWEST_SHARING_FILTERS)
+    return not node.builder.unrolls and not tensor.is_constant and (groups == 1 or count >= _FEWEST_SHARING_FILTERS)
 
 
 def _convolved(node: Node, tensor: Computed, taps: np.ndarray, filters: np.ndarray, shape: Sequence[int]) -> Value:

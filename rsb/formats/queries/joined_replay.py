@@ -36,6 +36,3 @@ class JoinedReplay:
         for left, right in self._products:
             outputs.append(factor(left) * factor(right))
         return np.array(outputs)
-
-    def many(self, points: np.ndarray) -> np.ndarray:
-        return np.array([self(point) for point in points]).reshape(len(points), self._size)

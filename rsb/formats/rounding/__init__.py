@@ -1,0 +1,47 @@
+"""How far a run of the file can stray from the imported network.
+
+The importer records each sum, scaling and function of the file on a `Tape`. On a box, `Allowances` goes through that
+tape beside the bounds, and gives each row of each layer the most that rounding can add to it.
+"""
+
+from .allowances import Allowances, Hazard, Rounded
+from .drift import Drift
+from .entry import Entry
+from .functions import TOLERANCES, Doubt, doubt_of_logarithms, doubt_of_shares
+from .linear import Addition, Constants, Scaling
+from .nonlinear import Approximation, Clipped, Index, Inputs, Multiples, Neurons, Normalised, Stored, Within
+from .precision import BFLOAT16, EXACT, Format, Precision, is_bfloat16, precision_of
+from .sums import Sums
+from .tape import Tape
+
+__all__ = [
+    "BFLOAT16",
+    "EXACT",
+    "TOLERANCES",
+    "Addition",
+    "Allowances",
+    "Approximation",
+    "Clipped",
+    "Constants",
+    "Doubt",
+    "Drift",
+    "Entry",
+    "Format",
+    "Hazard",
+    "Index",
+    "Inputs",
+    "Multiples",
+    "Neurons",
+    "Normalised",
+    "Precision",
+    "Rounded",
+    "Scaling",
+    "Stored",
+    "Sums",
+    "Tape",
+    "Within",
+    "doubt_of_logarithms",
+    "doubt_of_shares",
+    "is_bfloat16",
+    "precision_of",
+]

@@ -1,0 +1,68 @@
+"""The record of a graph's arithmetic. Every number that it computes has a slot."""
+
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+import numpy as np
+
+from .entry import Entry
+from .linear import Constants
+from .nonlinear import Inputs, Multiples, Neurons
+
+
+class Line(NamedTuple):
+    entry: Entry
+    operands: tuple[np.ndarray | slice, ...]  # slots
+    slots: slice
+    reads: tuple[int, ...]  # the lines that the operands lie in
+    place: str  # the node, as messages name it
+    rounds: bool
+    is_rounded: bool  # it or an earlier line, since the last variables
+    is_constant: bool  # and no run can make it otherwise
+
+
+@dataclass(eq=False)
+class Tape:
+    """The inputs come first."""
+
+    lines: list[Line] = field(default_factory=list)
+    _ends: list[int] = field(default_factory=list)
+
+    @property
+    def size(self) -> int:
+        return self._ends[-1] if self._ends else 0
+
+    def copy(self) -> "Tape":
+        return Tape(self.lines.copy(), self._ends.copy())
+
+    def record(self, entry: Entry, size: int, operands: tuple[np.ndarray, ...], place: str, rounds: bool) -> np.ndarray:
+        """Returns the slots of its results."""
+        reads = tuple(sorted({line for slots in operands for line in self.lines_of(slots)}))
+        earlier, is_variable = [self.lines[line] for line in reads], isinstance(entry, Inputs | Neurons | Multiples)
+        is_rounded = not is_variable and (rounds or any(line.is_rounded for line in earlier))
+        is_constant = isinstance(entry, Constants) or not (
+            is_variable or rounds or not all(line.is_constant for line in earlier)
+        )
+        own = slice(self.size, self.size + size)
+        flags = rounds and not is_variable, is_rounded, is_constant
+        self.lines.append(Line(entry, tuple(map(_compact, operands)), own, reads, place, *flags))
+        self._ends.append(own.stop)
+        return np.arange(own.start, own.stop, dtype=np.int32)
+
+    def lines_of(self, slots: np.ndarray) -> list[int]:
+        if not len(slots):
+            return []
+        if (last := len(self._ends) - 1) and slots.min() >= self._ends[-2]:
+            return [last]
+        return np.flatnonzero(np.bincount(np.searchsorted(self._ends, slots, "right"))).tolist()
+
+    def is_constant(self, slots: np.ndarray) -> bool:
+        return all(self.lines[line].is_constant for line in self.lines_of(slots))
+
+    def is_rounded(self, slots: np.ndarray) -> bool:
+        return any(self.lines[line].is_rounded for line in self.lines_of(slots))
+
+
+def _compact(slots: np.ndarray) -> np.ndarray | slice:
+    is_run = len(slots) and slots[-1] - slots[0] == len(slots) - 1 and (np.diff(slots) == 1).all()
+    return slice(int(slots[0]), int(slots[-1]) + 1) if is_run else slots

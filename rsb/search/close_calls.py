@@ -1,0 +1,75 @@
+"""A point at which the property holds by so little that the allowance for rounding keeps the search from closing."""
+
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from rsb.bounds import Effort, Relaxation
+from rsb.bounds.kernel import certify, view
+from rsb.compiled import METER
+from rsb.formats import Case, Goal, whole_numbers
+from rsb.support import Deadline
+
+from .neuron_problem import NeuronProblem
+from .root import FEW_INPUTS
+
+MOST_TIGHTENINGS = 64  # of one case
+
+
+class CloseCall(NamedTuple):
+    margin: float  # in exact arithmetic
+    allowance: float  # what rounding can take from that at this very point, so no part around it gets a smaller one
+
+
+def close_call_at(case: Case, point: np.ndarray, deadline: Deadline) -> CloseCall:
+    """For the goal that comes nearest."""
+    network, region = _sharpened(case).network, case.region.part(point, point)
+    with np.errstate(all="ignore"):
+        outputs = network.evaluate(point[None])[0]
+
+    def margin_of(goal: Goal) -> float:
+        excess = goal.outputs @ outputs - goal.limits + (0 if goal.inputs is None else goal.inputs @ point)
+        return float(excess.max(initial=-np.inf))
+
+    relaxation = Relaxation(network, region, Effort(0), None, deadline)
+    bounds = {goal: _confirmed(NeuronProblem(case, relaxation, goal)) for goal in region.goals}
+    worst = min(bounds, key=bounds.__getitem__)
+    return CloseCall(margin_of(worst), margin_of(worst) - bounds[worst])
+
+
+def _confirmed(problem: NeuronProblem) -> float:
+    """The root's bound less the allowance, which the bound of an open root leaves out."""
+    folded, state = problem.folded, problem.root().state
+    dual, scratch = view(folded, state), np.zeros(folded.inputs + folded.neurons)
+    multipliers, weights = dual.multiplier.astype(float), dual.weight.astype(float)
+    return certify.call(folded, problem.objective, state, multipliers, weights, scratch, METER.counts)
+
+
+def tightened(case: Case) -> list[Case]:
+    """The same question in parts whose allowances are smaller. There are none if that cannot be done."""
+    if (sharper := _sharpened(case)) is not case:
+        return [sharper]
+    region, whole = case.region, case.written or case.region
+    width = region.upper - region.lower
+    if not 0 < np.count_nonzero(width) <= FEW_INPUTS:
+        return []
+    is_chosen = np.arange(len(width)) == np.argmax(width / np.maximum(whole.upper - whole.lower, width + 1e-300))
+    middle = region.lower / 2 + region.upper / 2
+    middle = np.where(case.integer, np.floor(middle) + 0.5, middle)
+    halves = (
+        region.part(np.where(is_chosen, middle, region.lower), region.upper),
+        region.part(region.lower, np.where(is_chosen, middle, region.upper)),
+    )
+    return [replace(case, region=whole_numbers(half, case.integer), written=whole) for half in halves]
+
+
+def without_rounding(case: Case) -> Case:
+    return replace(case, network=replace(case.network, rounding=None))
+
+
+def _sharpened(case: Case) -> Case:
+    network = case.network
+    if network.rounding is None or not network.rounding.folded_share or network.is_large:
+        return case
+    return replace(case, network=replace(network, rounding=replace(network.rounding, folded_share=0.0)))
