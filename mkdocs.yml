@@ -24,6 +24,7 @@ nav:
   - Verifying:
       - Command line and Python: command-line.md
       - verifier.md
+      - rounding.md
       - work.md
       - networks.md
       - curves.md
