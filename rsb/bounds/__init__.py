@@ -3,6 +3,7 @@
 from .batched import BatchedBounds, Forms
 from .domains import OutOfDomain, is_unrounded
 from .offloading import is_worth_a_batch
+from .part_allowances import PartAllowances
 from .plain import PlainIntervals
 from .relaxation import Relaxation
 from .row_bounds import Effort
@@ -13,6 +14,7 @@ __all__ = [
     "Effort",
     "Forms",
     "OutOfDomain",
+    "PartAllowances",
     "PlainIntervals",
     "Relaxation",
     "is_unrounded",

@@ -2,11 +2,12 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import cast
 
 import numpy as np
 
-from rsb.bounds import Effort, Relaxation
+from rsb.bounds import Effort, PartAllowances, Relaxation
 from rsb.bounds.kernel import (
     Box,
     bound_box,
@@ -40,6 +41,7 @@ _MOST_NEURONS = 8  # what that number may grow to with the depth
 _FEW_HALVINGS = 8  # of integer inputs, which cost less than a linear programme
 _NEAR = 1e-6  # a value this small may be met in the file's own arithmetic
 _LEAST_SHARE = 0.05  # of the best score, for a candidate: so even the worst rule makes progress
+_SHALLOWEST_OWN_ALLOWANCE = 8
 _MOST_SPLITS_IN_A_PART = 10_000
 _RECTIFIERS = {kind for kind, known in enumerate(OPERATORS) if known.is_rectifier}
 _PIECEWISE_LINEAR = {kind for kind, known in enumerate(OPERATORS) if known.is_piecewise_linear}
@@ -74,6 +76,7 @@ class InputProblem(Problem):
         self._counted: dict[Subproblem, Subproblem] = {}  # dual forms, between the counting of a move and its making
         self._goal_start = np.cumsum([0] + [len(objective.bias) for objective in self.objectives])
         self._work_size = work_size(self.folded, len(self.objective.bias), len(self._polytope.bias))
+        self._outputs = [other_rows(goal, rows).outputs for goal, rows in zip(goals, shared, strict=True)]
         self._integers = np.flatnonzero(case.integer[relaxation.free_inputs])
 
     def root(self) -> Subproblem:
@@ -257,9 +260,22 @@ class InputProblem(Problem):
             is_wide[self._integers] = (region.lower < region.upper)[self.ids[self._integers]]
         return is_wide
 
+    @cached_property
+    def _allowances(self) -> PartAllowances | None:
+        if not PartAllowances.are_affordable(self.relaxation):
+            return None
+        size = self.case.network.output_size  # a goal with no rows has one in the objective
+        rows = [outputs if len(outputs) else np.zeros((1, size)) for outputs in self._outputs]
+        return PartAllowances(self.relaxation, np.vstack(rows))
+
     def _bounded(self, state: np.ndarray, depth: int, choice: int) -> Subproblem:
         scratch = scratch_for(self._work_size)
-        bound, relaxed = bound_box.call(self.folded, self._polytope, self.objective, self._goal_start, scratch, state)
+        folded, objective = self.folded, self.objective
+        if depth >= _SHALLOWEST_OWN_ALLOWANCE and self._allowances:  # the state still has its parent's intervals
+            savings = self._allowances.savings(view_box(folded, state).upper)
+            objective = objective._replace(error=objective.error - savings[folded.neurons :])
+            folded = folded._replace(error=folded.error - savings[: folded.neurons])
+        bound, relaxed = bound_box.call(folded, self._polytope, objective, self._goal_start, scratch, state)
         state.setflags(write=False)
         spend(CALL, 4)
         if bound > 0:

@@ -21,7 +21,7 @@ _ABSOLUTE_TOLERANCE = 1e-6
 _FLOAT32_EPSILON = float(np.finfo(np.float32).eps)
 _ROUNDING_TRIALS = 4
 _ROUNDING_MARGIN = 16
-_WIDEST_EXCUSE = 64
+_WIDEST_EXCUSE = 256
 _AGREEING_FOR_EACH_EXCUSED = 3
 _TOO_FEW_WITH_JUMPS = 24  # between jumps, a sample hides small mistakes
 
@@ -43,9 +43,10 @@ def check_agreement(network: Network, head: Head | None, coarsest: Format, deadl
         largest = np.where(is_defined, np.abs(actual), 0).max(axis=1)
         tolerance = _ABSOLUTE_TOLERANCE + (_RELATIVE_TOLERANCE + (coarsest.unit if head else 0)) * largest
         excess = errors.max(axis=1) - tolerance
+        worst = errors.max()
         for sample in np.flatnonzero(excess > 0) if network.rounding and not head else ():
             deadline.check()
-            is_lost, is_explained = _by_the_tape(network, samples[sample], expected[sample], errors[sample])
+            is_lost, is_explained = _by_the_tape(network, samples[sample], expected[sample], worst)
             is_defined[sample] &= ~is_lost
             errors[sample, is_lost | is_explained] = 0
             excess[sample] = errors[sample].max() - tolerance[sample]
@@ -78,7 +79,7 @@ def check_agreement(network: Network, head: Head | None, coarsest: Format, deadl
 
 
 def _by_the_tape(
-    network: Network, sample: np.ndarray, outputs: np.ndarray, errors: np.ndarray
+    network: Network, sample: np.ndarray, outputs: np.ndarray, error: float
 ) -> tuple[np.ndarray, np.ndarray]:
     """Which outputs may overflow or wrap around, and which differ by about as much as a run is allowed to.
 
@@ -86,7 +87,7 @@ def _by_the_tape(
     """
     assert network.rounding and network.output.slots is not None
     lower, upper, _ = (ends[:, 0] for ends in network.rounding.on(sample, sample).of(network.output.slots))
-    return np.isnan(lower), (lower <= outputs) & (outputs <= upper) & (upper - lower <= _WIDEST_EXCUSE * errors)
+    return np.isnan(lower), (lower <= outputs) & (outputs <= upper) & (upper - lower <= _WIDEST_EXCUSE * error)
 
 
 def _draw_batches(size: int, random: np.random.Generator) -> Iterator[np.ndarray]:

@@ -2,17 +2,20 @@
 
 import math
 from collections.abc import Callable
+from dataclasses import replace
 from functools import reduce
 
 import numpy as np
 from numpy.lib.array_utils import normalize_axis_tuple
 
+from ..rounding import InAnyOrder, MovedFactor
 from .builder import Builder
 from .limits import WEIGHTS
 from .node import Node, Operator
-from .recording import doubting, is_rounding, recorder
+from .recording import doubting, is_rounding, record, recorder
 from .refusal import Refusal
-from .tensor import Computed, Value, as_computed, as_weights, join_flat
+from .roundings import through
+from .tensor import Computed, Value, as_computed, as_weights, join_flat, stack
 
 _FEWEST_WEIGHTS_OF_AN_OPERATOR = 50_000  # in a large network, such a dense layer is a convolution of one pixel
 
@@ -71,9 +74,20 @@ def _operands(node: Node) -> tuple[Value, Value]:
     return left, right
 
 
+def total(node: Node) -> Value:
+    """Of all of its inputs, in any order."""
+    values = node.inputs()
+    if len(values) < 3 or not is_rounding():
+        return reduce(_plus, values)
+    shape = np.broadcast_shapes(*(value.shape for value in values))
+    terms = stack([as_computed(value).broadcast_to(shape) for value in values])
+    return terms.weighted_sums(np.moveaxis(terms.positions(), 0, -1), 1.0, node.builder.deadline)
+
+
 def _subtract(node: Node) -> Value:
     left, right = _operands(node)
-    return _plus(left, -right)
+    is_lowest_possible = isinstance(left, Computed) and not isinstance(right, Computed)  # its negative may wrap around
+    return left - right if is_lowest_possible else _plus(left, -right)
 
 
 def _divide(node: Node) -> Value:
@@ -96,6 +110,14 @@ def _plain(value: Value) -> Value:
 
 
 def matrix_product(left: Value, right: Value, builder: Builder) -> Value:
+    product, (tape, precision, _) = _matrix_product(left, right, builder), recorder()
+    if tape is None or not isinstance(product, Computed):
+        return product
+    factor = math.prod(tape.factor_of(one.recorded()) for one in (left, right) if isinstance(one, Computed))
+    return product if factor == 1 else through(MovedFactor(factor, precision), product)
+
+
+def _matrix_product(left: Value, right: Value, builder: Builder) -> Value:
     if not left.ndim or not right.ndim or left.shape[-1] != right.shape[-min(right.ndim, 2)]:
         raise Refusal(f"cannot multiply shapes {left.shape} and {right.shape}")
     batch = np.broadcast_shapes(left.shape[:-2], right.shape[:-2])
@@ -156,12 +178,14 @@ def _batch_normalization(node: Node) -> Value:
     scale, shift, mean, variance = (
         as_weights(node.constant(index)).reshape(-1, *[1] * (tensor.ndim - 2)) for index in range(1, 5)
     )
-    factor = scale / np.sqrt(variance + node.attribute("epsilon", float(np.float32(1e-5))))
+    epsilon = node.attribute("epsilon", float(np.float32(1e-5)))
+    factor = scale / np.sqrt(variance + epsilon)
     if not is_rounding():
         return tensor * factor + (shift - mean * factor)
     # A runtime may work the factor out in the stored type, and then subtract the mean first or last.
     precision = recorder().precision
-    with doubting((6 * precision.stored.unit + 3 * precision.doubt) / precision.inner.unit):
+    units = 6 + 2 * precision.stored.tiny / float((variance + epsilon).min())  # that sum may be subnormal
+    with doubting((units * precision.stored.unit + 3 * precision.doubt) / precision.inner.unit):
         return tensor * factor - mean * factor + shift
 
 
@@ -177,7 +201,12 @@ def _reduce(node: Node) -> Value:
 def _reduce_product(node: Node) -> Value:
     value, groups = node.input(0), reduction_groups(node, node.computed(0))
     if isinstance(value, Computed):
-        return knockout(value.take(groups), node.builder.product)
+        factors = value.take(groups)
+        products = knockout(factors, node.builder.product)
+        if not is_rounding() or groups.shape[-1] < 3:
+            return products
+        entry = InAnyOrder(recorder().precision.inner)
+        return replace(products, slots=record(entry, products.size, products.recorded(), factors.recorded()))
     return value.ravel()[groups].prod(axis=-1, dtype=value.dtype)
 
 
@@ -200,5 +229,5 @@ OPERATORS: dict[str, Operator] = {
     "ReduceProd": _reduce_product,
     "ReduceSum": _reduce,
     "Sub": _subtract,
-    "Sum": lambda node: reduce(_plus, node.inputs()),
+    "Sum": total,
 }

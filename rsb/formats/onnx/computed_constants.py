@@ -1,56 +1,108 @@
 """Constants that the graph computes. A run rounds those in its own way, so the importer's values are in doubt."""
 
-import math
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 import numpy as np
 
-from ..rounding import Allowances, Doubt, Inputs, Precision, Tape
+from ..rounding import Allowances, Doubt, Inputs, Precision, Tape, precision_of
+from . import element_types, labels, logic
 from .builder import Builder
+from .doubts import as_addends, doubt_about
 from .ledger import Ledger
 from .node import Context, Typed
+from .precisions import MOVING, UNROUNDED, as_stored, precision_for
 from .recording import Recorder, recording
 from .refusal import Refusal
+from .schedule import Step
 from .tensor import Computed, Value
 
-_MOST_DOUBT = 0.01
-# onnxruntime takes a spelt-out GELU for the real one if its constants come this near.
-_GELU_CONSTANTS, _NEAR = (
-    np.array([math.sqrt(2), 1, 0.5, math.sqrt(2 / math.pi), 0.044715, 0.044715 * math.sqrt(2 / math.pi), 3]),
-    3e-5,
-)
+Run = Callable[[Sequence[Typed | None], Context], list[Typed]]
+_JUMPING = frozenset({"Cast", "CastLike", "Ceil", "Floor", "Mod", "Round", "Sign", *labels.OPERATORS, *logic.OPERATORS})
+_IN_FLOAT64: dict[str, np.ufunc] = {
+    "Add": np.add,
+    "Div": np.divide,
+    "Mul": np.multiply,
+    "Sqrt": np.sqrt,
+    "Sub": np.subtract,
+}
 
 
-def doubt_about(inputs: Sequence[Typed | None], context: Context) -> list[tuple[np.ndarray, Doubt]]:
-    """For those inputs that are in doubt."""
-    found = []
-    for typed in inputs:
-        if typed and typed.dtype.kind == "f" and isinstance(value := typed.value, np.ndarray):
-            if id(value) in context.doubts:
-                found.append(context.doubts[id(value)])
-            elif context.may_spell_gelu and value.size == 1:
-                distance = np.abs(value.item() / _GELU_CONSTANTS - 1).min()
-                found += [(value, Doubt(distance, 0.0))] if 2.0**-24 < distance < _NEAR else []
-    return found
+def on_constants(step: Step, inputs: Sequence[Typed | None], context: Context, run: Run) -> list[Typed]:
+    with recording(Recorder()):
+        results = run(inputs, context)
+    doubted = doubt_about(inputs, context)
+    if doubted and step.operator in _JUMPING and not (step.operator in MOVING and results[0].dtype.kind == "f"):
+        _refuse_if_undecided(inputs, doubted, results[0], lambda moved: run(moved, context))
+        if step.operator != "Mod":
+            return results
+    if not any(dtype.kind == "f" and value.size for value, dtype in results):
+        return results
+    if not doubted and _is_unrounded(step, inputs, results[0]):
+        return results
+    if step.operator in UNROUNDED or step.operator == "Neg":
+        doubts = [_of_moved(step, inputs, result, context) for result in results]
+    else:
+        first, *others = inputs
+        assert first is not None
+        own = replace(context, doubts={key: one for key, one in context.doubts.items() if key != id(first.value)})
+        precision = precision_for(
+            step, inputs, context if any(one and one.value is first.value for one in others) else own
+        )
+
+        def again(given: Typed, scratch: Context) -> list[Typed]:
+            return [as_stored(step, result, precision) for result in run([given, *others], scratch)]
+
+        doubts = _doubts_of_results([value for value, _ in results], first, precision, context, again)
+    for (value, _), doubt in zip(results, doubts, strict=True):
+        if any(doubt) and isinstance(value, np.ndarray):
+            context.doubts[id(value)] = value, doubt  # the value stays alive, so that its id stays its own
+    return results
 
 
-def as_addends(doubts: Sequence[tuple[np.ndarray, Doubt]]) -> Doubt:
-    return Doubt(*(max((doubt[part] for _, doubt in doubts), default=0.0) for part in range(2)))
+def _is_unrounded(step: Step, inputs: Sequence[Typed | None], result: Typed) -> bool:
+    """Whether a short result is the one that float64 gives, as in most arithmetic on shapes."""
+    if step.operator not in _IN_FLOAT64 or step.proto.attribute:
+        return False
+    operands = [np.asarray(typed.value, float) for typed in inputs if typed]
+    exact = _IN_FLOAT64[step.operator](*operands)
+    sizes = np.abs(np.concatenate([np.ravel(array) for array in (exact, *operands)]))
+    is_ordinary = (sizes.astype(np.float32) == sizes) & ((sizes == 0) | ((sizes > 2.0**-14) & (sizes < 2.0**14)))
+    return bool(is_ordinary.all() and np.array_equal(exact, np.asarray(result.value, float)))
 
 
-def as_factors(doubts: Sequence[tuple[np.ndarray, Doubt]]) -> Doubt:
-    """With no absolute part."""
-    relative = sum(
-        doubt.relative + (doubt.absolute and doubt.absolute / np.abs(value).min(initial=np.inf).astype(float))
-        for value, doubt in doubts
-    )
-    if not relative < _MOST_DOUBT:
-        raise Refusal("the graph computes one of its constants with heavy cancellation; fold that constant first")
-    return Doubt(1.1 * relative, 0.0)
+def _refuse_if_undecided(
+    inputs: Sequence[Typed | None],
+    doubted: Sequence[tuple[np.ndarray, Doubt]],
+    result: Typed,
+    run: Callable[..., list[Typed]],
+) -> None:
+    """A jump turns the least doubt into a whole step."""
+    doubt = as_addends(doubted)
+    for sign in -1, 1:
+        first, *others = inputs
+        assert first is not None
+        values = np.asarray(first.value, float)
+        scale = max(float(np.abs(value).max(initial=0)) for value, _ in doubted) if others else np.abs(values)
+        moved = values + sign * 2 * (doubt.absolute + doubt.relative * scale)
+        with recording(Recorder()):
+            other = run([Typed(moved, first.dtype), *others])[0].value
+        if not np.allclose(np.asarray(other, float), np.asarray(result.value, float), rtol=0.1 * bool(others), atol=0):
+            raise Refusal("a constant that the graph computes lies so near a jump that rounding decides; fold it first")
 
 
-def doubts_of_results(
+def _of_moved(step: Step, inputs: Sequence[Typed | None], result: Typed, context: Context) -> Doubt:
+    doubt, value, kind = as_addends(doubt_about(inputs, context)), result.value, precision_of(result.dtype).stored
+    assert isinstance(value, np.ndarray)
+    if step.operator == "Range" and (value % 1).any():  # a runtime adds the step again and again
+        return Doubt(doubt.relative, doubt.absolute + value.size * kind.unit * float(np.abs(value).max()))
+    if step.operator in element_types.OPERATORS and inputs[0] and (any(doubt) or np.any(inputs[0].value != value)):
+        is_small = bool(((np.abs(value) < kind.tiny) & (inputs[0].value != 0)).any())
+        return Doubt(doubt.relative + 1.01 * kind.unit, doubt.absolute + kind.tiny * is_small)
+    return doubt
+
+
+def _doubts_of_results(
     values: Sequence[Value],
     first: Typed,
     precision: Precision,

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 from onnx import TensorProto, helper
 
-from ..rounding import BFLOAT16, is_bfloat16, precision_of
+from ..rounding import BFLOAT16, WIDEST_WHOLE, is_bfloat16, precision_of
 from . import classical, labels, layout, logic, selection
 from .file import NUMBER_TYPES, TEXT, type_name
 from .node import Node, Operator, Typed
@@ -69,7 +69,7 @@ def _holds_all(node: Node, value: Computed, target: np.dtype) -> bool:
     if len(outcomes) == value.size:
         largest = max((np.abs(outcome.values).max() for outcome in outcomes), default=0)
     else:
-        largest = 1 if source.kind == "b" else np.iinfo(source).max
+        largest = 1 if source.kind == "b" else min(np.iinfo(source).max, WIDEST_WHOLE)
     return bool(largest <= (2.0**kind.bits if target.kind == "f" else kind.largest))
 
 

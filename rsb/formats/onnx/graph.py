@@ -14,7 +14,7 @@ from ..decisions import Decisions
 from ..layers import Affine, Layer
 from ..merging import merged
 from ..network import Network, Port, Rounding, spans
-from ..rounding import Format, Inputs, Tape, precision_of
+from ..rounding import WIDEST_WHOLE, Format, Inputs, Tape, precision_of
 from ..rows import part
 from . import (
     activations,
@@ -45,9 +45,9 @@ from .file import TEXT, class_numbers, nested_nodes, read_class_numbers, read_op
 from .ledger import Ledger
 from .limits import HELD_NUMBERS, NODES
 from .node import Context, Node, Typed
-from .precisions import as_output, with_rounding
 from .recording import Recorder, is_recording, record, recorder, recording
 from .refusal import Refusal
+from .rounded_nodes import as_output, with_rounding
 from .schedule import SHAPE_READERS, Step, count_readers
 from .scopes import inline_functions, schedule_scope
 from .tensor import Computed, Head, Value, join_flat
@@ -92,7 +92,7 @@ def _execute(model: ModelProto, inputs: tuple[Port, ...], builder: Builder) -> E
     )
     sizes, tape = [port.size for port in inputs], recorder().tape
     if tape:
-        largest = [np.inf if port.is_whole else np.finfo(port.dtype).max for port in inputs]
+        largest = [WIDEST_WHOLE if port.is_whole else np.finfo(port.dtype).max for port in inputs]
         record(Inputs(np.repeat(np.array(largest, float), sizes)[:, None]), sum(sizes))
     given = {port.name: Typed(builder.variables(port.shape, span.start), port.dtype) for port, span in spans(inputs)}
     results = _execute_scope(model.graph, given, context)
@@ -217,7 +217,9 @@ def _operate(step: Step, inputs: Sequence[Typed | None], context: Context) -> li
 
 def _run_body(outer: dict[str, Typed], context: Context, body: GraphProto, given: dict[str, Typed]) -> list[Typed]:
     NODES.check(next(context.executed))  # a body may have no nodes
-    return [_without_head(result, context) for result in _execute_scope(body, outer | given, context)]
+    results = [_without_head(result, context) for result in _execute_scope(body, outer | given, context)]
+    carried = len(body.input) - 1  # with the condition; the others are stacked, which would lose a constant's doubt
+    return results[:carried] + [Typed(as_output(result, context), result.dtype) for result in results[carried:]]
 
 
 def _taken_branch(node: Node) -> GraphProto:

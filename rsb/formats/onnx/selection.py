@@ -11,7 +11,7 @@ from .node import Node, Operator, Typed
 from .recording import exactly
 from .refusal import Refusal
 from .roundings import known_as, naming_a_place
-from .tensor import Computed, Value, join_flat
+from .tensor import Computed, Value, as_computed, join_flat
 
 
 def _positions(value: Value) -> np.ndarray:
@@ -89,10 +89,10 @@ def _gather_elements(node: Node) -> Value:
 
 
 def _one_hot(node: Node) -> Typed:
-    indices, (off, on) = node.input(0), node.constant(2).astype(float)
+    indices, (off, on) = node.input(0), node.constant(2).astype(float).reshape(2, 1)
     if node.type_of(0).kind == "f" and (isinstance(indices, Computed) or (indices % 1).any()):
         raise Refusal("the indices must be whole numbers; cast them to INT64 first")
-    hot = one_hot(node, indices, int(node.constant(1).item())) * (on - off) + off
+    hot = node.builder.product(one_hot(node, indices, int(node.constant(1).item())), as_computed(on) - off) + off
     return Typed(hot.take(np.moveaxis(hot.positions(), -1, node.attribute("axis", -1))), node.type_of(2))
 
 

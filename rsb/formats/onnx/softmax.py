@@ -99,7 +99,8 @@ def masked_softmax(tensor: Computed, is_hidden: np.ndarray, axis: int, builder: 
         members = lines[is_shown & (counts == count)].reshape(-1, count)
         sources[members.ravel()] = sum(part.size for part in shares) + np.arange(members.size)
         shares.append(softmax(tensor.take(members), 1, builder, head_of()))
-    return join_flat(shares).take(sources.reshape(tensor.shape))
+    results = join_flat(shares).take(sources.reshape(tensor.shape))
+    return results.reading(tensor.recorded()) if is_recording() else results  # no mask hides a NaN
 
 
 def ranked_softmax(tensor: Computed, axis: int, builder: Builder, ledger: Ledger, head: Head) -> Computed:

@@ -1,13 +1,10 @@
 """Means, running sums, and sums of magnitudes or of exponentials."""
 
-from functools import reduce
-from operator import add
-
 import numpy as np
 from numpy.lib.array_utils import normalize_axis_index
 
 from .activations import magnitude
-from .arithmetic import reduction_groups
+from .arithmetic import reduction_groups, total
 from .limits import WEIGHTS
 from .node import Node, Operator
 from .softmax import log_sum_exp
@@ -15,7 +12,7 @@ from .tensor import Value, as_computed
 
 
 def _mean(node: Node) -> Value:
-    return reduce(add, map(as_computed, node.inputs())) * (1 / len(node.inputs()))
+    return as_computed(total(node)) * (1 / len(node.inputs()))
 
 
 def _cumulative_sum(node: Node) -> Value:

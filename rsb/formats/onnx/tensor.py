@@ -155,16 +155,29 @@ def _added(left: Computed, right: Computed) -> np.ndarray | None:
         return left.slots
     share = total - left.bias
     residual = np.abs((left.bias - (total - share)) + (right.bias - share))[:, None]
-    return record(
-        Addition(precision, residual if residual.any() else 0.0), left.size, left.recorded(), right.recorded()
-    )
+    slots, is_lossy = (left.recorded(), right.recorded()), _is_lossy(left, right)
+    entry = Addition(precision, residual if residual.any() else 0.0, is_lossy)
+    return record(entry, left.size, *slots, rounds=not precision.is_exact or is_lossy or bool(residual.any()))
+
+
+def _is_lossy(left: Computed, right: Computed) -> bool:
+    """Whether float64 rounds the sum of their weights. Where a run rounds them too, that is the far larger error."""
+    tape, precision, _ = recorder()
+    if not (tape and precision.is_exact and left.weight.nnz and right.weight.nnz):
+        return False
+    if tape.is_rounded(left.recorded()) and tape.is_rounded(right.recorded()):
+        return False
+    one, other = (tensor.widened(max(left.weight.shape[1], right.weight.shape[1])) for tensor in (left, right))
+    return bool((one + other - one != other).nnz or (one + other - other != one).nnz)
 
 
 def _scaled(slots: np.ndarray, factors: np.ndarray, *unread: np.ndarray) -> np.ndarray:
-    precision = recorder().precision
+    tape, precision, _ = recorder()
     if precision.is_certain and not unread and (factors == 1).all():
         return slots
-    return record(Scaling(factors[:, None], precision), len(slots), slots, *unread)
+    assert tape
+    heaviest = float(np.abs(factors).max(initial=0)) * (1 if unread else tape.heaviest(slots))
+    return record(Scaling(factors[:, None], precision, heaviest), len(slots), slots, *unread)
 
 
 def _summed(slots: np.ndarray, matrix: csr_array) -> np.ndarray:

@@ -8,9 +8,9 @@ from .allowances import Allowances, Hazard, Rounded
 from .drift import Drift
 from .entry import Entry
 from .functions import TOLERANCES, Doubt, doubt_of_logarithms, doubt_of_shares
-from .linear import Addition, Constants, Scaling
-from .nonlinear import Approximation, Clipped, Index, Inputs, Multiples, Neurons, Normalised, Stored, Within
-from .precision import BFLOAT16, EXACT, Format, Precision, is_bfloat16, precision_of
+from .linear import Addition, Constants, MovedFactor, Scaling
+from .nonlinear import Approximation, Clipped, InAnyOrder, Index, Inputs, Multiples, Neurons, Normalised, Stored, Within
+from .precision import BFLOAT16, EXACT, WIDEST_WHOLE, Format, Precision, is_bfloat16, precision_of
 from .sums import Sums
 from .tape import Tape
 
@@ -18,6 +18,7 @@ __all__ = [
     "BFLOAT16",
     "EXACT",
     "TOLERANCES",
+    "WIDEST_WHOLE",
     "Addition",
     "Allowances",
     "Approximation",
@@ -28,8 +29,10 @@ __all__ = [
     "Entry",
     "Format",
     "Hazard",
+    "InAnyOrder",
     "Index",
     "Inputs",
+    "MovedFactor",
     "Multiples",
     "Neurons",
     "Normalised",

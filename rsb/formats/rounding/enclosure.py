@@ -75,8 +75,10 @@ def outward(lower: np.ndarray, upper: np.ndarray, kind: Format) -> tuple[np.ndar
 
 
 def with_zero(lower: np.ndarray, upper: np.ndarray, tiny: float) -> tuple[np.ndarray, np.ndarray]:
-    """Ends that hold if subnormal numbers are flushed."""
-    return np.where(lower < tiny, np.minimum(lower, 0), lower), np.where(upper > -tiny, np.maximum(upper, 0), upper)
+    """Ends that hold however subnormal numbers are rounded or flushed."""
+    return np.where(abs(lower) < tiny, -tiny * (lower < 0), lower), np.where(
+        abs(upper) < tiny, tiny * (upper > 0), upper
+    )
 
 
 def sum_towards(left: np.ndarray, right: np.ndarray, end: float) -> np.ndarray:

@@ -41,6 +41,7 @@ class Addition(Entry):
 
     precision: Precision
     residual: Numbers  # what the importer lost in adding their constants
+    is_lossy: bool  # it lost something in adding their weights too
     is_linear = True
 
     def enclose(self, *operands: Enclosure) -> Enclosed:
@@ -51,12 +52,15 @@ class Addition(Entry):
             grain=np.minimum(left.grain, right.grain),
         )
         if self.precision.is_exact:
-            numbers = settled(total.lower, total.upper, total.error + self.residual, total.grain)
-            return Enclosed(numbers, floor=self.residual)
+            lost = self.residual + self.is_lossy * inner.unit * (left.peak + right.peak)
+            return Enclosed(settled(total.lower, total.upper, total.error + lost, total.grain), floor=lost)
         peak, peaks, is_fused = total.peak, (left.peak, right.peak), total.terms > 0
         is_rounded = ~fits(peak, total.grain, stored) & (np.minimum(*peaks) > 0)
         unit = SLACK * inner.unit * is_rounded
-        mingling = unit * (left.terms * peaks[1] + right.terms * peaks[0]) * np.exp(unit * total.terms)
+        mingling = left.terms * peaks[1] + right.terms * peaks[0]
+        for one, own in zip(operands, peaks, strict=True):  # a sum that was exact alone is not among other terms
+            mingling += one.terms * own * (one.grain > 0)
+        mingling *= unit * np.exp(unit * total.terms)
         # The last addition may be that of a bias, into which a runtime has merged constants in the stored type.
         merging = 2 * stored.unit * (is_rounded & is_fused) if self.precision.is_narrow else 0.0
         flushing = stored.tiny * is_rounded * (total.grain < stored.tiny)
@@ -67,6 +71,7 @@ class Addition(Entry):
             lower=lower,
             upper=upper,
             error=total.error + unit * size + merging * peak + floor,
+            grain=total.grain * ~is_rounded,
             terms=total.terms + is_rounded,
             gain=np.maximum(total.gain, upper),
             loss=np.maximum(total.loss, -lower),
@@ -83,6 +88,7 @@ class Scaling(Entry):
 
     factors: np.ndarray  # [numbers, 1]
     precision: Precision
+    heaviest: float = 0.0  # the largest weight of a sum that it is fused into, times the largest factor
     is_linear = True
 
     def enclose(self, *operands: Enclosure) -> Enclosed:
@@ -100,10 +106,11 @@ class Scaling(Entry):
         peak, grain = scaled.peak, x.grain * self._grain if x.grain.any() else x.grain
         is_moved = ~((fits(peak, grain, stored) | (steepness == 1) | (steepness == 0)) & precision.is_certain)
         is_rounded = is_moved & ~self._is_shift
-        is_fused = is_rounded & (x.terms > 0)
+        is_fused = is_moved & (x.terms > 0)
         # A division may be a reciprocal and a product. The terms of a sum add up to at most twice its peak.
         rate = SLACK * (2 * inner.unit + precision.doubt) * is_rounded
-        rate += (rate + 2 * SLACK * stored.unit) * is_fused
+        anew = inner.unit * (x.terms + 3) * (x.grain > 0)  # the sum may have been exact only without the factor
+        rate += (rate + SLACK * (2 * stored.unit + anew * np.exp(anew))) * (is_fused & is_rounded)
         stray = precision.offset * x.size
         lost = steepness * flushed(x, stored.tiny) + peak * (steepness < stored.tiny) + stored.tiny * x.load * is_fused
         is_small = (scaled.lower < stored.tiny) & (scaled.upper > -stored.tiny)
@@ -116,8 +123,9 @@ class Scaling(Entry):
         if precision.is_exact:
             return Enclosed(settled(lower, upper, error, grain), rate, floor)
         gain, loss = np.maximum(total.gain, upper), np.maximum(total.loss, -lower)
-        numbers = Enclosure(lower, upper, error, grain, np.maximum(x.terms, is_rounded), gain, loss, x.load)
-        return Enclosed(numbers, rate, floor, numbers.peak > inner.largest)
+        terms = np.maximum(x.terms, is_moved if unread else is_rounded)  # a weight stays one, whatever its value
+        numbers = Enclosure(lower, upper, error, grain, terms, gain, loss, np.where(x.terms > 0, x.load, x.size))
+        return Enclosed(numbers, rate, floor, (numbers.peak > inner.largest) | (self.heaviest > stored.largest))
 
     def spread(self, *magnitudes: np.ndarray) -> np.ndarray:
         return np.abs(self.factors) * magnitudes[0]
@@ -137,6 +145,21 @@ class Scaling(Entry):
     @cached_property
     def _is_short(self) -> np.ndarray:
         return _is_short(self.factors) & self.precision.is_certain
+
+
+@dataclass(frozen=True, eq=False)
+class MovedFactor(Entry):
+    """A product of matrices, which a runtime may work out before it applies a factor of one of them."""
+
+    factor: float
+    precision: Precision
+    is_linear = True
+
+    def enclose(self, *operands: Enclosure) -> Enclosed:
+        [x], inner = operands, self.precision.inner
+        floor = 2 * inner.tiny * (x.terms + 1) * self.factor * (x.peak > 0)
+        numbers = widened(x, 0.0, floor, 0.0)._replace(error=x.error + floor)
+        return Enclosed(numbers, floor=floor, is_lost=x.peak > inner.largest * self.factor)
 
 
 def _is_short(values: np.ndarray) -> np.ndarray:

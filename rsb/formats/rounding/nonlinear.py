@@ -123,7 +123,26 @@ class Normalised(Entry):
         lean = sum(mean.size for mean in means) * scale.upper
         relative = 3 * rate * (1 + lean**2) + self.count * kind.tiny * scale.upper**2
         stray = 3 * (rate * (1 + lean) * len(means) + self.precision.stored.tiny * scale.upper)
-        return approximated(y, relative, stray, kind, (relative > 0.5) | (self.count * x.size**2 > kind.largest))
+        is_lost = (relative > 0.5) | (self.count * x.size.max(axis=0) ** 2 > kind.largest)
+        enclosed = approximated(y, relative, stray, kind, is_lost)
+        # It is the sum x·s - mean·s, and a bias may be added to the second term first.
+        return enclosed._replace(numbers=enclosed.numbers._replace(terms=np.full_like(y.terms, 2)))
+
+
+@dataclass(frozen=True, eq=False)
+class InAnyOrder(Entry):
+    """Products, whose factors are the second operand. Another order may overflow or underflow on the way."""
+
+    kind: Format
+
+    def enclose(self, *operands: Enclosure) -> Enclosed:
+        y, factors = operands
+        sizes = np.maximum(factors.size, 1).reshape(len(y.lower), -1, y.lower.shape[1])
+        largest = sizes.prod(axis=1)
+        is_whole = (factors.grain >= 1).all()
+        stray = sizes.shape[1] * self.kind.tiny * largest * (not is_whole)
+        relative = sizes.shape[1] * self.kind.unit * ~(is_whole & fits(largest, np.ones(1), self.kind))
+        return approximated(y, relative, stray, self.kind, 2 * largest > self.kind.largest)
 
 
 def approximated(

@@ -7,6 +7,8 @@ import numpy as np
 
 BFLOAT16 = np.dtype(np.float32, metadata={"bfloat16": True})  # numpy has no such type, and float32 holds all of it
 
+WIDEST_WHOLE = 2.0**53 - 1  # the importer holds int64 in float64, and so do some of onnxruntime's kernels
+
 _SINGLE = np.finfo(np.float32)
 _FINEST_UNIT = 2.0**-51  # four times that of float64, in which the importer and the enclosures round as well
 _LONGEST_UNROUNDED = 36  # bits; a longer float64 may be the importer's rounding of a quotient
@@ -74,5 +76,5 @@ def precision_of(dtype: np.dtype) -> Precision:
 
 @cache
 def _whole(largest: float) -> Precision:
-    whole = Format(_FINEST_UNIT, 53, 0.0, min(largest, 2.0**62))
+    whole = Format(_FINEST_UNIT, 53, 0.0, min(largest, WIDEST_WHOLE))
     return Precision(whole, whole)

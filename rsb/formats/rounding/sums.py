@@ -114,5 +114,9 @@ class Sums(Entry):
         return self._with(sizes) if sizes.any() else None
 
     @cached_property
+    def heaviest(self) -> float:
+        return float(max(self.weight.data.max(initial=0), -self.weight.data.min(initial=0)))
+
+    @cached_property
     def _grain(self) -> float:
         return float(grain_of(self.weight.data).min(initial=np.inf, where=self.weight.data != 0).clip(max=1))

@@ -6,8 +6,8 @@ from typing import NamedTuple
 import numpy as np
 
 from .entry import Entry
-from .linear import Constants
-from .nonlinear import Inputs, Multiples, Neurons
+from .linear import Constants, Scaling
+from .nonlinear import Inputs, Multiples, Neurons, Stored
 
 
 class Line(NamedTuple):
@@ -18,6 +18,7 @@ class Line(NamedTuple):
     place: str  # the node, as messages name it
     rounds: bool
     is_rounded: bool  # it or an earlier line, since the last variables
+    heaviest: float  # the largest weight of the sum that it continues, if any
     is_constant: bool  # and no run can make it otherwise
 
 
@@ -26,6 +27,7 @@ class Tape:
     """The inputs come first."""
 
     lines: list[Line] = field(default_factory=list)
+    has_rounded: bool = False
     _ends: list[int] = field(default_factory=list)
 
     @property
@@ -33,7 +35,7 @@ class Tape:
         return self._ends[-1] if self._ends else 0
 
     def copy(self) -> "Tape":
-        return Tape(self.lines.copy(), self._ends.copy())
+        return Tape(self.lines.copy(), self.has_rounded, self._ends.copy())
 
     def record(self, entry: Entry, size: int, operands: tuple[np.ndarray, ...], place: str, rounds: bool) -> np.ndarray:
         """Returns the slots of its results."""
@@ -44,7 +46,10 @@ class Tape:
             is_variable or rounds or not all(line.is_constant for line in earlier)
         )
         own = slice(self.size, self.size + size)
-        flags = rounds and not is_variable, is_rounded, is_constant
+        is_continued = entry.is_linear or getattr(entry, "activation", None) == "identity"
+        heaviest = getattr(entry, "heaviest", max((line.heaviest for line in earlier), default=0.0) * is_continued)
+        flags = rounds and not is_variable, is_rounded, heaviest, is_constant
+        self.has_rounded |= is_rounded
         self.lines.append(Line(entry, tuple(map(_compact, operands)), own, reads, place, *flags))
         self._ends.append(own.stop)
         return np.arange(own.start, own.stop, dtype=np.int32)
@@ -58,6 +63,20 @@ class Tape:
 
     def is_constant(self, slots: np.ndarray) -> bool:
         return all(self.lines[line].is_constant for line in self.lines_of(slots))
+
+    def heaviest(self, slots: np.ndarray) -> float:
+        return max((self.lines[line].heaviest for line in self.lines_of(slots)), default=0.0)
+
+    def factor_of(self, slots: np.ndarray) -> float:
+        """The magnitude of the one number that they have all just been multiplied by."""
+        factor, lines = 1.0, tuple(self.lines_of(slots))
+        while len(lines) == 1 and isinstance(entry := self.lines[lines[0]].entry, Scaling | Stored):
+            if isinstance(entry, Scaling):
+                if np.ptp(entry.factors) or not entry.factors.any():
+                    break
+                factor *= abs(entry.factors.item(0))
+            lines = self.lines[lines[0]].reads
+        return factor
 
     def is_rounded(self, slots: np.ndarray) -> bool:
         return any(self.lines[line].is_rounded for line in self.lines_of(slots))
