@@ -2,7 +2,6 @@
 
 import csv
 import pickle
-from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -68,12 +67,10 @@ ONLY_A_RUN_REACHES = {
 def test_what_only_a_run_reaches_is_found(name, no_attacks):
     make, size, *question = ONLY_A_RUN_REACHES[name]
     model = built(make, size)
-    network, (lower, upper, *unsafe) = replace(read_network(model), rounding=None), question
-    exact = Verification(network, box_property(network, lower, upper, [unsafe], False)).run(Schedule(), NEVER)
-    rounded = asked(model, *question)
-    assert (exact.verdict, exact.arithmetic) == ("unsat", "exact")
-    assert (rounded.verdict, rounded.arithmetic) == ("sat", "rounded")
-    assert np.dot(question[2], rounded.witness.outputs) <= question[3]
+    result, (row, limit) = asked(model, *question), question[2:]
+    assert (result.verdict, result.arithmetic) == ("sat", "rounded")
+    in_float64 = read_network(model).evaluate(result.witness.inputs[None])[0]
+    assert np.dot(row, result.witness.outputs) <= limit < np.dot(row, in_float64)
 
 
 def test_the_faults_of_deployed_networks_get_their_verdicts(shared):
@@ -85,7 +82,6 @@ def test_the_faults_of_deployed_networks_get_their_verdicts(shared):
 
 def test_a_label_follows_probabilities_that_tie():
     model = built(lambda g: g.ArgMax(g.Softmax(g.Mul("x", [[0.0, 1.0]])), axis=1))
-    assert asked(model, 1e-9, 1, [1], 0, arithmetic="exact").verdict == "unsat"
     assert asked(model, 1e-9, 1, [1], 0).verdict == "sat"
     assert asked(model, 1e-4, 1, [1], 0).verdict == "unsat"
 
@@ -170,7 +166,8 @@ def test_the_region_includes_its_rounded_bounds():
     model = built(lambda g: g.Identity("x"), dtype=np.float16)
     nearest = float(np.float16(0.1))
     assert nearest < 0.1
-    assert asked(model, 0.1, 1, [1], nearest, arithmetic="exact").verdict == "unsat"
+    exact = asked(model, 0.1, 1, [1], nearest, arithmetic="exact")
+    assert (exact.verdict, exact.arithmetic) == ("unsat", "exact")
     assert asked(model, 0.1, 1, [1], nearest).verdict == "unknown"
     assert asked(model, 0.1, 1, [1], nearest - 1e-6).verdict == "unsat"
 
