@@ -7,7 +7,7 @@ import numpy as np
 
 from .enclosure import Enclosure, Numbers, fits, flushed, grain_of, is_power_of_two, outward, settled, sum_towards
 from .entry import SLACK, Enclosed, Entry
-from .precision import Precision
+from .precision import LEAST, Precision
 
 
 def widened(exact: Enclosure, rate: Numbers, floor: Numbers, stray: Numbers) -> Enclosure:
@@ -111,7 +111,7 @@ class Scaling(Entry):
         rate = SLACK * (2 * inner.unit + precision.doubt) * is_rounded
         anew = inner.unit * (x.terms + 3) * (x.grain > 0)  # the sum may have been exact only without the factor
         rate += (rate + SLACK * (2 * stored.unit + anew * np.exp(anew))) * (is_fused & is_rounded)
-        stray = precision.offset * x.size
+        stray = precision.offset * x.size + LEAST * ((steepness > 0) & (steepness < LEAST))
         lost = steepness * flushed(x, stored.tiny) + peak * (steepness < stored.tiny) + stored.tiny * x.load * is_fused
         is_small = (scaled.lower < stored.tiny) & (scaled.upper > -stored.tiny)
         floor = (lost + stored.tiny * is_small) * is_moved + stray

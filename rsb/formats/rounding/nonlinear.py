@@ -9,7 +9,7 @@ from rsb.operators import operator_named
 
 from .enclosure import Enclosure, fits, grain_of, outward, settled, with_zero
 from .entry import SLACK, Enclosed, Entry
-from .precision import Format, Precision
+from .precision import LEAST, Format, Precision
 
 _IMAGE_ERROR = 2.0**-50
 
@@ -21,7 +21,8 @@ class Inputs(Entry):
     largest: np.ndarray  # [inputs, 1], in each one's type
 
     def enclose(self, *operands: Enclosure) -> Enclosed:
-        return Enclosed(operands[0], is_lost=operands[0].size > self.largest)
+        [x] = operands
+        return Enclosed(settled(*with_zero(x.lower, x.upper, LEAST), 0.0, x.grain), is_lost=x.size > self.largest)
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,7 +44,9 @@ class Neurons(Entry):
         least, most = operator.image(np.nan_to_num(lower), np.nan_to_num(upper))
         if operator.jumps_within is not None:
             return Enclosed(settled(least, most, 0 * z.error, 1.0))
-        least, most = least - _IMAGE_ERROR * np.abs(least), most + _IMAGE_ERROR * np.abs(most)
+        underflow = LEAST * (z.size > 0)
+        least = least - _IMAGE_ERROR * np.abs(least) - underflow * (not operator.is_never_negative) * (lower < 0)
+        most = most + _IMAGE_ERROR * np.abs(most) + underflow
         return Enclosed(settled(least, most, 0 * z.error, z.grain**2 * (self.activation == "square")))
 
 

@@ -8,6 +8,7 @@ import numpy as np
 BFLOAT16 = np.dtype(np.float32, metadata={"bfloat16": True})  # numpy has no such type, and float32 holds all of it
 
 WIDEST_WHOLE = 2.0**53 - 1  # the importer holds int64 in float64, and so do some of onnxruntime's kernels
+LEAST = 1e-150  # no end that is not zero is smaller, so that no product of two is lost in float64
 
 _SINGLE = np.finfo(np.float32)
 _FINEST_UNIT = 2.0**-51  # four times that of float64, in which the importer and the enclosures round as well
@@ -51,7 +52,7 @@ class Precision:
 
 
 _REAL = Format(_FINEST_UNIT, 53, 0.0, np.inf)  # only the importer rounds
-_DOUBLE = Format(_FINEST_UNIT, _LONGEST_UNROUNDED, 1e-300, float(np.finfo(float).max))
+_DOUBLE = Format(_FINEST_UNIT, _LONGEST_UNROUNDED, LEAST, float(np.finfo(float).max))
 _FLOAT = Format(2.0**-24, 24, float(_SINGLE.tiny), float(_SINGLE.max), np.float32)
 _HALF = Format(2.0**-11, 11, 2.0**-14, 65504.0, np.float16)
 _BRAIN = Format(2.0**-8, 8, _FLOAT.tiny, 2.0**128 - 2.0**120)

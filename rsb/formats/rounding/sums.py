@@ -8,10 +8,10 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from ..convolution import SharedWeights
-from .enclosure import Enclosure, fits, flushed, grain_of, settled
+from .enclosure import Enclosure, fits, flushed, grain_of, settled, with_zero
 from .entry import SLACK, Enclosed, Entry
 from .linear import widened
-from .precision import Precision
+from .precision import LEAST, Precision
 
 _DENSE_SHARE = 0.25
 
@@ -50,7 +50,7 @@ class Sums(Entry):
         # Besides the additions there are the products, and the division of a mean.
         rate = inner.unit * (terms + 3) + 2 * precision.doubt
         rate = SLACK * rate * np.exp(rate) * is_rounded
-        stray = precision.offset * exact.load
+        stray = precision.offset * exact.load + LEAST * self._may_vanish
         floor = (self._steepness * flushed(x, stored.tiny).max(axis=0, initial=0) + 2 * inner.tiny * terms) * is_rounded
         if self._subnormal is not None:
             floor += self._times(self._subnormal, size)[0]
@@ -58,6 +58,8 @@ class Sums(Entry):
         total = widened(exact, rate, floor, stray)._replace(
             error=exact.error + rate * peak + floor, grain=exact.grain * ~is_rounded
         )
+        lower, upper = with_zero(total.lower, total.upper, LEAST)
+        total = total._replace(lower=lower, upper=upper)
         if precision.is_exact:
             return Enclosed(settled(*total[:4]), rate, floor)
         # A mean may add up before it divides.
@@ -112,6 +114,11 @@ class Sums(Entry):
         sizes = np.abs(self.weight.data)
         sizes *= sizes < self.precision.stored.tiny
         return self._with(sizes) if sizes.any() else None
+
+    @cached_property
+    def _may_vanish(self) -> bool:
+        """Whether float64 may lose a whole term."""
+        return self._subnormal is not None and bool(((sizes := self._subnormal.data) < LEAST)[sizes > 0].any())
 
     @cached_property
     def heaviest(self) -> float:
