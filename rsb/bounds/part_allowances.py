@@ -4,11 +4,16 @@ On a wide box the root's intervals are hundreds of times too wide, and so are th
 Each is at most a linear function of how large the ReLUs get, which a part's own intervals then make small.
 """
 
+from collections.abc import Sequence
+
 import numpy as np
+from scipy.sparse import csr_array
 
 from rsb.compiled import CALL, PRODUCT, WIDTH, spend
-from rsb.formats.rounding import Allowances
+from rsb.formats import Goal
+from rsb.formats.rounding import Allowances, Normalised
 
+from .kernel import Objective
 from .relaxation import Relaxation
 
 _MOST_NUMBERS = 4_000_000  # slots times ReLUs
@@ -16,29 +21,33 @@ _SLACK = 1 + 1e-9
 
 
 class PartAllowances:
-    def __init__(self, relaxation: Relaxation, outputs: np.ndarray) -> None:
-        """`outputs` are the objective's rows over the network's outputs."""
+    def __init__(self, relaxation: Relaxation, goals: Sequence[Goal], objective: Objective) -> None:
+        """`objective` has the rows of the goals."""
         network, run, origin = relaxation.network, relaxation.run, relaxation.origin
         assert run.allowances
         slots = np.concatenate([affine.slots for affine in (*network.layers, network.output)])  # type: ignore[misc]
-        own, rows = np.concatenate(run.own), np.maximum(origin - network.input_size, 0)
+        own, rows, is_real = np.concatenate(run.own), np.maximum(origin - network.input_size, 0), origin >= 0
         is_relu = np.concatenate([np.full(len(one.bias), one.operator.is_rectifier) for one in network.layers])
-        self._relus = np.flatnonzero((origin >= 0) & is_relu[rows])
-        errors, last = _errors(run.allowances, slots[rows[self._relus]]), slice(-network.output_size, None)
-        self._slopes = np.vstack([errors[slots[rows]] * (origin >= 0)[:, None], np.abs(outputs) @ errors[slots[last]]])
-        self._at_the_root = np.append(own[rows] * (origin >= 0), np.abs(outputs) @ own[last])
+        self._relus, last = np.flatnonzero(is_real & is_relu[rows]), slice(-network.output_size, None)
+        errors = _errors(run.allowances, slots[rows[self._relus]])
+        no_row = np.zeros((1, network.output_size))  # a goal that is met everywhere has one in the objective
+        outputs = np.abs(np.vstack([goal.outputs if len(goal.limits) else no_row for goal in goals]))
+        slopes = _SLACK * np.vstack([errors[slots[rows]] * is_real[:, None], outputs @ errors[slots[last]]])
+        self._at_the_root = np.append(relaxation.folded.error, objective.error)
+        allowances = np.append(own[rows] * is_real, outputs @ own[last])
+        self._slopes, self._rest = csr_array(slopes[:, :-1]), slopes[:, -1] + self._at_the_root - allowances / _SLACK
+        self.are_linear = not any(isinstance(line.entry, Normalised) for line in run.allowances.tape.lines)
 
     @staticmethod
     def are_affordable(relaxation: Relaxation) -> bool:
         allowances, neurons = relaxation.run.allowances, relaxation.folded.neurons
         return allowances is not None and 0 < allowances.tape.size * neurons <= _MOST_NUMBERS
 
-    def savings(self, upper: np.ndarray) -> np.ndarray:
-        """On the root's allowances: for each folded neuron, and then for each row of the objective."""
+    def errors(self, upper: np.ndarray) -> np.ndarray:
+        """Of each folded neuron and then of each row of the objective, given the upper ends of the neurons."""
         spend(CALL, 5)
-        spend(PRODUCT, self._slopes.size // WIDTH)
-        allowances = self._slopes @ np.append(np.maximum(upper[self._relus], 0), 1)
-        return np.maximum(self._at_the_root / _SLACK - _SLACK * allowances, 0)
+        spend(PRODUCT, self._slopes.nnz // WIDTH)
+        return np.minimum(self._slopes @ np.maximum(upper[self._relus], 0) + self._rest, self._at_the_root)
 
 
 def _errors(allowances: Allowances, arguments: np.ndarray) -> np.ndarray:

@@ -38,6 +38,10 @@ class Run:
         if self.allowances and layer.slots is not None:
             self.allowances.narrow(layer.slots, layer.lines, intervals[:, :1], intervals[:, 1:])
 
+    def is_sharper_than(self, other: "Run") -> bool:
+        """Whether some layer's allowances are less than half of those on the other's box."""
+        return any(2 * own.sum() < others.sum() for own, others in zip(self.own, other.own, strict=True))
+
     def name_of(self, layer: Layer) -> str:
         if not (self.allowances and layer.lines):
             return layer.activation

@@ -10,6 +10,8 @@ import numpy as np
 from rsb.bounds import Effort, PartAllowances, Relaxation
 from rsb.bounds.kernel import (
     Box,
+    Folded,
+    Objective,
     bound_box,
     box_size,
     candidate_mask,
@@ -41,17 +43,20 @@ _MOST_NEURONS = 8  # what that number may grow to with the depth
 _FEW_HALVINGS = 8  # of integer inputs, which cost less than a linear programme
 _NEAR = 1e-6  # a value this small may be met in the file's own arithmetic
 _LEAST_SHARE = 0.05  # of the best score, for a candidate: so even the worst rule makes progress
-_SHALLOWEST_OWN_ALLOWANCE = 8
+_LEVELS_BETWEEN_ALLOWANCES, _LEVELS_BETWEEN_ROOTS = 4, 6
 _MOST_SPLITS_IN_A_PART = 10_000
 _RECTIFIERS = {kind for kind, known in enumerate(OPERATORS) if known.is_rectifier}
 _PIECEWISE_LINEAR = {kind for kind, known in enumerate(OPERATORS) if known.is_piecewise_linear}
 _JUMPS = np.array([known.jumps_within is not None for known in OPERATORS])
+
+_Allowed = tuple[Folded, Objective]
 
 
 @dataclass(frozen=True, slots=True, eq=False)
 class _Part(Subproblem):
     candidate_mask: np.ndarray | None = field(default=None, repr=False)  # None if no input is worth a split
     relaxed: int = 0  # neurons that are not linear here
+    allowed: _Allowed | None = field(default=None, repr=False)  # what it was bounded with
 
 
 def has_curves(relaxation: Relaxation) -> bool:
@@ -69,14 +74,14 @@ class InputProblem(Problem):
 
     def __init__(self, case: Case, relaxation: Relaxation, goals: Sequence[Goal], rules: Rules | None = None) -> None:
         shared = shared_input_rows(goals) if rules else [np.zeros(len(goal.limits), bool) for goal in goals]
-        super().__init__(case, relaxation, goals, relaxation.free_inputs, list(map(other_rows, goals, shared)))
+        self._aims = list(map(other_rows, goals, shared))
+        super().__init__(case, relaxation, goals, relaxation.free_inputs, self._aims)
         self.rules, self._polytope = rules, polytope_of(relaxation, goals[0], shared[0])
         self._few_neurons = 0 if rules and has_curves(relaxation) else _FEW_NEURONS
         self.has_jumps = bool(_JUMPS[self.folded.kind].any())
         self._counted: dict[Subproblem, Subproblem] = {}  # dual forms, between the counting of a move and its making
         self._goal_start = np.cumsum([0] + [len(objective.bias) for objective in self.objectives])
         self._work_size = work_size(self.folded, len(self.objective.bias), len(self._polytope.bias))
-        self._outputs = [other_rows(goal, rows).outputs for goal, rows in zip(goals, shared, strict=True)]
         self._integers = np.flatnonzero(case.integer[relaxation.free_inputs])
 
     def root(self) -> Subproblem:
@@ -86,7 +91,7 @@ class InputProblem(Problem):
             self.relaxation.region.lower, self.relaxation.region.upper
         )
         box.lower[:], box.upper[:] = dual.lower, dual.upper
-        root = self._bounded(state, 0, -1)
+        root = self._bounded(state, 0, -1, (self.folded, self.objective))
         self.root_bound = root.bound
         return root
 
@@ -161,7 +166,8 @@ class InputProblem(Problem):
         if type(move) is Optimise and move.iterations >= EXACT_ITERATIONS and self._is_proved(subproblem, deadline):
             return (_Part(self, subproblem.state, 1.0, subproblem.depth, False, subproblem.choice),)
         if type(move) is not Split:
-            return (self._bounded(subproblem.state.copy(), subproblem.depth, subproblem.choice),)
+            allowed = self._allowed_below(subproblem)
+            return (self._bounded(subproblem.state.copy(), subproblem.depth, subproblem.choice, allowed),)
         if self._is_neuron(move.candidate):
             self._check_neuron(subproblem, move)
             dual = self._counted.pop(subproblem, None) or self._dual_form(subproblem, deadline)
@@ -195,7 +201,8 @@ class InputProblem(Problem):
             index = self.ids[choice]
             folded_at = (at - self.relaxation.centre[index]) / self.relaxation.radius[index]
             above[choice] = below[d + choice] = min(max(folded_at, above[choice]), above[d + choice])
-        return self._bounded(above, subproblem.depth + 1, choice), self._bounded(below, subproblem.depth + 1, choice)
+        rest = subproblem.depth + 1, choice, self._allowed_below(subproblem)
+        return self._child(above, *rest), self._child(below, *rest)
 
     def look_for_witness(self, subproblem: Subproblem, moves: int) -> Witness | None:
         box = self.box(subproblem)
@@ -260,21 +267,42 @@ class InputProblem(Problem):
             is_wide[self._integers] = (region.lower < region.upper)[self.ids[self._integers]]
         return is_wide
 
+    def _child(self, state: np.ndarray, depth: int, choice: int, allowed: _Allowed) -> Subproblem:
+        """Where allowances that follow no part's intervals keep it open, it gets a root of its own."""
+        part = self._bounded(state, depth, choice, allowed)
+        if part.closed or depth % _LEVELS_BETWEEN_ROOTS or not self._has_fixed_allowances:
+            return part
+        folded, objective = (one._replace(error=0 * one.error) for one in allowed)
+        unrounded = self._bounded(state.copy(), depth, choice, (folded, objective))  # type: ignore[arg-type]
+        if unrounded.bound < -part.gap / 2:
+            return part
+        relaxation = Relaxation(
+            self.case.network, self._region(state), Effort(0), self.relaxation, running_budget().deadline
+        )
+        if len(relaxation.free_inputs) < len(self.ids) or not relaxation.run.is_sharper_than(self.relaxation.run):
+            return part
+        root = InputProblem(self.case, relaxation, self._open(part), self.rules).root()
+        return replace(root, depth=depth, choice=choice)
+
+    def _allowed_below(self, subproblem: Subproblem) -> _Allowed:
+        """The network and the objective, with the allowances for rounding that the part's intervals leave."""
+        folded, objective = self.folded, self.objective
+        if subproblem.depth % _LEVELS_BETWEEN_ALLOWANCES or not subproblem.depth or self._allowances is None:
+            return cast(_Part, subproblem).allowed or (folded, objective)
+        errors = self._allowances.errors(self.box(subproblem).upper)
+        return folded._replace(error=errors[: folded.neurons]), objective._replace(error=errors[folded.neurons :])
+
     @cached_property
     def _allowances(self) -> PartAllowances | None:
-        if not PartAllowances.are_affordable(self.relaxation):
-            return None
-        size = self.case.network.output_size  # a goal with no rows has one in the objective
-        rows = [outputs if len(outputs) else np.zeros((1, size)) for outputs in self._outputs]
-        return PartAllowances(self.relaxation, np.vstack(rows))
+        is_affordable = PartAllowances.are_affordable(self.relaxation)
+        return PartAllowances(self.relaxation, self._aims, self.objective) if is_affordable else None
 
-    def _bounded(self, state: np.ndarray, depth: int, choice: int) -> Subproblem:
-        scratch = scratch_for(self._work_size)
-        folded, objective = self.folded, self.objective
-        if depth >= _SHALLOWEST_OWN_ALLOWANCE and self._allowances:  # the state still has its parent's intervals
-            savings = self._allowances.savings(view_box(folded, state).upper)
-            objective = objective._replace(error=objective.error - savings[folded.neurons :])
-            folded = folded._replace(error=folded.error - savings[: folded.neurons])
+    @cached_property
+    def _has_fixed_allowances(self) -> bool:
+        return bool(self.folded.is_rounded) and (self._allowances is None or not self._allowances.are_linear)
+
+    def _bounded(self, state: np.ndarray, depth: int, choice: int, allowed: _Allowed) -> Subproblem:
+        scratch, (folded, objective) = scratch_for(self._work_size), allowed
         bound, relaxed = bound_box.call(folded, self._polytope, objective, self._goal_start, scratch, state)
         state.setflags(write=False)
         spend(CALL, 4)
@@ -296,7 +324,7 @@ class InputProblem(Problem):
             return _Part(self, state, bound, depth, False, choice)
         scores = input_scores(view_box(self.folded, state))
         mask = divisible & (scores >= _LEAST_SHARE * scores[divisible].max())
-        return _Part(self, state, bound, depth, True, choice, candidate_mask=mask, relaxed=relaxed)
+        return _Part(self, state, bound, depth, True, choice, candidate_mask=mask, relaxed=relaxed, allowed=allowed)
 
     def _region(self, state: np.ndarray) -> Region:
         box = view_box(self.folded, state)

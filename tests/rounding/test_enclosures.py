@@ -10,7 +10,7 @@ from onnx_graphs import Graph, ints
 from rounding.networks import FAILURES, LEVELS, draw, session
 from rounding.trials import flat
 from rsb.bounds import Effort, PartAllowances, Relaxation
-from rsb.formats import Region
+from rsb.formats import Goal, Region
 from rsb.formats.onnx import read_network
 
 HALF, DOUBLE = np.float16, np.float64
@@ -112,5 +112,6 @@ def test_a_part_of_the_box_gets_smaller_allowances_that_still_cover_its_points()
     network, ends, point = read_network(g.model()), np.full(2, 100.0), np.array([0.3, -0.2])
     root, own = (Relaxation(network, Region(*box, ()), Effort(0)) for box in ((-ends, ends), (point, point)))
     upper = network.variables(point[None])[root.origin, 0]
-    left = root.run.own[-1] - PartAllowances(root, np.ones((1, 1))).savings(upper)[-1]
+    goal = Goal(np.ones((1, 1)), np.zeros(1), np.zeros(1, bool))
+    left = PartAllowances(root, [goal], root.objective(goal)).errors(upper)[-1]
     assert own.run.own[-1] <= left < root.run.own[-1] / 20
