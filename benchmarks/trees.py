@@ -27,7 +27,8 @@ def measure(name: str, tree: str, *flags: str) -> None:
         sys.exit(f"{name}: failed")
     verdicts = json.loads(output)
     work = next(f"{verdicts[0][key]:,} {key}" for key in ("states", "contracts") if key in verdicts[0])
-    costs = f"{time.perf_counter() - start:.1f} s, {usage.ru_maxrss / 1024:.0f} MB"
+    cpu = usage.ru_utime + usage.ru_stime
+    costs = f"{time.perf_counter() - start:.1f} s, {cpu:.2f} s of CPU, {usage.ru_maxrss / 1024:.0f} MB"
     print(f"{name}: {' '.join(one['verdict'] for one in verdicts)}; {work}; {costs}", flush=True)
 
 
@@ -36,10 +37,12 @@ def main() -> None:
     parser.add_argument(
         "--acas", metavar="DIR", help="the folder of the ACAS Xu networks; without it they are left out"
     )
-    folder = parser.parse_args().acas
-    measure("50x50", "a_star.tree")
+    parser.add_argument("--arithmetic", choices=("rounded", "exact"), default="rounded")
+    given = parser.parse_args()
+    folder, arithmetic = given.acas, f"--arithmetic={given.arithmetic}"
+    measure("50x50", "a_star.tree", arithmetic)
     for name, constants in ACAS_RANGES.items() if folder else ():
-        flags = ["--networks", folder, *(f"--set={one}" for one in constants.split())]
+        flags = [arithmetic, "--networks", folder, *(f"--set={one}" for one in constants.split())]
         measure(f"ACAS Xu, {name}", "acas_xu.tree", *flags)
         if name == "large":
             measure("ACAS Xu, large, by contracts", "acas_xu.tree", *flags, "--method", "contracts")

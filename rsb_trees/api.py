@@ -7,6 +7,7 @@ from os import PathLike
 from pathlib import Path
 from typing import Literal
 
+from rsb.formats import Arithmetic, checked_arithmetic
 from rsb.support import InputError, describe
 
 from .export import program_of
@@ -44,13 +45,19 @@ class Tree:
             raise InputError(f"{self._model.path}, {fault}") from None
 
     def verify(
-        self, *, timeout: float | None = None, method: Literal["auto", "states", "contracts"] = "auto"
+        self,
+        *,
+        timeout: float | None = None,
+        method: Literal["auto", "states", "contracts"] = "auto",
+        arithmetic: Arithmetic = "rounded",
     ) -> list[Result]:
         """Decide each specification, as `rsb tree verify` does. The results are in the file's order.
 
         Args:
             timeout: The limit in seconds for all of them together. What is then open is `unknown`.
             method: `states` lists the reachable states, `contracts` covers them with boxes, and `auto` chooses.
+            arithmetic: With `rounded`, `holds` is true of the networks as they run. With `exact`, contracts speak of
+                real numbers, and leave no room for rounding, overflow or integers that wrap.
 
         Raises:
             InputError: For an argument or a specification that cannot be used.
@@ -61,7 +68,7 @@ class Tree:
             raise InputError(f"timeout must be a finite number of seconds above 0, not {timeout!r}")
         if method not in ("auto", "states", "contracts"):
             raise InputError(f"method must be auto, states or contracts, not {method!r}")
-        return results_from(self._model, verify_model(self._model, method, timeout))
+        return results_from(self._model, verify_model(self._model, method, timeout, checked_arithmetic(arithmetic)))
 
     def draw(self, shown: Trace | Result | Sequence[Result] = ()) -> str:
         """The text of an HTML page that draws the tree. It needs no other file, and is all ASCII.

@@ -80,9 +80,7 @@ class Plan:
             value = np.full(rows, unused)
             fed = np.column_stack([one[used] for one in inputs])
             value[used] = network.evaluate(fed, output, gate.kind == INT, self._deadline)
-            if (has_failed := np.isnan(value)).any() and network.is_predictable:
-                raise Undecidable(f"{network.path.name} can give a value that is not finite")
-            value[has_failed] = unused  # any other network has a gate for its failures
+            value[np.isnan(value)] = unused  # the gate for its failures reports these
         else:
             value = _OPERATIONS[gate.operator](*arguments)
         limit = LARGEST_INTEGER if gate.kind == INT else np.inf

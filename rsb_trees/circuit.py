@@ -9,9 +9,9 @@ import numpy as np
 
 from rsb.support import NEVER, Deadline
 
-from .intervals import EITHER, EVERYTHING, Interval, interval_of, is_point
+from .intervals import EITHER, EVERYTHING, LARGEST_REAL, Interval, interval_of, is_point
 from .model import BOOLEAN, ENUM, INT, REAL, Value
-from .networks import FAILS, LeafNetwork
+from .networks import LeafNetwork
 
 SYMBOLS = ("state", "choice", "net")
 
@@ -37,7 +37,7 @@ Measure = Callable[[Gate], Interval | None]
 
 class Circuit:
     def __init__(self, enumerations: list[str], measure: Measure | None = None, deadline: Deadline = NEVER) -> None:
-        """Ranges of networks hold in exact arithmetic. `measure` gives those that must hold for onnxruntime too."""
+        """`measure` may narrow the range of a network's output, which intervals alone leave wide."""
         self._measure, self._deadline = measure, deadline
         self.enumerations, self._codes = enumerations, {name: code for code, name in enumerate(enumerations)}
         self._gates: dict[object, Gate] = {}
@@ -60,8 +60,8 @@ class Circuit:
         key = "net", kind, (*inputs, used), (network, output)
         if key not in self._gates:
             gate = self._gate(*key, net_ends(network, output, kind, [gate.ends for gate in inputs]))
-            if self._measure and not network.is_bounded_as_run(output):
-                ends = self._measure(replace(gate, ends=EITHER if output == FAILS else EVERYTHING))
+            if self._measure and output is not None and not is_point(gate.ends):
+                ends = self._measure(gate)
                 self._gates[key] = replace(gate, ends=ends or gate.ends)
         return self._gates[key]
 
@@ -125,13 +125,9 @@ def net_ends(network: LeafNetwork, output: int | None, kind: str, inputs: list[I
     if output is None:
         return 0.0, network.outputs - 1.0
     low, high = network.output_range(np.array(inputs).T, output)
-    return (
-        EVERYTHING
-        if max(-low, high) > 1e15
-        else (float(np.trunc(low)), float(np.trunc(high)))
-        if kind == INT
-        else (low, high)
-    )
+    if kind == REAL:  # a run that gives no finite number fails, and has no value
+        return max(low, -LARGEST_REAL), min(high, LARGEST_REAL)
+    return EVERYTHING if max(-low, high) > 1e15 else (float(np.trunc(low)), float(np.trunc(high)))
 
 
 def needed_for(gates: Iterable[Gate], given: Container[Gate] = ()) -> list[Gate]:

@@ -41,6 +41,7 @@ def declare(parser: argparse.ArgumentParser) -> None:
             default="auto",
             help="auto: list the states if they are few",
         )
+        add("--arithmetic", choices=("rounded", "exact"), default="rounded", help="rounded: as the networks run")
     verify.add_argument("--json", action="store_true", help="print the verdicts as JSON")
 
     add = export.add_argument

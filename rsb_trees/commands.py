@@ -11,6 +11,7 @@ from rsb.support import NEVER, InputError, one_line, replace_file
 
 from .api import Tree
 from .export import program_of, program_text
+from .graphs import files_of
 from .language import read_tree
 from .model import Model
 from .runtime import FOR_EVER, Fault, as_line, play, read_trace, script_of, show
@@ -30,10 +31,13 @@ def run(flags: argparse.Namespace) -> None:
 
 def verify(flags: argparse.Namespace) -> None:
     from .checking import verify_model  # the runner should not wait for the verifier
+    from .saved import digest_of
 
-    verdicts = verify_model(_model(flags), flags.method, _time_left(flags))
+    model = _model(flags)
+    digest = digest_of(model)
+    verdicts = verify_model(model, flags.method, _time_left(flags), flags.arithmetic)
     if flags.json:
-        print(json.dumps(verdicts))
+        print(json.dumps([verdict | {"digest": digest} for verdict in verdicts]))
         return
     for number, verdict in enumerate(verdicts, 1):
         counts = (
@@ -43,7 +47,7 @@ def verify(flags: argparse.Namespace) -> None:
         )
         remark = one_line(verdict.get("reason") or ", ".join(counts))
         head = f"{number}. {verdict['logic']} in line {verdict['line']}: {verdict['verdict']}"
-        print(f"{head} ({remark})" if remark else head)
+        print(f"{head}{f' ({remark})' if remark else ''}, {verdict['arithmetic']} arithmetic")
         trace = verdict.get("trace", {})
         for record in trace.get("ticks", []):
             print(f"     {as_line(record)}" if "nodes" in record else f"     tick {record['tick']} fails")
@@ -58,7 +62,8 @@ def draw(flags: argparse.Namespace) -> None:
     _protect_inputs(flags.out, model, *filter(None, [flags.replay]))
     tree = Tree(model)
     if flags.verify:
-        _write(flags.out, tree.draw(tree.verify(timeout=_time_left(flags), method=flags.method)))
+        results = tree.verify(timeout=_time_left(flags), method=flags.method, arithmetic=flags.arithmetic)
+        _write(flags.out, tree.draw(results))
     else:
         _write(flags.out, tree.draw(read_saved(model, flags.replay) if flags.replay else ()))
 
@@ -85,7 +90,7 @@ def export(flags: argparse.Namespace) -> None:
 
 
 def _protect_inputs(out: Path | None, model: Model, *others: Path) -> None:
-    inputs = model.path, *(network.path for network in model.networks), *others
+    inputs = model.path, *(path for network in model.networks for path in files_of(network.path)), *others
     if out and out.exists() and any(map(out.samefile, inputs)):
         raise InputError(f"{out}: the output would overwrite an input")
 
@@ -112,6 +117,8 @@ def _bundled(model: Model, program: Path) -> dict[Path, Path]:
     folder = program.with_name(f"{program.stem}_networks")
     paths = dict.fromkeys(network.path for network in model.networks)
     places = {path: folder / f"{place}_{path.name.partition('.')[0]}.onnx" for place, path in enumerate(paths)}
+    for copy in places.values():
+        _protect_inputs(copy, model)
     for path, copy in places.items():
         folder.mkdir(parents=True, exist_ok=True)
         replace_file(copy, read_model(path, NEVER).SerializeToString())

@@ -82,8 +82,7 @@ class Lowering:
         values, fault = [part.value for part in parts], circuit.any(*(part.fault for part in parts))
         if operator == "net":
             (network, output), used = value, active if self.lazy_networks else circuit.true
-            if not network.is_predictable:
-                fault = circuit.any(fault, circuit.equals(circuit.net(network, FAILS, INT, values, used), 1))
+            fault = circuit.any(fault, circuit.equals(circuit.net(network, FAILS, INT, values, used), 1))
             return Lowered(circuit.net(network, output, kind, values, used), fault)
         result, own_fault = self._operation(operator, kind, values)
         return Lowered(result, circuit.any(fault, own_fault))

@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass
 from functools import reduce
-from operator import attrgetter
 
 from rsb.support import NEVER, Deadline, InputError
 
@@ -40,11 +39,7 @@ class Machine:
     def __init__(
         self, model: Model, lazy_networks: bool = False, deadline: Deadline = NEVER, measure: Measure | None = None
     ) -> None:
-        """Lazy networks are run on each state, so nothing is assumed of their ranges that rounding could break."""
-        self.model, self.circuit = (
-            model,
-            Circuit(model.enumerations, attrgetter("ends") if lazy_networks else measure, deadline),
-        )
+        self.model, self.circuit = model, Circuit(model.enumerations, measure, deadline)
         circuit, self.slots = self.circuit, model.slots
         start = Lowering(circuit, {}, lazy_networks)
         for first in model.start:

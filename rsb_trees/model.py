@@ -158,6 +158,7 @@ class Model:
     root: Node
     after: list[Statement]
     specifications: list[Specification]
+    source: str  # the file's text, and the constants that were changed
 
     @property
     def slots(self) -> list[Slot]:

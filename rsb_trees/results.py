@@ -4,6 +4,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, Literal
 
+from rsb.formats import Arithmetic, checked_arithmetic
+
 from .model import Model
 
 
@@ -53,6 +55,8 @@ class Result:
         trace: The counterexample, for `violated`. For `unknown`, a run in which a tick or the specification fails,
             if that is the reason. Otherwise None.
         states: The number of reachable states, if all were listed.
+        arithmetic: `rounded` if the verdict speaks of the networks as they run, or `exact` if it was asked with no
+            room for rounding.
     """
 
     number: int
@@ -63,6 +67,7 @@ class Result:
     reason: str | None = None
     trace: Trace | None = None
     states: int | None = None
+    arithmetic: Arithmetic = "rounded"
 
 
 def trace_from(saved: Mapping[str, Any]) -> Trace:
@@ -84,6 +89,7 @@ def results_from(model: Model, verdicts: list[dict[str, Any]]) -> list[Result]:
             verdict.get("reason"),
             trace_from(verdict["trace"]) if "trace" in verdict else None,
             verdict.get("states"),
+            checked_arithmetic(verdict.get("arithmetic", "exact")),  # a saved verdict that names none promised no more
         )
         for number, (specification, verdict) in enumerate(zip(model.specifications, verdicts, strict=True), 1)
     ]

@@ -60,7 +60,8 @@ class Network:
 
         options = onnxruntime.SessionOptions()
         options.intra_op_num_threads, options.log_severity_level = 1, 4
-        options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL  # as it was verified
+        # Listed states and saved traces hold these very results, and optimisations would round otherwise.
+        options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
         source = gzip.decompress(self.path.read_bytes()) if self.path.suffix.lower() == ".gz" else str(self.path)
         return onnxruntime.InferenceSession(source, options, ["CPUExecutionProvider"], enable_fallback=0)
 

@@ -103,10 +103,10 @@ def _net(gate: Gate, inputs: list[Interval]) -> Interval:
     if not all(map(is_point, inputs)):
         return net_ends(network, output, gate.kind, inputs)
     value = float(network.evaluate(np.array(inputs)[:, :1].T, output, gate.kind == INT)[0])
-    if math.isnan(value) and not (network.is_predictable or network.is_plainly_defined(np.array(inputs).T)):
+    if math.isnan(value):
         value = float(np.clip(0.0, *gate.ends))  # the gate for its failures reports this one
     if not abs(value) < (LARGEST_INTEGER if gate.kind == INT else math.inf):
-        raise Undecidable(f"{network.path.name} can give a value that is too large or not finite")
+        raise Undecidable(f"{network.path.name} can give a value that is too large")
     return value, value
 
 

@@ -1,33 +1,30 @@
 """Asking the verifier whether a network can give certain results anywhere on a box of inputs."""
 
-import itertools
-import math
 from dataclasses import dataclass, field, replace
 
 import numpy as np
-from scipy.sparse import csr_array
 
 from rsb import compile_if_needed
-from rsb.formats import Affine, Goal, Network, Port, Property, Region
+from rsb.formats import Arithmetic, Goal, Network, Property, Region
+from rsb.formats.rounding import Index
 from rsb.search import Verification
 from rsb.strategies.heuristics import Fsb
 from rsb.support import Deadline, InputError
 
 from ..batches import Undecidable
 from ..circuit import Gate
-from ..estimates import variable_ends
 from ..intervals import Interval
-from ..model import INT
+from ..model import INT, REAL
 from ..networks import FAILS, LeafNetwork
+from ..ranges import LARGEST, ceiling_of
 
 _SUBPROBLEMS = 200_000  # after these, a contract counts as broken; a smaller box may then prove it
-_INDICES_TRIED = 4096
-_LARGEST = 1e30
 
 
 @dataclass
 class Contracts:
     deadline: Deadline
+    arithmetic: Arithmetic
     proven: int = 0
     _is_warm: bool = False
     _answers: dict[object, np.ndarray | bool] = field(default_factory=dict)
@@ -47,38 +44,36 @@ class Contracts:
 
     def _asked(self, results: dict[Gate, Interval], inputs: list[Interval], whole: np.ndarray) -> np.ndarray | bool:
         (leaf, output), box = next(iter(results)).value, np.array(inputs).T
-        is_bounded = np.abs(leaf.fed(box)).max() < _LARGEST
-        if output == FAILS and (isinstance(leaf.imported, InputError) or not is_bounded):
-            return True  # nothing can be proven, but runs may still show violations
-        if isinstance(network := leaf.imported, InputError):
+        if output == FAILS:
+            return self._failing(leaf, box, whole)
+        if isinstance(network := leaf.imported(self.arithmetic), InputError):
+            if all(gate.kind == REAL for gate in results):
+                return True  # runs in ever smaller boxes may still show violations
             raise Undecidable(f"contracts need a network that the verifier reads, and {network}")
-        if not is_bounded:
+        if not np.abs(fed := leaf.fed(box)).max() < LARGEST:
             raise Undecidable(f"an input of {leaf.path.name} has no bound")
-        if not np.isfinite(margins := leaf.margins(box)).all():
-            return True
-        if output != FAILS:
-            return self._verified(network, leaf.fed(box), _goals(results, margins), whole)
-        if (found := _refused_inputs(leaf, box, whole, self.deadline)) is not False or not leaf.has_domain:
-            return found
-        # The verifier proves nothing where a function that a goal reads is undefined, and this goal reads them all.
-        never = Goal(np.eye(leaf.outputs), np.full(leaf.outputs, -_LARGEST), np.zeros(leaf.outputs, bool))
-        plain = replace(network, softmax=False, write_head=None, decisions=None)
-        found = self._verified(plain, leaf.fed(box), (never,), whole)
-        return self._overflowing(plain, leaf.ceilings, leaf.fed(box), whole) if found is False else found
+        # The verifier's own replay is optimised, and so may round otherwise than the runner.
+        return self._verified(replace(network, replay=leaf.replay), fed, _goals(results, leaf.outputs), whole)
 
-    def _overflowing(
-        self, network: Network, ceilings: np.ndarray, box: np.ndarray, whole: np.ndarray
-    ) -> np.ndarray | bool:
-        """Inputs on which a neuron reaches its ceiling. The outputs may be modest there in exact arithmetic."""
-        lower, upper = variable_ends(network, *box)
-        sides, columns = np.nonzero(np.isfinite(ceilings) & ~(np.array([-lower, upper]) < ceilings))
-        if not (count := len(columns)):
-            return False
-        signs = csr_array((2.0 * sides - 1, (np.arange(count), columns)), (count, len(ceilings)))
-        excess = Port("excess", (count,), np.dtype(float))
-        inner = replace(network, output=Affine(signs, -ceilings[columns]), outputs=(excess,))
-        goals = tuple(Goal(-row[None], np.zeros(1), np.zeros(1, bool)) for row in np.eye(count))
-        return self._verified(replace(inner, replay=lambda inputs: inner.evaluate(inputs[None])[0]), box, goals, whole)
+    def _failing(self, leaf: LeafNetwork, box: np.ndarray, whole: np.ndarray) -> np.ndarray | bool:
+        """The verifier proves nothing of an output that may be undefined, so any proof about all of them will do."""
+        network = leaf.imported("rounded")
+        if isinstance(network, Network) and not _computes_an_index(network):  # only the tape knows an index's range
+            network = leaf.imported(self.arithmetic)
+        if isinstance(network, InputError) or not np.abs(fed := leaf.fed(box)).max() < LARGEST:
+            return True  # nothing can be proven, but runs may still show violations
+        if not (fits := leaf.runtime.fits(box)).all():
+            return box[fits.argmin()]
+
+        def replay(inputs: np.ndarray) -> np.ndarray:
+            """A run that fails meets a goal, and no other does."""
+            return np.where(np.isnan(leaf.replay(inputs)), -np.inf, 0.0)
+
+        unit, rounding = np.eye(leaf.outputs), network.rounding and replace(network.rounding, ties=None)
+        scores = replace(network, softmax=False, write_head=None, decisions=None, replay=replay, rounding=rounding)
+        sides = np.vstack([unit, -unit])[:, None] if network.softmax else [unit]
+        goals = (Goal(rows, np.full(len(rows), -ceiling_of(network)), np.zeros(len(rows), bool)) for rows in sides)
+        return self._verified(scores, fed, tuple(goals), whole)
 
     def _verified(
         self, network: Network, box: np.ndarray, goals: tuple[Goal, ...], whole: np.ndarray
@@ -93,24 +88,11 @@ class Contracts:
         return result.witness.inputs if result.witness else result.verdict != "unsat"
 
 
-def _refused_inputs(leaf: LeafNetwork, box: np.ndarray, whole: np.ndarray, deadline: Deadline) -> np.ndarray | bool:
-    """Inputs that leave their types or give an index out of range; False if there are none; True if that stays open."""
-    if not (fits := leaf.runtime.fits(box)).all():
-        return box[fits.argmin()]
-    if not leaf.is_index.any():
-        return False
-    free = leaf.is_index & (box[0] < box[1])
-    if not whole[free].all() or math.prod((np.diff(box[:, free], axis=0)[0] + 1).tolist()) > _INDICES_TRIED:
-        return True
-    values = list(itertools.product(*(range(int(low), int(high) + 1) for low, high in box[:, free].T)))
-    rows = np.tile(box[0], (len(values), 1))
-    rows[:, free] = values
-    fails = leaf.evaluate(rows, FAILS, True, deadline)
-    return rows[fails.argmax()] if fails.any() else False
+def _computes_an_index(network: Network) -> bool:
+    return bool(network.rounding and any(isinstance(line.entry, Index) for line in network.rounding.tape.lines))
 
 
-def _goals(results: dict[Gate, Interval], margins: np.ndarray) -> tuple[Goal, ...]:
-    outputs = len(margins)
+def _goals(results: dict[Gate, Interval], outputs: int) -> tuple[Goal, ...]:
     unit, shared, classes = np.eye(outputs), list[tuple[np.ndarray, float, bool]](), range(0)
     for gate, (low, high) in results.items():
         if (output := gate.value[1]) is None:
@@ -118,14 +100,13 @@ def _goals(results: dict[Gate, Interval], margins: np.ndarray) -> tuple[Goal, ..
             continue
         for sign, end in (-1, -low), (1, high):
             truncates = gate.kind == INT and end >= 0  # towards zero, so all below the next integer gives this one
-            if end < np.inf:
-                shared.append((sign * unit[output], end + truncates, truncates))
+            if end < LARGEST:  # past this size a goal only asks for less
+                shared.append((sign * unit[output], max(end, -LARGEST) + truncates, truncates))
     wins = [
         [(unit[rival] - unit[own], 0.0, rival < own) for rival in range(outputs) if rival != own] for own in classes
     ]
     goals = []
     for rows in wins or [[]]:
         matrix, limits, strict = (np.array([row[part] for row in rows + shared]) for part in range(3))
-        matrix = matrix.reshape(-1, outputs)
-        goals.append(Goal(matrix, limits + np.abs(matrix) @ margins, strict.astype(bool)))
+        goals.append(Goal(matrix.reshape(-1, outputs), limits.astype(float), strict.astype(bool)))
     return tuple(goals)

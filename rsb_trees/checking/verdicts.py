@@ -6,6 +6,7 @@ from typing import Literal
 
 from threadpoolctl import threadpool_limits
 
+from rsb.formats import Arithmetic
 from rsb.support import Deadline, OutOfTime
 
 from ..batches import Undecidable
@@ -23,15 +24,21 @@ Method = Literal["auto", "states", "contracts"]
 
 _FOR_STATES = 0.8  # of the time; contracts may decide at once what takes long to list
 _OUT_OF_TIME = "the time ran out"
+_CLAIM_FAILS = (
+    "the specification itself can divide by zero, give a function or an array a value outside its range, "
+    "or read a network that fails"
+)
 _NO_RUN = "the contracts leave a violation open, but no run was found that shows one"
 
 
-def verify_model(model: Model, method: Method = "auto", timeout: float | None = None) -> list[Verdict]:
-    check = _Check(model, Deadline(timeout))
+def verify_model(
+    model: Model, method: Method = "auto", timeout: float | None = None, arithmetic: Arithmetic = "rounded"
+) -> list[Verdict]:
+    check = _Check(model, Deadline(timeout), arithmetic)
     with threadpool_limits(1), suppress(OutOfTime):
         check.run(method)
     return [
-        {"line": specification.line, "logic": specification.logic} | verdict
+        {"line": specification.line, "logic": specification.logic, "arithmetic": arithmetic} | verdict
         for specification, verdict in zip(model.specifications, check.verdicts, strict=True)
     ]
 
@@ -39,7 +46,8 @@ def verify_model(model: Model, method: Method = "auto", timeout: float | None = 
 class _Check:
     """Whenever it is stopped, `verdicts` says what is known."""
 
-    def __init__(self, model: Model, deadline: Deadline) -> None:
+    def __init__(self, model: Model, deadline: Deadline, arithmetic: Arithmetic) -> None:
+        self._arithmetic = arithmetic
         self._model, self._deadline, self._runner = model, deadline, Runner(model, deadline)
         self._invariants = [place for place, one in enumerate(model.specifications) if invariant_of(one)]
         self.verdicts = [_unknown(_OUT_OF_TIME) for _ in model.specifications]
@@ -103,7 +111,7 @@ class _Check:
 
         machine = Machine(self._model, deadline=self._deadline)
         questions = [question_of(machine, self._model.specifications[place]) for place in places]
-        contracts, sightings, obstacle = Contracts(self._deadline), Sightings(self._runner), _NO_RUN
+        contracts, sightings, obstacle = Contracts(self._deadline, self._arithmetic), Sightings(self._runner), _NO_RUN
         regions = Regions(machine, watched_for(machine, questions), sightings, contracts)
         try:
             regions.run()
@@ -131,8 +139,7 @@ def _verdict(machine: Machine, question: Question, sightings: Sightings, obstacl
     if seen := sightings.get(machine.tick.fault):
         return seen | _unknown(seen.get("reason", "a tick can fail"))
     if seen := sightings.get(question.fault):
-        reason = "the specification itself can divide by zero, or give a function or an array a value outside its range"
-        return seen | _unknown(reason)
+        return seen | _unknown(_CLAIM_FAILS)
     return _unknown(obstacle) if obstacle else {"verdict": "holds"}
 
 

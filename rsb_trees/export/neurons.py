@@ -13,11 +13,11 @@ from ..model import INT
 from ..networks import Encoding
 from .quantised import Quantised, whole
 from .scores import as_read
-from .tables import Grid
+from .tables import REGRESSION_VALUES, Grid
 
 CHECKER_BITS = 64
 _PRODUCTS = {np.int64: 2e10, object: 3e8}  # that checking all inputs may take; past these, a sample is checked
-_INLINED_LETTERS, _REGRESSION_VALUES, _CHANGES_SHOWN = 50_000_000, 10_000, 20
+_INLINED_LETTERS, _CHANGES_SHOWN = 50_000_000, 20
 
 
 class Writer(Protocol):
@@ -33,7 +33,7 @@ class Neurons:
 
     def __init__(self, gates: list[Gate], encoding: Encoding, writer: Writer, name: str) -> None:
         self._leaf, self._writer, self._inputs = gates[0].value[0], writer, gates[0].arguments[:-1]
-        if isinstance(network := self._leaf.imported, InputError):
+        if isinstance(network := self._leaf.imported("exact"), InputError):
             raise Undecidable(f"only the encoding table can hold it: {network}")
         if any(gate.kind != INT or (network.softmax and gate.value[1] is not None) for gate in gates):
             raise Undecidable("a regression that is REAL or ends in a softmax needs the encoding table")
@@ -66,9 +66,9 @@ class Neurons:
             wins = (" & ".join(f"{own} >= {rival}" for rival in outputs[k + 1 :]) for k, own in enumerate(outputs[:-1]))
             tests = "".join(f"{test} : {value}; " for test, value in zip(wins, classes, strict=False))
             return f"case {tests}TRUE : {classes[-1]}; esac"
-        if not gate.ends[1] - gate.ends[0] < _REGRESSION_VALUES:
+        if not gate.ends[1] - gate.ends[0] < REGRESSION_VALUES:
             raise Undecidable(
-                f"an output can take more than {_REGRESSION_VALUES:,} values, so it needs the encoding table"
+                f"an output can take more than {REGRESSION_VALUES:,} values, so it needs the encoding table"
             )
         word, exponent, lines = outputs[0], int(self._quantised.layers[-1].exponents[0]), []
         low, high = map(int, gate.ends)

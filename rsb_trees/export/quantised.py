@@ -6,10 +6,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from rsb.formats import Network
+from rsb.formats import Affine, Network
 
 from ..batches import Undecidable
-from ..estimates import affine_ends
 from ..networks import Encoding
 
 WEIGHTS = 4_000_000
@@ -43,7 +42,7 @@ class Quantised:
         self.input_exponents = exponents = self._exponents(np.maximum(-lower, upper))
         self.layers = []
         for layer in affines:
-            low, high = affine_ends(layer, lower, upper)
+            low, high = _ends_with_room(layer, lower, upper)
             sizes = np.maximum(
                 np.maximum(-low, high) + np.abs(layer.bias), abs(layer.weight) @ np.maximum(-lower, upper)
             )
@@ -89,3 +88,11 @@ class Quantised:
             return np.full(len(sizes), -self.shift)
         assert self.total
         return np.frexp(sizes)[1].astype(int) - (self.total - self.shift - 2)  # a bit for the sign, and one to spare
+
+
+def _ends_with_room(layer: Affine, lower: np.ndarray, upper: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """They only choose the exponents. `reach` is what shows that no word overflows."""
+    middle, magnitude = layer.weight @ ((lower + upper) / 2) + layer.bias, abs(layer.weight)
+    size = magnitude @ np.maximum(-lower, upper) + np.abs(layer.bias)
+    radius = magnitude @ ((upper - lower) / 2) + 1e-3 * size + 1e-5
+    return middle - radius, middle + radius

@@ -10,8 +10,9 @@ from ..batches import ROWS, Plan, Undecidable
 from ..circuit import Gate, needed_for
 from ..intervals import Interval
 from ..model import BOOLEAN, REAL
+from ..networks import FAILS
 
-ENTRIES = 10_000_000
+ENTRIES, REGRESSION_VALUES = 10_000_000, 10_000
 
 
 class Grid:
@@ -58,7 +59,13 @@ class Grid:
 
 
 def measured(gate: Gate) -> Interval | None:
-    """A network's range in onnxruntime, unless it has too many inputs for a table."""
+    """A network's range in onnxruntime, unless it has too many inputs for a table.
+
+    A network that words can hold keeps its wider range where it can, so that their rounding is not cut off.
+    """
+    leaf, output = gate.value
+    if output != FAILS and leaf.is_batched(output) and gate.ends[1] - gate.ends[0] < REGRESSION_VALUES:
+        return None
     try:
         values = Grid(gate.arguments).values(gate)
     except Undecidable:

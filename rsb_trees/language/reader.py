@@ -81,7 +81,8 @@ def _model(path: Path, source: str, folder: Path, changed: Mapping[str, str]) ->
         for logic, body in (specification.children for specification in specifications.children)
     ]
     networks, encoding = declarations.networks, declarations.encoding
-    return Model(path, scope.enumerations, networks, encoding, declarations.start, ticks, before, root, after, wanted)
+    start, source = declarations.start, repr((source, sorted(changed.items())))
+    return Model(path, scope.enumerations, networks, encoding, start, ticks, before, root, after, wanted, source)
 
 
 def _by_name(declarations: list[Syntax]) -> dict[str, Syntax]:

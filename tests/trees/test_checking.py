@@ -4,6 +4,7 @@ import pytest
 
 from onnx_graphs import Graph
 from rsb_trees.batches import _OPERATIONS
+from rsb_trees.checking import regions
 from rsb_trees.checking.verdicts import verify_model
 from rsb_trees.intervals import interval_of
 from rsb_trees.networks import Encoding, LeafNetwork
@@ -56,16 +57,6 @@ def test_an_overflow_is_a_failure(tmp_path, method, term):
     assert verdicts_of(tmp_path, text, method) == ["unknown"]
 
 
-def test_linear_layers_that_cancel_round_as_in_the_runner(tmp_path):
-    graph = Graph((1, 1))
-    graph.MatMul(graph.MatMul("x", np.float32([[100.1, 100]])), np.float32([[1], [-1]]))
-    onnx.save(graph.model(), tmp_path / "n.onnx")
-    leaf, inputs = LeafNetwork(tmp_path / "n.onnx", Encoding("table")), np.arange(101.0)[:, None]
-    assert leaf.evaluate(inputs, 0, True).tolist() == [int(leaf.runtime.outputs(*row)[0]) for row in inputs]
-    assert not leaf.is_predictable
-    assert LeafNetwork(ABSOLUTE.save(tmp_path / "plain.onnx"), Encoding("table")).is_predictable
-
-
 def test_a_violation_far_down_a_real_valued_run(tmp_path):
     x = variable("x", "[0.0, 10.0]", "(between, 0, 1)")
     text = tree_text(x, invariants("(lt, x, 9)"), statement("x", "(min, (add, x, 0.1), 10)"))
@@ -104,7 +95,8 @@ def test_a_real_reading_in_each_tick_and_a_threshold_on_it(tmp_path):
 
 
 @pytest.mark.parametrize("operator", ["Asinh", "Sin"], ids=["refused", "imported"])
-def test_a_network_that_only_onnxruntime_runs(tmp_path, operator):
+def test_a_network_that_only_onnxruntime_runs(tmp_path, monkeypatch, operator):
+    monkeypatch.setattr(regions, "_STARTS", 8)  # the tie at zero stays open however fine the boxes are
     graph = Graph((1, 1))
     getattr(graph, operator)("x")
     graph.save(tmp_path).rename(tmp_path / "n.onnx")
@@ -156,9 +148,3 @@ def test_a_network_that_gives_its_label_is_a_regression(tmp_path, method):
     x = variable("x", "[0, 3]", "(between, 0, 3)", "FROZENVAR")
     claims = invariants("(or, (gte, x, 2), (eq, (index, n, 0), 0))", "(eq, (index, n, 0), 0)")
     assert verdicts_of(tmp_path, tree_text(x + regression("INT", "x"), claims), method) == ["holds", "violated"]
-
-
-def test_a_softmax_inside_a_network_has_no_bound_on_its_rounding(tmp_path):
-    graph = Graph((1, 2))
-    onnx.save(graph.model(graph.MatMul(graph.Softmax("x"), (2, 2))), tmp_path / "n.onnx")
-    assert not LeafNetwork(tmp_path / "n.onnx", Encoding("table")).is_predictable

@@ -49,7 +49,9 @@ def test_a_looping_counterexample_is_shown_tick_by_tick(browser, tmp_path):
     results = tree.verify()
     page, loop, last = Page(browser, tmp_path, tree.draw(results)), results[1].trace.repeats_from, 4
     assert (loop, len(results[1].trace.ticks)) == (3, last + 1)
-    assert page.texts(".claim") == ["2. LTLSPEC in line 15: violated (finally, (globally, (eq, x, 3)))"]
+    assert page.texts(".claim") == [
+        "2. LTLSPEC in line 15: violated rounded arithmetic (finally, (globally, (eq, x, 3)))"
+    ]
     assert page.texts("#ending, .loop-start") == ["Ticks 3 to 4 repeat for ever", "3"]
     assert (page.now(), page.texts(".changed")) == ("The start.", [])
 
@@ -64,7 +66,9 @@ def test_a_looping_counterexample_is_shown_tick_by_tick(browser, tmp_path):
     assert page.press(Keys.HOME, "l", Keys.LEFT) == "Tick 2 of 4."
 
     page.click("#results button", 2)
-    assert page.texts(".claim p, #loop, .loop-start") == ["3. INVARSPEC in line 16: violated in the last tick"]
+    assert page.texts(".claim p, #loop, .loop-start") == [
+        "3. INVARSPEC in line 16: violated in the last tick rounded arithmetic"
+    ]
     assert page.press(Keys.END, Keys.RIGHT) == "Tick 2 of 2."
     page.click("#results button", 0)
     assert page.texts("#player, #variables, [data-status]") == []

@@ -30,7 +30,7 @@ def test_the_small_examples(name, expected):
 
 def test_the_planner_keeps_out_of_the_walls_on_part_of_its_grid():
     assert verify_model(read_tree(EXAMPLES / "a_star.tree", constants={"edge": "19"})) == [
-        {"line": 40, "logic": "INVARSPEC", "verdict": "holds", "states": 20**4}
+        {"line": 40, "logic": "INVARSPEC", "arithmetic": "rounded", "verdict": "holds", "states": 20**4}
     ]
 
 
