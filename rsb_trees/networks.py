@@ -11,7 +11,7 @@ import numpy as np
 from onnx import GraphProto
 
 from rsb.formats import Arithmetic, Network, spans
-from rsb.formats.onnx import read_model, read_network
+from rsb.formats.onnx import read_model, read_network, unoptimised
 from rsb.support import NEVER, Deadline, InputError
 
 from . import graphs, runtime
@@ -36,7 +36,7 @@ class Replayed(runtime.Network):
     def __init__(self, path: Path, network: Network) -> None:
         super().__init__(path)
         self._network, self.ports = network, [(one.name, list(one.shape), one.dtype.name) for one in network.inputs]
-        self._replay = network.replay.unoptimised()  # type: ignore[attr-defined]  # as every other leaf runs
+        self._replay = unoptimised(network).replay  # as every other leaf runs
 
     def run(self, tensors: dict[str, Any], row: int) -> list[list[float]]:
         found = self._replay(np.concatenate([np.ravel(one[row]) for one in tensors.values()], dtype=float))

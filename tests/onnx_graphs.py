@@ -81,9 +81,9 @@ def assert_canonical(network):
         columns += len(affine.bias)
 
 
-def read_and_compare(path, head=None):
+def read_and_compare(path, head=None, arithmetic="rounded"):
     """Import a file, and compare it with an onnxruntime session that the importer had no part in."""
-    network = read_network(path)
+    network = read_network(path, arithmetic=arithmetic)
     assert_canonical(network)
     assert network.softmax == (head is not None)
     options = onnxruntime.SessionOptions()

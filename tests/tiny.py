@@ -1,7 +1,7 @@
 """Tiny networks, and their true minima by a method that shares nothing with the verifier."""
 
 import itertools
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import onnx
@@ -14,6 +14,11 @@ from rsb.formats.property import Goal, Property, Region
 from rsb.instances import Instance
 from rsb.search.run import Verification
 from rsb.support.deadline import Deadline
+
+
+def exact(network):
+    """For a margin that is smaller than the rounding of a run."""
+    return replace(network, rounding=None)
 
 
 @dataclass
@@ -54,8 +59,8 @@ class Tiny:
         onnx.save(self.model(), path)
         return path
 
-    def network(self):
-        return read_network(self.model())
+    def network(self, arithmetic="rounded"):
+        return read_network(self.model(), arithmetic=arithmetic)
 
     def least(self, rows, lower=-1.0, upper=1.0):
         """The minimum over the box of the largest of `rows @ outputs`, by one LP for each activation pattern."""

@@ -18,7 +18,7 @@ from rsb.search import RootBounds, Verification
 from rsb.search.neuron_problem import NeuronProblem
 from rsb.strategies.features.graph import connections_of
 from rsb.support import NEVER, InputError
-from tiny import Tiny, box_property, case_of
+from tiny import Tiny, box_property, case_of, exact
 
 
 def residual(graph):
@@ -104,7 +104,7 @@ def test_root_bounds_hold_every_sample_and_are_about_those_of_the_unrolled_netwo
 @pytest.mark.parametrize("threads", [1, 2])
 def test_ends_that_climb_together_are_true_and_as_tight_as_those_that_climb_alone(threads, monkeypatch):
     monkeypatch.setattr("rsb.bounds.folding._LEAST_WORK_OF_A_SWEEP", 0)
-    alone = Tiny.random(0, (2, 20, 20, 20, 1)).network()
+    alone = Tiny.random(0, (2, 20, 20, 20, 1)).network("exact")
     last = alone.output.weight.shape[1]
     named = Layer(csr_array((1, last)), np.zeros(1), "identity")  # any linked layer allows sweeps
     together = replace(alone, layers=(*alone.layers, named), output=Affine(csr_array((1, last + 1)), np.zeros(1)))
@@ -136,11 +136,11 @@ def test_rounding_errors_stay_small_through_many_wide_convolutions(as_operators)
     for _ in range(16):
         filters = graph.random.standard_normal((32, 32, 3, 3)).astype(np.float32) / 12
         value = graph.Relu(graph.Conv(value, filters, pads=[1] * 4))
-    network, point = as_operators(graph.model()), np.random.default_rng(0).standard_normal(512)
+    network, point = exact(as_operators(graph.model())), np.random.default_rng(0).standard_normal(512)
     case = case_of(network, np.ones(512), 0, point, point + 1e-12)
     lower, upper = Relaxation(case.network, case.region, Effort(0)).outputs.T
-    exact = network.evaluate(point[None])[0]
-    assert ((lower <= exact) & (exact <= upper)).all()
+    outputs = network.evaluate(point[None])[0]
+    assert ((lower <= outputs) & (outputs <= upper)).all()
     assert (upper - lower).max() < 0.02  # row by row, the bound would be in the thousands
 
 
@@ -184,10 +184,10 @@ def test_the_layers_are_kept_if_the_folded_form_turns_out_too_large(as_operators
     monkeypatch.setattr("rsb.bounds.sizes._MOST_DENSITY", 1e9)
     add = Folding.add
 
-    def add_in_layers_only(folding, layer, known):
+    def add_in_layers_only(folding, *arguments):
         if not folding.keeps_layers and len(folding.intervals) > 2:
             raise TooDense
-        add(folding, layer, known)
+        add(folding, *arguments)
 
     monkeypatch.setattr(Folding, "add", add_in_layers_only)
     assert RootBounds(case, NEVER, 1).relaxation.keeps_layers
@@ -226,6 +226,6 @@ def test_a_window_may_have_many_terms_and_a_long_one_among_them(as_operators):
     graph = Graph((1, size, 1))
     terms = graph.Concat(graph.ReduceSum("x"), graph.Slice("x", ints(1), ints(size), ints(1)), axis=1)
     graph.Conv(terms, np.ones((1, size, 1), np.float32))
-    case = case_of(as_operators(graph.model()), [1], 0)
+    case = case_of(exact(as_operators(graph.model())), [1], 0)
     outputs = Relaxation(case.network, case.region, Effort(0)).outputs
     np.testing.assert_allclose(outputs, [[1 - 2 * size, 2 * size - 1]])

@@ -38,9 +38,10 @@ def test_a_sample_may_differ_at_a_jump_but_not_many():
         g = Graph((size,))
         return g.model(g.Floor(g.Sub(g.Relu(g.Add("x", 5e4)), 5e4)))
 
-    read_network(rounded_away(4))
+    read_network(rounded_away(4), arithmetic="exact")
+    read_network(rounded_away(5000))  # its allowance explains the difference
     with pytest.raises(InputError, match="rounding may decide a jump"):
-        read_network(rounded_away(5000))
+        read_network(rounded_away(5000), arithmetic="exact")
 
 
 def test_an_output_that_is_never_defined_is_refused():

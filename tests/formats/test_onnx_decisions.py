@@ -112,8 +112,9 @@ def random_goal(random, labels, outputs, inputs):
     [(classifier(), 1), (classifier(1, (1, 0, 1)), 1), (two_labels(), 2)],
     ids=["first", "last", "two"],
 )
-def test_restated_goals_have_the_same_counterexamples(model, labels):
-    network, random = read_network(model), np.random.default_rng(0)
+@pytest.mark.parametrize("arithmetic", ["exact", "rounded"])
+def test_restated_goals_keep_the_counterexamples(model, labels, arithmetic):
+    network, random = read_network(model, arithmetic=arithmetic), np.random.default_rng(0)
     size = network.input_size
     points = np.unique(GRID[:, :size], axis=0) * 0.7 + 0.125
     points = network.rounded(points[random.permutation(len(points))[:27]])
@@ -127,7 +128,8 @@ def test_restated_goals_have_the_same_counterexamples(model, labels):
         for point, written in zip(points, outputs, strict=True):
             is_met = any(goal.is_met(point, written) for goal in goals)
             restated = [(goal, case.network.evaluate(point[None])[0]) for case in cases for goal in case.region.goals]
-            assert any(goal.is_met(point, values) for goal, values in restated) == is_met
+            is_kept = any(goal.is_met(point, values) for goal, values in restated)
+            assert is_kept == is_met or (is_kept and arithmetic == "rounded")  # a run may break a tie either way
             seen.add(is_met)
     assert seen == {False, True}
 
@@ -139,8 +141,8 @@ def _compares_across_groups(goal, network):
     return any(len(named) > 1 for named in groups)
 
 
-def searched(model, unsafe):
-    network = read_network(model)
+def searched(model, unsafe, arithmetic="exact"):
+    network = read_network(model, arithmetic=arithmetic)
     return cases_of(network, box_property(network, -1, 1, unsafe, False))
 
 
@@ -157,7 +159,9 @@ def test_a_label_that_never_occurs_leaves_nothing_to_search():
 def test_a_threshold_on_a_probability_is_one_on_its_logarithm():
     (case,) = searched(classifier(), [(P1, 0.1)])
     assert case.region.goals[0].limits.tolist() == [np.log(0.1)]
-    assert "exp" not in [layer.activation for layer in case.network.layers]
+    (rounded,) = searched(classifier(), [(P1, 0.1)], "rounded")
+    assert 0 < rounded.region.goals[0].limits.item() - np.log(0.1) < 1e-5
+    assert "exp" not in [layer.activation for one in (case, rounded) for layer in one.network.layers]
 
 
 def test_outputs_that_no_goal_reads_are_not_bounded():
@@ -168,7 +172,7 @@ def test_outputs_that_no_goal_reads_are_not_bounded():
 
 @pytest.mark.parametrize(("last", "verdict"), [(0, "unsat"), (1, "sat")])
 def test_a_tie_at_the_edge_of_the_box_goes_as_argmax_breaks_it(last, verdict):
-    result = rsb.verify_box(classifier(last), [1, 0, -1], [2, 1, 0], [(LABEL, 0)], timeout=20)
+    result = rsb.verify_box(classifier(last), [1, 0, -1], [2, 1, 0], [(LABEL, 0)], timeout=20, arithmetic="exact")
     assert result.verdict == verdict
     if last:
         assert result.witness.outputs.tolist()[:1] == [-2] and len(result.witness.outputs) == 4

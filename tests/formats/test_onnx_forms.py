@@ -129,9 +129,9 @@ LOOKALIKES = {
 }
 
 
-def imported(folder, spell):
+def imported(folder, spell, arithmetic="exact"):
     graph = Graph(SHAPE)
-    network = read_and_compare(graph.save(folder, spell(graph, "x")))
+    network = read_and_compare(graph.save(folder, spell(graph, "x")), arithmetic=arithmetic)
     samples = np.random.default_rng(0).normal(0, 3, (20, *SHAPE))
     samples[0, 0, 0] = 0, 1e-4, -1e-4, 3.0000005
     expected = np.array([spell(Exact(), sample).ravel() for sample in samples])
@@ -139,11 +139,19 @@ def imported(folder, spell):
     return network
 
 
+MAY_OVERFLOW_OR_CANCEL = "softplus", "sigmoid", "rsqrt", "layer norm", "rms norm", "softmax"
+
+
+@pytest.mark.parametrize("arithmetic", ["exact", "rounded"])
 @pytest.mark.parametrize("name", RECOGNISED)
-def test_a_form_becomes_its_function(tmp_path, name):
+def test_a_form_becomes_its_function(tmp_path, name, arithmetic):
     spell, expected = RECOGNISED[name]
-    layers = imported(tmp_path, spell).layers
+    layers = imported(tmp_path, spell, arithmetic).layers
     kinds = ["product" if isinstance(layer, Products) else layer.activation for layer in layers]
+    if arithmetic == "rounded" and (name.startswith(MAY_OVERFLOW_OR_CANCEL) or name in ("silu by exp", "mish by exp")):
+        assert {"exp", "sqrt", "rsqrt"} & set(kinds) and not any(layer.limits for layer in layers)
+        assert kinds != expected
+        return
     assert sorted(kind for kind in kinds if kind != "identity") == expected
     if expected is NORMALISED:
         assert layers[-1].activation == "identity" and layers[-1].limits[1] <= 2

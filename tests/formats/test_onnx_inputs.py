@@ -67,7 +67,7 @@ def test_sums_of_wide_integers(tmp_path):
         (np.int64, lambda g: g.Div("x", np.array(2)), r"\(Div\): input 0 is a computed tensor of type INT64"),
         (np.uint8, lambda g: g.Add("x", "x"), "type UINT8; cast it to FLOAT"),
         (np.int64, lambda g: g.Cast("x", to=TensorProto.UINT8), "from INT64 to UINT8"),
-        (np.float32, lambda g: g.Cast("x", to=TensorProto.BFLOAT16), "to=BFLOAT16"),
+        (np.float32, lambda g: g.Cast("x", to=TensorProto.FLOAT8E5M2), "to=FLOAT8E5M2"),
     ],
 )
 def test_what_would_round_or_wrap_is_refused(dtype, build, cause):

@@ -9,6 +9,7 @@ from torch.nn import functional
 import rsb
 from onnx_graphs import read_and_compare
 from rsb.formats.layers import Products
+from rsb.formats.onnx import read_network
 
 pytestmark = pytest.mark.filterwarnings("ignore")  # the exporters warn about their own internals
 both_exporters = pytest.mark.parametrize("dynamo", [False, True], ids=["torchscript", "dynamo"])
@@ -116,7 +117,8 @@ def test_gated_units_of_two_inputs(tmp_path, dynamo):
 
 @pytest.mark.parametrize(("dynamo", "opset"), [(False, 16), (False, 20), (True, 23)])
 def test_norms_have_their_limits(tmp_path, dynamo, opset):
-    _, network = export(tmp_path, Norms, [(1, 4, 3)], dynamo, opset_version=opset)
+    path, _ = export(tmp_path, Norms, [(1, 4, 3)], dynamo, opset_version=opset)
+    network = read_network(path, arithmetic="exact")
     assert count_normalised(network) == count_products(network) == network.output_size
 
 

@@ -53,9 +53,8 @@ def test_refuses_groups_that_do_not_divide_the_channels():
 def test_an_element_reaches_its_limit_and_no_further(operator, reach, share, verdict):
     graph = Graph((1, 4), 23)
     getattr(graph, operator)("x", np.ones(4, np.float32))
-    result = rsb.verify_box(
-        graph.model(), -1, 1, [([[-1, 0, 0, 0]], [-share * reach])], max_subproblems=100, timeout=20
-    )
+    unsafe = [([[-1, 0, 0, 0]], [-share * reach])]
+    result = rsb.verify_box(graph.model(), -1, 1, unsafe, max_subproblems=100, timeout=20, arithmetic="exact")
     assert result.verdict == verdict
 
 

@@ -65,7 +65,8 @@ def test_classifier(kind, classes):
 @pytest.mark.parametrize("classes", ["binary", "names"])
 @pytest.mark.parametrize(("kind", "activations"), [("mlp", ["relu"]), ("logistic", [])])
 def test_labels_and_comparisons_of_probabilities_need_only_the_scores(kind, activations, classes):
-    network = read_network(exported(CLASSES[classes], MinMaxScaler(), CLASSIFIERS[kind]())[1])
+    model = exported(CLASSES[classes], MinMaxScaler(), CLASSIFIERS[kind]())[1]
+    network = read_network(model, arithmetic="exact" if classes == "binary" else "rounded")  # which keeps its sigmoid
     unit = np.eye(network.output_size)
     (case,) = cases_of(network, box_property(network, 0, 1, [(unit[0], 0), (unit[1] - unit[2], 0)], False))
     assert [layer.activation for layer in case.network.layers] == activations

@@ -44,7 +44,7 @@ ONLY_A_RUN_REACHES = {
     "an overflow of float32": (lambda g: g.Div(g.Mul("x", 1e30), 1e30), 1, 1e8, 1e9, [-1], -1e10),
     "absorption": (lambda g: g.Sub(g.Add("x", 1e8), 1e8), 1, 1, 2, [1], 0.5),
     "a difference that is constant": (lambda g: g.Sub(g.Add("x", 0.1), "x"), 1, 1e7, 2e7, [1], 0.05),
-    "an underflow": (lambda g: g.Mul(g.Mul(g.Mul(g.Relu(g.Mul("x", 1e-30)), 1e-30), 1e30), 1e30), 1, 1, 2, [1], 0.5),
+    "an underflow": (lambda g: g.Mul(g.Relu(g.Mul("x", 1e-30)), 1e30), 1, 1e-20, 2e-20, [1], 1e-21),
     "int32": (lambda g: g.Mul(whole := g.Cast("x", to=INT32), whole), 1, 50_000, 50_010, [1], 0),
     "a tanh above 1": (lambda g: g.Tanh("x"), 1, 8, 9, [-1], -1 - 1e-9),
     "the logarithm of a sigmoid": (lambda g: g.Log(g.Sigmoid("x")), 1, -20, -10, [1], -25),

@@ -12,7 +12,7 @@ from rsb.search import Attack, Cut, IllegalMove, Optimise, Propagate, Rebound, S
 from rsb.strategies import FeatureSettings, Schedule, strategy_named
 from rsb.strategies.policies import ActorShape, Describer, Policy, weight_shapes
 from rsb.support import Deadline
-from tiny import Tiny, box_property, run
+from tiny import Tiny, box_property, exact, run
 
 
 def least_of(tiny, rows, normals, offsets):
@@ -108,6 +108,7 @@ def test_random_moves_agree_with_an_integer_programme(splitting, attacks, reques
         request.getfixturevalue("no_attacks")
     for seed, margin in itertools.product(range(4 if attacks else 8), (1e-2, 1e-6, -1e-6)):
         network, property_by = instance(seed, (2 + seed % 2, 5, 4, 2))
+        network = exact(network) if margin == 1e-6 else network
         result = run(network, property_by(margin), random_moves(seed, splitting, attacks), splitting=splitting)
         assert result.verdict == ("unsat" if margin > 0 else "sat"), (seed, margin, result.reason)
 
@@ -132,6 +133,7 @@ def test_policies_of_moves_agree_with_an_integer_programme(splitting, no_attacks
     searched = 0
     for seed, margin in itertools.product(range(8), (1e-2, 1e-6, -1e-6)):
         network, property_by = instance(seed, (2 + seed % 2, 5, 4, 2))
+        network = exact(network) if margin == 1e-6 else network
         for policy in random_policy_of_moves(seed), strategy_named("learned"):
             result = run(network, property_by(margin), policy, splitting=splitting, threads=1 + seed % 2)
             assert result.verdict == ("unsat" if margin > 0 else "sat"), (seed, margin, result.reason)

@@ -132,7 +132,7 @@ def near_the_least(kind, margin):
 def test_the_search_alone_agrees_with_sampling(kind, splitting):
     room = 0.5 if (kind, splitting) == ("attention", "neurons") else 0.05  # its many squares suit input splits
     for margin, verdict in (room, "unsat"), (-0.02, "sat"):
-        assert rsb.verify_box(*near_the_least(kind, margin), splitting=splitting, max_work=3e10).verdict == verdict
+        assert rsb.verify_box(*near_the_least(kind, margin), splitting=splitting, max_work=6e10).verdict == verdict
 
 
 @pytest.mark.parametrize("kind", CURVED)

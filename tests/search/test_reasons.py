@@ -18,7 +18,7 @@ def verdict_and_reason(network, prop, **options):
 
 
 def a_third():
-    network = ABSOLUTE.network()
+    network = ABSOLUTE.network("exact")
     return network, stalls.constrained_property(network, -1, 1, [1], 1, equal=[([3], 1)])
 
 
@@ -28,7 +28,7 @@ def test_a_counterexample_that_float32_cannot_hold(splitting):
 
 
 def test_a_margin_of_zero_on_a_network_too_large_for_fractions(monkeypatch):
-    network = Tiny.of(([[1], [-1]], [0, 0]), ([[-1, -1]], [0])).network()
+    network = Tiny.of(([[1], [-1]], [0, 0]), ([[-1, -1]], [0])).network("exact")
     prop = box_property(network, [1], -1, strict=True)
     assert verdict_and_reason(network, prop) == ("unsat", None)
     monkeypatch.setattr("rsb.search.exact.MAX_FREE_INPUTS", 0)
@@ -39,11 +39,11 @@ def test_a_margin_of_zero_on_a_curve():
     tiny = Tiny.of(([[1]], [0]), ([[1]], [0]))
     tiny.activation = "Sigmoid"
     prop = box_property(tiny.network(), [1], 0.5, 0, 1, strict=True)
-    assert verdict_and_reason(tiny.network(), prop) == ("unknown", reasons.CURVES)
+    assert verdict_and_reason(tiny.network("exact"), prop) == ("unknown", reasons.CURVES)
 
 
 def test_values_beyond_float32():
-    network = Tiny.of(([[1e30], [-1e30]], [0, 0]), ([[1, 1]], [0])).network()
+    network = Tiny.of(([[1e30], [-1e30]], [0, 0]), ([[1, 1]], [0])).network("exact")
     assert verdict_and_reason(network, box_property(network, [1], -1, -1e30, 1e30)) == ("unknown", reasons.OVERFLOW)
 
 

@@ -14,7 +14,7 @@ from rsb.formats.onnx.reader import read_network
 from rsb.instances import Robustness, load_suite
 from rsb.search import RootBounds
 from rsb.support import NEVER
-from tiny import Tiny, box_property, run
+from tiny import Tiny, box_property, exact, run
 
 SPLITTINGS = "auto", "neurons", "inputs"
 
@@ -43,7 +43,7 @@ def test_the_root_is_bounded_again_where_splits_give_less_than_they_promise(stra
         np.load(shared / "images/mnist.npz"),
     )
     robustness = Robustness(data["images"][image].ravel() / 255, int(data["labels"][image]), 10)
-    assert run(network, robustness.within(radius), strategy, 5000).verdict == "unsat"
+    assert run(exact(network), robustness.within(radius), strategy, 5000).verdict == "unsat"
 
 
 @pytest.mark.parametrize(("limit", "verdict"), [(1.0001, "unsat"), (0.9999, "sat")])
@@ -81,7 +81,8 @@ def test_curves_that_stall_in_boxes_are_left_to_neurons(strategy):
 
 @pytest.mark.parametrize("splitting", SPLITTINGS)
 def test_pools_with_a_small_margin_are_proved(strategy, splitting):
-    assert run(*stalls.pools(6, 3, 1e-6), strategy, 500, splitting=splitting).verdict == "unsat"
+    network, prop = stalls.pools(6, 3, 1e-6)
+    assert run(exact(network), prop, strategy, 500, splitting=splitting).verdict == "unsat"
 
 
 @pytest.mark.parametrize(("splitting", "margin"), [("auto", 1e-4), ("inputs", 0.05)])

@@ -7,7 +7,7 @@ import pytest
 
 from rsb.search.neuron_problem import NeuronProblem
 from rsb.strategies.heuristics.rules import HEURISTICS, Fsb, Upb
-from tiny import ABSOLUTE, Tiny, box_property, run
+from tiny import ABSOLUTE, Tiny, box_property, exact, run
 
 SEEDS = range(8)
 
@@ -53,7 +53,7 @@ def test_verdicts_of_a_branching_rule_on_a_device(device, no_attacks):
 @pytest.mark.parametrize("seed", SEEDS)
 def test_a_property_that_holds_by_a_tiny_margin(seed):
     network, rows, least = drawn(seed)
-    result = run(network, box_property(network, rows, least - 1e-9), Upb())
+    result = run(exact(network), box_property(network, rows, least - 1e-9), Upb())
     # onnxruntime's float32 may cross so small a margin, and `run` has then checked the witness.
     assert result.verdict in ("unsat", "sat")
 
@@ -87,7 +87,7 @@ def test_a_margin_of_zero(limit, strict, verdict, splitting, no_attacks):
 
 
 def test_a_network_with_no_unstable_neuron(no_attacks):
-    network = Tiny.of(([[1, 1], [1, -1]], [0, 0])).network()
+    network = Tiny.of(([[1, 1], [1, -1]], [0, 0])).network("exact")
     assert run(network, box_property(network, -np.eye(2), -0.99), Fsb()).verdict == "sat"
     assert run(network, box_property(network, -np.eye(2), -1, strict=True), Fsb()).verdict == "unsat"
 

@@ -3,7 +3,7 @@
 from .embedding import add_prefix, embeddable
 from .file import STANDARD_DOMAINS, read_model, stored_tensors
 from .reader import read_network
-from .replay import start_session
+from .replay import start_session, unoptimised
 
 __all__ = [
     "STANDARD_DOMAINS",
@@ -13,4 +13,5 @@ __all__ = [
     "read_network",
     "start_session",
     "stored_tensors",
+    "unoptimised",
 ]

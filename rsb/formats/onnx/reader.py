@@ -1,6 +1,5 @@
 """The ONNX importer."""
 
-from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
@@ -16,7 +15,7 @@ from .file import read_inputs, read_model
 from .graph import execute, with_head
 from .refusal import Refusal, one_line
 from .repairs import spell_out_foreign_operators
-from .replay import Replay
+from .replay import Replay, unoptimised
 from .tensor import Head
 
 
@@ -43,14 +42,13 @@ def read_network(
             inputs = read_inputs(model.graph)
             graph = execute(model, inputs, deadline, arithmetic)
             deadline.check()
-            replay = Replay(model, inputs, len(graph.output.bias))
             network = Network(
                 inputs,
                 graph.outputs,
                 graph.layers,
                 graph.output,
                 graph.head is not None,
-                replay,
+                Replay(model, inputs, len(graph.output.bias)),
                 graph.decisions,
                 graph.head and partial(_with_head, name, graph.head),
                 name,
@@ -61,7 +59,7 @@ def read_network(
             except Refusal:
                 if network.rounding:  # a proof must hold for the optimised graph too
                     raise
-                check_agreement(replace(network, replay=replay.unoptimised()), graph.head, graph.coarsest, deadline)
+                check_agreement(unoptimised(network), graph.head, graph.coarsest, deadline)
     except Refusal as refusal:
         raise InputError(f"{name}: {one_line(refusal)}") from None
     except UnicodeDecodeError:

@@ -2,6 +2,7 @@
 
 import re
 from contextlib import suppress
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -10,7 +11,7 @@ from onnx import ModelProto, NodeProto, TensorProto, version_converter
 from onnxruntime.capi.onnxruntime_pybind11_state import Fail, InvalidArgument
 from onnxruntime.capi.onnxruntime_pybind11_state import NotImplemented as MissingKernel
 
-from ..network import Port, spans
+from ..network import Network, Port, spans
 from .file import TEXT, class_numbers, read_opset, stored_tensors
 from .refusal import Refusal
 
@@ -46,10 +47,6 @@ class Replay:
             raise
         return np.concatenate(list(map(self._numbers, outputs, self._keys)), dtype=np.float64)
 
-    def unoptimised(self) -> "Replay":
-        """A second session, which runs each node as it is written."""
-        return Replay(self._model, self._inputs, self._output_size, optimise=False)
-
     def _numbers(self, output: Any, keys: list[Any] | None) -> np.ndarray:
         if keys is not None:
             return np.array([row[key] for row in output for key in keys])
@@ -59,6 +56,13 @@ class Replay:
 
     def __reduce__(self) -> tuple[type, tuple[ModelProto, tuple[Port, ...], int, bool]]:
         return Replay, (self._model, self._inputs, self._output_size, self._optimise)
+
+
+def unoptimised(network: Network) -> Network:
+    """An imported network with a second session, which runs each node as it is written."""
+    assert isinstance(replay := network.replay, Replay)
+    model, inputs, output_size, _ = replay.__reduce__()[1]
+    return replace(network, replay=Replay(model, inputs, output_size, optimise=False))
 
 
 def _keys(zip_map: NodeProto) -> list[Any]:

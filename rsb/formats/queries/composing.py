@@ -11,7 +11,7 @@ from onnx import ModelProto, TensorProto, helper, version_converter
 from rsb.support import Deadline, InputError
 
 from ..network import Network, Port, spans
-from ..onnx import STANDARD_DOMAINS, add_prefix, embeddable, read_network
+from ..onnx import STANDARD_DOMAINS, add_prefix, embeddable, read_network, unoptimised
 from ..vnnlib import Constant, Factor, Specification, output_column
 from .graph import Element, Graph
 from .joined_replay import JoinedReplay
@@ -31,14 +31,10 @@ def joined(members: Sequence[Member], places: np.ndarray, specification: Specifi
     point, declared = network.rounded(np.random.default_rng(0).random(network.input_size)), specification.output_size
     if not np.allclose(network.replay(point)[:declared], replay(point)[:declared], equal_nan=True):
         # The joined model may only have been optimised in another way.
-        plain = JoinedReplay([_unoptimised(member.network) for member in members], places, specification)
-        if not np.allclose(_unoptimised(network).replay(point)[:declared], plain(point)[:declared], equal_nan=True):
+        plain = JoinedReplay([unoptimised(member.network) for member in members], places, specification)
+        if not np.allclose(unoptimised(network).replay(point)[:declared], plain(point)[:declared], equal_nan=True):
             raise InputError(f"{place}: their outputs change in a common operator set; export each in the same set")
     return replace(network, replay=replay)
-
-
-def _unoptimised(network: Network) -> Network:
-    return replace(network, replay=network.replay.unoptimised())  # type: ignore[attr-defined]
 
 
 def _composed(
