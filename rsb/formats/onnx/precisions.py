@@ -34,7 +34,7 @@ UNROUNDED = frozenset(
     | {*selection.OPERATORS}
 )
 MOVING = frozenset({*layout.OPERATORS, *element_types.OPERATORS})
-_LINEAR_IN_EACH = ("Add", "Mean", "Mul", "Sub", "Sum")  # of their constants
+_LINEAR_IN_EACH = ("Add", "Conv", "ConvTranspose", "Gemm", "MatMul", "Mean", "Mul", "Sub", "Sum")  # of their constants
 _STORING = ("LogSoftmax", "Neg", "Softmax")  # these see to the stored type of a float themselves
 _FLOAT = np.dtype(np.float32)
 

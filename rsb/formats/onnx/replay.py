@@ -60,8 +60,8 @@ class Replay:
 
 def unoptimised(network: Network) -> Network:
     """An imported network with a second session, which runs each node as it is written."""
-    assert isinstance(replay := network.replay, Replay)
-    model, inputs, output_size, _ = replay.__reduce__()[1]
+    assert isinstance(network.replay, Replay)
+    model, inputs, output_size, _ = network.replay.__reduce__()[1]
     return replace(network, replay=Replay(model, inputs, output_size, optimise=False))
 
 

@@ -151,7 +151,7 @@ def _sampled(tensor: Computed, axis: _Axis, positions: np.ndarray, factors: np.n
     taps = tensor.positions().take(positions.clip(0, axis.length - 1).astype(int), axis.index)
     taps = np.moveaxis(taps, axis.index + 1, -1)
     # A runtime works the weights out in float32, from coordinates that are rounded. The nearest needs none.
-    with exactly() if positions.shape[1] == 1 else doubting(0, 2.0**-24 * 32 * (axis.length + 4)):
+    with exactly() if positions.shape[1] == 1 else doubting(0, 2.0**-24 * 8 * (axis.length + 4)):
         return tensor.weighted_sums(taps, _along(axis, tensor, factors), node.builder.deadline)
 
 

@@ -128,8 +128,9 @@ class Computed:
         data[...], columns[...] = as_weights(factors), positions
         starts = np.arange(size + 1, dtype=np.int32) * terms
         matrix = csr_array((data.ravel(), columns.ravel(), starts), shape=(size, self.size))
+        whole = matrix.copy() if recorder().precision.offset else matrix  # a run may not have zero for such a zero
         matrix.eliminate_zeros()
-        slots = _summed(self.recorded(), matrix) if is_recording() else None
+        slots = _summed(self.recorded(), whole) if is_recording() else None
         return Computed(tuple(shape), multiply(matrix, self.weight, deadline), matrix @ self.bias, slots=slots)
 
     def _align(self, constant: np.ndarray | float) -> "tuple[Computed, np.ndarray]":
