@@ -18,16 +18,16 @@ Question = Callable[..., rsb.Result]
 Row = dict[str, Any]
 
 
-def questions(data: Path, limit: int) -> Iterator[tuple[str, str, Question]]:
+def questions(data: Path, images: int) -> Iterator[tuple[str, str, Question]]:
     """All but those that are known to have a counterexample."""
     for listing in sorted(data.glob("vnncomp*/*/expected.csv")):
         with listing.open() as file:
             rows = [row for row in csv.DictReader(file) if row["verdict"] != "sat"]
-        for row in rows[:limit]:
+        for row in rows:
             files = listing.parent / row["network"], listing.parent / row["specification"]
             yield listing.parent.name, "/".join(file.name for file in files), partial(rsb.verify, *files)
     for name in PUBLISHED:
-        for box in published_instances(data, name)[:limit]:
+        for box in published_instances(data, name)[:images]:
             yield name, box.name, partial(rsb.verify_box, box.network, box.lower, box.upper, box.unsafe)
 
 
@@ -52,8 +52,8 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--data", type=Path, required=True, help="a folder with vnncomp*/ and published/")
     parser.add_argument("--suites", nargs="+", help="default: all")
-    parser.add_argument("--limit", type=int, default=100, help="instances of each suite")
-    parser.add_argument("--max-work", type=float, default=1e11)
+    parser.add_argument("--images", type=int, default=40, help="for each of the published CNNs")
+    parser.add_argument("--max-work", type=float, default=5e10)
     parser.add_argument("--timeout", type=float, default=60, help="seconds, as the cap on work leaves out the root")
     parser.add_argument("--out", type=Path, default=Path("runs/arithmetic.jsonl"), help="a rerun goes on from it")
     flags = parser.parse_args()
@@ -62,7 +62,7 @@ def main() -> None:
     rows = [json.loads(line) for line in flags.out.read_text().splitlines()]
     done = {(row["suite"], row["instance"]) for row in rows}
     rsb.load_kernels()
-    for suite, instance, question in questions(flags.data, flags.limit):
+    for suite, instance, question in questions(flags.data, flags.images):
         if (suite, instance) not in done and suite in (flags.suites or [suite]):
             row: Row = {"suite": suite, "instance": instance, "exact": measured(question, "exact", flags)}
             if row["exact"]["verdict"] == "unsat":

@@ -54,6 +54,11 @@ class Expressions:
         """The number of folded variables so far."""
         return len(self._least)
 
+    @property
+    def errors(self) -> np.ndarray:
+        """Of each variable's expression."""
+        return self._error
+
     def introduce(
         self, variables: np.ndarray, least: np.ndarray, most: np.ndarray, scale: np.ndarray | float = 1.0
     ) -> None:

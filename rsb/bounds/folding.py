@@ -64,7 +64,7 @@ class Folding:
         for layer in network.layers:
             if isinstance(layer, Convolution):
                 self._is_convolved[layer.weight.indices] = True
-        self._network, self._region, self._expressions = network, region, expressions
+        self._network, self._region, self.expressions = network, region, expressions
         self._effort, self._deadline, self._threads = effort, deadline, threads
         self._inputs = expressions.width
         self._is_kept = np.zeros(network.output.weight.shape[1], bool)
@@ -90,7 +90,7 @@ class Folding:
         else:
             self._add_curves(layer, known)
         self.intervals.append(known)
-        self._expressions.close(layer)
+        self.expressions.close(layer)
         self.run.narrow(layer, known)
         if plain:
             plain.add(layer, known, self._allowance)
@@ -100,7 +100,7 @@ class Folding:
 
     def _add_rectifiers(self, layer: Layer, known: np.ndarray) -> None:
         alive = np.flatnonzero(known[:, 1] > 0)
-        rows = self._expressions.substitute(layer, alive, self._allowance)
+        rows = self.expressions.substitute(layer, alive, self._allowance)
         intervals = intersection(rows.intervals, known[alive])
         self._narrow(rows, intervals, _is_unstable(intervals), stops_at_sign=True)
         known[alive] = intervals
@@ -108,7 +108,7 @@ class Folding:
         variables, is_active = layer.weight.shape[1] + alive, intervals[:, 0] >= 0
         stays = is_active & (intervals[:, 1] > 0) & self._keeps(rows.error[is_active], intervals[is_active])
         active = np.flatnonzero(is_active & ~stays)
-        self._expressions.pass_through(variables[active], rows, active)
+        self.expressions.pass_through(variables[active], rows, active)
         if (is_kept := _is_unstable(intervals) | stays).any():
             lower, upper = _outward(np.where(is_kept[:, None], intervals, 0))
             ends = np.where(stays, lower.clip(0), lower), upper
@@ -135,7 +135,7 @@ class Folding:
         if not layer.limits:
             is_kept &= not isinstance(layer, Convolution) and (self.keeps_layers | ~self._is_convolved[variables])
         self._narrow(rows, known, self._worth_narrowing(rows, is_kept))
-        self._expressions.pass_through(variables[~is_kept], rows, np.flatnonzero(~is_kept))
+        self.expressions.pass_through(variables[~is_kept], rows, np.flatnonzero(~is_kept))
         if is_kept.any():
             self._keep(layer.operator, rows, is_kept, _outward(known), variables, layer.bias)
 
@@ -155,13 +155,13 @@ class Folding:
                 rows = replace(rows, error=rows.error + gap)
         if not varies.all():
             least, most = operator.image(*known[~varies].T)
-            self._expressions.fix(variables[~varies], least, most, is_exact=operator.jumps_within is not None)
+            self.expressions.fix(variables[~varies], least, most, is_exact=operator.jumps_within is not None)
         if varies.any():
             ends = tightly_outward(known) if operator.is_linked else _outward(known)
             self._keep(operator, rows, varies, ends, variables, layer.bias)
 
     def _add_products(self, layer: Products, known: np.ndarray) -> None:
-        expressions = self._expressions
+        expressions = self.expressions
         factors, first_row, factor_of = np.unique(layer.weight.indices, return_index=True, return_inverse=True)
         rows = expressions.substitute(layer, first_row, self._allowance)
         intervals = intersection(rows.intervals, known[first_row])
@@ -185,7 +185,7 @@ class Folding:
 
     def _all_rows(self, layer: Layer, known: np.ndarray) -> tuple[Rows, np.ndarray]:
         """The rows and their variables."""
-        rows = self._expressions.substitute(layer, np.arange(len(known)), self._allowance)
+        rows = self.expressions.substitute(layer, np.arange(len(known)), self._allowance)
         known[:] = intersection(rows.intervals, known)
         return rows, layer.weight.shape[1] + np.arange(len(known))
 
@@ -252,7 +252,7 @@ class Folding:
         lower, upper = ends[0][kept], ends[1][kept]
         least, most = operator.image(*np.array([lower, upper], float))
         least, most = least * (1 - 4 * ROUNDING * np.sign(least)), most * (1 + 4 * ROUNDING * np.sign(most))
-        self._expressions.introduce(variables[kept], least, most)
+        self.expressions.introduce(variables[kept], least, most)
         self._is_kept[variables[kept]], count = True, padded(len(kept))
 
         def pad(values: np.ndarray, filler: int = 0) -> np.ndarray:

@@ -67,6 +67,7 @@ class Relaxation:
         )
         self.outputs, self.run = outputs.intervals, folding.run
         self._output_error, self._output_size = outputs.error, outputs.size
+        self._variable_errors = folding.expressions.errors if network.rounding and not network.is_large else None
         self.own_bias = folding.joined("own_bias", np.float32)  # each neuron's bias in the network
         self.origin = folding.joined("origin", np.intp)  # its index among the network's variables; -1 for padding
         sizes = [len(kept.bias) for kept in folding.kept]
@@ -95,6 +96,10 @@ class Relaxation:
                 allowance = folding.run.of(network.output)[1]
                 return folding, expressions.substitute(network.output, np.arange(network.output_size), allowance)
         return None
+
+    @cached_property
+    def _passed_errors(self) -> np.ndarray:
+        return self.network.output.magnitude @ self._variable_errors
 
     @cached_property
     def variable_of(self) -> np.ndarray:
@@ -127,6 +132,10 @@ class Relaxation:
             goal = Goal(np.zeros((1, self.network.output_size)), np.ones(1), np.zeros(1, bool))
         rows, bias = goal.outputs @ self._output_rows, goal.outputs @ self._output_bias - goal.limits
         error = np.abs(goal.outputs) @ self._output_error
+        if self._variable_errors is not None:  # the errors of folded neurons cancel between outputs as their values do
+            output = self.network.output
+            apart = np.abs(goal.outputs) @ self._passed_errors
+            error -= np.maximum((1 - 1e-9) * apart - np.abs(goal.outputs @ output.weight) @ self._variable_errors, 0)
         size = np.abs(goal.outputs) @ self._output_size + np.abs(goal.limits)
         if goal.inputs is not None:
             rows[:, : len(self.free_inputs)] += (goal.inputs * self.radius)[:, self.free_inputs]

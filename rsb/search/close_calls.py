@@ -1,5 +1,6 @@
 """A point at which the property holds by so little that the allowance for rounding keeps the search from closing."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -12,9 +13,11 @@ from rsb.formats import Case, Goal, whole_numbers
 from rsb.support import Deadline
 
 from .neuron_problem import NeuronProblem
+from .problem import Subproblem
 from .root import FEW_INPUTS
 
 MOST_TIGHTENINGS = 64  # of one case
+_ALLOWANCES_IN_A_BOUND = 30  # against that of the outputs, where no multipliers are kept
 
 
 class CloseCall(NamedTuple):
@@ -25,17 +28,36 @@ class CloseCall(NamedTuple):
 def close_call_at(case: Case, point: np.ndarray, deadline: Deadline) -> CloseCall:
     """For the goal that comes nearest."""
     network, region = _sharpened(case).network, case.region.part(point, point)
-    with np.errstate(all="ignore"):
-        outputs = network.evaluate(point[None])[0]
-
-    def margin_of(goal: Goal) -> float:
-        excess = goal.outputs @ outputs - goal.limits + (0 if goal.inputs is None else goal.inputs @ point)
-        return float(excess.max(initial=-np.inf))
-
     relaxation = Relaxation(network, region, Effort(0), None, deadline)
     bounds = {goal: _confirmed(NeuronProblem(case, relaxation, goal)) for goal in region.goals}
     worst = min(bounds, key=bounds.__getitem__)
-    return CloseCall(margin_of(worst), margin_of(worst) - bounds[worst])
+    [margin] = _margins(case, [worst], point)
+    return CloseCall(margin, margin - bounds[worst])
+
+
+def hopeless_point(subproblem: Subproblem, deadline: Deadline) -> np.ndarray | None:
+    """Its best point, if no allowance is smaller than the margin there. With curves, a leaf would be long in coming."""
+    problem = subproblem.problem
+    point = problem.promising_inputs(subproblem)
+    if isinstance(problem, NeuronProblem):
+        charged = problem.objective.error.max() + np.abs(problem.dual(subproblem).multiplier) @ problem.folded.error
+    else:
+        charged = _ALLOWANCES_IN_A_BOUND * problem.objective.error.max()
+    if not min(_margins(problem.case, problem.goals, point)) <= charged:
+        return None
+    call = close_call_at(
+        replace(problem.case, region=replace(problem.case.region, goals=problem.goals)), point, deadline
+    )
+    return point if 0 <= call.margin <= call.allowance else None
+
+
+def _margins(case: Case, goals: Sequence[Goal], point: np.ndarray) -> list[float]:
+    with np.errstate(all="ignore"):
+        outputs = case.network.evaluate(point[None])[0]
+    rows = (
+        goal.outputs @ outputs - goal.limits + (0 if goal.inputs is None else goal.inputs @ point) for goal in goals
+    )
+    return [float(excess.max(initial=-np.inf)) for excess in rows]
 
 
 def _confirmed(problem: NeuronProblem) -> float:

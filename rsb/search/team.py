@@ -11,10 +11,13 @@ from rsb.support import OutOfTime
 
 from .batches import BatchedSearch
 from .budget import Budget
+from .close_calls import hopeless_point
 from .driver import QUEUE_BYTES, Search
 from .late_attacks import LateAttacks
 from .problem import Outcome, Strategy, Subproblem
 from .stretches import STRETCHES, StretchedSearch
+
+_FEWEST_MOVES_BETWEEN_LOOKS = 32  # at whether rounding leaves the search any hope
 
 
 class Team:
@@ -56,7 +59,14 @@ class Team:
         return Search(*arguments)
 
     def _work(self, search: Search) -> None:
+        next_look = 0
+
         def share_and_go_on() -> bool:
+            nonlocal next_look
+            if search.moves >= next_look and not search.finished and search.current.problem.folded.is_rounded:
+                next_look = 2 * search.moves + _FEWEST_MOVES_BETWEEN_LOOKS
+                if (point := hopeless_point(search.current, self._budget.deadline)) is not None:
+                    self._budget.close_call = point
             # One more than is asked for: a thread that runs dry must not have to wait for the end of a long move.
             while self._threads > 1 and self._idle >= len(self._offered) and search.waiting > 1:
                 with self._changed:

@@ -97,6 +97,10 @@ class Sums(Entry):
         plus, minus = (self._with(np.maximum(sign * weight.data, 0)) for sign in (1, -1))
         if isinstance(weight, csr_array) and weight.nnz > _DENSE_SHARE * weight.shape[0] * weight.shape[1]:
             return plus.toarray(), minus.toarray()  # type: ignore[union-attr]
+        if isinstance(plus, csr_array) and isinstance(minus, csr_array):
+            plus, minus = plus.copy(), minus.copy()  # they share their indices with the weight
+            plus.eliminate_zeros()
+            minus.eliminate_zeros()
         return plus, minus
 
     @cached_property
