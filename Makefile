@@ -26,8 +26,8 @@ benchmark: setup
 	$(BIN)/python benchmarks/beside_peer.py --data "$(DATA)" $(if $(PEER),--peer "$$PEER") $(FLAGS)
 	$(BIN)/python benchmarks/learned.py --data "$(DATA)"
 	$(BIN)/python benchmarks/hard.py published --data "$(DATA)" --strategy schedule
-	$(BIN)/python evaluate.py --suites "$(DATA)/vnncomp2024/sat_relu" --methods schedule --timeout 20 --workers 1
-	$(BIN)/python evaluate.py --suites fnn sigmoid cnn "$(DATA)/vnncomp2024/safenlp" --limit 16 --max-work 1e10 \
+	$(BIN)/python evaluate.py --suites "$(DATA)/vnncomp2024/sat_relu" --methods schedule --timeout 20 --workers 1 --arithmetic exact
+	$(BIN)/python evaluate.py --suites fnn sigmoid cnn "$(DATA)/vnncomp2024/safenlp" --limit 16 --max-work 1e10 --arithmetic exact \
 		--methods schedule $(foreach move,tighten cut optimise rebound tighten+cut,schedule:without=$(move))
 ifdef OTHER
 	test -d runs/256x4 || $(BIN)/rsb instances "$(DATA)/vnncomp/mnistfc/onnx/mnist-net_256x4.onnx" \

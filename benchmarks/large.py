@@ -9,12 +9,12 @@ import sys
 import time
 from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
-from typing import Any
+from typing import Any, get_args
 
 import numpy as np
 from beside_peer import ONE_THREAD
 
-from rsb.formats import Network, Property, box_property, cases_of
+from rsb.formats import Arithmetic, Network, Property, box_property, cases_of
 from rsb.formats.onnx import read_network
 from rsb.search import RootBounds, Verification
 from rsb.strategies import default_strategy
@@ -45,10 +45,10 @@ def gigabytes() -> float:
     return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 2**20
 
 
-def measure(path: Path, timeout: float) -> dict[str, Any]:
+def measure(path: Path, timeout: float, arithmetic: Arithmetic) -> dict[str, Any]:
     """Reading the network and its root bounds; and with a timeout, a whole verification."""
     load_kernels()
-    start, network = time.process_time(), read_network(path)
+    start, network = time.process_time(), read_network(path, arithmetic=arithmetic)
     prop = robustness(network, np.load(path.with_suffix(".npy")).astype(float))
     root = RootBounds(cases_of(network, prop)[0], NEVER, 1, for_strategy=True)
     found = {
@@ -67,8 +67,8 @@ def measure(path: Path, timeout: float) -> dict[str, Any]:
     return found
 
 
-def measured_apart(path: Path, timeout: float = 0) -> dict[str, Any]:
-    command = [sys.executable, __file__, "--only", str(path), "--timeout", str(timeout)]
+def measured_apart(path: Path, arithmetic: Arithmetic, timeout: float = 0) -> dict[str, Any]:
+    command = [sys.executable, __file__, "--only", str(path), "--timeout", str(timeout), "--arithmetic", arithmetic]
     print(line := subprocess.check_output(command, env=os.environ | ONE_THREAD, text=True), end="", flush=True)
     return dict(json.loads(line))
 
@@ -93,16 +93,17 @@ def main() -> None:
     parser.add_argument("--out", type=Path, default=Path("runs/large"), help="for the networks and the plot")
     parser.add_argument("--timeout", type=float, default=120, help="for the whole verification of the ResNet")
     parser.add_argument("--only", type=Path, help="measure one of the networks, in this process")
+    parser.add_argument("--arithmetic", choices=get_args(Arithmetic), default="exact", help="the peer's is exact")
     flags = parser.parse_args()
     if flags.only:
-        print(json.dumps(measure(flags.only, flags.timeout)))
+        print(json.dumps(measure(flags.only, flags.timeout, flags.arithmetic)))
         return
     with ProcessPoolExecutor(
         1
     ) as pool:  # a process inherits its parent's peak of memory, so torch stays out of this one
         pool.submit(make_networks, flags.out).result()
-    plot([measured_apart(flags.out / f"side-{side}.onnx") for side in SIDES], flags.out / "large.png")
-    measured_apart(flags.out / "resnet.onnx", flags.timeout)
+    plot([measured_apart(flags.out / f"side-{side}.onnx", flags.arithmetic) for side in SIDES], flags.out / "large.png")
+    measured_apart(flags.out / "resnet.onnx", flags.arithmetic, flags.timeout)
 
 
 if __name__ == "__main__":

@@ -49,7 +49,7 @@ class Example:
             seen.append(subproblem)
             return rsb.Upb()(subproblem)
 
-        result = rsb.verify_box(self._model(), -1, 1, [([1], self.limit)], strategy=remember)
+        result = rsb.verify_box(self._model(), -1, 1, [([1], self.limit)], strategy=remember, arithmetic="exact")
         if result.verdict != "unsat" or not seen:
             raise SystemExit("This example needs no search, or its property fails.")
         return seen[0]

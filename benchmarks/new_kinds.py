@@ -85,7 +85,7 @@ def trained(kind: str, seed: int) -> Network:
         optimiser.step()
     with warnings.catch_warnings(action="ignore"):
         torch.onnx.export(model.eval(), (points[:1],), file := io.BytesIO(), dynamo=False, opset_version=20)  # type: ignore[arg-type]
-    return read_network(onnx.load_from_string(file.getvalue()))
+    return read_network(onnx.load_from_string(file.getvalue()), arithmetic="exact")
 
 
 def robustness(network: Network, point: np.ndarray, radius: float) -> Property:

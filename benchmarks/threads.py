@@ -83,7 +83,7 @@ def main() -> None:
     print("| Instance | Method | Serial share | Two threads against one |\n| --- | --- | --- | --- |")
     for name, (folder, network, pattern) in INSTANCES.items():
         (specification,) = (flags.data / folder / "vnnlib").glob(pattern)
-        query = read_query(flags.data / folder / "onnx" / network, specification)
+        query = read_query(flags.data / folder / "onnx" / network, specification, arithmetic="exact")
         one, two = (Verification(query.network, query.prop, threads=count, share_roots=True) for count in (1, 2))
         for method in flags.methods:
             strategy = method_named(method)
