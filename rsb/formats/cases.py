@@ -54,7 +54,15 @@ def _with_rounded_ends(network: Network, regions: Sequence[Region]) -> list[Regi
     )
     flushed = near * (np.abs(near) >= tiny)
     least, most = np.min([ends, near, flushed], axis=0)[:, 0], np.max([ends, near, flushed], axis=0)[:, 1]
+    # The tape allows for an input that is fixed, which so stays one and costs the bounds nothing.
+    is_kept = (ends[:, 0] == ends[:, 1]) & ~np.array([_read_inputs(region) for region in regions])
+    least, most = np.where(is_kept, ends.swapaxes(0, 1), (least, most))
     return [region.part(lower, upper) for region, lower, upper in zip(regions, least, most, strict=True)]
+
+
+def _read_inputs(region: Region) -> np.ndarray:
+    rows = [goal.inputs for goal in region.goals if goal.inputs is not None]
+    return np.vstack([np.zeros_like(region.lower), *rows]).any(axis=0)
 
 
 def _within_types(network: Network, prop: Property) -> tuple[Sequence[Region], np.ndarray]:

@@ -27,6 +27,7 @@ class CloseCall(NamedTuple):
 
 def close_call_at(case: Case, point: np.ndarray, deadline: Deadline) -> CloseCall:
     """For the goal that comes nearest."""
+    point = np.where(case.region.lower < case.region.upper, case.network.rounded(point), point)
     network, region = _sharpened(case).network, case.region.part(point, point)
     relaxation = Relaxation(network, region, Effort(0), None, deadline)
     bounds = {goal: _confirmed(NeuronProblem(case, relaxation, goal)) for goal in region.goals}
@@ -38,6 +39,8 @@ def close_call_at(case: Case, point: np.ndarray, deadline: Deadline) -> CloseCal
 def hopeless_point(subproblem: Subproblem, deadline: Deadline) -> np.ndarray | None:
     """Its best point, if no allowance is smaller than the margin there. With curves, a leaf would be long in coming."""
     problem = subproblem.problem
+    if problem.relaxation.run.is_exact:  # rational arithmetic may then settle a margin of zero
+        return None
     point = problem.promising_inputs(subproblem)
     if isinstance(problem, NeuronProblem):
         charged = problem.objective.error.max() + np.abs(problem.dual(subproblem).multiplier) @ problem.folded.error

@@ -220,7 +220,7 @@ class InputProblem(Problem):
 
     def _settle(self, roots: list[Subproblem], budget: Budget) -> Witness | bool:
         search = Search(roots, budget)
-        search.run(plain_split, lambda: search.moves < _MOST_SPLITS_IN_A_PART)
+        search.run(plain_split, lambda: search.moves < _MOST_SPLITS_IN_A_PART and budget.close_call is None)
         if search.witness:  # a narrow part may hold no number of the input type, so the whole case has the last word
             if not (witness := self.case.replay(search.witness.inputs)):
                 budget.reason = reasons.UNCONFIRMED

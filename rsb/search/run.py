@@ -17,7 +17,7 @@ from rsb.support import Deadline, OutOfTime
 from . import reasons
 from .branching_rule import only_splits
 from .budget import Budget
-from .close_calls import MOST_TIGHTENINGS, close_call_at, tightened, without_rounding
+from .close_calls import MOST_TIGHTENINGS, CloseCall, close_call_at, tightened, without_rounding
 from .late_attacks import LateAttacks
 from .problem import Strategy, Subproblem
 from .root import Splitting, analyse_root, start_strategy
@@ -73,6 +73,7 @@ class _Tally:
     root_work: int = 0
     tightened: int = 0
     cuts: int = 0
+    close_call: CloseCall | None = None  # that ended all hope of a proof
 
 
 class _Root(NamedTuple):
@@ -116,7 +117,7 @@ class Verification:
         try:
             with _thread_pools().limit(limits=1):  # sums keep their order, and our own threads keep their cores
                 witness = self._find_witness(strategy, budget, tally)
-            verdict = "sat" if witness else "unknown" if tally.undecided else "unsat"
+            verdict = "sat" if witness else "unknown" if tally.undecided or tally.close_call else "unsat"
         except OutOfTime:
             verdict = "timeout"
         counts = (
@@ -128,6 +129,8 @@ class Verification:
             tally.tightened,
             tally.cuts,
         )
+        if tally.close_call:
+            budget.reason = reasons.of_close_call(*tally.close_call, holds_exactly=not tally.undecided)
         reason = budget.reason if verdict == "unknown" else None
         return Result(verdict, deadline.elapsed(), tally.seconds, *counts, reason, self._arithmetic)
 
@@ -150,6 +153,8 @@ class Verification:
 
     def _decide(self, case: Case, strategy: Strategy, budget: Budget, tally: _Tally) -> Witness | None:
         """Where the allowance for rounding stops the search, it starts again with a smaller one."""
+        if tally.close_call:  # only a counterexample can still change the verdict
+            return self._prove(without_rounding(case), strategy, budget, tally)
         waiting, tightenings, deadline = [case], 0, budget.deadline
         while waiting:
             undecided, budget.close_call = tally.undecided, None
@@ -164,8 +169,7 @@ class Verification:
                 return witness
             if not parts:  # no proof can follow, but a counterexample may
                 witness = self._prove(without_rounding(case), strategy, budget, tally)
-                budget.reason = reasons.of_close_call(*call, holds_exactly=tally.undecided == undecided)
-                tally.undecided += 1
+                tally.close_call = call
                 return witness
             waiting, tightenings = waiting + parts, tightenings + 1
         return None

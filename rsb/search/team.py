@@ -63,7 +63,7 @@ class Team:
 
         def share_and_go_on() -> bool:
             nonlocal next_look
-            if search.moves >= next_look and not search.finished and search.current.problem.folded.is_rounded:
+            if search.moves >= next_look and not search.finished:
                 next_look = 2 * search.moves + _FEWEST_MOVES_BETWEEN_LOOKS
                 if (point := hopeless_point(search.current, self._budget.deadline)) is not None:
                     self._budget.close_call = point

@@ -9,7 +9,8 @@ from onnx import TensorProto
 
 import rsb
 from onnx_graphs import Graph, ints
-from rsb.formats import box_property
+from rsb.bounds import Effort, Relaxation
+from rsb.formats import box_property, cases_of
 from rsb.formats.onnx import read_network
 from rsb.search import Verification
 from rsb.strategies import Schedule
@@ -172,6 +173,16 @@ def test_the_region_includes_its_rounded_bounds():
     assert asked(model, 0.1, 1, [1], nearest - 1e-6).verdict == "unsat"
 
 
+def test_a_fixed_input_is_read_rounded_and_stays_fixed():
+    model = built(lambda g: g.Cast("x", to=FLOAT), dtype=np.float16)
+    assert asked(model, 0.1, 0.1, [1], float(np.float16(0.1))).verdict == "sat"
+    network = read_network(model)
+    [case] = cases_of(network, box_property(network, 0.1, 0.1, [([1], 0)], False))
+    assert case.region.lower == case.region.upper
+    lower, upper = Relaxation(case.network, case.region, Effort(0)).outputs[0]
+    assert 0.0998 < lower <= np.float16(0.1).item() < 0.1 <= upper < 0.1002
+
+
 def test_a_constant_that_the_graph_computes_is_in_doubt():
     """onnxruntime leaves out the cast to float16 in front of the product."""
     g = Graph([1, 1], 20, np.float16)
@@ -216,3 +227,14 @@ def test_a_constant_on_a_jump_is_refused():
     with pytest.raises(rsb.InputError, match=r"\(Floor\): a constant that the graph computes lies so near a jump"):
         asked(model, 0, 1, [1], -1)
     assert asked(built(lambda g: g.Mul("x", g.Floor(g.Div(96.0, 12.0)))), 0, 1, [1], -1).verdict == "unsat"
+
+
+def test_masks_and_weights_that_the_graph_computes_are_imported():
+    def attended(g):
+        mask = g.Add([[0.1, 0.2, 0.3]], [[0.0, 0.0, -np.inf]])
+        weights = g.Add((3, 3), g.MatMul((3, 1), (1, 3)))
+        return g.Softmax(g.Add(g.MatMul("x", g.Sub(weights, g.Mul(weights, np.eye(3, dtype="f")))), mask))
+
+    model = built(attended, 3)
+    assert asked(model, -1, 1, [0, 0, -1], -1e-6).verdict == "unsat"
+    assert asked(model, -1, 1, [-1, 0, 0], -0.1).verdict == "sat"

@@ -45,6 +45,7 @@ def on_constants(step: Step, inputs: Sequence[Typed | None], context: Context, r
     else:
         first, *others = inputs
         assert first is not None
+        others = [typed and _without_infinities(typed) for typed in others]
         own = replace(context, doubts={key: one for key, one in context.doubts.items() if key != id(first.value)})
         precision = precision_for(
             step, inputs, context if any(one and one.value is first.value for one in others) else own
@@ -58,6 +59,12 @@ def on_constants(step: Step, inputs: Sequence[Typed | None], context: Context, r
         if any(doubt) and isinstance(value, np.ndarray):
             context.doubts[id(value)] = value, doubt  # the value stays alive, so that its id stays its own
     return results
+
+
+def _without_infinities(typed: Typed) -> Typed:
+    """A mask may hold minus infinity, which nothing rounds."""
+    is_finite = np.isfinite(value := np.asarray(typed.value))
+    return typed if is_finite.all() else Typed(np.where(is_finite, value, 1), typed.dtype)
 
 
 def _is_unrounded(step: Step, inputs: Sequence[Typed | None], result: Typed) -> bool:
@@ -116,14 +123,12 @@ def _doubts_of_results(
 ) -> list[Doubt]:
     """Of a node on constants, by running it again with its first input as the input of a network."""
     assert isinstance(first.value, np.ndarray)
-    tape, size, given = Tape(), first.value.size, first.value.astype(float).reshape(-1, 1)
-    is_finite = np.isfinite(given)  # a mask may hold minus infinity, which nothing rounds
-    given = np.where(is_finite, given, 1)
+    tape, size, given = Tape(), first.value.size, np.asarray(_without_infinities(first).value, float).reshape(-1, 1)
     doubt = as_addends(doubt_about([first], context))
     reach = doubt.absolute + doubt.relative * np.abs(given)
     builder = Builder(size, context.builder.deadline)
     with recording(Recorder(tape, precision)):
-        tape.record(Inputs(np.array(np.inf)), size, (), "", False)
+        tape.record(Inputs(()), size, (), "", False)
         results = run(
             Typed(builder.variables(first.value.shape, 0), first.dtype),
             replace(context, builder=builder, ledger=Ledger()),

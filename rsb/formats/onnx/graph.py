@@ -14,7 +14,7 @@ from ..decisions import Decisions
 from ..layers import Affine, Layer
 from ..merging import merged
 from ..network import Network, Port, Rounding, spans
-from ..rounding import WIDEST_WHOLE, Format, Inputs, Tape, precision_of
+from ..rounding import Format, Inputs, Tape, precision_of
 from ..rows import part
 from . import (
     activations,
@@ -92,8 +92,10 @@ def _execute(model: ModelProto, inputs: tuple[Port, ...], builder: Builder) -> E
     )
     sizes, tape = [port.size for port in inputs], recorder().tape
     if tape:
-        largest = [WIDEST_WHOLE if port.is_whole else np.finfo(port.dtype).max for port in inputs]
-        record(Inputs(np.repeat(np.array(largest, float), sizes)[:, None]), sum(sizes))
+        kinds = (
+            (span, precision_of(labels.INDEX if port.is_whole else port.dtype).stored) for port, span in spans(inputs)
+        )
+        record(Inputs(tuple(kinds)), sum(sizes))
     given = {port.name: Typed(builder.variables(port.shape, span.start), port.dtype) for port, span in spans(inputs)}
     results = _execute_scope(model.graph, given, context)
     ports = tuple(

@@ -16,13 +16,21 @@ _IMAGE_ERROR = 2.0**-50
 
 @dataclass(frozen=True, eq=False)
 class Inputs(Entry):
-    """Its operand is the box."""
+    """Its operand is the box. A run reads an input that is fixed as the nearest number of its type."""
 
-    largest: np.ndarray  # [inputs, 1], in each one's type
+    kinds: tuple[tuple[slice, Format], ...]
 
     def enclose(self, *operands: Enclosure) -> Enclosed:
         [x] = operands
-        return Enclosed(settled(*with_zero(x.lower, x.upper, LEAST), 0.0, x.grain), is_lost=x.size > self.largest)
+        lower, upper, is_lost = x.lower.copy(), x.upper.copy(), np.zeros(x.lower.shape, bool)
+        for span, kind in self.kinds:
+            is_lost[span] = x.size[span] > kind.largest
+            if (is_fixed := x.lower[span] == x.upper[span]).any():
+                ends = outward(x.lower[span], x.upper[span], kind)
+                lower[span], upper[span] = np.where(is_fixed, ends, (x.lower[span], x.upper[span]))
+        error = np.maximum(x.lower - lower, upper - x.upper)
+        numbers = settled(*with_zero(lower, upper, LEAST), SLACK * error, x.grain * (error == 0))
+        return Enclosed(numbers, floor=numbers.error, is_lost=is_lost)
 
 
 @dataclass(frozen=True, eq=False)
