@@ -14,9 +14,9 @@ from rsb.support import Deadline
 
 from .neuron_problem import NeuronProblem
 from .problem import Subproblem
-from .root import FEW_INPUTS
 
 MOST_TIGHTENINGS = 64  # of one case
+_MOST_INPUTS_TO_HALVE = 10
 _ALLOWANCES_IN_A_BOUND = 30  # against that of the outputs, where no multipliers are kept
 
 
@@ -77,7 +77,7 @@ def tightened(case: Case) -> list[Case]:
         return [sharper]
     region, whole = case.region, case.written or case.region
     width = region.upper - region.lower
-    if not 0 < np.count_nonzero(width) <= FEW_INPUTS:
+    if not 0 < np.count_nonzero(width) <= _MOST_INPUTS_TO_HALVE:
         return []
     is_chosen = np.arange(len(width)) == np.argmax(width / np.maximum(whole.upper - whole.lower, width + 1e-300))
     middle = region.lower / 2 + region.upper / 2

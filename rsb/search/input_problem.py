@@ -29,6 +29,7 @@ from rsb.support import Deadline
 from . import reasons
 from .budget import Budget, running_budget
 from .candidates import Candidates
+from .close_calls import hopeless_point
 from .driver import Search, plain_split
 from .input_constraints import other_rows, polytope_of
 from .moves import Move, Optimise, Split, is_whole
@@ -210,6 +211,9 @@ class InputProblem(Problem):
 
     def decide(self, subproblem: Subproblem, budget: Budget) -> Witness | bool:
         """Split the neurons that are left, on a relaxation of this part alone."""
+        if (point := hopeless_point(subproblem, budget.deadline)) is not None:
+            budget.close_call, budget.reason = point, reasons.UNCONFIRMED
+            return self.case.replay(point) or False
         if self.rules:
             return self._settle([self._dual_form(subproblem, budget.deadline)], budget)
         case = replace(self.case, region=self._region(subproblem.state))
