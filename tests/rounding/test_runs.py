@@ -87,6 +87,13 @@ def test_a_label_follows_probabilities_that_tie():
     assert asked(model, 1e-4, 1, [1], 0).verdict == "unsat"
 
 
+def test_a_table_that_a_label_reads_keeps_its_last_digits(no_attacks):
+    table = [0.03605997755271643, -0.46838186757162814]
+    assert table[0] + (table[1] - table[0]) > table[1]
+    model = built(lambda g: g.Gather(table, g.ArgMax("x", axis=1)), 2, np.float64)
+    assert asked(model, [0, 1], [0.5, 2], [1], table[1]).verdict == "sat"
+
+
 def test_a_label_behind_a_variance_that_cancels_is_not_proved():
     model = built(lambda g: g.ArgMax(g.Concat(one_pass_deviation(g), g.tensor([[5.0]]), axis=1), axis=1), 2)
     box = [1000, 1000.02], [1000.01, 1000.03]

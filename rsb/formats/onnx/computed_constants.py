@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from ..rounding import Allowances, Doubt, Inputs, Precision, Tape, precision_of
+from ..rounding import Allowances, Doubt, Inputs, Precision, Tape, are_short, precision_of
 from . import element_types, labels, logic
 from .builder import Builder
 from .doubts import as_addends, doubt_about
@@ -98,15 +98,10 @@ def _refuse_if_undecided(
             raise Refusal("a constant that the graph computes lies so near a jump that rounding decides; fold it first")
 
 
-def _is_short(values: np.ndarray, bits: int) -> bool:
-    """Whether all are multiples of one power of two, within so many bits."""
-    return not (np.ldexp(values.astype(float), bits - np.frexp(np.abs(values).max())[1]) % 1).any()
-
-
 def _of_moved(step: Step, inputs: Sequence[Typed | None], result: Typed, context: Context) -> Doubt:
     doubt, value, kind = as_addends(doubt_about(inputs, context)), result.value, precision_of(result.dtype).stored
     assert isinstance(value, np.ndarray)
-    if step.operator == "Range" and not _is_short(value, kind.bits // 2):  # a runtime adds the step again and again
+    if step.operator == "Range" and not are_short(value, kind.bits // 2):  # a runtime adds the step again and again
         return Doubt(doubt.relative, doubt.absolute + value.size * kind.unit * float(np.abs(value).max()))
     if step.operator in element_types.OPERATORS and inputs[0] and (any(doubt) or np.any(inputs[0].value != value)):
         is_small = bool(((np.abs(value) < kind.tiny) & (inputs[0].value != 0)).any())

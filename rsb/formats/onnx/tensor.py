@@ -10,11 +10,13 @@ from scipy.sparse import csr_array, vstack
 
 from rsb.support import Deadline
 
-from ..rounding import EXACT, Addition, Constants, Precision, Scaling, Sums
+from ..rounding import EXACT, Addition, Constants, Precision, Scaling, Sums, are_short
 from .limits import TENSOR_ELEMENTS, WEIGHTS
 from .product import multiply
 from .recording import is_recording, record, recorder
 from .refusal import Refusal
+
+_BITS_THAT_ADD_UP = 44  # in float64, with room for some hundred terms
 
 
 class Head(NamedTuple):
@@ -172,19 +174,24 @@ def _is_lossy(left: Computed, right: Computed) -> bool:
     return bool((one + other - one != other).nnz or (one + other - other != one).nnz)
 
 
+def _rounds(weights: np.ndarray) -> bool:
+    """Where a run does not, the importer may, as in the differences between the rows of a table."""
+    return not (recorder().precision.is_exact and are_short(weights, _BITS_THAT_ADD_UP))
+
+
 def _scaled(slots: np.ndarray, factors: np.ndarray, *unread: np.ndarray) -> np.ndarray:
     tape, precision, _ = recorder()
     if precision.is_certain and not unread and (factors == 1).all():
         return slots
     assert tape
     heaviest = float(np.abs(factors).max(initial=0)) * (1 if unread else tape.heaviest(slots))
-    return record(Scaling(factors[:, None], precision, heaviest), len(slots), slots, *unread)
+    return record(Scaling(factors[:, None], precision, heaviest), len(slots), slots, *unread, rounds=_rounds(factors))
 
 
 def _summed(slots: np.ndarray, matrix: csr_array) -> np.ndarray:
     lengths = np.diff(matrix.indptr)
     if lengths.max(initial=0) > 1 or not matrix.nnz:
-        return record(Sums(matrix, recorder().precision), len(lengths), slots)
+        return record(Sums(matrix, recorder().precision), len(lengths), slots, rounds=_rounds(matrix.data))
     only = np.minimum(matrix.indptr[:-1], matrix.nnz - 1)  # such sums may well be exact
     return _scaled(slots[matrix.indices[only]], matrix.data[only] * lengths, slots)
 

@@ -6,6 +6,7 @@ tape beside the bounds, and gives each row of each layer the most that rounding 
 
 from .allowances import Allowances, Hazard, Rounded
 from .drift import Drift
+from .enclosure import are_short
 from .entry import Entry
 from .functions import TOLERANCES, Doubt, doubt_of_logarithms, doubt_of_shares
 from .linear import Addition, Constants, MovedFactor, Scaling
@@ -43,6 +44,7 @@ __all__ = [
     "Sums",
     "Tape",
     "Within",
+    "are_short",
     "doubt_of_logarithms",
     "doubt_of_shares",
     "is_bfloat16",

@@ -47,6 +47,11 @@ def grain_of(values: np.ndarray) -> np.ndarray:
     return np.where(digits, np.ldexp((digits & -digits).astype(float), exponent - 53), _COARSEST_GRAIN)
 
 
+def are_short(values: np.ndarray, bits: int) -> bool:
+    """Whether all are multiples of one power of two, within so many bits."""
+    return not (np.ldexp(values.astype(float), bits - np.frexp(np.abs(values).max(initial=0))[1]) % 1).any()
+
+
 def is_power_of_two(values: np.ndarray) -> np.ndarray:
     """Or zero, or the negative of one."""
     return np.abs(np.frexp(values)[0]) <= 0.5
