@@ -69,12 +69,14 @@ class Folding:
         self._inputs = expressions.width
         self._is_kept = np.zeros(network.output.weight.shape[1], bool)
         self.run, self._allowance = Run(network, region), np.zeros(0)  # of the layer that is being added
+        self._is_narrow = False
         self.intervals: list[np.ndarray] = []
         self.kept: list[_Kept] = []
         self._assemble()
 
-    def add(self, layer: Layer, known: np.ndarray, plain: PlainIntervals | None) -> None:
-        """Bound the next layer, given intervals that its rows are known to keep to."""
+    def add(self, layer: Layer, known: np.ndarray, plain: PlainIntervals | None, is_narrow: bool = False) -> None:
+        """Bound the next layer, given intervals that its rows are known to keep to. `is_narrow` ones need no bounds."""
+        self._is_narrow = is_narrow
         ends, self._allowance = self.run.of(layer)
         known = intersection(known, ends)
         if plain and self.intervals:  # on the first layer the two are the same
@@ -216,7 +218,7 @@ class Folding:
         self, rows: Rows, intervals: np.ndarray, is_wanted: np.ndarray, stops_at_sign: bool = False,
         effort: Effort | None = None,
     ) -> None:  # fmt: skip
-        if not (self.folded.neurons and is_wanted.any()):
+        if self._is_narrow or not (self.folded.neurons and is_wanted.any()):
             return
         error, effort = rows.error + rounding_of(self._network, self.folded) * rows.size, effort or self._effort
         waiting, work = np.flatnonzero(is_wanted), self._work_on(is_wanted)

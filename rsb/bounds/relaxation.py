@@ -11,7 +11,7 @@ from rsb.formats import Goal, Network, Region
 from rsb.support import NEVER, Deadline
 
 from .expressions import MAX_BLOCKS, ROUNDING, Expressions, Rows, TooDense
-from .folding import Folding, rounding_of
+from .folding import Folding, intersection, rounding_of
 from .kernel import Objective
 from .large import Sweeper
 from .plain import PlainIntervals
@@ -46,6 +46,7 @@ class Relaxation:
         order = _local_order(network.input_shape)
         self.free_inputs = order[reach[order] > 0]  # the network's input behind each folded one
         self._keeps_first = effort.keeps_first
+        self._begun: list[np.ndarray] = []  # the intervals of a folding that was given up, which the next goes on from
 
         known, found = earlier.intervals if earlier else None, None
         if not (earlier.keeps_layers if earlier else is_foreseen_too_dense(network, region)):
@@ -91,10 +92,14 @@ class Relaxation:
         with suppress(TooDense):
             for index, layer in enumerate(network.layers):
                 known = np.tile([-np.inf, np.inf], (len(layer.bias), 1)) if earlier is None else earlier[index]
-                folding.add(layer, known, plain)
+                if index < len(self._begun):
+                    known = intersection(known, self._begun[index])
+                folding.add(layer, known, plain, is_narrow=index < len(self._begun))
             if network.output_size * expressions.width <= MAX_BLOCKS * WIDTH:
                 allowance = folding.run.of(network.output)[1]
                 return folding, expressions.substitute(network.output, np.arange(network.output_size), allowance)
+        if network.rounding:
+            self._begun = folding.intervals
         return None
 
     @cached_property
