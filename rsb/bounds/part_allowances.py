@@ -11,7 +11,7 @@ from scipy.sparse import csr_array
 
 from rsb.compiled import CALL, PRODUCT, WIDTH, spend
 from rsb.formats import Goal
-from rsb.formats.rounding import Allowances, Normalised
+from rsb.formats.rounding import Allowances
 
 from .kernel import Objective
 from .relaxation import Relaxation
@@ -36,7 +36,6 @@ class PartAllowances:
         self._at_the_root = np.append(relaxation.folded.error, objective.error)
         allowances = np.append(own[rows] * is_real, outputs @ own[last])
         self._slopes, self._rest = csr_array(slopes[:, :-1]), slopes[:, -1] + self._at_the_root - allowances / _SLACK
-        self.are_linear = not any(isinstance(line.entry, Normalised) for line in run.allowances.tape.lines)
 
     @staticmethod
     def are_affordable(relaxation: Relaxation) -> bool:

@@ -1,11 +1,12 @@
 """What the rounding of a run adds to each layer on one box."""
 
 from fractions import Fraction
+from functools import cached_property
 
 import numpy as np
 
 from rsb.formats import Affine, Goal, Layer, Network, Region
-from rsb.formats.rounding import Hazard
+from rsb.formats.rounding import Hazard, Normalised
 
 _CLEARLY = 1e-12  # relative, and well above float64 rounding
 
@@ -37,6 +38,13 @@ class Run:
     def narrow(self, layer: Layer, intervals: np.ndarray) -> None:
         if self.allowances and layer.slots is not None:
             self.allowances.narrow(layer.slots, layer.lines, intervals[:, :1], intervals[:, 1:])
+
+    @cached_property
+    def has_norms(self) -> bool:
+        """The allowance of a norm grows without bound as its variance nears zero, as it does on a wide box."""
+        return self.allowances is not None and any(
+            type(line.entry) is Normalised for line in self.allowances.tape.lines
+        )
 
     def is_sharper_than(self, other: "Run") -> bool:
         """Whether some layer's allowances are less than half of those on the other's box."""

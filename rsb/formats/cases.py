@@ -62,7 +62,7 @@ def _with_rounded_ends(network: Network, regions: Sequence[Region]) -> list[Regi
 
 def _read_inputs(region: Region) -> np.ndarray:
     rows = [goal.inputs for goal in region.goals if goal.inputs is not None]
-    return np.vstack([np.zeros_like(region.lower), *rows]).any(axis=0)
+    return np.abs(np.vstack([np.zeros_like(region.lower), *rows])).max(axis=0) > 0
 
 
 def _within_types(network: Network, prop: Property) -> tuple[Sequence[Region], np.ndarray]:

@@ -272,9 +272,9 @@ class InputProblem(Problem):
         return is_wide
 
     def _child(self, state: np.ndarray, depth: int, choice: int, allowed: _Allowed) -> Subproblem:
-        """Where allowances that follow no part's intervals keep it open, it gets a root of its own."""
+        """Where the root's allowance for a norm keeps it open, it gets a root of its own."""
         part = self._bounded(state, depth, choice, allowed)
-        if part.closed or depth % _LEVELS_BETWEEN_ROOTS or not self._has_fixed_allowances:
+        if part.closed or depth % _LEVELS_BETWEEN_ROOTS or not self.relaxation.run.has_norms:
             return part
         folded, objective = (one._replace(error=0 * one.error) for one in allowed)
         unrounded = self._bounded(state.copy(), depth, choice, (folded, objective))  # type: ignore[arg-type]
@@ -300,10 +300,6 @@ class InputProblem(Problem):
     def _allowances(self) -> PartAllowances | None:
         is_affordable = PartAllowances.are_affordable(self.relaxation)
         return PartAllowances(self.relaxation, self._aims, self.objective) if is_affordable else None
-
-    @cached_property
-    def _has_fixed_allowances(self) -> bool:
-        return bool(self.folded.is_rounded) and (self._allowances is None or not self._allowances.are_linear)
 
     def _bounded(self, state: np.ndarray, depth: int, choice: int, allowed: _Allowed) -> Subproblem:
         scratch, (folded, objective) = scratch_for(self._work_size), allowed
