@@ -10,25 +10,54 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 from hard import PUBLISHED, published_instances
 
 import rsb
+from rsb.attack import Landscape
+from rsb.attack.strategy import explore
+from rsb.formats import Network, Property, Witness, cases_of
+from rsb.formats.queries import read_query
+from rsb.search import start_strategy
+from rsb.search.close_calls import charge_for_rounding
+from rsb.support import NEVER
 
 Question = Callable[..., rsb.Result]
+Load = Callable[[], tuple[Network, Property]]
 Row = dict[str, Any]
 
 
-def questions(data: Path, images: int) -> Iterator[tuple[str, str, Question]]:
+def questions(data: Path, images: int) -> Iterator[tuple[str, str, Question, Load]]:
     """All but those that are known to have a counterexample."""
     for listing in sorted(data.glob("vnncomp*/*/expected.csv")):
         with listing.open() as file:
             rows = [row for row in csv.DictReader(file) if row["verdict"] != "sat"]
         for row in rows:
             files = listing.parent / row["network"], listing.parent / row["specification"]
-            yield listing.parent.name, "/".join(file.name for file in files), partial(rsb.verify, *files)
+            yield (
+                listing.parent.name,
+                "/".join(file.name for file in files),
+                partial(rsb.verify, *files),
+                partial(loaded, *files),
+            )
     for name in PUBLISHED:
         for box in published_instances(data, name)[:images]:
-            yield name, box.name, partial(rsb.verify_box, box.network, box.lower, box.upper, box.unsafe)
+            yield name, box.name, partial(rsb.verify_box, box.network, box.lower, box.upper, box.unsafe), box.load
+
+
+def loaded(network: Path, specification: Path) -> tuple[Network, Property]:
+    query = read_query(network, specification)
+    return query.network, query.prop
+
+
+def near_miss(network: Network, prop: Property) -> str:
+    """Of a proof that ran into the cap. The true margin may be smaller than any that an attack finds."""
+    for case in cases_of(network, prop):
+        if not isinstance(roots := start_strategy(case, attacks=False), Witness) and roots:
+            rounds = explore(Landscape(case, case.region.goals, NEVER, None), np.random.default_rng(0), 2)
+            margin, allowance = min(found.loss.min() for found in rounds), charge_for_rounding(roots[0])
+            return f"An attack finds a margin of {margin:.2g}, and the root's allowance is {allowance:.2g}."
+    return ""
 
 
 def measured(question: Question, arithmetic: str, flags: argparse.Namespace) -> Row:
@@ -62,11 +91,13 @@ def main() -> None:
     rows = [json.loads(line) for line in flags.out.read_text().splitlines()]
     done = {(row["suite"], row["instance"]) for row in rows}
     rsb.load_kernels()
-    for suite, instance, question in questions(flags.data, flags.images):
+    for suite, instance, question, load in questions(flags.data, flags.images):
         if (suite, instance) not in done and suite in (flags.suites or [suite]):
             row: Row = {"suite": suite, "instance": instance, "exact": measured(question, "exact", flags)}
             if row["exact"]["verdict"] == "unsat":
                 row["rounded"] = measured(question, "rounded", flags)
+                if row["rounded"]["verdict"] == "timeout":
+                    row["rounded"]["reason"] = near_miss(*load())
             rows.append(row)
             with flags.out.open("a") as file:
                 print(json.dumps(row), file=file)

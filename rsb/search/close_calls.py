@@ -42,16 +42,20 @@ def hopeless_point(subproblem: Subproblem, deadline: Deadline) -> np.ndarray | N
     if problem.relaxation.run.is_exact:  # rational arithmetic may then settle a margin of zero
         return None
     point = problem.promising_inputs(subproblem)
-    if isinstance(problem, NeuronProblem):
-        charged = problem.objective.error.max() + np.abs(problem.dual(subproblem).multiplier) @ problem.folded.error
-    else:
-        charged = _ALLOWANCES_IN_A_BOUND * problem.objective.error.max()
-    if not min(_margins(problem.case, problem.goals, point)) <= charged:
+    if not min(_margins(problem.case, problem.goals, point)) <= charge_for_rounding(subproblem):
         return None
     call = close_call_at(
         replace(problem.case, region=replace(problem.case.region, goals=problem.goals)), point, deadline
     )
     return point if 0 <= call.margin <= call.allowance else None
+
+
+def charge_for_rounding(subproblem: Subproblem) -> float:
+    """About what the allowances take from its bound."""
+    problem = subproblem.problem
+    if not isinstance(problem, NeuronProblem):
+        return _ALLOWANCES_IN_A_BOUND * float(problem.objective.error.max())
+    return float(problem.objective.error.max() + np.abs(problem.dual(subproblem).multiplier) @ problem.folded.error)
 
 
 def _margins(case: Case, goals: Sequence[Goal], point: np.ndarray) -> list[float]:
