@@ -21,6 +21,8 @@ _SLACK = 1 + 1e-9
 
 
 class PartAllowances:
+    """Making it counts as no work, which would fall to whichever move needs it first."""
+
     def __init__(self, relaxation: Relaxation, goals: Sequence[Goal], objective: Objective) -> None:
         """`objective` has the rows of the goals."""
         network, run, origin = relaxation.network, relaxation.run, relaxation.origin
@@ -70,6 +72,4 @@ def _errors(allowances: Allowances, arguments: np.ndarray) -> np.ndarray:
             columns = column_of[line.operands[0]] if activation == "relu" else np.full(len(mass), count)
             mass[np.arange(len(mass)), columns] = np.where(columns < count, 1, root.peak[:, 0])
             error[:, count:] = root.error
-        spend(CALL, 15)
-        spend(PRODUCT, 20 * mass.size // WIDTH)
     return np.nan_to_num(errors, nan=1e100)

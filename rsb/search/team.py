@@ -65,8 +65,7 @@ class Team:
             nonlocal next_look
             if search.moves >= next_look and not search.finished:
                 next_look = 2 * search.moves + _FEWEST_MOVES_BETWEEN_LOOKS
-                if (point := hopeless_point(search.current, self._budget.deadline)) is not None:
-                    self._budget.close_call = point
+                self._look_for_a_close_call(search.current)
             # One more than is asked for: a thread that runs dry must not have to wait for the end of a long move.
             while self._threads > 1 and self._idle >= len(self._offered) and search.waiting > 1:
                 with self._changed:
@@ -93,6 +92,13 @@ class Team:
                 self._stopped = True
                 self._note_needs()
                 self._changed.notify_all()
+
+    def _look_for_a_close_call(self, subproblem: Subproblem) -> None:
+        """Where it looks depends on the order of the search, which the work must not."""
+        counts = METER.counts.copy()
+        if (point := hopeless_point(subproblem, self._budget.deadline)) is not None:
+            self._budget.close_call = point
+        METER.counts[:] = counts
 
     def _attack_if_due(self, search: Search, count: int) -> None:
         if (level := self._attacks.add(count)) and (search.waiting or self._threads > 1):

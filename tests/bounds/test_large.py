@@ -184,10 +184,10 @@ def test_the_layers_are_kept_if_the_folded_form_turns_out_too_large(as_operators
     monkeypatch.setattr("rsb.bounds.sizes._MOST_DENSITY", 1e9)
     add = Folding.add
 
-    def add_in_layers_only(folding, *arguments):
+    def add_in_layers_only(folding, *arguments, **keywords):
         if not folding.keeps_layers and len(folding.intervals) > 2:
             raise TooDense
-        add(folding, *arguments)
+        add(folding, *arguments, **keywords)
 
     monkeypatch.setattr(Folding, "add", add_in_layers_only)
     assert RootBounds(case, NEVER, 1).relaxation.keeps_layers
