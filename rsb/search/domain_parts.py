@@ -67,7 +67,7 @@ def _halves(case: Case, region: Region, outside: OutOfDomain | Hazard) -> list[R
     spend(CALL, 20 * (len(case.network.layers) + 2))
     if not (is_defined or case.integer[free].any()):
         return []
-    moved = np.nan_to_num(np.abs(z - z[:, -1:])).sum(axis=0)[:-1].reshape(2, -1).max(axis=0)
+    moved = np.nan_to_num(np.abs(z - z[:, -1:])).clip(max=1e100).sum(axis=0)[:-1].reshape(2, -1).max(axis=0)
     chosen = free[np.argmax(moved + _LEAST_INFLUENCE * (moved.max() or 1) * width[free] / whole[free])]
     is_chosen, last = np.arange(len(middle)) == chosen, np.floor(middle) + 0.5 if case.integer[chosen] else middle
     halves = (
