@@ -14,14 +14,15 @@ from checkouts import exact_flags
 
 # These run in either checkout. One that has no choice of arithmetic is exact.
 SEARCH = """
-import inspect, sys, rsb_env
-exact = {"arithmetic": "exact"} if "arithmetic" in inspect.signature(rsb_env.verify).parameters else {}
-results = [rsb_env.verify(*sys.argv[1:], branching="fsb", max_subproblems=1000, **exact) for _ in range(5)]
+import importlib, inspect, os, sys
+verify = importlib.import_module("rsb" if os.path.isdir("rsb") else "rsb_env").verify
+exact = {"arithmetic": "exact"} if "arithmetic" in inspect.signature(verify).parameters else {}
+results = [verify(*sys.argv[1:], branching="fsb", max_subproblems=1000, **exact) for _ in range(5)]
 print(min(result.branching_seconds / result.subproblems for result in results))
 """
 ENVIRONMENT = """
-import time, gymnasium
-from rsb_env.instances import load_suite
+import importlib, os, time, gymnasium
+load_suite = importlib.import_module("rsb.instances" if os.path.isdir("rsb") else "rsb_env.instances").load_suite
 env, times = gymnasium.make("rsb_env:Branching-v0", instances=load_suite("train")[:4], max_steps=200), []
 for _ in range(6):
     start, (observation, _) = time.process_time(), env.reset(seed=0)

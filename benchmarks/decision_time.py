@@ -14,7 +14,7 @@ from rsb.search import Search
 from rsb.strategies.features import describe
 from rsb.strategies.heuristics import Fsb
 from rsb.strategies.policies import Policy, load_policy
-from rsb_env.environment import RootCache
+from rsb_env import RootCache
 
 INSTANCES, SPLITS = 12, 200
 

@@ -12,7 +12,7 @@ import gymnasium
 
 from rsb import load_kernels
 from rsb.instances import load_suite
-from rsb_env.environment import RootCache
+from rsb_env import RootCache
 
 STEPS, INSTANCES = 20_000, 30
 

@@ -9,7 +9,7 @@ from stable_baselines3.common.vec_env import SubprocVecEnv, VecEnv
 
 from rsb.instances import load_suite
 from rsb_agents import WorkerEnvs
-from rsb_env.environment import RootCache
+from rsb_env import RootCache
 
 INSTANCES, SECONDS = 6, 4
 

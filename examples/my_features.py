@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from rsb_env.environment import Candidates
+from rsb import Candidates
 
 
 def balance(candidates: Candidates) -> np.ndarray:

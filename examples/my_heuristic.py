@@ -6,7 +6,7 @@ As the score that an actor reweights: `env.heuristic: examples/my_heuristic.py:e
 
 import numpy as np
 
-from rsb_env.environment import Candidates
+from rsb import Candidates
 
 
 def early_intercept(candidates: Candidates) -> np.ndarray:

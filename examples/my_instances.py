@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 import onnx
 
-from rsb_env.instances import BoxInstance
+from rsb.instances import BoxInstance
 
 GRAPH = """<ir_version: 8, opset_import: ["": 17]> net (float[1, 12] x) => (float[1, 1] y) {
     a = MatMul(x, A)  b = Relu(a)  c = MatMul(b, B)  d = Relu(c)  y = MatMul(d, C) }"""

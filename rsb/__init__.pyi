@@ -32,10 +32,12 @@ from .strategies import (
     graph_of,
     strategy_named,
 )
+from .strategies.features import FEATURE_NAMES
 from .support import InputError
 from .warm_up import compile_if_needed, load_kernels
 
 __all__ = [
+    "FEATURE_NAMES",
     "Assignment",
     "Attack",
     "Babsr",

@@ -21,7 +21,6 @@ from .roots import RootCache
 from .search_env import Probe, SearchEnv
 from .successors import WrappedSuccessors
 from .tree import Tree
-from .verifier import InputError, Result, verify, verify_box
 from .weighted import WeightedActions
 
 __all__ = [
@@ -31,13 +30,11 @@ __all__ = [
     "BranchingEnv",
     "Graph",
     "GraphWithEdges",
-    "InputError",
     "Moves",
     "Observation",
     "Observer",
     "Probe",
     "ProofEnv",
-    "Result",
     "Reward",
     "RootCache",
     "Rows",
@@ -53,7 +50,5 @@ __all__ = [
     "env_for",
     "observer_named",
     "reward_named",
-    "verify",
-    "verify_box",
     "write_dataset",
 ]

@@ -62,7 +62,7 @@ def small_trees():
     """The roots of some validation instances that FSB proves in 20 to 300 subproblems."""
     from rsb.instances import load_suite
     from rsb.strategies.heuristics.rules import Fsb
-    from rsb_env.environment import RootCache
+    from rsb_env import RootCache
     from tiny import run
 
     def is_small(instance):

@@ -76,9 +76,7 @@ def test_every_name_in_the_reference_imports():
     entries = re.findall(r"^::: (\S+)(?:\n +options:\n +members: \[(.*)\])?", REFERENCE, re.MULTILINE)
     names = [name for name, _ in entries]
     names += [f"{name}.{member}" for name, members in entries for member in re.findall(r"\w+", members)]
-    for module, row in re.findall(r"^\| `([\w.]+)` \| (.*) \|$", REFERENCE, re.MULTILINE):
-        names += [f"{module}.{name}" for name in re.findall(r"\w+", row)]
-    assert {"rsb.verify", "rsb.Subproblem.probe", "rsb_env.environment.Split", "rsb_agents.train"} <= set(names)
+    assert {"rsb.verify", "rsb.Subproblem.probe", "rsb.FEATURE_NAMES", "rsb_agents.train"} <= set(names)
     for name in names:
         assert "._" not in name
         pkgutil.resolve_name(name)

@@ -26,7 +26,6 @@ def exports_of(*files):
 
 
 EXPORTS = {package: exports_of(folder / "__init__.pyi", folder / "__init__.py") for package, folder in FOLDERS.items()}
-EXPORTS["rsb_env.environment"] = exports_of(CHECKOUT / "rsb_env/environment.py")  # released as a package
 
 
 def imports_past_the_list(source, package):

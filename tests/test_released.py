@@ -1,4 +1,4 @@
-"""A program written against the release, commit 6341cc0, where it passes too. It uses nothing newer."""
+"""A program written against the first release, after the upgrade steps of the changelog."""
 
 import copy
 import importlib.util
@@ -17,25 +17,22 @@ import numpy as np
 import onnx
 import pytest
 
-import rsb_env
-from rsb_env.environment import (
-    FEATURE_NAMES,
+import rsb
+from rsb import FEATURE_NAMES, Candidates, FeatureSettings, NeuronGraph
+from rsb.instances import SUITES, BoxInstance, Instance, load_suite
+from rsb_env import (
     REWARDS,
     AllCandidates,
     BranchingEnv,
-    Candidates,
-    FeatureSettings,
     Graph,
-    NeuronGraph,
     Probe,
     RootCache,
     Shortlist,
-    Split,
+    Transition,
     WeightedActions,
 )
-from rsb_env.instances import SUITES, BoxInstance, Instance, load_suite
 
-CHECKOUT = Path(rsb_env.__file__).parents[1]
+CHECKOUT = Path(rsb.__file__).parents[1]
 ABSOLUTE = onnx.parser.parse_model("""
     <ir_version: 8, opset_import: ["" : 13]>
     absolute (float[1, 1] x) => (float[1, 1] y) <float[1, 2] a = {1, -1}, float[2, 1] b = {1, 1}> {
@@ -94,20 +91,20 @@ def roots():
 @pytest.mark.parametrize("rule", RULES)
 def test_verify(files, rule):
     options = {"timeout": 60, "max_subproblems": 100, "threads": 1, "splitting": "neurons", "device": "cpu"}
-    result = rsb_env.verify(network=files[0], specification=files[1], branching=rule, **options)
-    assert isinstance(result, rsb_env.Result)
+    result = rsb.verify(network=files[0], specification=files[1], branching=rule, **options)
+    assert isinstance(result, rsb.Result)
     assert (result.verdict, result.witness, result.subproblems, result.lookaheads) == ("unsat", None, 0, 0)
     assert result.seconds >= result.branching_seconds >= 0
 
 
 def test_verify_box():
     unsafe = [([[1]], [-0.1]), ([[-1], [1]], [-1.5, 1.6])]
-    result = rsb_env.verify_box(ABSOLUTE, lower=[-1], upper=[2], unsafe=unsafe, splitting="inputs")
+    result = rsb.verify_box(ABSOLUTE, lower=[-1], upper=[2], unsafe=unsafe, splitting="inputs")
     assert result.verdict == "sat"
     assert 1.5 <= result.witness.inputs[0] == result.witness.outputs[0] <= 1.6
-    assert rsb_env.verify_box(ABSOLUTE, -1, 2, unsafe, integer=True).verdict == "unsat"
-    with pytest.raises(rsb_env.InputError):
-        rsb_env.verify_box(ABSOLUTE, 2, -1, unsafe)
+    assert rsb.verify_box(ABSOLUTE, -1, 2, unsafe, integer=True).verdict == "unsat"
+    with pytest.raises(rsb.InputError):
+        rsb.verify_box(ABSOLUTE, 2, -1, unsafe)
 
 
 def test_the_command_verifies(files, tmp_path, capsys):
@@ -136,9 +133,9 @@ def test_each_script_is_its_command(name, monkeypatch, capsys):
 
 
 def test_the_modules_that_remake_the_data():
-    text = subprocess.check_output([sys.executable, "-m", "rsb_env.instances._suites", "--help"], text=True)
+    text = subprocess.check_output([sys.executable, "-m", "rsb.instances.suites", "--help"], text=True)
     assert flags_in(text) >= {"suites", "seed", "size", "out", "workers"}
-    assert importlib.util.find_spec("rsb_env.instances._training")
+    assert importlib.util.find_spec("rsb.instances.training")
 
 
 def test_instances():
@@ -180,7 +177,7 @@ def test_an_episode(roots):
     assert (last["subproblems"], last["lookaheads"], last["masked_action"]) == (6, 144, False)
     # Another processor rounds differently, and the optimiser carries that along.
     assert [split.parent_bound for split in seen] == pytest.approx([-3.034, -2.870, -2.726], rel=0.02)
-    assert isinstance(split := seen[0], Split)
+    assert isinstance(split := seen[0], Transition)
     assert (split.root_bound, split.bounds, split.lookaheads) == (split.parent_bound, first["bounds"], 48)
     assert split.continues == tuple(bound <= 0 for bound in split.bounds)
     assert len(env.render().splitlines()) >= 7
@@ -236,6 +233,6 @@ def test_the_agents(roots, tmp_path, files):
         assert [key for key in keys.split() if not hasattr(settings, key)] == []
     env = gymnasium.make("rsb_env:Branching-v0", instances=roots, max_steps=4, dive=True)
     rsb_agents.DualSuccessorSAC(env, seed=0).learn(8).freeze().save(tmp_path / "policy.safetensors")
-    assert rsb_env.verify(*files[:2], branching=tmp_path / "policy.safetensors").verdict == "unsat"
+    assert rsb.verify(*files[:2], branching=tmp_path / "policy.safetensors").verdict == "unsat"
     inspect.signature(rsb_agents.train).bind(rsb_agents.Settings(), tmp_path, resume=False)
     inspect.signature(rsb_agents.WorkerEnvs).bind(lambda: env, count=16, workers=2)

@@ -6,6 +6,7 @@ import torch
 from gymnasium.wrappers import TransformReward
 from stable_baselines3.common.vec_env import DummyVecEnv
 
+from rsb import InputError
 from rsb.strategies.features.families import Description
 from rsb.strategies.policies.describer import Describer
 from rsb.strategies.policies.graph_encoder import GraphEncoder, GraphSettings
@@ -15,8 +16,7 @@ from rsb_agents.algorithms.replay import Batch
 from rsb_agents.networks.batch import Packed, collate
 from rsb_agents.networks.gcn import Gcn
 from rsb_agents.training.validation import Validation
-from rsb_env import InputError
-from rsb_env.environment import REWARDS, BranchingEnv
+from rsb_env import REWARDS, BranchingEnv
 from rsb_env.observations import Rows
 
 

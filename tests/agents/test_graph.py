@@ -18,7 +18,7 @@ from rsb_agents.networks import Actor, Packed, collate
 from rsb_agents.networks.gcn import Gcn
 from rsb_agents.settings import PretrainingSettings, preset_settings
 from rsb_agents.training.pretraining import pretrain
-from rsb_env.environment import BranchingEnv, Graph, RootCache
+from rsb_env import BranchingEnv, Graph, RootCache
 from rsb_env.observations import Rows
 
 TUNED = preset_settings("paper-tuned")

@@ -9,10 +9,10 @@ import torch
 from gymnasium.wrappers import TransformReward
 from stable_baselines3.common.vec_env import DummyVecEnv, SubprocVecEnv, VecEnvWrapper, VecMonitor
 
+from rsb import InputError
 from rsb_agents import AgentSettings, DualSuccessorSAC
 from rsb_agents.training.worker_envs import WorkerEnvs
-from rsb_env import InputError
-from rsb_env.environment import REWARDS, BranchingEnv
+from rsb_env import REWARDS, BranchingEnv
 
 SETTINGS = AgentSettings(warm_up=8, batch_size=8, width=8)
 

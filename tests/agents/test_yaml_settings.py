@@ -3,11 +3,11 @@ from dataclasses import asdict
 import pytest
 import yaml
 
+from rsb import InputError
 from rsb_agents.settings.config import config_file, flat_settings, layered_settings, settings_parser
 from rsb_agents.settings.schema import AgentSettings, EnvSettings, Settings
 from rsb_agents.settings.yaml_files import read_yaml
 from rsb_agents.training.run_folder import RunFolder
-from rsb_env import InputError
 
 
 def read(path):

@@ -6,9 +6,9 @@ import pytest
 from gymnasium.utils.env_checker import check_env, data_equivalence
 from stable_baselines3.common import env_checker
 
+from rsb import InputError
 from rsb.strategies.names import branching_named
-from rsb_env import InputError
-from rsb_env.environment import AllCandidates, BranchingEnv, Graph
+from rsb_env import AllCandidates, BranchingEnv, Graph
 from tiny import ABSOLUTE, TinyInstance, run
 
 

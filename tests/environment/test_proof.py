@@ -9,9 +9,10 @@ from gymnasium.utils.env_checker import check_env, data_equivalence
 from stable_baselines3.common import env_checker
 
 import rsb
+from rsb import InputError
 from rsb.instances import BoxInstance
 from rsb.search import Budget, search_from
-from rsb_env import AgentRule, BranchingEnv, InputError, Moves, ProofEnv, RootCache
+from rsb_env import AgentRule, BranchingEnv, Moves, ProofEnv, RootCache
 from tiny import Tiny, TinyRobustness
 
 

@@ -2,8 +2,8 @@
 
 import pytest
 
-from rsb_env import InputError
-from rsb_env.environment import REWARDS, BranchingEnv
+from rsb import InputError
+from rsb_env import REWARDS, BranchingEnv
 
 RETURNS = {
     "subproblems": lambda roots, splits, info: -2 * splits,

@@ -10,9 +10,9 @@ from gymnasium.utils.env_checker import data_equivalence
 from stable_baselines3.common.env_util import make_vec_env
 from stable_baselines3.common.vec_env import DummyVecEnv, SubprocVecEnv
 
+from rsb import InputError
 from rsb_agents import WorkerEnvs
-from rsb_env import InputError
-from rsb_env.environment import BranchingEnv, WeightedActions
+from rsb_env import BranchingEnv, WeightedActions
 
 
 def play(env, steps, action=1):

@@ -6,13 +6,13 @@ import numpy as np
 import pytest
 import torch
 
+from rsb import InputError
 from rsb.strategies.names import branching_named
 from rsb_agents import AgentSettings, DualSuccessorSAC
 from rsb_agents.commands.evaluate import evaluate_main
 from rsb_agents.commands.train import train_main
 from rsb_agents.evaluation.results import read_rows
-from rsb_env import InputError
-from rsb_env.environment import BranchingEnv, Shortlist
+from rsb_env import BranchingEnv, Shortlist
 
 ROOT = Path(__file__).parents[2]
 FEATURES, HEURISTIC = "examples/my_features.py:FEATURES", "examples/my_heuristic.py:early_intercept"
@@ -119,7 +119,7 @@ def test_the_shipped_policy_beats_fsb_and_needs_no_torch():
 import sys
 from rsb.support.deadline import Deadline
 from rsb.strategies.names import branching_named
-from rsb_env.instances import load_suite
+from rsb.instances import load_suite
 from rsb.search.run import Verification
 import rsb_agents.evaluation.report
 sizes = {"rsb": 0, "fsb": 0}

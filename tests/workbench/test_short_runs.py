@@ -7,13 +7,14 @@ import numpy as np
 import pytest
 from safetensors.numpy import load_file
 
+from rsb import FeatureSettings
 from rsb.instances import load_suite
 from rsb.strategies.names import policy_named
 from rsb.strategies.policies.policy import load_policy
 from rsb_agents.commands.train import train_main
 from rsb_agents.training.checkpoint import Checkpoint
 from rsb_agents.training.stored import read_arrays, write_arrays
-from rsb_env.environment import BranchingEnv, FeatureSettings, Shortlist
+from rsb_env import BranchingEnv, Shortlist
 
 PRESETS = sorted(path.stem for path in (Path(__file__).parents[2] / "configs").glob("*.yaml"))
 SHORT = [
