@@ -6,7 +6,7 @@ import yaml
 from rsb import InputError
 from rsb_agents.settings.config import config_file, flat_settings, layered_settings, settings_parser
 from rsb_agents.settings.schema import AgentSettings, EnvSettings, Settings
-from rsb_agents.settings.yaml_files import read_yaml
+from rsb_agents.settings.yaml_files import as_yaml, read_yaml
 from rsb_agents.training.run_folder import RunFolder
 
 
@@ -77,3 +77,10 @@ def test_waits_are_cut_only_where_the_budget_is_short():
         return agent.warm_up, agent.actor_delay
 
     assert (waits(), waits(steps=6000), waits(episodes=3)) == ((200, 10_000), (200, 2000), (32, 32))
+
+
+def test_plain_values_are_those_of_yaml_1_2_and_text_is_stored_as_text(tmp_path):
+    (file := tmp_path / "c.yaml").write_text("a: [no, on, 1:30, 2020-01-01, -.5, 0x1F, 1_000, TRUE, ~]")
+    assert read_yaml(file) == {"a": ["no", "on", "1:30", "2020-01-01", -0.5, 31, 1000, True, None]}
+    file.write_text(as_yaml(content := {"z": ["-.5", "true", "null", "", "é", "<<"], "a": 0.25}))
+    assert list(read_yaml(file).items()) == list(content.items())

@@ -1,23 +1,38 @@
 """Reading and writing YAML 1.2."""
 
-import io
 import re
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from ruamel.yaml import YAML
-from ruamel.yaml.composer import Composer
-from ruamel.yaml.error import MarkedYAMLError, YAMLError
-from ruamel.yaml.nodes import ScalarNode
+import yaml
 
 from rsb.support import InputError
 
-_NUMBER_OR_NAME = re.compile(r"[-+]?(0o?[0-9]+|[0-9._]+[eE][-+]?[0-9]+)")
+_NUMBER_OR_NAME = re.compile(r"[-+]?(0o?[0-9_]+|[0-9._]+[eE][-+]?[0-9]+)")
 _NUMBER_TAGS = ("tag:yaml.org,2002:int", "tag:yaml.org,2002:float")
+_PLAIN_SCALARS = {
+    "bool": "true|True|TRUE|false|False|FALSE",
+    "int": "[-+]?(0b[01_]+|0o[0-7_]+|0x[0-9a-fA-F_]+|[0-9][0-9_]*)",
+    "float": r"[-+]?(([0-9][0-9_]*\.?|\.[0-9])[0-9_]*([eE][-+]?[0-9]+)?|\.(inf|Inf|INF))|\.(nan|NaN|NAN)",
+    "null": "~|null|Null|NULL|",
+    "merge": "<<",
+}
 
 
-class _Composer(Composer):
+class _Resolver(yaml.resolver.Resolver):
+    """PyYAML's own is that of YAML 1.1, in which `no` is false, `1:30` is 90 and `1e10` is no number."""
+
+    yaml_implicit_resolvers = {  # noqa: RUF012  # as PyYAML declares it
+        None: [(f"tag:yaml.org,2002:{tag}", re.compile(f"({form})$")) for tag, form in _PLAIN_SCALARS.items()]
+    }
+
+
+class _Writer(yaml.SafeDumper, _Resolver):
+    pass
+
+
+class _Reader(yaml.SafeLoader, _Resolver):
     def compose_scalar_node(self, anchor: Any) -> Any:
         """Files of version 1 hold names such as 1e-3 and 08 without quotes, so the setting's type has to decide."""
         node = super().compose_scalar_node(anchor)
@@ -26,25 +41,23 @@ class _Composer(Composer):
         return node
 
     def compose_mapping_node(self, anchor: Any) -> Any:
-        """The library's own check passes over a mapping with a merge key."""
+        """PyYAML would let the last of two equal keys win."""
         node, seen = super().compose_mapping_node(anchor), set[str]()
-        for key in (key for key, _ in node.value if isinstance(key, ScalarNode)):
+        for key in (key for key, _ in node.value if isinstance(key, yaml.ScalarNode)):
             if key.value in seen:
-                raise MarkedYAMLError(problem=f"'{key.value}' is given twice", problem_mark=key.start_mark)
+                raise yaml.MarkedYAMLError(problem=f"'{key.value}' is given twice", problem_mark=key.start_mark)
             seen.add(key.value)
         return node
 
 
 def read_yaml(path: str | Path) -> dict[str, Any]:
-    reader = YAML(typ="safe", pure=True)  # the C parser knows only YAML 1.1
-    reader.Composer = _Composer
     try:
         with open(path, "rb") as file:
-            content = reader.load(file)
-    except MarkedYAMLError as error:
+            content = yaml.load(file, _Reader)
+    except yaml.MarkedYAMLError as error:
         line = error.problem_mark.line + 1 if error.problem_mark else 1
         raise InputError(f"{path}, line {line}: {error.problem}") from None
-    except (YAMLError, RecursionError, ValueError, TypeError, KeyError, AssertionError):
+    except (yaml.YAMLError, RecursionError, ValueError, TypeError, LookupError, AttributeError):
         raise InputError(f"{path}: not YAML in UTF-8") from None
     if not isinstance(content, dict | None):
         raise InputError(f"{path}: must hold `name: value` lines")
@@ -52,8 +65,5 @@ def read_yaml(path: str | Path) -> dict[str, Any]:
 
 
 def as_yaml(content: Mapping[str, Any]) -> str:
-    writer, text = YAML(typ="safe", pure=True), io.StringIO()
-    writer.default_flow_style, writer.width = False, 1 << 20  # a path with spaces stays on its line
-    writer.representer.sort_base_mapping_type_on_output = False
-    writer.dump(content, text)
-    return text.getvalue()
+    width = 1 << 20  # a path with spaces stays on its line
+    return yaml.dump(content, Dumper=_Writer, sort_keys=False, allow_unicode=True, width=width)
