@@ -3,6 +3,7 @@ from .branching import BranchingEnv
 from .choosing import env_for
 from .dataset import write_dataset
 from .layers import Spaces
+from .migrations import ESTIMATED_WORK, recover_environment, upgraded_reward
 from .observations import (
     AllCandidates,
     Graph,
@@ -24,6 +25,7 @@ from .tree import Tree
 from .weighted import WeightedActions
 
 __all__ = [
+    "ESTIMATED_WORK",
     "REWARDS",
     "AgentRule",
     "AllCandidates",
@@ -49,6 +51,8 @@ __all__ = [
     "draw",
     "env_for",
     "observer_named",
+    "recover_environment",
     "reward_named",
+    "upgraded_reward",
     "write_dataset",
 ]

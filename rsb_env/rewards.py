@@ -8,7 +8,6 @@ from functools import partial
 from rsb.search import Move
 from rsb.support import InputError, blamed_on, is_plugin, load_function
 
-LOOKAHEADS_FOR_A_SUBPROBLEM = 16  # bounding takes up to eight passes each way, and a lookahead takes one
 UNIT_OF_WORK = 1e6  # about the cheapest move
 
 
@@ -88,10 +87,6 @@ def _resolved(split: Transition, divisor: int = 1) -> float:
     return (len(split.continues) - sum(split.continues)) / divisor
 
 
-def _work(split: Transition) -> float:
-    return -split.subproblems - split.lookaheads / LOOKAHEADS_FOR_A_SUBPROBLEM
-
-
 def _metered_work(step: Transition) -> float:
     return -step.work / UNIT_OF_WORK
 
@@ -105,7 +100,6 @@ def _built_in(divisor: int) -> dict[str, Reward]:
         Reward("unresolved_normalised", partial(_unresolved, divisor=divisor)),
         Reward("resolved_normalised", partial(_resolved, divisor=divisor), can_be_positive=True),
         Reward("bound_improvement", _gap_closed, can_be_positive=True),
-        Reward("work", _work),
         Reward("metered_work", _metered_work),
     )
     return {reward.name: reward for reward in rewards}

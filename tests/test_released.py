@@ -210,7 +210,7 @@ def test_rewards_and_weighted_actions(roots):
         return env.step(np.ones(12, np.float32))
 
     left = sum(first_step("subproblems")[4]["successor_masks"])
-    wanted = {"subproblems": -2, "unresolved": -left, "resolved": 2 - left, "work": -2 - 48 / 16}
+    wanted = {"subproblems": -2, "unresolved": -left, "resolved": 2 - left}
     wanted |= {f"{name}_normalised": wanted[name] / 1000 for name in ("resolved", "unresolved")}
     assert set(REWARDS) >= {*wanted, "bound_improvement"}
     assert {name: first_step(name)[1] for name in wanted} == wanted

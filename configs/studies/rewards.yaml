@@ -6,7 +6,6 @@ variants:
   subproblems:
   unresolved: {env.reward: unresolved}
   unresolved, normalised: {env.reward: unresolved_normalised}
-  work: {env.reward: work}
   subproblems, linear: {agent.target: linear}
   resolved, linear: {env.reward: resolved, agent.target: linear}
   resolved, normalised, linear: {env.reward: resolved_normalised, agent.target: linear, agent.return_scale: 1}

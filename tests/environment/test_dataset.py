@@ -1,3 +1,5 @@
+import json
+
 import gymnasium
 import minari
 import numpy as np
@@ -6,7 +8,7 @@ from gymnasium.wrappers import FlattenObservation
 
 from rsb import InputError
 from rsb_agents.commands import dataset_main
-from rsb_env import BranchingEnv, write_dataset
+from rsb_env import BranchingEnv, WeightedActions, recover_environment, write_dataset
 from tiny import ABSOLUTE, TinyInstance
 
 
@@ -88,3 +90,20 @@ def test_a_strategy_plays_whole_proofs():
     assert dataset.recover_environment().spec.id == "Proof-v0"
     assert episode.rewards.sum() == pytest.approx(-episode.infos["work"][-1] / 1e6)
     assert episode.infos["subproblems"][-1] < 2 * len(episode.actions)
+
+
+def test_a_dataset_that_names_removed_modules_and_the_reward_work_gives_its_env():
+    env = gymnasium.make("rsb_env:Branching-v0", instances="validation", max_steps=1)
+    file = write_dataset("old-v0", env, episodes=1).storage.data_path / "metadata.json"
+    stored = json.loads(file.read_text())
+    spec = json.loads(stored["env_spec"]) | {"entry_point": "rsb_env.environment:BranchingEnv"}
+    spec["kwargs"]["reward"] = "work"
+    wrapper = {"name": "WeightedActions", "entry_point": "rsb_env.environment._wrappers:WeightedActions", "kwargs": {}}
+    file.write_text(json.dumps(stored | {"env_spec": json.dumps(spec | {"additional_wrappers": [wrapper]})}))
+    dataset = minari.load_dataset("old-v0")
+    assert len(dataset[0].actions) == 1
+    env = recover_environment(dataset, max_steps=2)
+    env.reset(seed=0)
+    _, reward, _, truncated, info = env.step(np.ones(12, np.float32))
+    assert (isinstance(env, WeightedActions), truncated) == (True, False)
+    assert -2 - info["lookaheads"] / 16 <= reward < -2

@@ -3,7 +3,7 @@
 import pytest
 
 from rsb import InputError
-from rsb_env import REWARDS, BranchingEnv
+from rsb_env import ESTIMATED_WORK, REWARDS, BranchingEnv
 
 RETURNS = {
     "subproblems": lambda roots, splits, info: -2 * splits,
@@ -12,7 +12,6 @@ RETURNS = {
     "unresolved_normalised": lambda roots, splits, info: (roots - splits) / 1000,
     "resolved_normalised": lambda roots, splits, info: (roots + splits) / 1000,
     "bound_improvement": lambda roots, splits, info: roots,
-    "work": lambda roots, splits, info: -2 * splits - info["lookaheads"] / 16,
     "metered_work": lambda roots, splits, info: -info["work"] / 1e6,
 }
 
@@ -34,6 +33,11 @@ def test_the_return_on_a_finished_tree(small_trees, name, instance):
     assert sum(rewards) == pytest.approx(RETURNS[name](len(small_trees.roots(instance)), len(rewards), info))
 
 
+def test_the_example_charges_for_lookaheads(small_trees):
+    rewards, info = finish(small_trees, ESTIMATED_WORK)
+    assert sum(rewards) == pytest.approx(-info["subproblems"] - info["lookaheads"] / 16)
+
+
 def test_a_users_own_function(small_trees, tmp_path):
     (tmp_path / "mine.py").write_text("def roots(split):\n    return -(split.depth == 0)\n")
     assert sum(finish(small_trees, f"{tmp_path}/mine.py:roots")[0]) == -len(small_trees.roots(0))
@@ -41,7 +45,7 @@ def test_a_users_own_function(small_trees, tmp_path):
     for reward, cause in (
         (f"{tmp_path}/mine.py:other", "defines no 'other'"),
         ("gone.py:roots", "no such file"),
-        ("fewest", "no reward 'fewest'"),
+        ("work", "no reward 'work'"),
         (lambda split: float("nan"), "gave nan"),
     ):
         with pytest.raises(InputError, match=cause):

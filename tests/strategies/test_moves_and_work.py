@@ -238,8 +238,3 @@ def test_work_in_the_environment():
     assert [info["work"] for info in infos] == (-np.cumsum(rewards)).tolist()
     rewards, again = episode(lambda split: split.root_work)
     assert {*rewards, *(info["root_work"] for info in infos + again)} == {rewards[0]} != {0}
-
-
-def test_the_reward_named_work_counts_splits_and_lookaheads():
-    rewards, infos = episode("work")
-    assert sum(rewards) == -infos[-1]["subproblems"] - infos[-1]["lookaheads"] / 16 < -infos[-1]["subproblems"]

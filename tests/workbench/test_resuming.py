@@ -112,6 +112,15 @@ def test_a_checkpoint_of_format_1_resumes(tmp_path, capsys):
     assert "resuming at step 8" in capsys.readouterr().out
 
 
+def test_a_run_with_the_reward_work_resumes_with_the_example(tmp_path, capsys):
+    run = RunFolder(shutil.copytree(ROOT / "tests/samples/run-1", tmp_path / "run"))
+    run.settings.write_text(run.settings.read_text().replace("reward: subproblems", "reward: work"))
+    assert run.saved_settings().env.reward == f"{ROOT / 'examples/estimated_work.py'}:reward"
+    assert not run.has_unknown_inputs
+    assert train_main(["--resume", "--out", str(run.path)]) == 0
+    assert "resuming at step 8" in capsys.readouterr().out
+
+
 def test_a_shared_policy_and_a_users_own_files_are_kept(unbroken, tmp_path, capsys):
     for name in "settings.yaml", "policy.safetensors":
         shutil.copy(unbroken / name, tmp_path)

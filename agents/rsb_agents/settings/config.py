@@ -13,6 +13,7 @@ from typing import Any, Literal, get_args, get_type_hints
 from jsonargparse import ArgumentError, ArgumentParser, Namespace
 
 from rsb.support import InputError
+from rsb_env import upgraded_reward
 
 from .options import OPTIONS_PREFIX
 from .schema import Settings
@@ -107,7 +108,7 @@ def layered_settings(layers: Sequence[tuple[str, Mapping[str, Any]]]) -> Setting
             if key in seen:
                 raise InputError(f"{source}: '{key}' is given twice, nested and dotted")
             seen.add(key)
-            value = _typed(source, key, value)
+            value = upgraded_reward(value) if key == "env.reward" else _typed(source, key, value)
             if key.startswith(OPTIONS_PREFIX):  # only the algorithm knows their types
                 options[key.removeprefix(OPTIONS_PREFIX)] = value
                 continue

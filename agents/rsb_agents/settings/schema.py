@@ -74,7 +74,7 @@ class EnvSettings:
             raise InputError(
                 f"Proof-v0 has no observation '{self.observation}'; use shortlist, edges or unstable_edges"
             )
-        elif self.reward.lower() in ("subproblems", "work"):
+        elif self.reward.lower() == "subproblems":
             raise InputError(
                 f"under the reward '{self.reward}' every move but a split is free; "
                 "give Proof-v0 the reward metered_work, as the preset proof does"

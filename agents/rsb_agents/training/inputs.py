@@ -6,6 +6,7 @@ from rsb.instances import SUITES, digest, instance_digests, load_suite
 from rsb.strategies import SHIPPED, policy_named
 from rsb.support import code_of, is_plugin
 from rsb_agents.settings import Settings, flat_settings, suite_names
+from rsb_env import ESTIMATED_WORK
 
 Inputs = dict[str, str]  # a digest for each setting that names files
 
@@ -28,4 +29,4 @@ def reads_own_files(settings: Settings) -> bool:
     """If it does not, the settings alone say what a run was given."""
     suites = {*suite_names(settings.env.suite), *suite_names(settings.validation.suite)}
     is_ours = suites <= set(SUITES) and (settings.start_from or SHIPPED).lower() == SHIPPED
-    return not is_ours or any(map(is_plugin, flat_settings(settings).values()))
+    return not is_ours or any(is_plugin(one) and one != ESTIMATED_WORK for one in flat_settings(settings).values())
