@@ -9,6 +9,7 @@ from statistics import median
 from typing import Any
 
 import rsb_agents
+from rsb import VERIFIER_VERSION
 from rsb.instances import load_suite
 from rsb.instances.drawn import HARD_DIRECTORY
 from rsb.instances.families.suites import RECIPES, make_suite, slots
@@ -52,7 +53,8 @@ def measure(flags: argparse.Namespace) -> None:
     rows = rows_of(agents, PROTOCOL.suite, flags.out / "+".join(flags.methods), flags)
     if errors := [row for row in rows if row.error]:
         sys.exit(f"{len(errors)} errors, such as {errors[0]}")
-    kept = [row for row in PROTOCOL.shipped_rows() if row.method.partition("#")[0] not in flags.methods]
+    current = [row for row in PROTOCOL.shipped_rows() if row.verifier_version == VERIFIER_VERSION]
+    kept = [row for row in current if row.method.partition("#")[0] not in flags.methods]
     write_rows(PROTOCOL.folder, [*kept, *rows])
 
 

@@ -34,10 +34,12 @@ from .strategies import (
 )
 from .strategies.features import FEATURE_NAMES
 from .support import InputError
+from .version import VERIFIER_VERSION
 from .warm_up import compile_if_needed, load_kernels
 
 __all__ = [
     "FEATURE_NAMES",
+    "VERIFIER_VERSION",
     "Assignment",
     "Attack",
     "Babsr",

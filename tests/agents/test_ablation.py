@@ -4,7 +4,8 @@ import pytest
 
 from rsb_agents.commands.ablate import ablate_main
 from rsb_agents.evaluation.results import read_rows
-from rsb_agents.studies.study import read_study, run_name
+from rsb_agents.studies import running
+from rsb_agents.studies.study import Budget, read_study, run_name
 
 STUDY = """
 budget: {steps: 64, env.limit: 2, agent.warm_up: 16, validation: {limit: 1, max_subproblems: 10, rounds: 1}}
@@ -61,6 +62,12 @@ def test_another_algorithm_may_take_a_reward_that_the_default_one_refuses(tmp_pa
     variant = f"  own: {{env.reward: resolved, agent.algorithm: '{example}:Imitation'}}"
     (tmp_path / "mine.yaml").write_text(STUDY + variant)
     assert read_study(tmp_path / "mine.yaml").variants["own"][0].env.reward == "resolved"
+
+
+def test_each_version_of_the_verifier_evaluates_a_study_in_a_folder_of_its_own(monkeypatch):
+    name = running._evaluation_name(budget := Budget(("fnn",), None, 100))
+    monkeypatch.setattr(running, "VERIFIER_VERSION", 1)
+    assert running._evaluation_name(budget) != name
 
 
 def test_a_study_of_format_1_opens():

@@ -169,13 +169,6 @@ def test_the_tuned_gcn_beats_a_constant(small_trees):
     assert fit.rank_correlation > 0.6
 
 
-def test_the_later_settings_leave_the_text_that_names_a_studys_folders_alone():
-    assert repr(GraphSettings()).endswith("raw=True, gcn=True, width=128, candidates=1024)")
-    assert repr(PretrainingSettings()).endswith("batch_size=512, learning_rate=0.0003)")
-    assert repr(TUNED.env.graph).endswith("objective=True, normalise=True)")
-    assert repr(TUNED.pretraining).endswith("loss='ranking')")
-
-
 @pytest.mark.parametrize(
     ("kind", "name"),
     [

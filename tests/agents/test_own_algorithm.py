@@ -127,11 +127,6 @@ def test_a_class_and_a_setting_that_disagree_are_refused(tmp_path):
         train(Settings(agent=AgentSettings(algorithm="other.py:Other")), tmp_path, algorithm=Imitation)
 
 
-def test_only_another_algorithm_changes_the_text_that_names_study_folders():
-    assert repr(AgentSettings()).endswith(", final_rate_share=0.05, target_averaging=0.03)")
-    assert repr(AgentSettings(algorithm="a.py:B")).endswith(", target_averaging=0.03, algorithm='a.py:B')")
-
-
 def test_a_frozen_module_takes_its_highest_score(small_trees, tmp_path):
     class Scores(torch.nn.Linear):
         def forward(self, features, mask):

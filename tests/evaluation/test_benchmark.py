@@ -8,7 +8,7 @@ import pytest
 from llvmlite import binding
 
 import rsb_agents
-from rsb import InputError
+from rsb import VERIFIER_VERSION, InputError
 from rsb.instances import digest, instance_digests, load_suite
 from rsb_agents.commands import evaluate_main
 from rsb_agents.evaluation import PROTOCOLS, read_rows, write_rows
@@ -57,6 +57,7 @@ def test_every_baseline_has_a_row_for_every_instance_and_none_contradicts_anothe
     methods = {row.method for row in rows}
     assert {method.partition("#")[0] for method in methods} >= {"schedule", "fsb", "rsb", "tree-dqn", "stock-sac"}
     assert all([row.instance for row in rows if row.method == method] == names for method in methods)
+    assert {row.verifier_version for row in rows} == {VERIFIER_VERSION}
     assert not contradictions(rows) and not any(row.error for row in rows)
     assert not any(row.found == "unsat" for row in rows if "/sat/" in row.instance)
     assert all((row.verdict in ("sat", "unsat")) == (V1.score(row) > 0) for row in rows)

@@ -6,9 +6,10 @@ from pathlib import Path
 import pandas as pd
 import pytest
 
-from rsb import Schedule
+from rsb import VERIFIER_VERSION, InputError, Schedule
 from rsb_agents.commands.evaluate import evaluate_main
-from rsb_agents.evaluation import Plan, named_methods
+from rsb_agents.evaluation import PROTOCOLS, Plan, cells, named_methods, summarise, write_report
+from rsb_agents.evaluation.benchmark import leaderboard_of
 from rsb_agents.evaluation.results import read_plan, read_rows
 from tiny import ABSOLUTE, TinyInstance, specification
 
@@ -108,21 +109,29 @@ def test_results_of_format_1_open():
     assert [row.method for row in read_rows(sample)] == ["upb", "fsb"]
 
 
-def test_a_folder_of_format_1_goes_on_and_its_work_stays_missing(tmp_path, capsys):
-    out = shutil.copytree(SAMPLES / "evaluation-1", tmp_path / "out")
-    results = out / "results.csv"
-    results.write_bytes(results.read_bytes()[:-5])
-    (kept,) = read_rows(out)
+@pytest.mark.parametrize("sample", ["evaluation-1", "evaluation-2"])
+def test_a_folder_of_an_earlier_verifier_prints_whole_but_does_not_go_on(tmp_path, capsys, sample):
+    out = shutil.copytree(SAMPLES / sample, tmp_path / "out")
+    rows, before = read_rows(out), {file: file.read_bytes() for file in out.iterdir()}
+    assert {row.verifier_version for row in rows} == {read_plan(out)["verifier_version"]} == {1}
+    write_report(out, rows, cells(summarise(rows, None), "upb"), "upb")
+    page = (out / "report.html").read_text()
+    assert "<td>verifier</td><td>1</td>" in page
+    assert ("<td>-</td>" * 4 + "<td></td></tr>" in page) == (sample == "evaluation-1")
     flags = ["--suites", "fnn", "--limit", "1", "--methods", "upb", "fsb", "--max-subproblems", "100"]
     flags += ["--out", str(out), "--workers", "1"]
-    assert evaluate_main([*flags, "--max-work", "1e9"]) == 1
-    assert "other max_work;" in capsys.readouterr().err
-    assert evaluate_main(flags) == 0
-    old, new = read_rows(out)
-    assert (old, old.work, old.root_work, read_plan(out)["format"]) == (kept, None, None, 3)
-    assert min(new.work, new.root_work) > 0
-    assert (old.tightened, old.cuts, new.tightened, new.cuts) == (None, None, 0, 0)
-    assert "<td>-</td>" * 4 + "<td></td></tr>" in (out / "report.html").read_text()
+    assert evaluate_main(flags) == 1
+    (line,) = capsys.readouterr().err.splitlines()
+    assert "the verifier's version 1, which cannot go on" in line
+    assert {file: file.read_bytes() for file in before} == before
+
+
+def test_rows_of_two_versions_are_neither_compared_nor_ranked():
+    old, other = read_rows(SAMPLES / "evaluation-2")
+    new = other._replace(verifier_version=2)
+    for compare in lambda: summarise([old, new], None), lambda: leaderboard_of(PROTOCOLS["v1"], "", [new], [old]):
+        with pytest.raises(InputError, match="versions 1 and 2 cannot be compared"):
+            compare()
 
 
 def test_results_of_format_2_open():
@@ -140,6 +149,7 @@ def test_results_of_format_3_open():
     assert read_plan(SAMPLES / "evaluation-3")["arithmetic"] == {"fnn": "rounded"}
     rows = read_rows(SAMPLES / "evaluation-3")
     assert [(row.verdict, row.arithmetic, row.late_verdict) for row in rows] == [("timeout", "rounded", "")]
+    assert rows[0].verifier_version == read_plan(SAMPLES / "evaluation-3")["verifier_version"] == 2
 
 
 def test_strategies_under_a_cap_on_work(tmp_path, monkeypatch, capsys):
@@ -149,6 +159,7 @@ def test_strategies_under_a_cap_on_work(tmp_path, monkeypatch, capsys):
     flags += ["--methods", "fsb", "strategy:fsb", "mine=strategy:mine.py:first", "upb"]
     assert evaluate_main(flags) == 0
     rule, strategy, mine, other_rule = rows = read_rows(Path("out"))
+    assert {row.verifier_version for row in rows} == {read_plan(Path("out"))["verifier_version"]} == {VERIFIER_VERSION}
     assert {(row.verdict, 2e7 <= row.work < 4e7, row.tightened, row.cuts) for row in rows} == {("timeout", True, 0, 0)}
     assert 0 < strategy.root_work == mine.root_work < rule.root_work == other_rule.root_work
     assert strategy.work != mine.work

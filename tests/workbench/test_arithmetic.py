@@ -18,7 +18,6 @@ from rsb_agents.commands import evaluate_main
 from rsb_agents.evaluation import read_rows
 from rsb_agents.evaluation.this_process import ThisProcess
 from rsb_agents.settings import layered_settings
-from rsb_agents.studies.folders import _name_with_inputs
 from rsb_agents.studies.study import read_study, run_name
 from rsb_agents.training import RunFolder, Score
 from rsb_env import BranchingEnv, ProofEnv, RootCache
@@ -128,16 +127,11 @@ def test_a_study_finds_its_released_folders_only_in_exact_arithmetic():
         text = "budget: {env.suite: mine.csv}\nevaluation: {suites: mine.csv}\nvariants: {wide: {agent.width: 64}}\n"
         Path("study.yaml").write_text(f"{head}\n{text}")
         found = read_study(Path("study.yaml"), [0])
-        return run_name(found.variants["wide"][0]), repr(found.budget)
+        return run_name(found.variants["wide"][0]), found.budget.arithmetic
 
-    released = "cbab4146f8-seed0", "Budget(suites=('mine.csv',), limit=None, max_subproblems=2000)"
+    released = "cbab4146f8-seed0", "exact"
     assert study("format: 1") == study("arithmetic: exact") == released
     assert not set(study("")) & set(released)
-
-
-def test_a_run_on_changed_files_keeps_its_released_name():
-    changes = {"format": 1, "env.suite": "mine.csv", "agent.width": 64}
-    assert _name_with_inputs(layered_settings([("test", changes)]), {"a": "b"}) == "1366e832d1-seed0"
 
 
 @pytest.mark.parametrize("module", [mnist_suites, hard_suites])

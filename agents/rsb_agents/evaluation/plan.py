@@ -10,7 +10,6 @@ from typing import Any
 from rsb.formats import Arithmetic
 from rsb.instances import (
     SUITES,
-    BuiltinInstance,
     Instance,
     digest,
     instance_digests,
@@ -61,10 +60,6 @@ class Plan:
                 for name, instances in self.suites.items()
             },
         }
-
-    def built_in(self) -> set[str]:
-        """The suites whose instances' names say what they hold."""
-        return {name for name, own in self.suites.items() if all(isinstance(one, BuiltinInstance) for one in own)}
 
     def contents(self) -> dict[str, dict[str, str]]:
         """A digest of each instance. A missing file is left to its own row of errors."""

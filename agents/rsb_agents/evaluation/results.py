@@ -4,11 +4,12 @@ import csv
 import io
 import json
 import platform
-from collections.abc import Collection, Iterable
+from collections.abc import Iterable
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from rsb import VERIFIER_VERSION
 from rsb.support import InputError, append_to_file, replace_file
 
 RESULTS_FILE, PLAN_FILE = "results.csv", "evaluation.json"
@@ -16,7 +17,7 @@ LEADERBOARD_FILES = ("leaderboard.md", "leaderboard.tex", "profiles.pdf")
 _REPORTS = ("report.html", "table.md", "table.tex", "cactus.pdf", "scatter.pdf", *LEADERBOARD_FILES)
 _FORMAT = 3
 _COLUMNS_OF_2 = ("work", "root_work", "tightened", "cuts")  # format 1 lacks them, and the plan's `max_work`
-_COLUMNS_OF_3 = ("arithmetic", "late_verdict")  # earlier formats speak of exact arithmetic
+_COLUMNS_OF_3 = {"arithmetic": "exact", "late_verdict": "", "verifier_version": 1}  # as earlier formats imply them
 _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r", "'")
 
 Contents = dict[str, dict[str, str]]  # a digest for each suite and instance
@@ -38,6 +39,7 @@ class Row(NamedTuple):
     cuts: int | None = None
     arithmetic: str = "exact"
     late_verdict: str = ""  # one that came after a benchmark's budget, so that `verdict` is timeout
+    verifier_version: int = VERIFIER_VERSION
 
     @property
     def found(self) -> str:
@@ -52,24 +54,26 @@ class Row(NamedTuple):
         return self._replace(verdict=self.found, late_verdict="")
 
 
+def common_version(rows: Iterable[Row]) -> int:
+    """The version of the verifier that made the rows. Those of different versions cannot be compared."""
+    first, *others = sorted({row.verifier_version for row in rows}) or [VERIFIER_VERSION]
+    if others:
+        raise InputError(f"rows of the verifier's versions {first} and {others[-1]} cannot be compared")
+    return first
+
+
 def as_text(cell: object) -> object:
     """A spreadsheet would run a name such as `=1+1`; a leading quote keeps it text."""
     return f"'{cell}" if isinstance(cell, str) and cell.startswith(_FORMULA_STARTS) else cell
 
 
 def open_folder(
-    folder: Path,
-    identity: dict[str, Any],
-    overwrite: bool,
-    extend: bool,
-    contents: Contents | None = None,
-    built_in: Collection[str] = (),
+    folder: Path, identity: dict[str, Any], overwrite: bool, extend: bool, contents: Contents | None = None
 ) -> list[Row]:
     """Start a folder, or return the rows that an earlier run of the same plan left there.
 
-    Errors and instances whose `contents` have changed, or may have, are left out. Those of the suites in `built_in`
-    follow from their names. With `extend`, the plan may have other methods and instances than the earlier one. A kill
-    between any two writes leaves no row under a plan that is not its own.
+    Errors and instances whose `contents` have changed are left out. With `extend`, the plan may have other methods and
+    instances than the earlier one. A kill between any two writes leaves no row under a plan that is not its own.
     """
     plan_file, rows, contents = folder / PLAN_FILE, [], contents or {}
     if overwrite:
@@ -78,6 +82,11 @@ def open_folder(
         if taken := [name for name in (RESULTS_FILE, *_REPORTS) if _holds_something(folder / name)]:
             raise InputError(f"{folder}: already holds {', '.join(taken)}; change --out or pass --overwrite")
     elif (earlier := read_plan(folder)) and (folder / RESULTS_FILE).exists():
+        if (held := earlier["verifier_version"]) != VERIFIER_VERSION:
+            raise InputError(
+                f"{folder}: holds results of the verifier's version {held}, which cannot go on under version "
+                f"{VERIFIER_VERSION}; move it aside, change --out or pass --overwrite"
+            )
         differing = [key for key in identity if key != "arithmetic" and earlier.get(key, ...) != identity[key]]
         if refused := [key for key in differing if not (extend and key in ("methods", "suites"))]:
             raise InputError(
@@ -87,11 +96,12 @@ def open_folder(
         if "methods" in differing:
             identity = identity | {"methods": earlier["methods"] | identity["methods"]}
         plan = identity | {"contents": contents}
-        rows = [row for row in read_rows(folder) if _still_holds(row, earlier, plan, built_in)]
+        rows = [row for row in read_rows(folder) if _still_holds(row, earlier, plan)]
         write_rows(folder, rows)  # stale rows must be gone before the new plan vouches for them
     folder.mkdir(parents=True, exist_ok=True)
     versions = {name: version(name) for name in ("rsb", "numba", "numpy", "onnxruntime")}
     about = {
+        "verifier_version": VERIFIER_VERSION,
         "versions": versions | {"python": platform.python_version()},
         "machine": f"{platform.system()} {platform.machine()}",
         "contents": contents,
@@ -116,20 +126,16 @@ def _check_arithmetic(folder: Path, earlier: dict[str, str], wanted: dict[str, s
             )
 
 
-def _still_holds(row: Row, earlier: dict[str, Any], plan: dict[str, Any], built_in: Collection[str]) -> bool:
+def _still_holds(row: Row, earlier: dict[str, Any], plan: dict[str, Any]) -> bool:
     def basis(of: dict[str, Any]) -> tuple[object, object]:
-        method = of.get("methods", {}).get(row.method)
-        if "contents" in earlier:
-            return method, of["contents"].get(row.suite, {}).get(row.instance)
-        return method, of.get("suites", {}).get(row.suite)  # a plan of format 1 need not list the contents
+        return of.get("methods", {}).get(row.method), of.get("contents", {}).get(row.suite, {}).get(row.instance)
 
-    is_known = "contents" in earlier or row.suite in built_in
-    return row.verdict != "error" and is_known and basis(earlier) == basis(plan)
+    return row.verdict != "error" and basis(earlier) == basis(plan)
 
 
 def _holds_something(path: Path) -> bool:
     """A folder that was killed at its start may hold our header and no plan."""
-    ends = None, Row._fields.index(_COLUMNS_OF_3[0]), Row._fields.index(_COLUMNS_OF_2[0])
+    ends = None, Row._fields.index("arithmetic"), Row._fields.index("work")
     headers = [_lines([Row._fields[:end]]).encode() for end in ends]
     return path.exists() and (path.stat().st_size > len(headers[0]) or path.read_bytes() not in headers)
 
@@ -143,7 +149,7 @@ def read_plan(folder: Path) -> dict[str, Any]:
         raise InputError(f"{folder / PLAN_FILE}: damaged, or not the plan of an evaluation") from None
     if not known:
         raise InputError(f"{folder / PLAN_FILE}: its format is {plan['format']!r}, not 1 to {_FORMAT}")
-    return earlier_formats | plan
+    return {"verifier_version": 1} | earlier_formats | plan
 
 
 def read_rows(folder: Path) -> list[Row]:
@@ -158,7 +164,7 @@ def read_rows(folder: Path) -> list[Row]:
 
 def _value(record: dict[str, str], name: str) -> Any:
     if name in _COLUMNS_OF_3 and name not in record:
-        return Row._field_defaults[name]
+        return _COLUMNS_OF_3[name]
     if name in _COLUMNS_OF_2:
         return int(text) if (text := record.get(name, "").strip()) else None
     return Row.__annotations__[name](record[name].removeprefix("'"))

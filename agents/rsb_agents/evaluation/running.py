@@ -40,7 +40,7 @@ class _Job:
 def run_plan(plan: Plan, out: Path, workers: Workers, overwrite: bool = False, extend: bool = False) -> list[Row]:
     """Run what `out` does not hold yet, and return all rows in the plan's order."""
     identity = plan.identity()
-    earlier = open_folder(out, identity, overwrite, extend, plan.contents(), plan.built_in())
+    earlier = open_folder(out, identity, overwrite, extend, plan.contents())
     listed = [(suite, instance) for suite, instances in plan.suites.items() for instance in instances]
     arithmetics = {(suite, instance.name): instance.arithmetic for suite, instance in listed}
     rows = {

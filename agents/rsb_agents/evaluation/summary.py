@@ -11,7 +11,7 @@ from rsb.instances import joined_arithmetics
 from rsb.support import InputError
 
 from .ratios import Ratio, paired_ratio
-from .results import Row
+from .results import Row, common_version
 
 BASELINE = "fsb"
 ALL_SUITES = "all"
@@ -112,6 +112,7 @@ def summarise(
     max_work: float | None = None,
 ) -> list[Line]:
     """A line for each suite and method. `groups` names sets of methods that differ only in their seed."""
+    common_version(rows)
     groups, baseline = groups or seed_groups(rows), baseline or baseline_among([row.method for row in rows])
     suites = [
         (suite, [row for row in rows if row.suite == suite]) for suite in dict.fromkeys(row.suite for row in rows)

@@ -4,7 +4,7 @@ import math
 from dataclasses import dataclass
 from typing import Literal
 
-from rsb.support import InputError, released_repr
+from rsb.support import InputError
 
 from .ranges import require_range
 
@@ -32,6 +32,3 @@ class PretrainingSettings:
         require_range(self, 1e-9, math.inf, "learning_rate")
         if self.loss not in ("squared", "ranking"):
             raise InputError(f"loss must be squared or ranking, not {self.loss!r}")
-
-    def __repr__(self) -> str:
-        return released_repr(self, "loss")

@@ -8,7 +8,7 @@ from rsb.formats import Arithmetic, checked_arithmetic
 from rsb.instances import arithmetic_of_suites
 from rsb.strategies.features import FeatureSettings
 from rsb.strategies.policies import GraphSettings
-from rsb.support import InputError, is_plugin, released_repr
+from rsb.support import InputError, is_plugin
 from rsb_env import Reward
 
 from .pretraining import PretrainingSettings
@@ -79,9 +79,6 @@ class EnvSettings:
                 f"under the reward '{self.reward}' every move but a split is free; "
                 "give Proof-v0 the reward metered_work, as the preset proof does"
             )
-
-    def __repr__(self) -> str:
-        return released_repr(self, "id", "max_work", "thinking", "short_share")
 
     @property
     def is_proof(self) -> bool:
@@ -183,9 +180,6 @@ class AgentSettings:
         if self.critic_output == "scalar" and self.network != "pointer":
             raise InputError("the critic_output 'scalar' needs the network 'pointer'")
 
-    def __repr__(self) -> str:
-        return released_repr(self, "algorithm", "options", "largest_spread")
-
     def check_reward(self, reward: Reward, seen_positive: bool = False) -> None:
         if self.target == "log_size" and (reward.can_be_positive or seen_positive):
             raise InputError(
@@ -214,9 +208,6 @@ class ValidationSettings:
     def __post_init__(self) -> None:
         require_range(self, 1, math.inf, "limit", "rounds", "max_work")
         require_range(self, 2, math.inf, "max_subproblems")
-
-    def __repr__(self) -> str:
-        return released_repr(self, "max_work")
 
 
 @dataclass(frozen=True)

@@ -2,11 +2,14 @@
 
 import re
 import sys
+from collections import defaultdict
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import replace
 from functools import cache
 from pathlib import Path
 
+from rsb import VERIFIER_VERSION
 from rsb.support import InputError
 from rsb_agents.evaluation import RESULTS_FILE
 from rsb_agents.settings import Settings
@@ -28,21 +31,46 @@ def claim_report_folder(folder: Path, overwrite: bool) -> None:
         raise InputError(f"{folder}: already holds {', '.join(taken)}; change --out or pass --overwrite")
 
 
-def run_folders(runs: Sequence[Settings], parent: Path) -> dict[str, Path]:
-    """By `run_name`, which is the folder's name too unless a run that had, or may have had, other files took it."""
-    folders, of_suite = {}, cache(suite_digest)
-    for name, settings in {run_name(settings): settings for settings in runs}.items():
-        inputs, folder = inputs_of(settings, of_suite), RunFolder(parent / name)
-        folders[name] = folder.path
-        if folder.settings.exists() and (folder.has_unknown_inputs or folder.difference(settings, inputs)):
-            folders[name] = other = parent / _name_with_inputs(settings, inputs)
-            if folder.has_unknown_inputs and not other.exists():
-                print(f"{folder.path}: recorded no digests of its files, so {other} is trained", file=sys.stderr)
-    return folders
+def run_folders(studies: Sequence[Sequence[Settings]], parent: Path) -> list[dict[str, Path]]:
+    """For the runs of each study, their folders by `run_name`. A run that exists is known by what it has stored.
+
+    All runs of a study are of one version of the verifier. An earlier version serves only if it finished them all.
+    """
+    stored, of_suite = _stored_runs(parent), cache(suite_digest)
+
+    def folders_of(runs: Sequence[Settings]) -> dict[str, Path]:
+        new: dict[str, Path] = {}
+        found: dict[int, dict[str, RunFolder]] = defaultdict(dict)  # by the verifier's version
+        for name, settings in {run_name(settings): settings for settings in runs}.items():
+            inputs, new[name] = inputs_of(settings, of_suite), parent / name
+            if RunFolder(parent / name).holds_run:
+                digest = short_digest(repr((name, sorted(inputs.items()), VERIFIER_VERSION)).encode())
+                new[name] = parent / f"{digest}-seed{settings.seed}"
+            wanted = _comparable(settings)
+            for folder in (folder for folder, saved in stored if saved == wanted):
+                if folder.has_unknown_inputs:
+                    print(f"{folder.path}: recorded no digests of its files, so it is left out", file=sys.stderr)
+                elif not folder.difference(settings, inputs):
+                    found[folder.provenance.verifier_version].setdefault(name, folder)
+        whole = [version for version, own in found.items() if sum(one.finished for one in own.values()) == len(new)]
+        version = VERIFIER_VERSION if VERIFIER_VERSION in whole or not whole else max(whole)
+        if version != VERIFIER_VERSION:
+            print(f"{parent}: keeping runs that version {version} of the verifier trained", file=sys.stderr)
+        elif {name for own in found.values() for name in own} - found[version].keys():
+            print(f"{parent}: runs of another version of the verifier are trained again beside them", file=sys.stderr)
+        return new | {name: folder.path for name, folder in found[version].items()}
+
+    return list(map(folders_of, studies))
 
 
-def _name_with_inputs(settings: Settings, inputs: dict[str, str]) -> str:
-    """In exact arithmetic it is the name that settings of format 1 gave."""
-    text = repr((replace(settings, arithmetic=settings.common_arithmetic), inputs))
-    text = text.replace(f"format={settings.format}", "format=1", 1).replace(", arithmetic='exact'", "")
-    return f"{short_digest(text.encode())}-seed{settings.seed}"
+def _stored_runs(parent: Path) -> list[tuple[RunFolder, Settings]]:
+    """The finished ones come first."""
+    runs = []
+    for folder in sorted(map(RunFolder, parent.glob("*-seed*")), key=lambda one: (not one.finished, one.path)):
+        with suppress(InputError, OSError):  # a damaged one must not stop the studies that do not need it
+            runs.append((folder, _comparable(folder.saved_settings())))
+    return runs
+
+
+def _comparable(settings: Settings) -> Settings:
+    return replace(settings, arithmetic=settings.common_arithmetic)

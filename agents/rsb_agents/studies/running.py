@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-from rsb import compile_if_needed
+from rsb import VERIFIER_VERSION, compile_if_needed
 from rsb.jobs import Workers
 from rsb.strategies import SCHEDULE
 from rsb.support import InputError, describe, locked, one_line, progress_bar, replace_file
@@ -32,33 +32,41 @@ def run_studies(studies: Sequence[Study], out: Path, workers: Workers, overwrite
     """Finished runs and rows in `out` are kept, so the same call goes on where an earlier one stopped."""
     budgets = dict.fromkeys(study.budget for study in studies)
     suites = {budget: named_suites(budget.suites, budget.limit, budget.arithmetic) for budget in budgets}
-    folders = run_folders(_runs_of(studies), out / "runs")
-    evaluations = {budget: out / "runs" / f"evaluation-{short_digest(repr(budget).encode())}" for budget in suites}
+    placed = list(zip(studies, run_folders(list(map(_runs_of, studies)), out / "runs"), strict=True))
+    evaluations = {budget: out / "runs" / _evaluation_name(budget) for budget in suites}
     for study in studies:
         claim_report_folder(out / study.name, overwrite)
     if overwrite:  # all at the start, so that an interrupted call can go on
-        for folder in folders.values():
+        for folder in _by_folder(placed):
             with locked(folder):
                 RunFolder(folder).clear()
         for folder in evaluations.values():
             discard_results(folder)
-    _train_all({folders[run_name(settings)]: settings for settings in _runs_of(studies)}, workers)
+    _train_all(_by_folder(placed), workers)
     for budget in suites:
-        own = [study for study in studies if study.budget == budget]
-        methods = {folders[run_name(run)].name: _rule(run, folders[run_name(run)]) for run in _runs_of(own)}
+        own = [(study, folders) for study, folders in placed if study.budget == budget]
+        methods = {folder.name: _rule(run, folder) for folder, run in _by_folder(own).items()}
         baseline = _baseline_under(budget)
         plan = Plan(suites[budget], {baseline: baseline} | methods, None, budget.max_subproblems, budget.max_work)
         rows = run_plan(plan, evaluations[budget], workers, extend=True)
-        for study in own:
+        for study, folders in own:
             _report(study, rows, folders, out / study.name)
+
+
+def _evaluation_name(budget: Budget) -> str:
+    return f"evaluation-{short_digest(repr((budget, VERIFIER_VERSION)).encode())}"
 
 
 def _baseline_under(budget: Budget) -> str:
     return SCHEDULE if budget.max_work else BASELINE
 
 
-def _runs_of(studies: Sequence[Study]) -> list[Settings]:
-    return [settings for study in studies for seeds in study.variants.values() for settings in seeds]
+def _runs_of(study: Study) -> list[Settings]:
+    return [settings for seeds in study.variants.values() for settings in seeds]
+
+
+def _by_folder(placed: Sequence[tuple[Study, dict[str, Path]]]) -> dict[Path, Settings]:
+    return {folders[run_name(run)]: run for study, folders in placed for run in _runs_of(study)}
 
 
 def _rule(settings: Settings, folder: Path) -> str:

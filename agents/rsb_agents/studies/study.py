@@ -9,7 +9,7 @@ from typing import Any
 
 from rsb.formats import Arithmetic
 from rsb.instances import arithmetic_of_suites
-from rsb.support import InputError, is_plugin, released_repr, source_of
+from rsb.support import InputError, is_plugin, source_of
 from rsb_agents.evaluation import suite_named
 from rsb_agents.settings import (
     DEFAULT_ALGORITHM,
@@ -41,9 +41,6 @@ class Budget:
     max_subproblems: int | None
     max_work: float | None = None  # in place of the other cap, for strategies
     arithmetic: Arithmetic | None = "exact"  # None leaves it to each instance
-
-    def __repr__(self) -> str:
-        return released_repr(self, "max_work", "arithmetic")
 
 
 @dataclass(frozen=True)

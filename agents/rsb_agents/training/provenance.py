@@ -36,6 +36,11 @@ class Provenance:
     def exists(self) -> bool:
         return self._file.exists()
 
+    @property
+    def verifier_version(self) -> int:
+        """That under which the run began. The first release kept no record."""
+        return self._read().get("verifier_version", 1)
+
     def gather(self, settings: Settings, algorithm: type | None = None) -> Sources:
         """`algorithm` is a class that the settings know only by its name."""
         sources, folders = Sources({}, {}), dict[Path, str]()
@@ -89,9 +94,10 @@ class Provenance:
         if not self._file.exists():
             return {}
         with suppress(ValueError, KeyError, TypeError, AttributeError):
-            record = json.loads(self._file.read_bytes())
+            record = {"verifier_version": 1} | json.loads(self._file.read_bytes())
             texts = [*record["places"].values(), *record["copies"], *record["packages"], record["python"]]
-            if record["format"] == _FORMAT and all(isinstance(text, str) for text in [*texts, record["commit"] or ""]):
+            is_known = record["format"] == _FORMAT and type(record["verifier_version"]) is int
+            if is_known and all(isinstance(text, str) for text in [*texts, record["commit"] or ""]):
                 return record
         raise InputError(f"{self._file}: damaged, or not of format {_FORMAT}")
 

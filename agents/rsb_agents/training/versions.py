@@ -22,6 +22,7 @@ def present_versions() -> dict[str, Any]:
     return {
         "commit": commit or _installed_commit(),
         "uncommitted_changes": is_edited,
+        "verifier_version": rsb.VERIFIER_VERSION,
         "python": platform.python_version(),
         "platform": platform.platform(),
         "packages": dict(sorted(packages.items())),
@@ -33,7 +34,8 @@ def changed_versions(recorded: dict[str, Any]) -> list[str]:
 
     def deciding(versions: dict[str, Any]) -> dict[str, Any]:
         packages = {name: versions["packages"].get(name) for name in _DECIDING_PACKAGES}
-        return {"commit": versions["commit"] and versions["commit"][:10], "python": versions["python"]} | packages
+        ours = {"commit": versions["commit"] and versions["commit"][:10], "verifier": versions["verifier_version"]}
+        return ours | {"python": versions["python"]} | packages
 
     then, now = deciding(recorded), deciding(present_versions())
     return [f"{name} {then[name]} (now {now[name]})" for name in then if then[name] != now[name]]

@@ -10,7 +10,7 @@ from rsb.instances import joined_arithmetics
 from rsb.support import one_line
 
 from .. import table
-from ..results import Row
+from ..results import Row, common_version
 from ..summary import baseline_among, seed_groups
 from .protocol import Protocol
 from .statistics import Bootstrap, Estimate
@@ -51,17 +51,19 @@ class Leaderboard:
         entries: One for each method.
         baseline: The method that the probability of improvement is taken to.
         arithmetic: What the verdicts speak of: `exact`, `rounded` or `exact+rounded`.
+        verifier_version: The version of the verifier that made all rows.
     """
 
     title: str
     entries: list[Entry]
     baseline: str
     arithmetic: str
+    verifier_version: int
     bootstrap: Bootstrap = field(compare=False)
 
     @property
     def note(self) -> str:
-        return f"The verdicts are in {self.arithmetic} arithmetic."
+        return f"The verdicts are in {self.arithmetic} arithmetic. The verifier's version is {self.verifier_version}."
 
     def cells(self) -> list[list[str]]:
         groups = list(self.entries[0].by_group)
@@ -89,6 +91,7 @@ def leaderboard_of(
     protocol: Protocol, title: str, own: Sequence[Row], shipped: Sequence[Row], baseline: str | None = None
 ) -> Leaderboard:
     """Every method needs a row for each instance. A baseline's label means this run's method if there is one."""
+    version = common_version([*own, *shipped])
     instances = list(dict.fromkeys((row.suite, row.instance) for row in own or shipped))
     groups = [name.partition("-")[0] if suite == protocol.suite else suite for suite, name in instances]
     bootstrap = Bootstrap(groups, [name.partition("/")[0] for _, name in instances])
@@ -116,4 +119,4 @@ def leaderboard_of(
 
     entries = sorted(map(entry, runs), key=lambda one: (-one.iqm.value, -one.scores.mean()))
     arithmetic = joined_arithmetics(row.arithmetic for row in (*own, *shipped))
-    return Leaderboard(title, entries, baseline, arithmetic, bootstrap)
+    return Leaderboard(title, entries, baseline, arithmetic, version, bootstrap)
