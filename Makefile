@@ -1,23 +1,43 @@
 PYTHON ?= python3
 BIN := .venv/bin
+INSTALL := $(BIN)/pip install --quiet --no-compile
+TORCH := torch==2.13.0
 
-.PHONY: setup demo test benchmark
+# Python byte-compiles the modules that it imports, once. That is far quicker than pip's doing it for all of them.
+unexport PYTHONDONTWRITEBYTECODE
 
-setup: .venv/installed
+# The dependencies in pyproject.toml, from the first up to the line that matches the argument.
+requirements = $(shell sed -n '/^dependencies/,/$(1)/s/^ *\("[^"]*"\).*/\1/p' pyproject.toml)
+
+.PHONY: verifier setup dev demo test benchmark
+
+verifier: .venv/has-verifier
 	$(BIN)/rsb compile
 
-.venv/installed: pyproject.toml
+# The kernels compile while the other packages are installed.
+setup dev: .venv/has-verifier
+	@$(MAKE) --no-print-directory --jobs 2 verifier .venv/has-$@
+
+.venv/has-verifier: pyproject.toml
 	$(PYTHON) -m venv .venv
-	$(BIN)/pip install --quiet torch==2.13.0
-	$(BIN)/pip install --quiet --editable '.[dev]'
+	$(INSTALL) $(call requirements,Learning)
+	$(INSTALL) --no-deps --editable .
 	touch $@
+
+.venv/has-setup: .venv/has-verifier
+	$(INSTALL) $(TORCH) $(call requirements,^])
+	touch $@
+
+.venv/has-dev: .venv/has-verifier
+	$(INSTALL) $(TORCH) --editable '.[dev]'
+	touch $@ .venv/has-setup
 
 demo: setup
 	$(BIN)/python train.py --config demo --out runs/demo --overwrite
 	$(BIN)/python evaluate.py --suites hard --limit 20 --max-work 2e10 --methods fsb schedule demo=runs/demo \
 		--baseline schedule --out runs/demo/evaluation --overwrite
 
-test: setup
+test: dev
 	OMP_NUM_THREADS=1 $(BIN)/pytest --quiet --numprocesses auto --maxprocesses 4 --dist loadfile --no-loadscope-reorder
 
 # docs/figures.md describes DATA and PEER, and docs/schedule.md OTHER.
