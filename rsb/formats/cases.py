@@ -31,9 +31,7 @@ def cases_of(network: Network, prop: Property) -> list[Case]:
     if rounding := network.rounding:
         network = replace(network, rounding=replace(rounding, is_whole=integer))
         searched = with_ties(_with_rounded_ends(network, regions), rounding.ties)
-    # Networks of ReLUs and sigmoids stay whole, so their neurons keep the ids that recorded searches give them.
-    if network.decisions or any(layer.operator.is_linked for layer in network.layers):
-        network, searched = restated(network, searched)
+    network, searched = restated(network, searched)
     return [
         Case(network, region, integer, None if region is written else written)
         for region, written in zip(searched, regions, strict=True)

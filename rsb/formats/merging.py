@@ -4,30 +4,32 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
-from scipy.sparse import csr_array, vstack
+from scipy.sparse import csr_array
 
 from .convolution import PADDING, Convolution
 from .layers import Affine, Layer, Products
-from .rows import slots_of
+from .rows import part, slots_of, stacked
 
 
 def merged(layers: Sequence[Layer], output: Affine) -> tuple[tuple[Layer, ...], Affine]:
     """Drop the neurons that the output does not depend on, and join layers of one kind that lie equally deep."""
     firsts = np.array([affine.weight.shape[1] for affine in (*layers, output)])
-    kept = _needed_rows(layers, output)
+    kept, reads = _needed(layers, output)
     depths = np.zeros(len(layers) + 1, int)  # the inputs come first
     groups: dict[tuple, list[int]] = {}
     for index, (layer, rows) in enumerate(zip(layers, kept, strict=True)):
         if len(rows):
-            read = np.searchsorted(firsts, np.flatnonzero(np.bincount(_columns(layer, rows))), "right")
-            depths[index + 1] = depth = 1 + depths[read].max(initial=0)
+            depths[index + 1] = depth = 1 + depths[np.searchsorted(firsts, reads[index], "right")].max(initial=0)
             kind = index if isinstance(layer, Convolution) else type(layer)
             key = depth, kind, layer.activation, layer.limits, layer.base is None
             groups.setdefault(key, []).append(index)
+    ordered = [groups[key] for key in sorted(groups, key=lambda key: key[0])]
+    if ordered == [[index] for index in range(len(layers))] and sum(map(len, kept)) == firsts[-1] - firsts[0]:
+        return tuple(layers), output  # most networks are plain chains, and copying their weights takes time
 
     places, count = np.arange(firsts[-1], dtype=np.int32), int(firsts[0])
     joined: list[Layer] = []
-    for _, members in sorted(groups.items(), key=lambda group: group[0][0]):
+    for members in ordered:
         model = layers[members[0]]
         halves = 2 if isinstance(model, Products) else 1
         parts = [(index, np.split(kept[index], halves)[half]) for half in range(halves) for index in members]
@@ -51,8 +53,9 @@ def merged(layers: Sequence[Layer], output: Affine) -> tuple[tuple[Layer, ...], 
     return tuple(joined), _stacked([(output, np.arange(len(output.bias)))], places, count)
 
 
-def _needed_rows(layers: Sequence[Layer], output: Affine) -> list[np.ndarray]:
-    is_read, needed = np.zeros(output.weight.shape[1], bool), []
+def _needed(layers: Sequence[Layer], output: Affine) -> tuple[list[np.ndarray], list[np.ndarray]]:
+    """For each layer, the rows that the output depends on, and the variables that those read."""
+    is_read, needed, reads = np.zeros(output.weight.shape[1], bool), [], []
     is_read[output.weight.indices] = True
     for layer in reversed(layers):
         own = is_read[layer.weight.shape[1] :][: len(layer.bias)]
@@ -61,8 +64,9 @@ def _needed_rows(layers: Sequence[Layer], output: Affine) -> list[np.ndarray]:
         elif isinstance(layer, Convolution):  # a window keeps all of its filters
             own = np.repeat(own.reshape(len(layer.weight.sources), -1).any(axis=1), layer.weight.data.shape[1])
         needed.append(np.flatnonzero(own))
-        is_read[_columns(layer, needed[-1])] = True
-    return needed[::-1]
+        reads.append(_columns(layer, needed[-1]))
+        is_read[reads[-1]] = True
+    return needed[::-1], reads[::-1]
 
 
 def _sources(layer: Convolution, rows: np.ndarray) -> np.ndarray:
@@ -73,19 +77,18 @@ def _sources(layer: Convolution, rows: np.ndarray) -> np.ndarray:
 def _columns(layer: Layer, rows: np.ndarray) -> np.ndarray:
     if isinstance(layer, Convolution):
         return replace(layer.weight, sources=_sources(layer, rows)).indices
-    return np.concatenate([_rows(affine, rows).indices for affine in (layer, layer.base) if affine])
+    is_read = np.zeros(layer.weight.shape[1], bool)
+    for affine in filter(None, (layer, layer.base)):
+        is_read[_rows(affine, rows).weight.indices.astype(np.intp)] = True
+    return np.flatnonzero(is_read)
 
 
-def _rows(affine: Affine, rows: np.ndarray) -> csr_array:
-    return affine.weight if len(rows) == len(affine.bias) else affine.weight[rows]
+def _rows(affine: Affine, rows: np.ndarray) -> Affine:
+    return affine if len(rows) == len(affine.bias) else part(affine, rows)
 
 
 def _stacked(parts: Sequence[tuple[Affine, np.ndarray]], places: np.ndarray, width: int) -> Affine:
     """Some rows of each, with their variables moved to new places."""
-    moved = [
-        csr_array((weight.data, places[weight.indices], weight.indptr), (weight.shape[0], width))
-        for weight in (_rows(affine, rows) for affine, rows in parts)
-    ]
-    weight = vstack(moved, format="csr")
-    weight.sort_indices()
-    return Affine(weight, np.concatenate([affine.bias[rows] for affine, rows in parts]), slots=slots_of(parts))
+    whole = stacked([_rows(affine, rows) for affine, rows in parts])
+    weight = csr_array((whole.weight.data, places[whole.weight.indices], whole.weight.indptr), (len(whole.bias), width))
+    return replace(whole, weight=weight.sorted_indices())

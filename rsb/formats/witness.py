@@ -1,6 +1,7 @@
 """Turning a promising point into a counterexample that onnxruntime confirms."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -37,24 +38,27 @@ class Case:
     region: Region
     integer: np.ndarray  # bool [inputs]
     written: Region | None = None  # as the property has it, if `region` has restated goals or a wider box
-    snappers: "tuple[Snapper, ...]" = ()
 
     @property
     def written_goals(self) -> tuple[Goal, ...]:
         return (self.written or self.region).goals
 
     def snapping(self) -> "Case":
-        """The same case, whose replay also tries points nearby that meet a goal's equalities exactly."""
+        return self
+
+    @cached_property
+    def snappers(self) -> "tuple[Snapper, ...]":
+        """With these, a replay also tries points nearby that meet a goal's equalities exactly."""
         unrelaxed = (
             goal if goal.written_limits is None else replace(goal, limits=goal.written_limits)
             for goal in self.written_goals
+            if goal.inputs is not None
         )
         if not (goals := [goal for goal in unrelaxed if len(equalities(goal))]):
-            return self
+            return ()
         from .snapping import Snapper  # few properties need what it loads
 
-        shared = self.written or self.region, self.integer, self.network.rounded
-        return replace(self, snappers=tuple(Snapper(goal, *shared) for goal in goals))
+        return tuple(Snapper(goal, self.written or self.region, self.integer, self.network.rounded) for goal in goals)
 
     def replay(self, point: np.ndarray) -> Witness | None:
         """The witness at the nearest admissible inputs, if onnxruntime's outputs there meet a goal."""

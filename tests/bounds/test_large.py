@@ -153,7 +153,7 @@ def test_only_what_a_goal_reads_is_bounded(as_operators):
 
 def test_many_goals_are_left_open_as_they_would_be_one_by_one(monkeypatch):
     network, random = read_network(model_of(residual)), np.random.default_rng(0)
-    case, rows = case_of(network, [1, 0, 0], 0, -0.05, 0.05), random.standard_normal((70, 2, 3))
+    case, rows = case_of(network, [1, 1, 1], 0, -0.05, 0.05), random.standard_normal((70, 2, 3))
     limits = rows @ network.evaluate(np.zeros((1, 72)))[0] - random.uniform(0, 8, (70, 2))
     goals = tuple(Goal(*pair, np.zeros(2, bool)) for pair in zip(rows, limits, strict=True))
     case = replace(case, region=replace(case.region, goals=goals))

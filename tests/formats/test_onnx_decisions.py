@@ -170,6 +170,14 @@ def test_outputs_that_no_goal_reads_are_not_bounded():
     assert [layer.activation for layer in case.network.layers] == ["exp"]
 
 
+@pytest.mark.parametrize("arithmetic", ["exact", "rounded"])
+def test_relus_side_by_side_are_one_layer_of_those_that_a_goal_reads(arithmetic):
+    g = Graph((2,))
+    (case,) = searched(g.model([g.Relu("x"), g.Relu(g.Neg("x"))]), [([1, 0, 0, 1], 0.5)], arithmetic)
+    assert [len(layer.bias) for layer in case.network.layers] == [2]
+    assert case.network.evaluate(np.array([[0.25, -0.75]])).tolist() == [[0.25, 0.75]]
+
+
 @pytest.mark.parametrize(("last", "verdict"), [(0, "unsat"), (1, "sat")])
 def test_a_tie_at_the_edge_of_the_box_goes_as_argmax_breaks_it(last, verdict):
     result = rsb.verify_box(classifier(last), [1, 0, -1], [2, 1, 0], [(LABEL, 0)], timeout=20, arithmetic="exact")

@@ -129,9 +129,7 @@ def _finish(
     earlier: tuple[Layer, ...], output: Computed, builder: Builder, ledger: Ledger
 ) -> tuple[tuple[Layer, ...], Affine, Decisions | None]:
     scores, by_label, by_probability = ([], {}, {}) if output.head else ledger.decisions(output)
-    layers, rows = (*earlier, *builder.layers), builder.finish(join_flat([output, *scores]))
-    if any(layer.operator.is_linked for layer in layers):  # the others keep the ids that recorded searches give them
-        layers, rows = merged(layers, rows)
+    layers, rows = merged((*earlier, *builder.layers), builder.finish(join_flat([output, *scores])))
     if not scores:
         return layers, rows, None
     return (

@@ -18,8 +18,11 @@ def multiply(left: csr_array, right: csr_array, deadline: Deadline) -> csr_array
     row_lengths = np.diff(right.indptr)
     if (row_lengths == 1).all():
         # Inputs or neurons, at most moved and scaled: the product only renames the columns of `left`.
-        parts = (left.data * right.data[left.indices], right.indices[left.indices], left.indptr.copy())
-        product = csr_array(parts, shape=(left.shape[0], right.shape[1]))
+        if right.nnz and (right.data == 1).all() and (np.diff(right.indices) == 1).all():  # a whole layer as it is
+            data, columns = left.data.copy(), left.indices + right.indices[0]
+        else:
+            data, columns = left.data * right.data[left.indices], right.indices[left.indices]
+        product = csr_array((data, columns, left.indptr.copy()), shape=(left.shape[0], right.shape[1]))
         product.sum_duplicates()
         return product
     used = np.flatnonzero(np.bincount(right.indices, minlength=right.shape[1])).astype(np.int32)
