@@ -11,7 +11,6 @@ from rsb.support import NEVER, InputError, one_line, replace_file
 
 from .api import Tree
 from .export import program_of, program_text
-from .graphs import files_of
 from .language import read_tree
 from .model import Model
 from .runtime import FOR_EVER, Fault, as_line, play, read_trace, script_of, show
@@ -90,7 +89,7 @@ def export(flags: argparse.Namespace) -> None:
 
 
 def _protect_inputs(out: Path | None, model: Model, *others: Path) -> None:
-    inputs = model.path, *(path for network in model.networks for path in files_of(network.path)), *others
+    inputs = model.path, *(path for network in model.networks for path in network.files()), *others
     if out and out.exists() and any(map(out.samefile, inputs)):
         raise InputError(f"{out}: the output would overwrite an input")
 

@@ -11,10 +11,10 @@ import numpy as np
 from onnx import GraphProto
 
 from rsb.formats import Arithmetic, Network, spans
-from rsb.formats.onnx import read_model, read_network, unoptimised
+from rsb.formats.onnx import class_numbers, classes_of, map_keys, read_model, read_network, unoptimised, weight_files
 from rsb.support import NEVER, Deadline, InputError
 
-from . import graphs, runtime
+from . import runtime
 from .estimates import Batched, can_batch
 from .ranges import Ranges
 
@@ -81,7 +81,8 @@ class LeafNetwork:
             raise InputError(f"{self.path}: it has no input")
         if any("string" in kind or "map" in kind for kind in types):
             graph = self._graph()
-            network.names, network.keys = graphs.class_names(graph), graphs.map_keys(graph)
+            network.names = [name.decode(errors="replace") for name in class_numbers(graph)]
+            network.keys = map_keys(graph)
         return network, types
 
     def _graph(self) -> GraphProto:
@@ -89,6 +90,9 @@ class LeafNetwork:
             return read_model(self.path, NEVER).graph
         except Exception as refusal:  # its type is the importer's own
             raise InputError(f"{self.path}: {refusal}") from None
+
+    def files(self) -> list[Path]:
+        return [self.path, *filter(Path.is_file, weight_files(self.path))]
 
     def imported(self, arithmetic: Arithmetic) -> Network | InputError:
         if arithmetic not in self._imports:
@@ -114,8 +118,9 @@ class LeafNetwork:
             values = list(map(int, network.labels[label]))
         elif names:
             values = list(range(len(names)))
-        else:
-            values = sorted(one for one in graphs.listed_classes(self._graph()) if isinstance(one, int))
+        else:  # those of the last classifier or ZipMap
+            listed: list[int | str] = next(filter(None, map(classes_of, reversed(self._graph().node))), [])
+            values = sorted(one for one in listed if isinstance(one, int))
         return {value: names[value] if names else value for value in values}
 
     def fed(self, rows: np.ndarray) -> np.ndarray:

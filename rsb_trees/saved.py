@@ -8,7 +8,6 @@ from typing import Any
 from rsb.support import NEVER, InputError
 
 from .checking import Runner
-from .graphs import files_of
 from .model import Model
 from .results import Result, Trace, results_from, trace_from
 from .runtime import TRACE_FORMAT, script_of
@@ -17,7 +16,7 @@ from .runtime import TRACE_FORMAT, script_of
 def digest_of(model: Model) -> str:
     """Of all that a verdict depends on."""
     total = hashlib.sha256(model.source.encode())
-    for path in (path for network in model.networks for path in files_of(network.path)):
+    for path in (path for network in model.networks for path in network.files()):
         with open(path, "rb") as file:
             total.update(hashlib.file_digest(file, "sha256").digest())
     return total.hexdigest()[:16]

@@ -1,17 +1,12 @@
 """Digests of what instances hold, so that a stored result is not kept for other networks or properties."""
 
-import gzip
 import hashlib
-import zlib
 from collections.abc import Sequence
 from contextlib import suppress
 from functools import cache
 from pathlib import Path
 
-from google.protobuf.message import DecodeError
-from onnx import ModelProto
-
-from rsb.formats.onnx import stored_tensors
+from rsb.formats.onnx import weight_files
 
 from .instance import Instance
 
@@ -36,14 +31,7 @@ def instance_digests(instances: Sequence[Instance]) -> dict[str, str]:
 
 def external_weights_digest(network: Path) -> bytes:
     """Of the other files in which a network keeps weights; empty if it has none."""
-    with suppress(OSError, EOFError, ValueError, zlib.error, DecodeError):
-        content = network.read_bytes()
-        content = gzip.decompress(content) if content.startswith(b"\x1f\x8b") else content
-        if b"location" in content:  # most networks need no parsing
-            tensors = stored_tensors(ModelProto.FromString(content).graph)
-            names = {entry.value for tensor in tensors for entry in tensor.external_data if entry.key == "location"}
-            return b"".join(_of_file(network.parent / name) for name in sorted(names))
-    return b""
+    return b"".join(map(_of_file, weight_files(network)))
 
 
 def _of_file(path: Path) -> bytes:

@@ -3,6 +3,7 @@
 import gzip
 import zlib
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
@@ -117,6 +118,17 @@ def class_numbers(graph: GraphProto) -> dict[bytes, int]:
     return {name: place for place, name in enumerate(dict.fromkeys(name for names in lists for name in names))}
 
 
+def classes_of(node: NodeProto) -> list[int | str]:
+    """Those that a classifier or a ZipMap lists."""
+    lists = (attribute for attribute in node.attribute if attribute.name.startswith("classlabels_"))
+    return [label for one in lists for label in (*one.ints, *(name.decode(errors="replace") for name in one.strings))]
+
+
+def map_keys(graph: GraphProto) -> dict[str, list[int | str]]:
+    """For each tensor that is a list of maps, their keys in order."""
+    return {node.output[0]: classes_of(node) for node in graph.node if node.op_type == "ZipMap" and node.output}
+
+
 def read_class_numbers(tensor: TensorProto, numbers: dict[bytes, int]) -> np.ndarray:
     try:
         return np.array([numbers[name] for name in tensor.string_data]).reshape(tensor.dims)
@@ -149,6 +161,18 @@ def stored_tensors(graph: GraphProto) -> Iterator[TensorProto]:
     for node in nested_nodes(graph.node):
         yield from (attribute.t for attribute in node.attribute if attribute.HasField("t"))
         yield from (tensor for inner in subgraphs(node) for tensor in inner.initializer)
+
+
+def weight_files(network: Path) -> list[Path]:
+    """The other files in which a network says that it keeps weights. Empty if it cannot be read as ONNX."""
+    with suppress(OSError, EOFError, ValueError, zlib.error, DecodeError):
+        content = network.read_bytes()
+        content = gzip.decompress(content) if content.startswith(_GZIP_MAGIC) else content
+        if b"location" in content:  # most networks need no parsing
+            tensors = stored_tensors(ModelProto.FromString(content).graph)
+            names = {entry.value for tensor in tensors for entry in tensor.external_data if entry.key == "location"}
+            return [network.parent / name for name in sorted(names)]
+    return []
 
 
 def _read_bytes(path: Path, deadline: Deadline) -> bytes:

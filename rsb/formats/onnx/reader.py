@@ -6,17 +6,19 @@ from pathlib import Path
 import numpy as np
 from onnx import ModelProto
 
-from rsb.support import NEVER, Deadline, InputError
+from rsb.support import NEVER, Deadline, InputError, one_line
 
 from ..arithmetic import Arithmetic
 from ..network import Network
 from .agreement import check_agreement
 from .file import read_inputs, read_model
 from .graph import execute, with_head
-from .refusal import Refusal, one_line
+from .refusal import Refusal
 from .repairs import spell_out_foreign_operators
 from .replay import Replay, unoptimised
 from .tensor import Head
+
+_LONGEST_MESSAGE = 500  # names in a damaged file, and onnxruntime's messages, can hold anything
 
 
 def read_network(
@@ -61,7 +63,8 @@ def read_network(
                     raise
                 check_agreement(unoptimised(network), graph.head, graph.coarsest, deadline)
     except Refusal as refusal:
-        raise InputError(f"{name}: {one_line(refusal)}") from None
+        cause = one_line(refusal)
+        raise InputError(f"{name}: {cause[:_LONGEST_MESSAGE]}{'...' * (len(cause) > _LONGEST_MESSAGE)}") from None
     except UnicodeDecodeError:
         raise InputError(f"{name}: the file is damaged: one of its names is not text") from None
     except MemoryError:

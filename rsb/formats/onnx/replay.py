@@ -7,12 +7,12 @@ from typing import Any
 
 import numpy as np
 import onnxruntime
-from onnx import ModelProto, NodeProto, TensorProto, version_converter
+from onnx import ModelProto, TensorProto, version_converter
 from onnxruntime.capi.onnxruntime_pybind11_state import Fail, InvalidArgument
 from onnxruntime.capi.onnxruntime_pybind11_state import NotImplemented as MissingKernel
 
 from ..network import Network, Port, spans
-from .file import TEXT, class_numbers, read_opset, stored_tensors
+from .file import TEXT, class_numbers, map_keys, read_opset, stored_tensors
 from .refusal import Refusal
 
 _OLDEST_ONNXRUNTIME_OPSET = 7
@@ -29,7 +29,7 @@ class Replay:
     def __init__(self, model: ModelProto, inputs: tuple[Port, ...], output_size: int, optimise: bool = True) -> None:
         self._model, self._inputs, self._output_size, self._optimise = model, inputs, output_size, optimise
         self._class_numbers = class_numbers(model.graph)
-        keys = {node.output[0]: _keys(node) for node in model.graph.node if node.op_type == "ZipMap" and node.output}
+        keys = map_keys(model.graph)
         self._keys = [keys.get(output.name) for output in model.graph.output]
         try:
             self._runtime = _start_runtime(model, inputs, optimise)
@@ -63,10 +63,6 @@ def unoptimised(network: Network) -> Network:
     assert isinstance(network.replay, Replay)
     model, inputs, output_size, _ = network.replay.__reduce__()[1]
     return replace(network, replay=Replay(model, inputs, output_size, optimise=False))
-
-
-def _keys(zip_map: NodeProto) -> list[Any]:
-    return [key for labels in zip_map.attribute for key in (*labels.ints, *map(bytes.decode, labels.strings))]
 
 
 def _start_runtime(model: ModelProto, inputs: tuple[Port, ...], optimise: bool) -> Any:
