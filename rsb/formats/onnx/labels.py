@@ -5,6 +5,7 @@ from numpy.lib.array_utils import normalize_axis_index
 
 from ..rounding import EXACT, Doubt
 from ..rows import neuron_of
+from .arithmetic import knockout
 from .builder import Builder
 from .ledger import Contest
 from .limits import TENSOR_ELEMENTS
@@ -35,20 +36,18 @@ def _defeats(scores: Computed, builder: Builder) -> Computed:
 
     One step decides each match, so there is just one winner whichever way a tie falls.
     """
-    members, players, side = np.arange(1, scores.shape[1]), scores, 1
+    members, side = np.arange(1, scores.shape[1]), 1
     defeats = as_computed(np.zeros((scores.shape[0], len(members))))
-    while (count := players.shape[1]) > 1:
-        positions = players.positions()
-        first, second = players.take(positions[:, : count - 1 : 2]), players.take(positions[:, 1::2])
+
+    def play(first: Computed, second: Computed) -> Computed:
+        nonlocal defeats, side
         holds = builder.activate(first - second, "step")
         match, is_second = np.divmod(members // side, 2)
-        plays = match < count // 2
+        plays, side = match < first.shape[1], 2 * side
         defeats += (holds.take(holds.positions()[:, match * plays]) * (2 * is_second - 1) + (1 - is_second)) * plays
-        if count == 2:
-            break
-        byes = first.size + positions[:, count - count % 2 :]
-        players = join_flat([builder.maximum(first, second), players]).take(np.hstack([first.positions(), byes]))
-        side *= 2
+        return builder.maximum(first, second) if side < scores.shape[1] else first  # nothing reads the final's winner
+
+    knockout(scores, play)
     return defeats
 
 

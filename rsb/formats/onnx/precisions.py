@@ -14,26 +14,14 @@ from .roundings import stored
 from .schedule import Step
 from .tensor import Computed
 
-UNROUNDED = frozenset(
-    {
-        "Abs",
-        "Ceil",
-        "Clip",
-        "Floor",
-        "GlobalMaxPool",
-        "Max",
-        "MaxPool",
-        "Min",
-        "ReduceMax",
-        "ReduceMin",
-        "Relu",
-        "Round",
-    }
-    | {"Sign", "ai.onnx.ml.ArrayFeatureExtractor", "ai.onnx.ml.Binarizer", "ai.onnx.ml.Imputer", "ai.onnx.ml.ZipMap"}
-    | {*constants.OPERATORS, *element_types.OPERATORS, *labels.OPERATORS, *layout.OPERATORS, *logic.OPERATORS}
-    | {*selection.OPERATORS}
-)
 MOVING = frozenset({*layout.OPERATORS, *element_types.OPERATORS})
+_CHOOSING = ("Abs", "Clip", "GlobalMaxPool", "Max", "MaxPool", "Min", "ReduceMax", "ReduceMin", "Relu")
+UNROUNDED = MOVING.union(
+    _CHOOSING,
+    ("Ceil", "Floor", "Round", "Sign"),
+    (f"ai.onnx.ml.{name}" for name in ("ArrayFeatureExtractor", "Binarizer", "Imputer", "ZipMap")),
+    *(module.OPERATORS for module in (constants, labels, logic, selection)),
+)
 _LINEAR_IN_EACH = ("Add", "Conv", "ConvTranspose", "Gemm", "MatMul", "Mean", "Mul", "Sub", "Sum")  # of their constants
 _STORING = ("LogSoftmax", "Neg", "Softmax")  # these see to the stored type of a float themselves
 _FLOAT = np.dtype(np.float32)

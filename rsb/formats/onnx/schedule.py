@@ -67,43 +67,32 @@ def schedule(graph: GraphProto, given: Set[str]) -> list[Step]:
         except CycleError as error:
             raise Refusal(f"{steps[error.args[1][0]].place}: the graph has a cycle") from None
     ordered = _without_guards_against_nan(_pool_before_relu([steps[index] for index in order], outputs), outputs)
-    return _mark_domain_feeders(_mark_softmax_feeders(_mark_shape_only(ordered, outputs), outputs))
+    return _marked(ordered, outputs)
 
 
 def count_readers(steps: list[Step], outputs: tuple[str, ...]) -> Counter[str]:
     return Counter(name for names in (outputs, *(step.inputs for step in steps)) for name in names if name)
 
 
-def _mark_shape_only(steps: list[Step], outputs: tuple[str, ...]) -> list[Step]:
-    valued, marked = set(outputs), []
+def _marked(steps: list[Step], outputs: tuple[str, ...]) -> list[Step]:
+    """With what the later steps make of each one's result."""
+    valued, read_beyond_softmax, restricted, marked = set(outputs), set(outputs), set[str](), []
     for step in reversed(steps):
-        shape_only = valued.isdisjoint(step.outputs)
-        if not shape_only and step.operator not in SHAPE_READERS:
+        step = replace(
+            step,
+            shape_only=valued.isdisjoint(step.outputs),
+            feeds_only_softmax=step.operator in _MASK_KEEPING and read_beyond_softmax.isdisjoint(step.outputs),
+            feeds_a_domain=not restricted.isdisjoint(step.outputs),
+        )
+        if not step.shape_only and step.operator not in SHAPE_READERS:
             valued.update(filter(None, step.inputs))
-        marked.append(replace(step, shape_only=shape_only))
-    return marked[::-1]
-
-
-def _mark_softmax_feeders(steps: list[Step], outputs: tuple[str, ...]) -> list[Step]:
-    otherwise_read, marked = set(outputs), []
-    for step in reversed(steps):
-        is_feeder = step.operator in _MASK_KEEPING and otherwise_read.isdisjoint(step.outputs)
-        if not is_feeder and step.operator not in ("Softmax", *SHAPE_READERS):
-            otherwise_read.update(filter(None, step.inputs))
-        marked.append(replace(step, feeds_only_softmax=True) if is_feeder else step)
-    return marked[::-1]
-
-
-def _mark_domain_feeders(steps: list[Step]) -> list[Step]:
-    restricted: set[str] = set()
-    marked = []
-    for step in reversed(steps):
-        is_feeder = not restricted.isdisjoint(step.outputs)
-        if is_feeder and step.operator in _SIGN_KEEPING:
+        if not step.feeds_only_softmax and step.operator not in ("Softmax", *SHAPE_READERS):
+            read_beyond_softmax.update(filter(None, step.inputs))
+        if step.feeds_a_domain and step.operator in _SIGN_KEEPING:
             restricted.update(step.inputs)
         elif step.operator in _WITH_A_DOMAIN:
             restricted.update(step.inputs[_WITH_A_DOMAIN[step.operator] :][:1])
-        marked.append(replace(step, feeds_a_domain=True) if is_feeder else step)
+        marked.append(step)
     return marked[::-1]
 
 

@@ -4,7 +4,7 @@ The importer records each sum, scaling and function of the file on a `Tape`. On 
 tape beside the bounds, and gives each row of each layer the most that rounding can add to it.
 """
 
-from .allowances import Allowances, Hazard, Rounded
+from .allowances import Allowances, Hazard
 from .drift import Drift
 from .enclosure import are_short
 from .entry import Entry
@@ -38,7 +38,6 @@ __all__ = [
     "Neurons",
     "Normalised",
     "Precision",
-    "Rounded",
     "Scaling",
     "Stored",
     "Sums",

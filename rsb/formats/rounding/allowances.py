@@ -72,13 +72,8 @@ class Allowances:
         return bool(np.isnan(self._numbers[2, self.tape.lines[line].slots]).any())
 
     def _enclose(self, lines: Iterable[int]) -> None:
-        needed, waiting = set[int](), list(lines)
-        while waiting:
-            if (line := waiting.pop()) not in needed and line not in self.roundings:
-                needed.add(line)
-                waiting += self.tape.lines[line].reads
         with np.errstate(all="ignore"):
-            for line in sorted(needed):
+            for line in self.tape.needed_for(lines, self.roundings):
                 self._enclose_one(line)
 
     def _enclose_one(self, index: int) -> None:

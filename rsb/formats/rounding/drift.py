@@ -32,19 +32,15 @@ class Drift(Entry):
     @staticmethod
     def of(tape: Tape, sources: np.ndarray, results: np.ndarray) -> "Drift | None":
         """None if a small error in the spelt form may grow without bound, as it does in front of a jump."""
-        stops, needed, waiting = set(tape.lines_of(sources)), set[int](), tape.lines_of(results)
-        while waiting:
-            if (index := waiting.pop()) not in needed and index not in stops:
-                needed.add(index)
-                waiting += tape.lines[index].reads
-        is_rounded = dict.fromkeys(stops, False)
-        for index in sorted(needed):
+        is_rounded = dict.fromkeys(tape.lines_of(sources), False)
+        needed = tape.needed_for(tape.lines_of(results), is_rounded)
+        for index in needed:
             line = tape.lines[index]
             is_rounded[index] = line.rounds or any(is_rounded[one] for one in line.reads)
             is_steep = isinstance(line.entry, Neurons) and line.entry.activation not in _SLOPES
             if not index or (is_steep and is_rounded[index]):
                 return None
-        return Drift(tuple(tape.lines[index] for index in sorted(needed)), sources, results)
+        return Drift(tuple(tape.lines[index] for index in needed), sources, results)
 
     def enclose(self, *operands: Enclosure) -> Enclosed:
         y, x = operands

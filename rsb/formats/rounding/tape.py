@@ -1,5 +1,6 @@
 """The record of a graph's arithmetic. Every number that it computes has a slot."""
 
+from collections.abc import Container, Iterable
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -60,6 +61,15 @@ class Tape:
         if (last := len(self._ends) - 1) and slots.min() >= self._ends[-2]:
             return [last]
         return np.flatnonzero(np.bincount(np.searchsorted(self._ends, slots, "right"))).tolist()
+
+    def needed_for(self, lines: Iterable[int], known: Container[int]) -> list[int]:
+        """Those lines and all that they read, in order, short of the ones that are known."""
+        needed, waiting = set[int](), list(lines)
+        while waiting:
+            if (line := waiting.pop()) not in needed and line not in known:
+                needed.add(line)
+                waiting += self.lines[line].reads
+        return sorted(needed)
 
     def is_constant(self, slots: np.ndarray) -> bool:
         return all(self.lines[line].is_constant for line in self.lines_of(slots))
