@@ -22,6 +22,14 @@ def rows_of(goal: Goal, chosen: np.ndarray) -> Goal:
     return Goal(goal.outputs[chosen], goal.limits[chosen], goal.strict[chosen], inputs)
 
 
+def with_rows(goal: Goal, outputs: np.ndarray, limit: float, strict: np.ndarray | bool) -> Goal:
+    """With further rows that name no input."""
+    count = len(outputs)
+    inputs = None if goal.inputs is None else np.pad(goal.inputs, ((0, count), (0, 0)))
+    limits, strict = np.append(goal.limits, np.full(count, limit)), np.append(goal.strict, np.full(count, strict))
+    return Goal(np.vstack([goal.outputs, outputs]), limits, strict, inputs)
+
+
 def shared_input_rows(goals: Sequence[Goal]) -> list[np.ndarray]:
     """For each goal, a mask of its input rows that every other goal has too."""
     if any(goal.inputs is None for goal in goals):

@@ -9,7 +9,7 @@ from fractions import Fraction
 import numpy as np
 
 from .decisions import Label
-from .input_rows import rows_of
+from .input_rows import rows_of, with_rows
 from .layers import Affine
 from .merging import merged
 from .network import Network
@@ -141,12 +141,7 @@ class _Restater:
         for winner in np.flatnonzero(is_allowed):
             rows = np.zeros((len(rivals), goal.outputs.shape[1]))
             rows[np.arange(len(rivals)), first + rivals], rows[:, first + winner] = 1, -1
-            yield Goal(
-                np.vstack([goal.outputs, rows]),
-                np.append(goal.limits, np.zeros(len(rivals))),
-                np.append(goal.strict, rivals < winner),
-                None if goal.inputs is None else np.pad(goal.inputs, ((0, len(rivals)), (0, 0))),
-            )
+            yield with_rows(goal, rows, 0.0, rivals < winner)
 
 
 def _allowed(goal: Goal, output: int, values: np.ndarray) -> np.ndarray:

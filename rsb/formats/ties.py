@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from .decisions import Ties
-from .input_rows import rows_of
+from .input_rows import rows_of, with_rows
 from .property import Goal, Region
 
 
@@ -81,9 +81,4 @@ def _underflowing(goal: Goal, comparisons: list[Comparison], sides: tuple[int, i
     rest = rows_of(goal, ~np.isin(np.arange(len(goal.limits)), [comparison.row for comparison in comparisons]))
     rows = np.zeros((2, goal.outputs.shape[1]))
     rows[[0, 1], sides], rows[:, top] = 1, -1
-    return Goal(
-        np.vstack([rest.outputs, rows]),
-        np.append(rest.limits, [1 - depth] * 2),
-        np.append(rest.strict, [False] * 2),
-        None if rest.inputs is None else np.pad(rest.inputs, ((0, 2), (0, 0))),
-    )
+    return with_rows(rest, rows, 1 - depth, False)
