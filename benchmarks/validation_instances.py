@@ -22,7 +22,8 @@ from rsb.instances import (
     Architecture,
     BuiltinNetwork,
     Convolution,
-    Robustness,
+    Neighbourhood,
+    around_image,
     fit,
     hard_radius,
     load_pool,
@@ -40,7 +41,7 @@ IMAGE_NETWORKS = {
     ],
     "large-cnn": [(BuiltinNetwork("validation", "c16c32d100", LARGE_CNN, "pgd"), 6, 0.7)],
 }
-Source = tuple[onnx.ModelProto, list[Robustness], float]
+Source = tuple[onnx.ModelProto, list[Neighbourhood], float]
 
 
 def image_sources(kind: str) -> Iterator[Source]:
@@ -48,7 +49,7 @@ def image_sources(kind: str) -> Iterator[Source]:
     unseen = np.random.default_rng(0).permutation(len(pixels))[2000:]  # the images of no pool
     images = torch.tensor(pixels[unseen].reshape(-1, *IMAGE_SHAPE) / 255, dtype=torch.float32)
     pool = [
-        Robustness(image.ravel() / 255, int(label), 10) for image, label in zip(*load_pool("validation"), strict=True)
+        around_image(image.ravel() / 255, int(label), 10) for image, label in zip(*load_pool("validation"), strict=True)
     ]
     for network, epochs, fraction in IMAGE_NETWORKS[kind]:
         yield to_onnx(fit(network, images, torch.tensor(labels[unseen]), epochs), network.name), pool, fraction
@@ -69,7 +70,7 @@ def wide_sources() -> Iterator[Source]:
         first = model.get_parameter("0.weight").data
         model.get_parameter("0.bias").data -= 5 * first.sum(1)
         first *= 10
-        held_out = [Robustness(points[k].double().numpy(), int(cluster[k] % 2), 2) for k in range(100)]
+        held_out = [around_image(points[k].double().numpy(), int(cluster[k] % 2), 2) for k in range(100)]
         yield to_onnx(model, "wide", (inputs,), 2), held_out, 1.0
 
 

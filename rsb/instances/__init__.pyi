@@ -4,16 +4,15 @@ from .builtin import BuiltinInstance
 from .catalogue import IMAGE_SHAPE, Architecture, BuiltinNetwork, Convolution, load_pool
 from .digests import digest, external_weights_digest, instance_digests
 from .drawn import FAMILIES
-from .drawn_folder import write_drawn_folder
 from .export import to_onnx
 from .families import draw_instances, generate
 from .fitting import fit
-from .folder import check_unused, make_folder
+from .folder import check_unused, make_folder, write_drawn_folder
 from .instance import Instance
 from .loading import SUITES, arithmetic_of_suites, load_suite, unique_names
+from .neighbourhood import Neighbourhood, around_image
 from .opening import open_source
 from .reading import Reading
-from .robustness import Robustness
 from .selection import hard_radius
 from .source import Source, Wish
 from .suites import RECIPES, make_suite
@@ -29,11 +28,12 @@ __all__ = [
     "BuiltinNetwork",
     "Convolution",
     "Instance",
+    "Neighbourhood",
     "Reading",
-    "Robustness",
     "Source",
     "Wish",
     "arithmetic_of_suites",
+    "around_image",
     "check_unused",
     "digest",
     "draw_instances",

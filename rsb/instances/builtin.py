@@ -13,7 +13,7 @@ from rsb.support import NEVER, Deadline, InputError, replace_file
 from .cache import cached_network
 from .catalogue import CLASS_COUNT, DATA_DIRECTORY, NETWORKS, POOL_SIZES, BuiltinNetwork, Pool, load_pool
 from .instance import Instance
-from .robustness import Robustness
+from .neighbourhood import Neighbourhood, around_image
 
 SUITE_DIRECTORY = DATA_DIRECTORY / "suites"
 _FORMAT = 1
@@ -45,9 +45,9 @@ def pool_of(network: BuiltinNetwork) -> Pool:
     return "validation" if network.role.startswith("validation") else "test"
 
 
-def robustness_of(network: BuiltinNetwork, image: int) -> Robustness:
+def robustness_of(network: BuiltinNetwork, image: int) -> Neighbourhood:
     images, labels = _cached_pool(pool_of(network))
-    return Robustness(images[image].ravel() / 255, int(labels[image]), CLASS_COUNT)
+    return around_image(images[image].ravel() / 255, int(labels[image]), CLASS_COUNT)
 
 
 def write_suite_file(path: Path, settings: Mapping[str, float], rows: Sequence[tuple[str, int, float]]) -> None:

@@ -9,13 +9,13 @@ from rsb.support import InputError
 
 from .dataset import Dataset
 from .layout import image_shape, layout_of
+from .neighbourhood import Neighbourhood, around_image
 from .points import Points
 from .reading import Reading
-from .robustness import Robustness
 
 
 def are_labelled_images(data: Dataset, network: Network, reading: Reading) -> bool:
-    """Whether `Images` takes them. Their instances and their fingerprint stay the same between versions."""
+    """Whether `Images` takes them. It checks the labels more strictly than `Samples`, and uses every image."""
     if not (data.name == "images" and data.are_pixels and data.labels and data.labels.name.lower() == "`labels`"):
         return False
     is_plain = reading.given().keys() <= {"--mean", "--deviation"}
@@ -60,6 +60,6 @@ class Images(Points):
     def fingerprint(self) -> bytes:
         return self.path.read_bytes()
 
-    def around(self, index: int) -> Robustness:
+    def around(self, index: int) -> Neighbourhood:
         (pixels,) = self._layout.as_inputs(self._pixels[[index]] / 255)
-        return Robustness(pixels, int(self._labels[index]), self._classes, self._mean, self._deviation)
+        return around_image(pixels, int(self._labels[index]), self._classes, self._mean, self._deviation)

@@ -25,6 +25,14 @@ class Neighbourhood:
         return Property(len(lower), outputs, (Region(lower, upper, self.goals),), np.zeros(len(lower), bool))
 
 
+def around_image(
+    pixels: np.ndarray, label: int, classes: int, mean: np.ndarray | float = 0.0, deviation: np.ndarray | float = 1.0
+) -> Neighbourhood:
+    """The flat pixels move within [0, 1], and the network takes `(pixels - mean) / deviation`."""
+    centre, least, most = ((value - mean) / deviation for value in (pixels, 0, 1))
+    return Neighbourhood(np.asarray(centre), rival_wins(label, classes), 1 / deviation, least, most)
+
+
 def rival_wins(label: int, classes: int) -> tuple[Goal, ...]:
     """Another class scores at least as high as the label."""
     unit = np.eye(classes)

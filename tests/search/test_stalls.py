@@ -11,7 +11,7 @@ from onnx_graphs import Graph
 from rsb.bounds import Effort, PlainIntervals, Relaxation
 from rsb.formats import cases_of, shrunk
 from rsb.formats.onnx.reader import read_network
-from rsb.instances import Robustness, load_suite
+from rsb.instances import around_image, load_suite
 from rsb.search import RootBounds
 from rsb.support import NEVER
 from tiny import Tiny, box_property, exact, run
@@ -42,7 +42,7 @@ def test_the_root_is_bounded_again_where_splits_give_less_than_they_promise(stra
         read_network(shared / "vnncomp/mnistfc/onnx/mnist-net_256x4.onnx"),
         np.load(shared / "images/mnist.npz"),
     )
-    robustness = Robustness(data["images"][image].ravel() / 255, int(data["labels"][image]), 10)
+    robustness = around_image(data["images"][image].ravel() / 255, int(data["labels"][image]), 10)
     assert run(exact(network), robustness.within(radius), strategy, 5000).verdict == "unsat"
 
 

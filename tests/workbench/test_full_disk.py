@@ -6,8 +6,8 @@ import pytest
 
 from rsb.formats.vnncomp import ListedInstance, write_instance_list, write_result
 from rsb.formats.vnnlib.writer import write_property
+from rsb.instances import around_image
 from rsb.instances.builtin import write_suite_file
-from rsb.instances.robustness import Robustness
 from rsb.support.files import replace_file
 from rsb.support.flags import describe
 from rsb_agents.evaluation.results import Row, append_rows, write_rows
@@ -26,7 +26,7 @@ WRITES = {
     "log": ("events.out.tfevents", lambda path: open_log(path.parent, Settings(), 0)),
     "verdict": ("result.txt", lambda path: write_result(path, "unsat")),
     "list": ("instances.csv", lambda path: write_instance_list(path, [ListedInstance(path, path, 1)])),
-    "property": ("p.vnnlib", lambda path: write_property(Robustness(np.zeros(2), 0, 2).within(0.1), path)),
+    "property": ("p.vnnlib", lambda path: write_property(around_image(np.zeros(2), 0, 2).within(0.1), path)),
     "suite": ("suite.json", lambda path: write_suite_file(path, {}, [])),
 }
 
