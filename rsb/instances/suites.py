@@ -7,15 +7,14 @@ from functools import partial
 from pathlib import Path
 
 import numpy as np
-from threadpoolctl import threadpool_limits
 
 from rsb.jobs import declare_workers, open_workers
 from rsb.support import Parser, fraction, progress_bar, whole_number
 
 from .builtin import pool_of, robustness_of, write_suite_file
-from .cache import cached_network
 from .catalogue import POOL_SIZES, BuiltinNetwork, Role, networks_with_role
-from .selection import Draw, draws, hard_instances, hard_radius
+from .points import radius_of
+from .selection import Draw, draws, hard_instances
 
 
 @dataclass(frozen=True)
@@ -57,9 +56,7 @@ def make_suite(
 
 
 def _radius_of(network: BuiltinNetwork, draw: Draw) -> float | None:
-    with threadpool_limits(1):  # the order of sums would vary with the number of threads
-        imported = cached_network(network.path, arithmetic="exact")
-        return hard_radius(imported, robustness_of(network, draw.image), draw.position)
+    return radius_of(network.path, "exact", (robustness_of(network, draw.image), draw.position, 1.0))
 
 
 def main(arguments: list[str] | None = None) -> None:

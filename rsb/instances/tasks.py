@@ -8,6 +8,7 @@ import numpy as np
 from scipy.optimize import linear_sum_assignment
 
 from rsb.formats import Goal, Network
+from rsb.formats.rows import neuron_of
 from rsb.support import InputError
 
 from .dataset import Labels
@@ -117,9 +118,8 @@ def _ends_in_a_sigmoid(network: Network) -> bool:
     weight = network.output.weight
     if weight.data.tolist() != [1] or network.output.bias.any():
         return False
-    ends = network.input_size + np.cumsum([0, *(len(layer.bias) for layer in network.layers)])
-    layer = int(np.searchsorted(ends, weight.indices[0], side="right")) - 1
-    return layer >= 0 and network.layers[layer].activation == "sigmoid"
+    neuron = neuron_of(network.layers, weight.indices[0])
+    return neuron is not None and neuron[0] == "sigmoid"
 
 
 def _class_indices(labels: Labels, chosen: np.ndarray, classes: int) -> np.ndarray:
