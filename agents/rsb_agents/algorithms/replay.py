@@ -9,7 +9,7 @@ from gymnasium import spaces
 from stable_baselines3.common.buffers import BaseBuffer
 from torch import Tensor
 
-from rsb_agents.networks import Observations, Packed, collate, graph_arrays, pack, with_graphs
+from rsb_agents.networks import Observations, Packed, collate, graph_arrays, graphs_in, pack
 
 
 class Batch(NamedTuple):
@@ -65,7 +65,7 @@ class DualSuccessorBuffer(BaseBuffer):
         """Returns the states that were added from the `first` on, each followed by its successors."""
         places = np.arange(first, self.added) % self.buffer_size
         states = [state for at in places.tolist() for state in (self._states[at], *self._successors[at])]
-        features, omega, previous = zip(*states, strict=True)
+        features, omega, previous, _ = zip(*states, strict=True)
         arrays = {"features": np.concatenate(features), "omega": np.concatenate(omega)} | graph_arrays(states)
         arrays |= {"counts": np.array(list(map(len, omega)))} | {name: a[places] for name, a in self._columns().items()}
         return arrays if previous[0] is None else arrays | {"previous": np.stack(previous)}
@@ -76,7 +76,7 @@ class DualSuccessorBuffer(BaseBuffer):
         for name, column in self._columns().items():
             column[places] = arrays[name]
         parts = np.split(arrays["features"], ends), np.split(arrays["omega"], ends)
-        states = with_graphs(map(Packed, *parts, arrays.get("previous", repeat(None))), arrays)
+        states = map(Packed, *parts, arrays.get("previous", repeat(None)), graphs_in(arrays))
         for at in places.tolist():
             self._states[at], self._successors[at] = next(states), list(islice(states, int(self._masks[at].sum())))
         self._count_up_to(first + len(places))

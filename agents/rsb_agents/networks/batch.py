@@ -27,35 +27,22 @@ class Packed(NamedTuple):
     features: np.ndarray  # [candidates, width]
     omega: np.ndarray
     previous: np.ndarray | None
-
-
-class PackedWithGraph(Packed):
-    """The graph is no field, because programs unpack the three that a `Packed` has."""
-
-    graph: EdgeList
-
-
-def with_graph(state: Packed, graph: EdgeList) -> Packed:
-    state = PackedWithGraph(*state)
-    state.graph = graph
-    return state
+    graph: EdgeList | None = None  # under the observation `edges`
 
 
 def pack(observation: Mapping[str, Any]) -> Packed:
     """Returns a copy of one observation without its padding."""
     omega, count, previous = observation["omega"], np.count_nonzero(observation["mask"]), observation.get("previous")
     features = observation["features"].reshape(len(omega), -1)
-    state = Packed(features[:count].copy(), omega[:count].copy(), None if previous is None else previous.copy())
-    if "graph" not in observation:
-        return state
-    return with_graph(state, packed_graph(observation["graph"], observation["candidates"][:count]))
+    graph = packed_graph(observation["graph"], observation["candidates"][:count]) if "graph" in observation else None
+    return Packed(features[:count].copy(), omega[:count].copy(), None if previous is None else previous.copy(), graph)
 
 
 def collate(states: Sequence[Packed], device: torch.device | str = "cpu") -> Observations:
     """Returns the states as one batch of tensors, padded to the longest of them."""
     if not states:
         return {}
-    features, omega, previous = zip(*states, strict=True)
+    features, omega, previous, graphs = zip(*states, strict=True)
     counts = np.fromiter(map(len, omega), int)
     mask = np.arange(counts.max()) < counts[:, None]
     arrays = {"mask": mask.astype(np.float32)}
@@ -64,7 +51,7 @@ def collate(states: Sequence[Packed], device: torch.device | str = "cpu") -> Obs
         arrays[name][mask] = np.concatenate(parts)
     if previous[0] is not None:
         arrays["previous"] = np.stack(previous)
-    if graphs := [state.graph for state in states if isinstance(state, PackedWithGraph)]:
+    if graphs[0] is not None:
         arrays |= joined(graphs, mask.shape[1])
     return {name: torch.as_tensor(array, device=device) for name, array in arrays.items()}
 

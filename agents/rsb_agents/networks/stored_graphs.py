@@ -1,18 +1,19 @@
 """The graphs of packed states as plain arrays, for a checkpoint."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from itertools import repeat
 
 import numpy as np
 
 from rsb.strategies.features import EdgeList
 
-from .batch import Packed, PackedWithGraph, with_graph
+from .batch import Packed
 from .graphs import shared
 
 
 def graph_arrays(states: Sequence[Packed]) -> dict[str, np.ndarray]:
     """Nothing for states without graphs. An array that several states share is stored once."""
-    graphs = [state.graph for state in states if isinstance(state, PackedWithGraph)]
+    graphs = [state.graph for state in states if state.graph]
     arrays = {}
     for name, parts in zip(EdgeList._fields, zip(*graphs, strict=True), strict=False):
         distinct = {id(part): part for part in parts}
@@ -23,13 +24,13 @@ def graph_arrays(states: Sequence[Packed]) -> dict[str, np.ndarray]:
     return arrays
 
 
-def with_graphs(states: Iterator[Packed], arrays: Mapping[str, np.ndarray]) -> Iterator[Packed]:
-    """Gives the states back what `graph_arrays` took from them."""
+def graphs_in(arrays: Mapping[str, np.ndarray]) -> Iterator[EdgeList | None]:
+    """For each state in turn, what `graph_arrays` took from it."""
     if "graph_nodes" not in arrays:
-        return states
+        return repeat(None)
     columns = []
     for name in EdgeList._fields:
         distinct = np.split(arrays[f"graph_{name}"], arrays[f"graph_{name}_lengths"].cumsum()[:-1])
         distinct = list(map(shared, distinct)) if name in ("links", "weights") else distinct
         columns.append([distinct[place] for place in arrays[f"graph_{name}_places"]])
-    return map(with_graph, states, map(EdgeList, *columns))
+    return map(EdgeList, *columns)
