@@ -1,6 +1,5 @@
 """The default agent's networks, with a `save` and a `load` that use no pickle."""
 
-import copy
 from dataclasses import asdict
 from typing import Any, Self
 
@@ -9,7 +8,7 @@ from gymnasium import spaces
 
 from rsb.strategies.features import OwnCode
 from rsb.support import InputError, is_plugin
-from rsb_agents.networks import ActorCritics, Policy
+from rsb_agents.networks import ActorCritics
 from rsb_agents.settings import AgentSettings, layered_settings
 from rsb_env import Rows
 
@@ -18,10 +17,6 @@ from .devices import checked_device
 
 
 class SavedNetworks(ActorCritics):
-    def freeze(self) -> Policy:
-        """The actor as it is now, as a branching rule that needs no torch. The export to ONNX runs on the CPU."""
-        return ActorCritics.freeze(self if self.device.type == "cpu" else copy.deepcopy(self).cpu())
-
     def save(self, path: Place) -> None:
         """Writes the actor and the critics, and the frozen actor beside them."""
         arrays = {f"networks/{name}": weight.cpu().numpy() for name, weight in self.state_dict().items()}

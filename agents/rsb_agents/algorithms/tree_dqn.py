@@ -179,7 +179,7 @@ class TreeDQN:
 
     def freeze(self) -> Policy:
         """Returns the greedy policy, as a branching rule that needs no torch."""
-        return copy.deepcopy(self.q.actor).cpu().freeze()
+        return self.q.actor.freeze()
 
     def critic(self) -> Critic:
         """Returns Q, so that validation can log how well it is calibrated."""
