@@ -81,9 +81,7 @@ def whole_numbers(region: Region, integer: np.ndarray) -> Region:
     """Shrink the box so that each integer input has whole, included ends."""
     if not integer.any():
         return region
-    lower_open, upper_open = (
-        np.zeros_like(integer) if ends is None else ends for ends in (region.lower_open, region.upper_open)
-    )
+    lower_open, upper_open = region.open_ends
     lower = np.where(lower_open, np.floor(region.lower) + 1, np.ceil(region.lower))
     upper = np.where(upper_open, np.ceil(region.upper) - 1, np.floor(region.upper))
     return replace(

@@ -58,6 +58,15 @@ class Region:
     lower_open: np.ndarray | None = None
     upper_open: np.ndarray | None = None
 
+    @property
+    def open_ends(self) -> tuple[np.ndarray, np.ndarray]:
+        """`lower_open` and `upper_open`, as masks even where they are None."""
+        none = np.zeros(len(self.lower), bool)
+        return (
+            none if self.lower_open is None else self.lower_open,
+            none if self.upper_open is None else self.upper_open,
+        )
+
     def part(self, lower: np.ndarray, upper: np.ndarray) -> "Region":
         """The same goals on a box within this one."""
         lower_open = None if self.lower_open is None else self.lower_open & (lower == self.lower)

@@ -101,8 +101,9 @@ class Case:
                 np.stack([region.lower, region.upper, point, region.lower / 2 + region.upper / 2])
             )
             least, most, rounded, nearest = ends
-            is_low = (least < region.lower) | _excluded(region.lower_open, least == region.lower)
-            is_high = (most > region.upper) | _excluded(region.upper_open, most == region.upper)
+            lower_open, upper_open = region.open_ends
+            is_low = (least < region.lower) | (lower_open & (least == region.lower))
+            is_high = (most > region.upper) | (upper_open & (most == region.upper))
             least, most = (
                 np.where(is_low, self._next(least, np.inf), least),
                 np.where(is_high, self._next(most, -np.inf), most),
@@ -117,7 +118,3 @@ class Case:
                 for port, span in spans(self.network.inputs)
             ]
         )
-
-
-def _excluded(is_open: np.ndarray | None, at_end: np.ndarray) -> np.ndarray | bool:
-    return False if is_open is None else is_open & at_end

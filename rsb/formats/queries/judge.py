@@ -54,14 +54,12 @@ class Judge:
         return replace(goal, limits=limits, confirm=self.asserts_hold)
 
     def _stricter_box(self, region: Region, goals: tuple[Goal, ...]) -> Region | None:
-        lower, upper, is_open = region.lower, region.upper, np.zeros(len(region.lower), bool)
-        if self.asserts_hold and region.lower_open is not None:
-            lower = np.where(region.lower_open, np.maximum(lower, _rounded(lower, self.inputs)), lower)
-            is_open |= region.lower_open
-        if self.asserts_hold and region.upper_open is not None:
-            upper = np.where(region.upper_open, np.minimum(upper, _rounded(upper, self.inputs)), upper)
-            is_open |= region.upper_open
-        is_empty = np.where(is_open, lower >= upper, lower > upper).any()
+        if not self.asserts_hold:
+            return replace(region, goals=goals)
+        lower_open, upper_open = region.open_ends
+        lower = np.where(lower_open, np.maximum(region.lower, _rounded(region.lower, self.inputs)), region.lower)
+        upper = np.where(upper_open, np.minimum(region.upper, _rounded(region.upper, self.inputs)), region.upper)
+        is_empty = np.where(lower_open | upper_open, lower >= upper, lower > upper).any()
         return None if is_empty else replace(region, lower=lower, upper=upper, goals=goals)
 
 

@@ -62,8 +62,9 @@ class Layout:
     def _in_box(self, witness: Witness, regions: Sequence[Region]) -> np.ndarray:
         """A `real` input that is fixed at 0.1 is given as 0.1, and not as the float32 that the network reads."""
         for region in regions:
-            lower = np.where(_mask(region.lower_open), np.nextafter(region.lower, np.inf), region.lower)
-            upper = np.where(_mask(region.upper_open), np.nextafter(region.upper, -np.inf), region.upper)
+            lower_open, upper_open = region.open_ends
+            lower = np.where(lower_open, np.nextafter(region.lower, np.inf), region.lower)
+            upper = np.where(upper_open, np.nextafter(region.upper, -np.inf), region.upper)
             inputs = np.clip(witness.inputs, lower, upper)
             if self._read_alike(inputs, witness.inputs) and any(
                 g.is_met(inputs, witness.outputs) for g in region.goals
@@ -75,7 +76,3 @@ class Layout:
         inputs, exact = inputs[self._places], exact[self._places]
         with np.errstate(over="ignore"):
             return all((port.rounded(inputs[span]) == exact[span]).all() for port, span in spans(self._inputs))
-
-
-def _mask(is_open: np.ndarray | None) -> np.ndarray | bool:
-    return False if is_open is None else is_open
