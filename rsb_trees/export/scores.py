@@ -3,10 +3,9 @@
 from dataclasses import replace
 from typing import NamedTuple
 
-import numpy as np
-from scipy.sparse import vstack
-
 from rsb.formats import Affine, Network
+from rsb.formats.merging import merged
+from rsb.formats.rows import part, stacked
 
 from ..circuit import Gate
 
@@ -17,17 +16,14 @@ class Read(NamedTuple):
 
 
 def as_read(network: Network, gates: list[Gate]) -> tuple[Network, dict[Gate, Read]]:
-    weights, biases, reads = [], list[float](), {}
+    parts, reads, stop = [], {}, 0
     for gate in gates:
         source, first, classes = _source(network, gate.value[1])
-        count = len(classes) or 1
-        reads[gate] = Read(slice(len(biases), len(biases) + count), classes)
-        weights.append(source.weight[first : first + count])
-        biases.extend(source.bias[first : first + count])
-    weight, layers = vstack(weights, format="csr"), list(network.layers)
-    while layers and not (weight.indices >= layers[-1].weight.shape[1]).any():
-        weight = weight[:, : layers.pop().weight.shape[1]]
-    return replace(network, layers=tuple(layers), output=Affine(weight, np.array(biases))), reads
+        parts.append(part(source, slice(first, first + (len(classes) or 1))))
+        start, stop = stop, stop + len(parts[-1].bias)
+        reads[gate] = Read(slice(start, stop), classes)
+    layers, output = merged(network.layers, stacked(parts))
+    return replace(network, layers=layers, output=output), reads
 
 
 def _source(network: Network, output: int | None) -> tuple[Affine, int, list[int]]:
