@@ -43,9 +43,6 @@ class Case:
     def written_goals(self) -> tuple[Goal, ...]:
         return (self.written or self.region).goals
 
-    def snapping(self) -> "Case":
-        return self
-
     @cached_property
     def snappers(self) -> "tuple[Snapper, ...]":
         """With these, a replay also tries points nearby that meet a goal's equalities exactly."""
