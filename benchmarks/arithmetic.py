@@ -18,7 +18,7 @@ from rsb.attack import Landscape
 from rsb.attack.strategy import explore
 from rsb.formats import Network, Property, Witness, cases_of
 from rsb.formats.queries import read_query
-from rsb.search import start_strategy
+from rsb.search import Rules, cheap_rounds, roots_of
 from rsb.search.close_calls import charge_for_rounding
 from rsb.support import NEVER
 
@@ -53,7 +53,7 @@ def loaded(network: Path, specification: Path) -> tuple[Network, Property]:
 def near_miss(network: Network, prop: Property) -> str:
     """Of a proof that ran into the cap. The true margin may be smaller than any that an attack finds."""
     for case in cases_of(network, prop):
-        if not isinstance(roots := start_strategy(case, attacks=False), Witness) and roots:
+        if not isinstance(roots := roots_of(case, cheap_rounds, rules=Rules(attacks=False)), Witness) and roots:
             rounds = explore(Landscape(case, case.region.goals, NEVER, None), np.random.default_rng(0), 2)
             margin, allowance = min(found.loss.min() for found in rounds), charge_for_rounding(roots[0])
             return f"An attack finds a margin of {margin:.2g}, and the root's allowance is {allowance:.2g}."

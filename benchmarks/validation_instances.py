@@ -29,7 +29,7 @@ from rsb.instances import (
     load_pool,
     to_onnx,
 )
-from rsb.search import start_strategy
+from rsb.search import cheap_rounds
 
 TIMEOUT = 15.0
 LARGE_CNN = Architecture((100,), (Convolution(16, 4, 2), Convolution(32, 4, 2)))
@@ -82,7 +82,7 @@ def write_folder(folder: Path, sources: list[Source], count: int) -> None:
         network, wanted = read_network(file, arithmetic="exact"), len(rows) + count // len(sources)
         for index in random.permutation(len(pool)).tolist():
             if len(rows) < wanted and (
-                radius := hard_radius(network, pool[index], fraction * random.random() ** 0.5, start_strategy)
+                radius := hard_radius(network, pool[index], fraction * random.random() ** 0.5, cheap_rounds)
             ):
                 write_property(pool[index].within(radius), specification := folder / f"{turn}-{index}.vnnlib")
                 rows.append(ListedInstance(file, specification, TIMEOUT))

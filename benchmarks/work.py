@@ -14,7 +14,6 @@ from rsb.compiled import METER, PRICES, WORK
 from rsb.instances import load_suite
 from rsb.search import Verification
 from rsb.strategies import method_named
-from rsb.strategies.features import forget_models
 from rsb.support import Deadline
 
 SHORTEST = 0.01  # seconds; the clock says little about a shorter search
@@ -38,7 +37,6 @@ def measure(suite: str, methods: list[str], count: int, max_work: float) -> list
             strategy, times = method_named(method), []
             verification.run(strategy, Deadline(), max_work=0)  # makes the root
             for _ in range(REPEATS):
-                forget_models()
                 before, start = METER.counts.copy(), time.process_time()
                 verification.run(strategy, Deadline(), max_work=max_work)
                 times.append(time.process_time() - start)

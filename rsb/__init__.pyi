@@ -35,7 +35,7 @@ from .strategies import (
 from .strategies.features import FEATURE_NAMES
 from .support import InputError
 from .version import VERIFIER_VERSION
-from .warm_up import compile_if_needed, load_kernels
+from .warm_up import load_kernels
 
 __all__ = [
     "FEATURE_NAMES",
@@ -68,7 +68,6 @@ __all__ = [
     "Tighten",
     "Upb",
     "Witness",
-    "compile_if_needed",
     "features_of",
     "graph_of",
     "load_kernels",

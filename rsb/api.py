@@ -14,9 +14,8 @@ from rsb.formats.queries import Query, read_query
 
 from .formats import Arithmetic, box_property, checked_arithmetic
 from .search import Result, Splitting, Strategy, Subproblem, Verification
-from .strategies import Schedule, branching_named, default_strategy, strategy_named
+from .strategies import branching_named, default_strategy, strategy_named
 from .support import Deadline, InputError, OutOfTime
-from .warm_up import compile_if_needed, load_some_kernels
 
 MAX_THREADS = 256
 _SECOND_LOOK = 10_000  # subproblems
@@ -132,9 +131,6 @@ def _verify(
         chosen = branching_named(branching)
     else:
         chosen = default_strategy() if strategy is None else strategy_named(strategy)
-    compile_if_needed()
-    is_ours = isinstance(chosen, Schedule) or (branching is None and chosen is default_strategy())
-    load_some_kernels(moves=branching is None, policies=not is_ours)
     deadline = Deadline(timeout)
     try:
         query = read(deadline)

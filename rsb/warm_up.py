@@ -1,6 +1,5 @@
-"""Compiling every kernel, or loading it from the disk, so that no clock has to run while that happens."""
+"""Compiling every kernel, or loading it from the disk ahead of its first use."""
 
-import sys
 from dataclasses import replace
 from functools import cache
 from importlib import import_module
@@ -8,116 +7,41 @@ from importlib import import_module
 import numpy as np
 from scipy.sparse import csr_array
 
-from rsb.bounds.kernel import bound_again, certify
-from rsb.bounds.large import Sweeper
-from rsb.bounds.propagation import held_neurons, most_pressed
-from rsb.strategies.features import FeatureSettings, describe
-from rsb.strategies.heuristics import Fsb, Schedule, Upb
-from rsb.strategies.policies import ActorShape, Describer, GraphEncoder, GraphSettings, Policy, weight_shapes
-
-from .attack import Gait, Landscape
+from .attack import attack
 from .bounds import Effort, Relaxation
-from .compiled import METER, WIDTH, all_cached
+from .bounds.large import Sweeper
 from .formats import Affine, Case, Convolution, Goal, Layer, Network, Port, Region, SharedWeights
 from .operators import SERVICE
-from .search import (
-    BEFORE_STRETCHES,
-    FEW_INPUTS,
-    Budget,
-    Cut,
-    InputProblem,
-    Optimise,
-    Propagate,
-    RootBounds,
-    Rules,
-    Subproblem,
-    Tighten,
-    search_from,
-    under_rules,
-)
+from .search import Optimise, Rebound, Rules, Search, cheapest_root
+from .strategies import FeatureSettings, Fsb, Schedule, default_strategy
+from .strategies.features import describe, move_of, only_code
+from .strategies.policies import ActorShape, Describer, GraphEncoder, GraphSettings, Policy, weight_shapes
 from .support import NEVER
 
-_RULES = Rules("auto", 1)
 
-
-def compile_if_needed() -> None:
-    if not all_cached():
-        print("Compiling the kernel for this processor. This takes about two minutes, once only.", file=sys.stderr)
-        load_kernels()
-
-
+@cache
 def load_kernels() -> None:
     """Call each kernel once, on a toy problem."""
-    load_some_kernels(moves=True, policies=True)
-    _load_stretches()
+    case = _toy_case()
+    attack(case, case.region.goals, 1)
+    dual, part = (cheapest_root(case, case.region, rules=Rules(splitting)) for splitting in ("neurons", "inputs"))
+    assert dual and part
+    for move in Rebound(2, 1), Optimise(1000):
+        dual.probe(move)
+    families = FeatureSettings(), FeatureSettings(family="linear"), FeatureSettings(family="inputs")
+    policies = [
+        Policy(_zeros(weight_shapes(len(one.names), 1)), ActorShape(width=1), Describer(one)) for one in families
+    ]
+    for strategy in Fsb(), Schedule(), default_strategy(), *policies:
+        Search([dual, part]).run(strategy, iter([True, True, False]).__next__)
+    for code in describe(dual, FeatureSettings(family="moves")).neurons.tolist():
+        move_of(dual, code)
+    only_code(dual)
+    graph = GraphSettings(width=1, objective=True)
+    GraphEncoder(graph, _zeros(graph.weight_shapes()))(dual, np.zeros(1, int))
     SERVICE.link()
     _load_large()
     import_module("scipy.special")
-
-
-def load_some_kernels(moves: bool, policies: bool) -> None:
-    """A short run should not wait for kernels that it cannot reach."""
-    _bounded_root()
-    if moves:
-        _load_moves()
-    if policies:
-        _load_policies()
-
-
-@cache
-def _bounded_root() -> Subproblem:
-    case = _toy_case()
-    landscape = Landscape(case, case.region.goals, NEVER)
-    landscape.losses(points := np.zeros((1, 2, WIDTH), np.float32))
-    landscape.scatter(points[0], Gait(1, 0, 0), 0, np.zeros((2, WIDTH), np.float32), 1)
-    landscape.descend(points[0], np.zeros(WIDTH, int), Gait(1, 0, 0), 1, 1)
-    bounds = RootBounds(case, NEVER, 1)
-    bounds.tighten(Effort(1, 2))
-    bounds.depth()
-    InputProblem(case, bounds.relaxation, case.region.goals).root()
-    root = bounds.open[0]
-    problem = root.problem
-    for rule in Fsb(), Upb():
-        root.probe(rule(root))
-    problem.look_for_witness(root, 0)
-    spare = np.zeros(problem.state_size)
-    certify.call(problem.folded, problem.objective, root.state, spare, spare, spare.copy(), METER.counts)
-    return root
-
-
-@cache
-def _load_moves() -> None:
-    root = _bounded_root()
-    problem, opened = root.problem, under_rules([root], _RULES)
-    for move in Optimise(1), Tighten(), Cut(), Propagate():
-        opened.probe(move)
-    held_neurons(problem.folded, problem.objective, root.state)
-    most_pressed(problem.folded, root.state, problem.candidates(root), 0.5)
-    bound_again(problem.folded, problem.objective, problem.scratch, root.state.copy(), np.ones(1, np.float32))
-    features, box = (
-        FeatureSettings(family="moves"),
-        InputProblem(problem.case, problem.relaxation, problem.goals, _RULES),
-    )
-    policy = Policy(_zeros(weight_shapes(len(features.names), 1)), ActorShape(width=1), Describer(features))
-    for subproblem in opened, box.root():
-        policy.logits(policy.describer(subproblem))
-
-
-@cache
-def _load_policies() -> None:
-    root, graph = _bounded_root(), GraphSettings(width=1, objective=True)
-    Policy(_zeros(weight_shapes(len(FeatureSettings().names), 1)), ActorShape(width=1))(root)
-    GraphEncoder(graph, _zeros(graph.weight_shapes()))(root, np.zeros(1, int))
-    describe(root, FeatureSettings(family="linear"))
-
-
-@cache
-def _load_stretches() -> None:
-    """A verification loads them by itself, once its search has grown long."""
-    root = RootBounds(_toy_case(inputs=FEW_INPUTS + 1), NEVER, 1).open[0]
-    (past_opening,) = under_rules([root], _RULES).probe(Optimise(1)).children
-    for first, strategy in (root, Upb()), (past_opening, Schedule(without="optimise+tighten+cut")):
-        search_from([first], strategy, Budget(subproblems=BEFORE_STRETCHES, max_subproblems=BEFORE_STRETCHES + 2))
 
 
 def _load_large() -> None:

@@ -8,8 +8,8 @@ import gymnasium
 import numpy as np
 from gymnasium import ActionWrapper, ObservationWrapper, wrappers
 
-from rsb.search import BranchingRule, Move, Subproblem
-from rsb.strategies.features import move_of
+from rsb.search import Move, Opening, Subproblem, WithOpening, before_splits, plain_split
+from rsb.strategies.features import before_moves, move_of
 from rsb.support import InputError, OutOfTime
 
 from .actions import admissible, holds_omega, weighted_action
@@ -22,7 +22,7 @@ from .weighted import WeightedActions
 _OF_THE_EPISODE = (wrappers.TimeAwareObservation, wrappers.AddRenderObservation, wrappers.StickyAction)
 
 
-class AgentRule(BranchingRule):
+class AgentRule(WithOpening):
     """Shows a policy what the environment would show it at each subproblem, and plays its action.
 
     Where the verifier splits inputs and the observation describes neurons, or the other way round, the verifier's own
@@ -46,16 +46,17 @@ class AgentRule(BranchingRule):
         env = observation if isinstance(observation, gymnasium.Env) else env_for(observation)([], observation)
         self._policy, self._with_masks, self._observer = policy, with_masks, dropping_surplus(_observer_of(env))
         self._splitting = splitting_of(self._observer)
-        self.makes_other_moves = self._splitting == "moves"
         self._layers = [detached(layer) for layer in layers_of(env) if _matters(layer)]
         self.observation_space, self.action_space = env.observation_space, env.action_space
 
-    def move_of(self, subproblem: Subproblem, choice: int) -> Move:
-        return move_of(subproblem, choice)
+    @property
+    def opening(self) -> Opening:
+        return before_moves if self._splitting == "moves" else before_splits
 
-    def choose(self, subproblem: Subproblem) -> int:
+    def __call__(self, subproblem: Subproblem) -> Move:
+        subproblem.check_open()
         if self._splitting not in (subproblem.problem.splits, "moves"):
-            return subproblem.problem.plain_choice(subproblem)
+            return plain_split(subproblem)
         observation, choices, _ = self._observer(subproblem)
         try:
             action = self._act(copied(observation), observation["omega"], len(choices))
@@ -63,7 +64,7 @@ class AgentRule(BranchingRule):
             raise
         except Exception as error:
             raise InputError(f"{_place_of(error)}{type(error).__name__}: {error}") from error
-        return choices.item(admissible(action, self._observer.actions, len(choices)))
+        return move_of(subproblem, choices.item(admissible(action, self._observer.actions, len(choices))))
 
     def _act(self, observation: Any, omega: np.ndarray, candidates: int) -> Any:
         for layer in reversed(self._layers):

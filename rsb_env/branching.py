@@ -6,7 +6,7 @@ from typing import Any
 
 from rsb.formats import Arithmetic
 from rsb.instances import Instance
-from rsb.search import Outcome, Subproblem
+from rsb.search import Subproblem
 from rsb.strategies import branching_named
 from rsb.support import InputError
 
@@ -49,6 +49,3 @@ class BranchingEnv(SearchEnv):
         """
         view = self._view()
         return best_offered(branching_named(rule), self._search.current, view)
-
-    def _outcome(self, choice: int, lookaheads: int) -> Outcome:
-        return self._search.probe(self._search.current.problem.move_of(choice), 0, lookaheads)

@@ -10,9 +10,8 @@ import numpy as np
 
 from rsb.formats import Arithmetic
 from rsb.instances import Instance
-from rsb.search import Attack, Move, Outcome, Rebound, Search, Subproblem, put_on_path
+from rsb.search import Attack, Move, Outcome, Rebound, Search, Subproblem, on_path
 from rsb.strategies import strategy_named
-from rsb.strategies.features import move_of
 from rsb.support import InputError
 
 from .nearest_move import nearest_offered
@@ -77,7 +76,7 @@ class ProofEnv(SearchEnv):
 
     def moves(self) -> list[Move]:
         """The move of each admissible action."""
-        return [move_of(self._search.current, choice) for choice in self._view().choices.tolist()]
+        return [self._move_of(choice) for choice in self._view().choices.tolist()]
 
     def action_of(self, rule: str | Path | Callable[[Subproblem], Any]) -> int:
         """The action that a strategy takes here; it may be named as in `--strategy`.
@@ -100,9 +99,8 @@ class ProofEnv(SearchEnv):
     def _info(self, probe: Probe, masked_action: bool) -> dict[str, Any]:
         return super()._info(probe, masked_action) | {"move": self._last_move}
 
-    def _outcome(self, choice: int, lookaheads: int) -> Outcome:
+    def _outcome(self, move: Move, lookaheads: int) -> Outcome:
         parent = self._search.current
-        move = move_of(parent, choice)
         if type(move) in (Attack, Rebound) and parent.is_opening:
             outcome = self._opening(parent, move)
         else:
@@ -118,6 +116,6 @@ class ProofEnv(SearchEnv):
         known = self._cache.remembered(self._recording.index, key, lambda: Search([parent]).probe(move))
         (child,) = known.children
         assert child.last
-        children = (replace(child),)
-        put_on_path(children, parent, move, child.last.work, parent.idle + 1)
+        (request := parent.problem.request_for(parent, move)).work = child.last.work
+        children = on_path((replace(child, node=child.problem.copy_of(child)),), parent, move, request)
         return known._replace(parent=parent, children=children)

@@ -1,16 +1,20 @@
 """All that it takes to play an episode again."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field, replace
+from copy import deepcopy
+from dataclasses import dataclass, field, fields, replace
 from typing import Any, get_args
 
 import numpy as np
 
 from rsb.formats import Arithmetic
+from rsb.search import Move
 from rsb.support import InputError
+from rsb.version import VERIFIER_VERSION
 
 _FORMAT = 2
-UNRECORDED = -1  # stands for each choice of an input in the recordings of release 0.1.0
+_UNRECORDED = -1  # in format 1, each choice of an input
+_MOVES = {kind.__name__: kind for kind in get_args(Move)}
 
 
 @dataclass
@@ -19,22 +23,57 @@ class Recording:
     index: int = 0  # of the instance in its suite
     random: dict[str, Any] = field(default_factory=dict)  # the generator's state once the instance was drawn
     actions: list[int] = field(default_factory=list)
-    choices: list[int] = field(default_factory=list)  # what the actions split, to notice a replay that strays
+    moves: list[Move] = field(default_factory=list)
+    choices: list[int] | None = None  # format 1 has these in place of the moves: places in the verifier's own arrays
     arithmetic: Arithmetic = "exact"  # which format 1 leaves out
-    format: int = _FORMAT
+    verifier: int = VERIFIER_VERSION
+
+    @property
+    def difference(self) -> str:
+        """Why a replay may stray."""
+        if self.verifier == VERIFIER_VERSION:
+            return "had other env arguments"
+        return f"was made by version {self.verifier} of the verifier; this is version {VERIFIER_VERSION}"
+
+    def has(self, step: int, choice: int, move: Move) -> bool:
+        return (
+            _plain(self.moves[step]) == _plain(move)
+            if self.choices is None
+            else self.choices[step] in (_UNRECORDED, choice)
+        )
 
     def copy(self) -> "Recording":
-        return replace(self, actions=list(self.actions), choices=list(self.choices))
+        return replace(self, actions=list(self.actions), moves=list(self.moves))
+
+    def stored(self) -> dict[str, Any]:
+        entries = {name: deepcopy(value) for name, value in vars(self).items() if name not in ("moves", "choices")}
+        return entries | {"moves": list(map(_plain, self.moves)), "format": _FORMAT}
 
     @classmethod
     def read(cls, stored: Mapping[str, Any]) -> tuple["Recording", np.random.Generator]:
         random = np.random.default_rng()
         try:
-            recording = cls(**stored)
+            entries = dict(stored)
+            if (version := entries.pop("format")) == 1:
+                recording = cls(**entries, verifier=1)
+            else:
+                moves = [_MOVES[(own := dict(move)).pop("move")](**own) for move in entries.pop("moves")]
+                recording = cls(**entries, moves=moves, choices=None)
             random.bit_generator.state = recording.random
-            known = recording.format in (1, _FORMAT) and recording.arithmetic in get_args(Arithmetic)
-            if known and type(recording.index) is int and len(recording.actions) == len(recording.choices):
+            known = version in (1, _FORMAT) and recording.arithmetic in get_args(Arithmetic)
+            steps = recording.moves if recording.choices is None else recording.choices
+            if (
+                known
+                and type(recording.index) is type(recording.verifier) is int
+                and len(recording.actions) == len(steps)
+            ):
                 return recording, random
-        except (TypeError, ValueError, KeyError, OverflowError):
+        except (InputError, TypeError, ValueError, KeyError, OverflowError):
             pass
         raise InputError(f"not the recording of an episode in format 1 or {_FORMAT}")
+
+
+def _plain(move: Move) -> dict[str, Any]:
+    return {"move": type(move).__name__} | {
+        one.name: np.asarray(getattr(move, one.name)).tolist() for one in fields(move)
+    }

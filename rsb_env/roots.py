@@ -7,8 +7,8 @@ from pathlib import Path
 from rsb.compiled import work_done
 from rsb.formats import Arithmetic, Witness, cases_of
 from rsb.instances import Instance, in_arithmetic, load_suite
-from rsb.search import Outcome, Search, Subproblem, analyse_root, start_strategy
-from rsb.strategies.features import Choices
+from rsb.search import Outcome, Rules, Search, Subproblem, before_splits, roots_of
+from rsb.strategies.features import Choices, before_moves
 
 
 class RootCache:
@@ -118,9 +118,10 @@ class RootCache:
 
 def _analyse(instance: Instance, splitting: Choices) -> list[Subproblem]:
     roots: list[Subproblem] = []
+    opening, rules = (before_moves, Rules()) if splitting == "moves" else (before_splits, Rules(splitting))
     for case in cases_of(*instance.load()):
         try:
-            found = start_strategy(case) if splitting == "moves" else analyse_root(case, splitting=splitting)
+            found = roots_of(case, opening, rules=rules)
         except OverflowError:  # the verifier answers `unknown` without a split
             return []
         if isinstance(found, Witness):

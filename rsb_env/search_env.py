@@ -1,9 +1,9 @@
 """What both environments do: step the verifier's search, and show both successors of each move."""
 
+import warnings
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
-from copy import copy, deepcopy
-from dataclasses import asdict
+from copy import deepcopy
 from pathlib import Path
 from typing import Any, ClassVar, NamedTuple, Self
 
@@ -14,13 +14,14 @@ from gymnasium.error import ResetNeeded
 from rsb.compiled import lookaheads_done
 from rsb.formats import Arithmetic
 from rsb.instances import Instance
-from rsb.search import Outcome, Search, Subproblem
-from rsb.strategies.features import NeuronGraph, NeuronMask, graph_of, split_choices
+from rsb.search import Move, Outcome, Search, Subproblem
+from rsb.strategies.features import NeuronGraph, NeuronMask, graph_of, move_of, split_choices
 from rsb.support import InputError
+from rsb.version import VERIFIER_VERSION
 
 from .actions import admissible
 from .observations import Observation, Observer, View, blank_of, copied, splitting_of
-from .recording import UNRECORDED, Recording
+from .recording import Recording
 from .rendering import as_pixels, as_text
 from .rewards import RewardFunction, Transition, reward_named
 from .roots import RootCache
@@ -120,7 +121,7 @@ class SearchEnv(gymnasium.Env[Any, Any], ABC):
         played, search = self._admissible(action), self._search
         trial = self._trial(played)
         self._recording.actions.append(int(action))
-        self._recording.choices.append(self._view().choices.item(played))
+        self._recording.moves.append(trial.outcome.move)
         self._tree.grow(trial.outcome)
         del self._views[search.current]
         search.commit(trial.outcome, int(self.np_random.integers(2)) if self._dive else None)
@@ -159,7 +160,8 @@ class SearchEnv(gymnasium.Env[Any, Any], ABC):
 
     def clone(self) -> Self:
         """An env in the same state, random generator included, whose steps leave this one alone. It bounds nothing."""
-        twin = copy(self)
+        twin = object.__new__(type(self))
+        twin.__dict__.update(self.__dict__)
         twin._search, twin._tree, twin._recording = self._search.copy(), self._tree.copy(), self._recording.copy()
         twin._views, twin._trials, twin._np_random = dict(self._views), dict(self._trials), deepcopy(self._np_random)
         return twin
@@ -167,11 +169,21 @@ class SearchEnv(gymnasium.Env[Any, Any], ABC):
     def __deepcopy__(self, memo: object) -> Self:
         return self.clone()
 
+    def __getstate__(self) -> dict[str, Any]:
+        """Compiled code holds the subproblems, so another process plays the episode again."""
+        return self.__dict__ | {"_search": bool(self._tree.nodes), "_views": {}, "_trials": {}, "_tree": Tree([])}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        self.__dict__.update(state, _search=Search([]))
+        if state["_search"]:
+            self.replay(self._recording.stored())
+            self._np_random = state["_np_random"]
+
     def recording(self) -> dict[str, Any]:
         """The episode so far, as plain data that JSON can hold."""
         if not self._tree.nodes:
             raise ResetNeeded("there is no episode to record; call reset()")
-        return asdict(self._recording)
+        return self._recording.stored()
 
     def replay(self, recording: Mapping[str, Any]) -> list[Step]:
         """Play a recorded episode again, in its own arithmetic, and return what each step gave. The env can go on."""
@@ -182,10 +194,17 @@ class SearchEnv(gymnasium.Env[Any, Any], ABC):
         is_alike = instances[episode.index].arithmetic == episode.arithmetic
         self._cache, self._np_random = self._suite.in_arithmetic(None if is_alike else episode.arithmetic), random
         self._start(episode.index, self._cache.roots(episode.index))
-        for action, choice in zip(episode.actions, episode.choices, strict=True):
-            if self._search.finished or choice not in (UNRECORDED, self._view().choices[self._admissible(action)]):
-                raise InputError(f"step {len(steps) + 1} differs from the recording, which had other env arguments")
+        for action in episode.actions:
+            place = len(steps)
+            if self._search.finished or not episode.has(
+                place, choice := self._view().choices.item(self._admissible(action)), self._move_of(choice)
+            ):
+                raise InputError(f"step {place + 1} differs from the recording, which {episode.difference}")
             steps.append(self.step(action))
+        if episode.verifier != VERIFIER_VERSION:
+            warnings.warn(
+                f"the bounds and the work may differ from the recording's, which {episode.difference}", stacklevel=2
+            )
         return steps
 
     def _order(self, options: dict[str, Any]) -> list[int]:
@@ -199,7 +218,7 @@ class SearchEnv(gymnasium.Env[Any, Any], ABC):
         return np.roll(np.arange(count), -options["instance"]).tolist()
 
     def _start(self, index: int, roots: list[Subproblem]) -> None:
-        self._views, self._trials, self._tree = {}, {}, Tree(roots)
+        self._views, self._trials, self._tree = {}, {}, Tree(roots, self._suite.splitting == "moves")
         instance, random = self._cache.instances[index], dict(self.np_random.bit_generator.state)
         self._recording = Recording(instance.name, index, random, arithmetic=instance.arithmetic)
         self._search = Search([] if self._dive else roots)
@@ -245,14 +264,16 @@ class SearchEnv(gymnasium.Env[Any, Any], ABC):
     def _is_spent(self) -> bool:
         return self._search.moves >= self._max_steps
 
-    @abstractmethod
-    def _outcome(self, choice: int, lookaheads: int) -> Outcome:
-        """Of one of the current view's choices."""
+    def _move_of(self, choice: int) -> Move:
+        return move_of(self._search.current, choice)
+
+    def _outcome(self, move: Move, lookaheads: int) -> Outcome:
+        return self._search.probe(move, 0, lookaheads)
 
     def _trial(self, action: int) -> _Trial:
         if action not in self._trials:
             view, parent = self._view(), self._search.current
-            outcome = self._outcome(view.choices.item(action), view.lookaheads)
+            outcome = self._outcome(self._move_of(view.choices.item(action)), view.lookaheads)
             views = {
                 child: self._observe(child)
                 for child, continues in zip(outcome.children, outcome.continues, strict=True)

@@ -23,12 +23,12 @@ class Node(NamedTuple):
 class Tree:
     """A parent always comes before its children."""
 
-    def __init__(self, roots: Sequence[Subproblem]) -> None:
+    def __init__(self, roots: Sequence[Subproblem], has_strategy: bool = False) -> None:
         self.nodes = [Node(None, 0, root.bound, "root") for root in roots]
         self._open = {root: place for place, root in enumerate(roots)}
         self.made: dict[int, tuple[str, int]] = {}  # by node: the kind of move that was made on it, and its work
         self._refuted: set[int] = set()
-        self.has_strategy = any(root.problem.rules for root in roots)
+        self.has_strategy = has_strategy
 
     def grow(self, outcome: Outcome) -> None:
         place = self._open.pop(outcome.parent)

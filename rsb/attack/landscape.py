@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from rsb.compiled import CALL, PRODUCT, WIDTH, aligned_zeros, spend
+from rsb.compiled import PRODUCT, WIDTH, aligned_zeros, spend
 from rsb.formats import Case, Goal, Network
 from rsb.support import Deadline
 
@@ -93,7 +93,6 @@ class Landscape:
 
     def _spend(self, products: int) -> None:
         spend(PRODUCT, products)
-        spend(CALL, 30)
 
     def _walkers(self, position: np.ndarray, goal: np.ndarray, gait: Gait) -> Walkers:
         current, momentum, best = aligned_zeros(3 * position.size).reshape(3, *position.shape)

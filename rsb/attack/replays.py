@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from rsb.compiled import BLOCK, CALL, WIDTH, spend
+from rsb.compiled import BLOCK, WIDTH, spend
 from rsb.formats import Affine, Case, Goal, Witness
 from rsb.support import Deadline
 
@@ -44,7 +44,6 @@ def by_replays(case: Case, starts: np.ndarray, deadline: Deadline) -> Replays:
             if fresh:
                 points = np.array(list(fresh.values()))
                 outputs = np.array([network.replay(point) for point in points])
-                spend(CALL, 10 * len(points))
                 spend(BLOCK, len(points) * network.weights // WIDTH)
                 excess = np.min([_excess(goal, points, outputs) for goal in region.goals], axis=0)
                 for point in points[np.argsort(excess, kind="stable")[: np.count_nonzero(excess <= 0)]]:

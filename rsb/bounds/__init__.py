@@ -2,14 +2,16 @@
 
 from .batched import BatchedBounds, Forms
 from .domains import OutOfDomain, is_unrounded
-from .offloading import is_worth_a_batch
-from .part_allowances import PartAllowances
+from .expressions import ROUNDING
+from .offloading import least_batch
+from .part_allowances import PartAllowances, has_part_allowances, part_allowances, write_errors
 from .plain import PlainIntervals
 from .relaxation import Relaxation
 from .row_bounds import Effort
 from .sizes import refuse_if_foreseen_too_large
 
 __all__ = [
+    "ROUNDING",
     "BatchedBounds",
     "Effort",
     "Forms",
@@ -17,7 +19,10 @@ __all__ = [
     "PartAllowances",
     "PlainIntervals",
     "Relaxation",
+    "has_part_allowances",
     "is_unrounded",
-    "is_worth_a_batch",
+    "least_batch",
+    "part_allowances",
     "refuse_if_foreseen_too_large",
+    "write_errors",
 ]

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from rsb.compiled import CALL, PRODUCT, STREAM, WIDTH, spend
+from rsb.compiled import PRODUCT, STREAM, WIDTH, spend
 from rsb.formats import Affine, Convolution, Layer, Network, Products
 
 from .expressions import ROUNDING, UNDERFLOW
@@ -53,7 +53,6 @@ class _Map:
         rest = self._magnitude @ (variables.rest[self._columns] + self._rounding * size[self._columns])
         spend(PRODUCT, 2 * self._products * (count + 1) * boxes // WIDTH)
         spend(STREAM, 60 * mapped.size // WIDTH)
-        spend(CALL, 50)
         return Forms(mapped, rest * (1 + self._rounding) + (self._rounding * np.abs(self._bias) + UNDERFLOW))
 
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from rsb.compiled import BLOCK, CALL, METER, blocks, spend
+from rsb.compiled import BLOCK, METER, blocks, spend
 from rsb.support import Deadline
 
 from .device import CHILD_ITERATIONS, Leaves, members_that_fit, proposed_leaves, stages_of
@@ -53,7 +53,6 @@ def _confirmed(folded: Folded, prepared: np.ndarray, objective: Objective, found
         above[0, neuron] = below[1, neuron] = min(max(below[0, neuron], 0), below[1, neuron])
         leaves.append(above)
     weight, coefficient = np.ones(1), np.empty(folded.inputs + folded.neurons)
-    spend(CALL, 4 * len(leaves))
     return min(
         certify.call(folded, objective, leaf.ravel(), multipliers.astype(float), weight, coefficient, METER.counts)
         for leaf, multipliers in zip(leaves, found.multipliers[row], strict=True)

@@ -4,7 +4,6 @@ from fractions import Fraction
 
 import numpy as np
 
-from rsb.compiled import CALL, spend
 from rsb.formats import Layer, Network, Region
 from rsb.operators import Operator
 
@@ -74,7 +73,6 @@ def exact_intervals(network: Network, region: Region, earlier: list[np.ndarray],
             if is_trusted and np.isfinite(chosen).all():
                 terms = (Fraction(weight) * Fraction(end) for weight, end in zip(weights, chosen, strict=True))
                 found[place, side] = _rounded(sum(terms, Fraction(layer.bias[row])), upwards=bool(side))
-        spend(CALL, 10 + 2 * len(weights))
     return found
 
 

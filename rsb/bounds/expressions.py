@@ -6,7 +6,7 @@ from functools import partial
 
 import numpy as np
 
-from rsb.compiled import CALL, FAR_EXACT_BLOCK, METER, WIDTH, Blocks, padded, spend
+from rsb.compiled import FAR_EXACT_BLOCK, METER, WIDTH, Blocks, padded, spend
 from rsb.formats import Affine, Convolution, Network
 from rsb.support import Deadline
 
@@ -113,7 +113,6 @@ class Expressions:
             more, self._used = append(done, known, self._used, self._least, self._most, extent[done:])
             done += more
 
-        spend(CALL, 150)
         read, magnitude, terms, length = slice(weight.shape[1]), affine.magnitude, affine.terms, np.inf
         if isinstance(affine, Convolution):
             bias, terms = affine.weight.times(self._constant[read], RUN), RUN + terms // RUN + 1

@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from rsb.compiled import CALL, FAR_EXACT_BLOCK, METER, WIDTH, aligned_zeros, blocks, padded, spend
+from rsb.compiled import FAR_EXACT_BLOCK, METER, WIDTH, aligned_zeros, blocks, padded, spend
 from rsb.formats import Convolution, Layer, Network, Products, Region
 from rsb.operators import OPERATORS, Operator, kind_of
 from rsb.support import Deadline
@@ -59,7 +59,6 @@ class Folding:
     ) -> None:
         """With `keeps_layers` the active neurons are not folded out, so each row stays as short as in the network."""
         self.keeps_layers, self._may_keep_layers, self._sweeper = keeps_layers, may_keep_layers, Sweeper(threads)
-        self._may_sweep = any(layer.operator.is_linked for layer in network.layers)  # others repeat recorded searches
         self._is_convolved = np.zeros(network.output.weight.shape[1], bool)
         for layer in network.layers:
             if isinstance(layer, Convolution):
@@ -104,7 +103,7 @@ class Folding:
         alive = np.flatnonzero(known[:, 1] > 0)
         rows = self.expressions.substitute(layer, alive, self._allowance)
         intervals = intersection(rows.intervals, known[alive])
-        self._narrow(rows, intervals, _is_unstable(intervals), stops_at_sign=True)
+        self._narrow(rows, intervals, _is_unstable(intervals) & self._is_named(layer)[alive], stops_at_sign=True)
         known[alive] = intervals
 
         variables, is_active = layer.weight.shape[1] + alive, intervals[:, 0] >= 0
@@ -115,6 +114,10 @@ class Folding:
             lower, upper = _outward(np.where(is_kept[:, None], intervals, 0))
             ends = np.where(stays, lower.clip(0), lower), upper
             self._keep(layer.operator, rows, is_kept, ends, variables, layer.bias[alive])
+
+    def _is_named(self, layer: Layer) -> np.ndarray:
+        named = self._effort.neurons
+        return np.ones(len(layer.bias), bool) if named is None else named[layer.weight.shape[1] :][: len(layer.bias)]
 
     def _keeps(self, errors: np.ndarray, intervals: np.ndarray) -> bool:
         """Whether a layer's active neurons stay in the folded network.
@@ -136,20 +139,20 @@ class Folding:
         is_kept = np.diff(rows.matrix.start) > (0 if layer.limits else _MOST_BLOCKS_IN_A_NAME)
         if not layer.limits:
             is_kept &= not isinstance(layer, Convolution) and (self.keeps_layers | ~self._is_convolved[variables])
-        self._narrow(rows, known, self._worth_narrowing(rows, is_kept))
+        self._narrow(rows, known, self._worth_narrowing(rows, is_kept & self._is_named(layer)))
         self.expressions.pass_through(variables[~is_kept], rows, np.flatnonzero(~is_kept))
         if is_kept.any():
             self._keep(layer.operator, rows, is_kept, _outward(known), variables, layer.bias)
 
     def _add_curves(self, layer: Layer, known: np.ndarray) -> None:
         (rows, variables), operator = self._all_rows(layer, known), layer.operator
-        varies = np.diff(rows.matrix.start) > 0
+        varies, is_named = np.diff(rows.matrix.start) > 0, self._is_named(layer)
         if not operator.is_linked:
-            self._narrow(rows, known, varies)
+            self._narrow(rows, known, varies & is_named)
         else:
             if (jumps := operator.jumps_within) is not None:
                 varies &= np.not_equal(*operator.exact(known.T))
-            self._narrow(rows, known, self._worth_narrowing(rows, varies), stops_at_sign=jumps == 0)
+            self._narrow(rows, known, self._worth_narrowing(rows, varies & is_named), stops_at_sign=jumps == 0)
             self._keep_to_the_domain(operator, rows, known)
             if jumps is not None:
                 varies = np.not_equal(*operator.exact(known.T))
@@ -236,7 +239,7 @@ class Folding:
 
     def _swept_with(self, effort: Effort, work: float) -> Effort | None:
         """None where each row is better bounded alone. A sweep learns the lines of ReLUs only."""
-        if not self._may_sweep or work <= _LEAST_WORK_OF_A_SWEEP or (effort.device and effort.iterations):
+        if work <= _LEAST_WORK_OF_A_SWEEP or (effort.device and effort.iterations):
             return None
         if not effort.iterations or all(OPERATORS[kind].is_piecewise_linear for kind in set(self.folded.kind.tolist())):
             return effort
@@ -288,7 +291,6 @@ class Folding:
         dual = view(self.folded, self.prepared)
         dual.lower[:], dual.upper[:] = lower, upper
         prepare(self.folded, self.prepared, METER.counts)
-        spend(CALL, 150)
         spend(FAR_EXACT_BLOCK, 20 * len(rows.column))  # joining and transposing them
 
 

@@ -7,5 +7,6 @@ from .kernel import Folded
 _LEAST_BATCH = 1 << 19
 
 
-def is_worth_a_batch(folded: Folded, members: int) -> bool:
-    return members * (len(folded.rows.column) + folded.neurons) >= _LEAST_BATCH
+def least_batch(folded: Folded) -> float:
+    """So many bounds on this network are worth a batch."""
+    return _LEAST_BATCH / max(len(folded.rows.column) + folded.neurons, 1)

@@ -5,11 +5,12 @@ Each is at most a linear function of how large the ReLUs get, which a part's own
 """
 
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 from scipy.sparse import csr_array
 
-from rsb.compiled import CALL, PRODUCT, WIDTH, spend
+from rsb.compiled import STREAM, Pointer, charge, routine
 from rsb.formats import Goal
 from rsb.formats.rounding import Allowances
 
@@ -20,35 +21,48 @@ _MOST_NUMBERS = 4_000_000  # slots times ReLUs
 _SLACK = 1 + 1e-9
 
 
-class PartAllowances:
-    """Making it counts as no work, which would fall to whichever move needs it first."""
+class PartAllowances(NamedTuple):
+    """The errors of each folded neuron and then of each row of the objective, as sparse rows over the neurons."""
 
-    def __init__(self, relaxation: Relaxation, goals: Sequence[Goal], objective: Objective) -> None:
-        """`objective` has the rows of the goals."""
-        network, run, origin = relaxation.network, relaxation.run, relaxation.origin
-        assert run.allowances
-        slots = np.concatenate([affine.slots for affine in (*network.layers, network.output)])  # type: ignore[misc]
-        own, rows, is_real = np.concatenate(run.own), np.maximum(origin - network.input_size, 0), origin >= 0
-        is_relu = np.concatenate([np.full(len(one.bias), one.operator.is_rectifier) for one in network.layers])
-        self._relus, last = np.flatnonzero(is_real & is_relu[rows]), slice(-network.output_size, None)
-        errors = _errors(run.allowances, slots[rows[self._relus]])
-        no_row = np.zeros((1, network.output_size))  # a goal that is met everywhere has one in the objective
-        outputs = np.abs(np.vstack([goal.outputs if len(goal.limits) else no_row for goal in goals]))
-        slopes = _SLACK * np.vstack([errors[slots[rows]] * is_real[:, None], outputs @ errors[slots[last]]])
-        self._at_the_root = np.append(relaxation.folded.error, objective.error)
-        allowances = np.append(own[rows] * is_real, outputs @ own[last])
-        self._slopes, self._rest = csr_array(slopes[:, :-1]), slopes[:, -1] + self._at_the_root - allowances / _SLACK
+    start: np.ndarray  # int64 [errors + 1]
+    neuron: np.ndarray  # int64 [entries]
+    slope: np.ndarray
+    rest: np.ndarray  # [errors] each
+    at_the_root: np.ndarray
 
-    @staticmethod
-    def are_affordable(relaxation: Relaxation) -> bool:
-        allowances, neurons = relaxation.run.allowances, relaxation.folded.neurons
-        return allowances is not None and 0 < allowances.tape.size * neurons <= _MOST_NUMBERS
 
-    def errors(self, upper: np.ndarray) -> np.ndarray:
-        """Of each folded neuron and then of each row of the objective, given the upper ends of the neurons."""
-        spend(CALL, 5)
-        spend(PRODUCT, self._slopes.nnz // WIDTH)
-        return np.minimum(self._slopes @ np.maximum(upper[self._relus], 0) + self._rest, self._at_the_root)
+def has_part_allowances(relaxation: Relaxation) -> bool:
+    allowances, neurons = relaxation.run.allowances, relaxation.folded.neurons
+    return allowances is not None and 0 < allowances.tape.size * neurons <= _MOST_NUMBERS
+
+
+def part_allowances(relaxation: Relaxation, goals: Sequence[Goal], objective: Objective) -> PartAllowances:
+    """`objective` has the rows of the goals. This counts as no work, which would fall to whichever move came first."""
+    network, run, origin = relaxation.network, relaxation.run, relaxation.origin
+    assert run.allowances
+    slots = np.concatenate([affine.slots for affine in (*network.layers, network.output)])  # type: ignore[misc]
+    own, rows, is_real = np.concatenate(run.own), np.maximum(origin - network.input_size, 0), origin >= 0
+    is_relu = np.concatenate([np.full(len(one.bias), one.operator.is_rectifier) for one in network.layers])
+    relus, last = np.flatnonzero(is_real & is_relu[rows]), slice(-network.output_size, None)
+    errors = _errors(run.allowances, slots[rows[relus]])
+    no_row = np.zeros((1, network.output_size))  # a goal that is met everywhere has one in the objective
+    outputs = np.abs(np.vstack([goal.outputs if len(goal.limits) else no_row for goal in goals]))
+    slopes = _SLACK * np.vstack([errors[slots[rows]] * is_real[:, None], outputs @ errors[slots[last]]])
+    at_the_root = np.append(relaxation.folded.error, objective.error)
+    allowances = np.append(own[rows] * is_real, outputs @ own[last])
+    matrix, rest = csr_array(slopes[:, :-1]), slopes[:, -1] + at_the_root - allowances / _SLACK
+    return PartAllowances(matrix.indptr.astype(np.int64), relus[matrix.indices], matrix.data, rest, at_the_root)
+
+
+@routine
+def write_errors(allowances: PartAllowances, upper: Pointer, errors: np.ndarray, meter: np.ndarray) -> None:
+    """Given the upper ends of the neurons."""
+    for row in range(len(errors)):
+        error = allowances.rest[row]
+        for entry in range(allowances.start[row], allowances.start[row + 1]):
+            error += allowances.slope[entry] * max(upper[allowances.neuron[entry]], 0.0)
+        errors[row] = error if error < allowances.at_the_root[row] else allowances.at_the_root[row]
+    charge(meter, STREAM, len(allowances.slope))
 
 
 def _errors(allowances: Allowances, arguments: np.ndarray) -> np.ndarray:

@@ -3,7 +3,7 @@
 import numpy as np
 from scipy.sparse import csr_array
 
-from rsb.compiled import BLOCK, CALL, WIDTH, spend
+from rsb.compiled import BLOCK, WIDTH, spend
 from rsb.formats import Affine, Convolution, Goal, Layer, Network, Region
 
 from .expressions import ROUNDING, UNDERFLOW
@@ -44,11 +44,9 @@ class PlainIntervals:
                     )
                     weight, bias = weight - read @ wide, bias - read @ base.bias
                     magnitude, terms = Affine(weight, bias).magnitude, np.diff(weight.indptr)
-                    spend(CALL, 150)
                     spend(BLOCK, 4 * weight.nnz)
             middle = weight @ (least / 2 + most / 2) + bias
             reach = magnitude @ (most / 2 - least / 2) + slack + 2 * ROUNDING * (terms + 4) * summed + allowance
-            spend(CALL, 40)
             spend(BLOCK, 16 * weight.nnz // WIDTH)
             return np.stack([np.fmax(middle - reach, -np.inf), np.fmin(middle + reach, np.inf)], axis=1)
 
@@ -71,7 +69,6 @@ class PlainIntervals:
             size = np.maximum(size, np.maximum(np.abs(least), np.abs(most)))
             self._bases.append(layer.base)
         self._least[own], self._most[own], self._size[own], self._known = least, most, size, own.stop
-        spend(CALL, 15)
 
     def excludes(self, goal: Goal, allowance: np.ndarray | float) -> bool:
         """Whether some row fails all over the box. Every layer must have been added."""
@@ -81,7 +78,6 @@ class PlainIntervals:
         if goal.inputs is not None:
             rows = np.hstack([rows, goal.inputs])
             ends = np.vstack([ends, np.column_stack([self._region.lower, self._region.upper])])
-        spend(CALL, 10)
         with np.errstate(all="ignore"):
             terms = np.where(rows == 0, 0, rows * np.where(rows > 0, ends[:, 0], ends[:, 1]))
             slack = ROUNDING * (len(ends) + 2) * np.abs(terms).sum(axis=1) + UNDERFLOW

@@ -45,7 +45,7 @@ class Relaxation:
         self.radius = reach * (1 + 2 * ROUNDING)
         order = _local_order(network.input_shape)
         self.free_inputs = order[reach[order] > 0]  # the network's input behind each folded one
-        self._keeps_first = effort.keeps_first
+        self.effort = effort
         self._begun: list[np.ndarray] = []  # the intervals of a folding that was given up, which the next goes on from
 
         known, found = earlier.intervals if earlier else None, None
@@ -114,14 +114,21 @@ class Relaxation:
         table[self.origin[is_real]] = self.folded.inputs + np.flatnonzero(is_real)
         return table
 
+    @cached_property
+    def id_of(self) -> np.ndarray:
+        """The network's variable behind each folded one, or -1."""
+        return np.concatenate([self.free_inputs, np.full(self.folded.inputs - len(self.free_inputs), -1), self.origin])
+
     def is_thinner_unfolded(self) -> bool:
         """Whether the rows have far fewer blocks with the first layer's active neurons kept.
 
         Folding those out makes every later row read all inputs, which in a deep and dense network is most of its work.
         """
         rows, first = self.folded.rows, self.layer_start[:2][-1]
-        if self._keeps_first or not (0 < first < self.folded.neurons and self.network.layers[0].operator.is_rectifier):
-            return self._keeps_first
+        if self.effort.keeps_first or not (
+            0 < first < self.folded.neurons and self.network.layers[0].operator.is_rectifier
+        ):
+            return self.effort.keeps_first
         added = np.count_nonzero(self.intervals[0][:, 0] >= 0) * (
             rows.start[first] / first + self.folded.neurons / WIDTH
         )

@@ -4,16 +4,15 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from rsb.compiled import Direct, aligned_zeros
+from rsb.compiled import aligned_zeros
 from rsb.operators import OPERATORS
 from rsb.support import Deadline
 
 from .expressions import Rows
 from .kernel import Folded, Objective, scratch_for, tighten
-from .offloading import is_worth_a_batch
+from .offloading import least_batch
 from .sharing import share_out
 
-_tighten_row = Direct(tighten)
 _BRANCHED_ON_A_DEVICE = np.array([known.is_rectifier or known.is_identity for known in OPERATORS])
 
 
@@ -25,6 +24,7 @@ class Effort:
     leaves: int = 1  # of a small branch and bound for that end alone
     keeps_first: bool = False  # the first layer's active neurons are not folded out; see `is_thinner_unfolded`
     device: str | None = None  # where torch optimises the ends in batches
+    neurons: np.ndarray | None = None  # bool [variables]: only these get new bounds
 
 
 def narrow_rows(
@@ -45,7 +45,7 @@ def narrow_rows(
         choice, scratch = np.zeros(1, np.int32), scratch_for(size)
         for row in share:
             deadline.check()
-            _tighten_row.call(
+            tighten.call(
                 folded, scratch, prepared, rows.matrix, rows.bias, error, intervals, row, stops_at_sign,
                 effort.iterations, *memory, choice,
             )  # fmt: skip
@@ -56,4 +56,4 @@ def narrow_rows(
 def _suits_a_device(folded: Folded, rows: int, effort: Effort) -> bool:
     """Only the kernel can fit a curve's lines to the parts of a split."""
     can_branch = effort.leaves == 1 or bool(_BRANCHED_ON_A_DEVICE[folded.kind].all())
-    return effort.iterations > 0 and can_branch and is_worth_a_batch(folded, rows)
+    return effort.iterations > 0 and can_branch and rows >= least_batch(folded)

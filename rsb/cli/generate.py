@@ -27,10 +27,10 @@ def declare_export(parser: argparse.ArgumentParser) -> None:
 def _generate(flags: argparse.Namespace) -> None:
     from rsb.instances import draw_instances, write_drawn_folder
 
-    from ..warm_up import compile_if_needed
+    from ..warm_up import load_kernels
 
     instances = draw_instances(flags.family, flags.size, flags.seed, flags.count, flags.tiers, flags.pool)
-    compile_if_needed()
+    load_kernels()
     print(write_drawn_folder(instances, flags.out, flags.count))
 
 

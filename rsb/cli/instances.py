@@ -80,10 +80,10 @@ def declare(parser: argparse.ArgumentParser) -> None:
 def _run(flags: argparse.Namespace) -> None:
     from rsb.instances import Wish, check_unused, make_folder
 
-    from ..warm_up import compile_if_needed
+    from ..warm_up import load_kernels
 
     check_unused(flags.out, flags.network)
     source = source_of(flags)
-    compile_if_needed()
+    load_kernels()
     with open_workers(flags.workers, flags.ray) as workers:
         print(make_folder(source, flags.out, Wish(flags.count, flags.seed, flags.fraction), flags.timeout, workers))

@@ -28,6 +28,6 @@ def main(arguments: Sequence[str] | None = None) -> int:
 
 
 def _compile(flags: argparse.Namespace) -> None:
-    from ..warm_up import compile_if_needed
+    from ..warm_up import load_kernels
 
-    compile_if_needed()
+    load_kernels()

@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, get_args
 
 from rsb.formats import Arithmetic, named_networks, write_result
-from rsb.support import InputError, is_plugin, positive_number, whole_number
+from rsb.support import Deadline, InputError, is_plugin, positive_number, whole_number
 
 if TYPE_CHECKING:
     import numpy as np
@@ -60,15 +60,9 @@ def _run(flags: argparse.Namespace) -> None:
     from rsb.search import Result
 
     from ..api import verify
-    from ..warm_up import compile_if_needed, load_some_kernels
 
     gc.freeze()
     gc.enable()
-    loaded = time.perf_counter()
-    compile_if_needed()
-    start += time.perf_counter() - loaded  # compiling is part of the installation, not of this run
-    load_some_kernels(moves=not flags.branching, policies=bool(flags.branching or flags.strategy))
-    gc.freeze()
 
     def give_up() -> None:
         _report(Result("timeout", time.perf_counter() - start, 0.0, 0, 0, arithmetic=flags.arithmetic), flags)
@@ -135,9 +129,12 @@ def _file_in(name: str | None) -> str | None:
 @contextmanager
 def _watchdog(seconds: float | None, give_up: Callable[[], None]) -> Iterator[None]:
     """End the process if the block overruns, as it can inside another library's call."""
-    finished = threading.Lock()
+    finished, is_over, deadline = threading.Lock(), threading.Event(), Deadline(seconds)
 
-    def bark() -> None:
+    def watch() -> None:
+        while (left := deadline.remaining()) > 0:  # it stands still while kernels are compiled
+            if is_over.wait(min(left, _LONGEST_WAIT)):
+                return
         if finished.acquire(blocking=False):
             status = 1
             try:
@@ -146,14 +143,12 @@ def _watchdog(seconds: float | None, give_up: Callable[[], None]) -> Iterator[No
             finally:
                 os._exit(status)
 
-    timer = threading.Timer(min(seconds or _LONGEST_WAIT, _LONGEST_WAIT), bark)
-    timer.daemon = True
-    timer.start()
+    threading.Thread(target=watch, daemon=True).start()
     try:
         yield
     finally:
         finished.acquire()
-        timer.cancel()
+        is_over.set()
 
 
 def _listed(values: "np.ndarray") -> Any:

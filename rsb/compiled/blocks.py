@@ -113,26 +113,6 @@ def select(matrix: Blocks, rows: np.ndarray, count: int) -> Blocks:
     return Blocks(start, matrix.column[taken], matrix.values.reshape(-1, WIDTH).take(taken, 0).ravel())
 
 
-def side_by_side(left: Blocks, right: Blocks) -> Blocks:
-    """Each row of `left`, followed by that of `right`, which may have more rows. Both are float32."""
-    start = right.start + left.start.take(np.arange(len(right.start)), mode="clip")
-    both = Blocks(start, np.empty(start[-1], np.int32), aligned_empty(int(start[-1]) * WIDTH))
-    _interleave(left, right, both)
-    return both
-
-
-@kernel
-def _interleave(left: Blocks, right: Blocks, both: Blocks) -> None:
-    used = 0
-    for row in range(len(right.start) - 1):
-        for part in (left, right):
-            last = len(part.start) - 1
-            for block in range(part.start[min(row, last)], part.start[min(row + 1, last)]):
-                both.column[used] = part.column[block]
-                store(both.values, used * WIDTH, load(part.values, block * WIDTH))
-                used += 1
-
-
 def densify(matrix: Blocks, columns: int) -> np.ndarray:
     lengths = np.diff(matrix.start)
     dense = np.zeros((len(lengths), columns // WIDTH, WIDTH), matrix.values.dtype)
@@ -142,17 +122,17 @@ def densify(matrix: Blocks, columns: int) -> np.ndarray:
 
 def transpose(matrix: Blocks, columns: int) -> Blocks:
     counts, latest = np.zeros(columns, np.int32), np.full(columns, -1, np.int32)
-    _scatter(matrix, counts, latest, no_rows(np.float32), False)
+    scatter.call(matrix, 0, counts, latest, no_rows(np.float32), False)
     start = np.concatenate([[0], np.cumsum(counts)]).astype(np.int32)
     result = Blocks(start, np.zeros(start[-1], np.int32), aligned_zeros(int(start[-1]) * WIDTH))
-    _scatter(matrix, start[:-1].copy(), np.full(columns, -1, np.int32), result, True)
+    scatter.call(matrix, 0, start[:-1].copy(), np.full(columns, -1, np.int32), result, True)
     return result
 
 
 @kernel
-def _scatter(matrix: Blocks, ends: np.ndarray, latest: np.ndarray, result: Blocks, fill: bool) -> None:
+def scatter(matrix: Blocks, first_row: int, ends: np.ndarray, latest: np.ndarray, result: Blocks, fill: bool) -> None:
     """Count the blocks of each column in `ends`, and with `fill` write them too."""
-    for row in range(len(matrix.start) - 1):
+    for row in range(first_row, len(matrix.start) - 1):
         first = row - row % WIDTH
         for block in range(matrix.start[row], matrix.start[row + 1]):
             pending = bits(load(matrix.values, block * WIDTH) != 0)

@@ -1,88 +1,171 @@
-"""How kernels are compiled and cached."""
+"""How kernels are compiled, kept on disk and linked.
+
+numba copies a function into each of its callers, and optimises it there again. A kernel is compiled once and called by
+its symbol, so an edit to its body compiles none of its callers again.
+"""
 
 import hashlib
+import sys
 from collections.abc import Callable
 from functools import cache
-from pathlib import Path
+from inspect import signature
 from typing import Any
 
 import numba
+from llvmlite import binding
+from numba import types
+from numba.core import cgutils
 from numba.core.caching import FunctionCache
-from numba.core.registry import cpu_target
+from numba.core.typing.templates import AbstractTemplate
+from numba.extending import lower_builtin
+
+from rsb.support import off_the_clock
+
+from .digests import digest_of
+from .lanes import intrinsic
 
 njit: Any = numba.njit  # its annotations lack the options below
-_CACHES: list[Any] = []
+
+# Without the runtime nothing pays for numba's reference counts.
+_OPTIONS = {"nogil": True, "error_model": "numpy", "_nrt": False, "no_cfunc_wrapper": True}
+_SCALARS = {int: types.int64, float: types.float64, bool: types.boolean}
+
+_kernels: dict[str, "Kernel"] = {}
+_links: dict[str, tuple[str, tuple[Any, ...]]] = {}  # by symbol: the kernel's name, and the types of its arguments
 
 
 @cache
-def _digest(folder: Path) -> str:
-    """Of the sources that a kernel in this folder can call: its own folder's, and the shared ones."""
-    shared = "compiled", "operators", "bounds/kernel", *["bounds/narrowing"] * (folder.name == "large")
-    folders = folder, *(Path(__file__).parents[1] / name for name in shared)
-    sources = sorted({path for one in folders for path in one.glob("[!_]*.py")})
-    if folder.parent.name == "strategies":  # these read a trail by the places of its fields
-        sources.append(Path(__file__).parents[1] / "search" / "trails.py")
-    return hashlib.sha256(b"".join(path.read_bytes() for path in sources)).hexdigest()
+def _announce() -> None:
+    print("Compiling kernels for this processor. Each is compiled once, when it is first needed.", file=sys.stderr)
 
 
-class _PackageCache(FunctionCache):
-    """numba watches only a function's own file, so an edit to a callee would leave stale code in use."""
-
-    def __init__(self, function: Callable[..., Any]) -> None:
-        super().__init__(function)
-        self.digest = _digest(Path(function.__code__.co_filename).parent)
+class _Cache(FunctionCache):
+    """numba watches only a function's own file. This watches all that is copied into it, and loads what it links."""
 
     def _index_key(self, signature: Any, codegen: Any) -> tuple[Any, ...]:
-        return (*super()._index_key(signature, codegen), self.digest)
+        return (*super()._index_key(signature, codegen), digest_of(self._py_func))
 
-    def load_overload(self, signature: Any, target_context: Any) -> Any:
+    def load_overload(self, signature: Any, context: Any) -> Any:
         # numba would first import all that it can compile, a third of a second that finished code has no use for.
-        with self._guard_against_spurious_io_errors():
-            return self._load_overload(signature, target_context)
+        if kept := self._cache_file.load(self._index_key(signature, context.codegen())):
+            links, code = kept
+            if all(name in _kernels and _kernels[name].link(kinds)[0] == own for own, (name, kinds) in links.items()):
+                return self._impl.rebuild(context, code)
+        _announce()
+        return None
+
+    def save_overload(self, signature: Any, compiled: Any) -> None:
+        links = {one.name: _links[one.name] for one in compiled.library._final_module.functions if one.name in _links}
+        self._impl.locator.ensure_cache_path()
+        self._cache_file.save(self._index_key(signature, compiled.codegen), (links, self._impl.reduce(compiled)))
 
 
-# Without the runtime a kernel cannot allocate, and pays for no reference counts.
-_OPTIONS = {"nogil": True, "error_model": "numpy", "_nrt": False, "no_cfunc_wrapper": True}
+class Kernel:
+    """`call` skips numba's dispatch, which takes as long as a bound. Its arguments must always have the same types."""
+
+    is_linked = True
+
+    def __init__(self, function: Callable[..., Any], for_python: bool) -> None:
+        self._name = f"{function.__module__}.{function.__name__}"
+        self._scalars = [_SCALARS.get(one.annotation) for one in signature(function).parameters.values()]
+        self._dispatcher = dispatcher = njit(no_cpython_wrapper=not for_python, **_OPTIONS)(function)
+        dispatcher._cache, dispatcher.compile = _Cache(function), off_the_clock()(dispatcher.compile)
+        self.call, _kernels[self._name] = self._first_call, self
+
+        def generic(template: Any, given: tuple[Any, ...], keywords: Any) -> Any:
+            return self.link(given)[2]
+
+        self._numba_type_ = types.Function(type("Call", (AbstractTemplate,), {"key": self, "generic": generic}))
+        lower_builtin(self, types.VarArg(types.Any))(self.emit)
+
+    def __call__(self, *arguments: Any) -> Any:
+        return self._dispatcher(*arguments)
+
+    def __repr__(self) -> str:
+        return self._name
+
+    @cache  # noqa: B019  # kernels live as long as the process
+    def link(self, given: tuple[Any, ...]) -> tuple[str, int, Any]:
+        """The symbol, the address and the signature of the form that takes arguments of these types."""
+        self._dispatcher.compile(kinds := self._plain(given))
+        compiled = self._dispatcher.overloads[kinds]
+        symbol = f"{self._name}.{hashlib.sha256(repr(compiled.signature).encode()).hexdigest()[:16]}"
+        binding.add_symbol(symbol, address := compiled.library.get_pointer_to_function(compiled.fndesc.llvm_func_name))
+        _links[symbol] = self._name, kinds
+        return symbol, address, compiled.signature.return_type(*kinds)
+
+    def address(self, *arguments: Any) -> int:
+        """For `call_at`, of the form that takes such arguments as these."""
+        return self.link(tuple(map(numba.typeof, arguments)))[1]
+
+    def _plain(self, given: tuple[Any, ...]) -> tuple[Any, ...]:
+        """One form serves numbers of any width, and arrays that are read-only for Python's sake."""
+        return tuple(
+            scalar or (kind.copy(readonly=False) if isinstance(kind, types.Array) else kind)
+            for kind, scalar in zip(given, self._scalars, strict=True)
+        )
+
+    def _first_call(self, *arguments: Any) -> Any:
+        self.call = self._dispatcher.compile(self._plain(tuple(map(numba.typeof, arguments))))
+        return self.call(*arguments)
+
+    def emit(self, context: Any, builder: Any, called: Any, values: Any) -> Any:
+        shape = context.call_conv.get_function_type(called.return_type, called.args)
+        function = cgutils.get_or_insert_function(builder.module, shape, self.link(called.args)[0])
+        return _emit_call(context, builder, function, called.return_type, called.args, values)
+
+
+def _emit_call(context: Any, builder: Any, function: Any, result: Any, kinds: Any, values: Any) -> Any:
+    status, value = context.call_conv.call_function(builder, function, result, kinds, values)
+    with cgutils.if_unlikely(builder, status.is_error):
+        context.call_conv.return_status_propagate(builder, status)
+    return value
+
+
+@intrinsic
+def call_at(typing: Any, address: Any, arguments: Any) -> Any:
+    """Call a kernel that returns an integer. Nothing checks that the tuple of arguments has the types that it takes."""
+
+    def emit(context: Any, builder: Any, called: Any, values: Any) -> Any:
+        kinds = tuple(arguments)
+        function = builder.inttoptr(values[0], context.call_conv.get_function_type(types.int64, kinds).as_pointer())
+        return _emit_call(context, builder, function, types.int64, kinds, cgutils.unpack_tuple(builder, values[1]))
+
+    return types.int64(types.int64, arguments), emit
 
 
 def kernel(function: Callable[..., Any]) -> Any:
-    """Compile a function that Python calls. It releases the GIL and is cached on disk."""
-    compiled = njit(**_OPTIONS)(function)
-    compiled._cache = _PackageCache(function)
-    _CACHES.append(compiled._cache)
-    return compiled
+    """Compile a function that Python calls, and compiled code may. It releases the GIL."""
+    return Kernel(function, for_python=True)
 
 
-def c_function(function: Callable[..., Any], signature: Any) -> Callable[[], Any]:
-    """A way to get the function with C's calling convention. It is compiled, or loaded from the disk, on first use."""
-    _CACHES.append(kept := _PackageCache(function))
-
-    @cache
-    def compiled() -> Any:
-        from numba.core.ccallback import CFunc
-
-        options = {name: _OPTIONS[name] for name in ("error_model", "_nrt")}
-        made: Any = CFunc(function, (signature.args, signature.return_type), {}, options)
-        made._cache = kept
-        made.compile()
-        return made
-
-    return compiled
-
-
-def all_cached() -> bool:
-    """Whether the disk holds this processor's code for each kernel imported so far."""
-    processor = cpu_target.target_context.codegen().magic_tuple()
-    return all(
-        any((key[1], key[-1]) == (processor, kept.digest) for key in kept._cache_file._load_index()) for kept in _CACHES
-    )
+def linked(function: Callable[..., Any]) -> Any:
+    """Compile a kernel that only compiled code calls."""
+    return Kernel(function, for_python=False)
 
 
 def routine(function: Callable[..., Any]) -> Any:
-    """Compile a function that only other compiled code calls."""
+    """Compile a function that is copied into each kernel that calls it."""
     return njit(no_cpython_wrapper=True, **_OPTIONS)(function)
 
 
 def inlined(function: Callable[..., Any]) -> Any:
     """Compile a small routine into each of its callers."""
     return njit(no_cpython_wrapper=True, forceinline=True, **_OPTIONS)(function)
+
+
+def c_function(function: Callable[..., Any], shape: Any) -> Callable[[], Any]:
+    """A way to get the function with C's calling convention. It is compiled, or loaded from the disk, on first use."""
+
+    @cache
+    @off_the_clock()
+    def compiled() -> Any:
+        from numba.core.ccallback import CFunc
+
+        options = {name: _OPTIONS[name] for name in ("error_model", "_nrt")}
+        made: Any = CFunc(function, (shape.args, shape.return_type), {}, options)
+        made._cache = _Cache(function)
+        made.compile()
+        return made
+
+    return compiled

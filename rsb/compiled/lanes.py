@@ -229,18 +229,6 @@ def lowest_bit(typing: Any, number: Any) -> Any:
     return number(number), lambda context, builder, signature, values: builder.cttz(values[0], cgutils.true_bit)
 
 
-@intrinsic
-def claim(typing: Any, flags: Any, index: Any) -> Any:
-    """Set one of an array of int8 flags. Of all the threads that try, exactly one gets True."""
-
-    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        byte = ir.IntType(8)
-        before = builder.atomic_rmw("xchg", _address(context, builder, signature, values), byte(1), "monotonic")
-        return builder.icmp_unsigned("==", before, byte(0))
-
-    return types.boolean(flags, index), emit
-
-
 def _address(context: Any, builder: Any, signature: Any, values: Any) -> Any:
     """The address of element `values[1]` of a pointer or a contiguous array."""
     memory, index = signature.args[:2]

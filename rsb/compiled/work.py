@@ -1,6 +1,6 @@
 """The work meter. Kernels count what they do, and each kind of step has a fixed price in multiply-adds.
 
-The prices come from `benchmarks/work.py --fit`. They are part of every stored figure of work, so they stay as they are.
+The prices come from `benchmarks/work.py --fit`. To change one is to change the verifier's version.
 """
 
 import threading
@@ -19,14 +19,11 @@ VECTOR = 8  # fitting, relaxing or scoring a vector of neurons
 CURVE = 9  # one evaluation of a curve such as the sigmoid, on a float32 vector
 EXACT_CURVE = 10  # the same on one float64 number
 PRODUCT = 11  # a weight times a vector, in a dense product that keeps its sums in registers
-CALL = 12  # one step of Python around the kernels, such as a call of numpy
+STEP = 12  # one subproblem of the loop: its memory, its history and its place in the queue
 
-TIGHTENED, CUT = (
-    13,
-    14,
-)  # ends of intervals that were narrowed, and cuts that were added; they have no price of their own
+TIGHTENED, CUT = 13, 14  # ends that were narrowed, and cuts that were added; they have no price of their own
 
-PRICES = (0, 0, WIDTH, 25, 55, 80, 70, 20, 165, 205, 185, 8, 17_500, 0, 0)
+PRICES = (0, 0, WIDTH, 25, 55, 80, 70, 20, 165, 205, 185, 8, 4_000, 0, 0)
 
 
 class _Meter(threading.local):
@@ -45,7 +42,7 @@ def charge(meter: Pointer, kind: int, count: int) -> None:
 
 
 def spend(kind: int, count: int) -> None:
-    """`charge` for Python code, on this thread's meter."""
+    """`charge` for the kernels of a library, such as numpy, on this thread's meter. Python itself is free."""
     readings = METER.readings
     readings[WORK] += PRICES[kind] * count
     readings[kind] += count

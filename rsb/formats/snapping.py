@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator
 import numpy as np
 import scipy  # loads `linalg`, which is slow to import, on first use
 
-from rsb.compiled import CALL, PRODUCT, spend
+from rsb.compiled import PRODUCT, spend
 
 from .input_rows import equalities, is_input_row
 from .property import Goal, Region
@@ -34,7 +34,6 @@ class Snapper:
     def projected(self, point: np.ndarray) -> np.ndarray:
         """A point nearby that meets the input rows but for rounding, if a few steps find one."""
         for _ in range(_PROJECTIONS):
-            spend(CALL, 8)
             spend(PRODUCT, self._rows.size)
             point = np.clip(point + self._inverse @ (self._targets - self._equal @ point), self._lower, self._upper)
             excess = self._rows @ point - self._limits
@@ -54,7 +53,6 @@ class Snapper:
         shifts = np.random.default_rng(0).integers(-2, 3, (_TRIES, len(point))) * (np.arange(_TRIES) > 0)[:, None]
         top = np.frexp(np.abs(point[is_named]).max())[1]
         for bits in _BITS:
-            spend(CALL, 25)
             spend(PRODUCT, _TRIES * self._rows.size // 4)
             step = np.where(self._integer, 1, np.ldexp(1.0, top - bits))
             least, most = np.ceil(self._lower / step), np.floor(self._upper / step)

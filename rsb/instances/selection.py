@@ -10,7 +10,7 @@ import numpy as np
 
 from rsb.attack import attack
 from rsb.formats import Case, Network, Property, Witness, cases_of
-from rsb.search import Subproblem, analyse_root, cheap_open_goals
+from rsb.search import Opening, before_splits, cheap_open_goals, roots_of
 
 _SMALLEST_RADIUS = 2.0**-16
 _ATTACK_BISECTIONS = 10  # of 16 octaves, so to about 1%
@@ -20,7 +20,7 @@ _FAILURES_IN_A_ROW = 50  # beyond one try for each image
 
 
 class Ball(Protocol):
-    """A property for each radius, as `Robustness` and `Neighbourhood` give it."""
+    """A property for each radius, as `Neighbourhood` gives it."""
 
     def within(self, radius: float) -> Property: ...
 
@@ -60,7 +60,7 @@ def hard_radius(
     network: Network,
     robustness: Ball,
     position: float,
-    analyse: Callable[[Case], Witness | list[Subproblem]] = analyse_root,
+    opening: Opening = before_splits,
     largest: float = 1.0,
 ) -> float | None:
     """The radius at `position`, if both the attack and the root bounds fail there. It is at most `largest`."""
@@ -73,7 +73,7 @@ def hard_radius(
             return None
         unproven = _smallest_unproven(case_at, broken)
         radius = float(f"{unproven + position * (broken - unproven):.{_RADIUS_DIGITS}g}")
-        roots = analyse(case_at(radius))
+        roots = roots_of(case_at(radius), opening)
     except OverflowError:
         return None
     return None if isinstance(roots, Witness) or not roots else radius

@@ -12,7 +12,7 @@ from threadpoolctl import threadpool_limits
 from rsb.formats import Arithmetic, Case, Witness, cases_of
 from rsb.formats.queries import read_query
 from rsb.jobs import Workers
-from rsb.search import analyse_root
+from rsb.search import before_splits, roots_of
 from rsb.support import InputError, progress_bar, replace_file
 
 from .cache import network_of
@@ -97,7 +97,7 @@ def _needs_branching(network_file: Path, arithmetic: Arithmetic, file: Path) -> 
     with threadpool_limits(1):  # the order of sums would vary with the number of threads
         for case in _cases(network_file, arithmetic, file):
             try:
-                roots = analyse_root(case)
+                roots = roots_of(case, before_splits)
             except OverflowError:
                 return False
             if isinstance(roots, Witness):

@@ -1,25 +1,20 @@
-"""Subproblems, the moves that can be made on them, and the one driver that runs a search."""
+"""Subproblems, the moves that can be made on them, and the one loop that runs a search."""
 
-from . import trails
-from .branching_rule import BranchingRule, only_splits
+from .branching_rule import BranchingRule, WithOpening, only_splits, opening_of
 from .budget import Budget
 from .candidates import Candidates
-from .driver import Search, plain_split
-from .input_problem import InputProblem, has_curves, has_rectifiers
+from .domain_parts import FEW_INPUTS
+from .driver import Search, advance
+from .input_problem import InputProblem
 from .moves import Attack, Cut, IllegalMove, Move, Optimise, Propagate, Rebound, Split, Tighten, is_whole
-from .neuron_problem import under_rules
-from .problem import MOST_IDLE_MOVES, Outcome, Problem, Rules, Step, Strategy, Subproblem, put_on_path
-from .programme import EXACT_ITERATIONS, is_small
-from .root import FEW_INPUTS, RootBounds, Splitting, analyse_root, cheap_open_goals, start_strategy
+from .openings import Moves, Opening, before_splits, cheap_rounds
+from .plans import move_by, plain_split, plan_for, plan_of
+from .problem import Outcome, Problem, Rules, Splitting, Step, Strategy, Subproblem, on_path
+from .root import cheap_open_goals, cheapest_root, roots_of
 from .run import Result, Verification, search_from
-from .stretches import BEFORE_STRETCHES, STRETCHES, Levels, Progress, Stretch, Terms
 
 __all__ = [
-    "BEFORE_STRETCHES",
-    "EXACT_ITERATIONS",
     "FEW_INPUTS",
-    "MOST_IDLE_MOVES",
-    "STRETCHES",
     "Attack",
     "BranchingRule",
     "Budget",
@@ -27,38 +22,38 @@ __all__ = [
     "Cut",
     "IllegalMove",
     "InputProblem",
-    "Levels",
     "Move",
+    "Moves",
+    "Opening",
     "Optimise",
     "Outcome",
     "Problem",
-    "Progress",
     "Propagate",
     "Rebound",
     "Result",
-    "RootBounds",
     "Rules",
     "Search",
     "Split",
     "Splitting",
     "Step",
     "Strategy",
-    "Stretch",
     "Subproblem",
-    "Terms",
     "Tighten",
     "Verification",
-    "analyse_root",
+    "WithOpening",
+    "advance",
+    "before_splits",
     "cheap_open_goals",
-    "has_curves",
-    "has_rectifiers",
-    "is_small",
+    "cheap_rounds",
+    "cheapest_root",
     "is_whole",
+    "move_by",
+    "on_path",
     "only_splits",
+    "opening_of",
     "plain_split",
-    "put_on_path",
+    "plan_for",
+    "plan_of",
+    "roots_of",
     "search_from",
-    "start_strategy",
-    "trails",
-    "under_rules",
 ]

@@ -3,25 +3,40 @@
 from abc import ABC, abstractmethod
 
 from .moves import Move
-from .problem import Subproblem
+from .openings import Opening, before_splits
+from .problem import Strategy, Subproblem
 
 
-class BranchingRule(ABC):
-    """A strategy that only splits. Its search starts after the dear rounds of the root, which it cannot make itself."""
+class WithOpening(ABC):
+    """A strategy that is first asked after a fixed opening."""
 
-    makes_other_moves = False  # a frozen policy may, and is then a strategy like any other
+    @property
+    @abstractmethod
+    def opening(self) -> Opening: ...
+
+    @abstractmethod
+    def __call__(self, subproblem: Subproblem) -> Move: ...
+
+
+class BranchingRule(WithOpening):
+    """A fixed opening, followed by splits."""
+
+    @property
+    def opening(self) -> Opening:
+        return before_splits
 
     def __call__(self, subproblem: Subproblem) -> Move:
         subproblem.check_open()
-        return self.move_of(subproblem, self.choose(subproblem))
-
-    def move_of(self, subproblem: Subproblem, choice: int) -> Move:
-        return subproblem.problem.move_of(choice)
+        return subproblem.problem.move_of(self.choose(subproblem))
 
     @abstractmethod
     def choose(self, subproblem: Subproblem) -> int:
         """The candidate's place in the problem's own arrays."""
 
 
-def only_splits(strategy: object) -> bool:
-    return isinstance(strategy, BranchingRule) and not strategy.makes_other_moves
+def opening_of(strategy: Strategy) -> Opening | None:
+    return strategy.opening if isinstance(strategy, WithOpening) else None
+
+
+def only_splits(strategy: Strategy) -> bool:
+    return opening_of(strategy) is before_splits

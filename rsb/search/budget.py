@@ -4,84 +4,56 @@ import math
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from itertools import count
 from threading import get_ident
 
 import numpy as np
 
-from rsb.compiled import work_done
+from rsb.compiled import work_done, workspace
 from rsb.support import NEVER, Deadline, OutOfTime
 
-_LOCK = threading.Lock()
-_RELEASED = threading.Condition(_LOCK)
-_running = threading.local()
+from .engine import Limits, allow
+
+_running, _epochs = threading.local(), count(1)
 
 
-@dataclass(eq=False)
-class Budget:
-    deadline: Deadline = NEVER
-    max_subproblems: float = math.inf
-    max_work: float = math.inf
-    subproblems: int = 0
-    work: int = 0
-    reason: str | None = None  # why a part was last left undecided
-    close_call: np.ndarray | None = None  # inputs near which the allowance for rounding kept a leaf open
-    _readings: dict[int, int] = field(default_factory=dict)  # of each thread's meter, when it was last settled
-    _held_subproblems: int = 0  # reserved for the stretches that are under way
-    _held_work: int = 0
+class Budget(Limits):
+    def __init__(
+        self, deadline: Deadline = NEVER, max_subproblems: float = math.inf, max_work: float = math.inf
+    ) -> None:
+        super().__init__(max_subproblems=min(max_subproblems, 1e300), max_work=min(max_work, 1e300))
+        self.deadline, self._epoch = deadline, next(_epochs)
+        self.reason: str | None = None  # why a part was last left undecided
+        self.close_call: np.ndarray | None = None  # inputs near which the allowance for rounding kept a leaf open
+        self._readings: dict[int, int] = {}  # of each thread's meter, when it was last settled
 
     @contextmanager
     def counting(self) -> Iterator[None]:
         """Count this thread's work within the block, and hold a strategy's probes to the limits."""
-        outer, _running.budget = getattr(_running, "budget", None), self
-        self._readings[get_ident()] = work_done()
+        space = workspace()
+        outer = getattr(_running, "budget", None), space.epoch
+        _running.budget, space.epoch = self, self._epoch
+        self.skip()
         try:
             yield
         finally:
-            _running.budget = outer
+            _running.budget, space.epoch = outer
             self.settle()
 
-    def settle(self) -> None:
+    def skip(self) -> int:
+        """Leave out this thread's work since the last reading, and return it."""
         thread, now = get_ident(), work_done()
-        with _LOCK:
-            self.work += now - self._readings.get(thread, now)
-        self._readings[thread] = now
+        before, self._readings[thread] = self._readings.get(thread, now), now
+        return now - before
+
+    def settle(self) -> None:
+        allow.call(self, self.skip(), 0)
 
     def allow(self, subproblems: int) -> None:
         """Grant a move that bounds so many subproblems, or raise OutOfTime."""
         self.deadline.check()
-        thread, now = get_ident(), work_done()  # `settle`, under the same lock: this runs for every move
-        with _LOCK:
-            self.work += now - self._readings.get(thread, now)
-            self._readings[thread] = now
-            while (
-                self.subproblems + self._held_subproblems + subproblems > self.max_subproblems
-                or self.work + self._held_work >= self.max_work
-            ):
-                if not (self._held_subproblems or self._held_work):
-                    raise OutOfTime
-                _RELEASED.wait()  # the stretch may not need all that it holds
-            self.subproblems += subproblems
-
-    def reserve(self, splits: int, work: int) -> tuple[int, int]:
-        """Hold as many of these for a stretch as the limits leave. `release` must follow, before any other call."""
-        self.settle()
-        if self.deadline.remaining() < 0:
-            return 0, 0
-        with _LOCK:
-            splits = int(min(2 * splits, max(self.max_subproblems - self.subproblems - self._held_subproblems, 0))) // 2
-            work = math.ceil(min(work, max(self.max_work - self.work - self._held_work, 0)))
-            self._held_subproblems += 2 * splits
-            self._held_work += work
-        return splits, work
-
-    def release(self, splits: int, work: int, splits_made: int) -> None:
-        self.settle()
-        with _LOCK:
-            self.subproblems += 2 * splits_made
-            self._held_subproblems -= 2 * splits
-            self._held_work -= work
-            _RELEASED.notify_all()
+        if not allow.call(self, self.skip(), subproblems):
+            raise OutOfTime
 
 
 def running_budget() -> Budget:

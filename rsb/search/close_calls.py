@@ -9,15 +9,15 @@ import numpy as np
 from rsb.bounds import Effort, Relaxation
 from rsb.bounds.kernel import certify, view
 from rsb.compiled import METER
-from rsb.formats import Case, Goal, whole_numbers
+from rsb.formats import Case, Goal
 from rsb.support import Deadline
 
-from .neuron_problem import NeuronProblem
-from .problem import Subproblem
+from .domain_parts import FEW_INPUTS, halves_along
+from .neuron_problem import NeuronProblem, roots_of_goals
+from .problem import Rules, Subproblem
 
 MOST_TIGHTENINGS = 64  # of one case
-_MOST_INPUTS_TO_HALVE = 10
-_ALLOWANCES_IN_A_BOUND = 30  # against that of the outputs, where no multipliers are kept
+_ALLOWANCES_ON_A_PART = 30  # against that of the outputs, where no multipliers are kept
 
 
 class CloseCall(NamedTuple):
@@ -30,7 +30,7 @@ def close_call_at(case: Case, point: np.ndarray, deadline: Deadline) -> CloseCal
     point = np.where(case.region.lower < case.region.upper, case.network.rounded(point), point)
     network, region = _sharpened(case).network, case.region.part(point, point)
     relaxation = Relaxation(network, region, Effort(0), None, deadline)
-    bounds = {goal: _confirmed(NeuronProblem(case, relaxation, goal)) for goal in region.goals}
+    bounds = {goal: _confirmed(*roots_of_goals(case, relaxation, [goal], Rules(), deadline)) for goal in region.goals}
     worst = min(bounds, key=bounds.__getitem__)
     [margin] = _margins(case, [worst], point)
     return CloseCall(margin, margin - bounds[worst])
@@ -54,8 +54,8 @@ def charge_for_rounding(subproblem: Subproblem) -> float:
     """About what the allowances take from its bound."""
     problem = subproblem.problem
     if not isinstance(problem, NeuronProblem):
-        return _ALLOWANCES_IN_A_BOUND * float(problem.objective.error.max())
-    return float(problem.objective.error.max() + np.abs(problem.dual(subproblem).multiplier) @ problem.folded.error)
+        return _ALLOWANCES_ON_A_PART * float(problem.objective.error.max())
+    return float(problem.objective.error.max() + np.abs(problem.dual(subproblem).multiplier) @ subproblem.folded.error)
 
 
 def _margins(case: Case, goals: Sequence[Goal], point: np.ndarray) -> list[float]:
@@ -67,9 +67,9 @@ def _margins(case: Case, goals: Sequence[Goal], point: np.ndarray) -> list[float
     return [float(excess.max(initial=-np.inf)) for excess in rows]
 
 
-def _confirmed(problem: NeuronProblem) -> float:
+def _confirmed(root: Subproblem) -> float:
     """The root's bound less the allowance, which the bound of an open root leaves out."""
-    folded, state = problem.folded, problem.root().state
+    problem, folded, state = root.problem, root.folded, root.state
     dual, scratch = view(folded, state), np.zeros(folded.inputs + folded.neurons)
     multipliers, weights = dual.multiplier.astype(float), dual.weight.astype(float)
     return certify.call(folded, problem.objective, state, multipliers, weights, scratch, METER.counts)
@@ -81,16 +81,10 @@ def tightened(case: Case) -> list[Case]:
         return [sharper]
     region, whole = case.region, case.written or case.region
     width = region.upper - region.lower
-    if not 0 < np.count_nonzero(width) <= _MOST_INPUTS_TO_HALVE:
+    if not 0 < np.count_nonzero(width) <= FEW_INPUTS:
         return []
-    is_chosen = np.arange(len(width)) == np.argmax(width / np.maximum(whole.upper - whole.lower, width + 1e-300))
-    middle = region.lower / 2 + region.upper / 2
-    middle = np.where(case.integer, np.floor(middle) + 0.5, middle)
-    halves = (
-        region.part(np.where(is_chosen, middle, region.lower), region.upper),
-        region.part(region.lower, np.where(is_chosen, middle, region.upper)),
-    )
-    return [replace(case, region=whole_numbers(half, case.integer), written=whole) for half in halves]
+    chosen = np.argmax(width / np.maximum(whole.upper - whole.lower, width + 1e-300))
+    return [replace(case, region=half, written=whole) for half in halves_along(region, chosen, case.integer)]
 
 
 def without_rounding(case: Case) -> Case:

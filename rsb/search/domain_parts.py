@@ -6,13 +6,13 @@ import numpy as np
 
 from rsb.attack import attack, by_replays, extremes
 from rsb.bounds import OutOfDomain
-from rsb.compiled import CALL, spend
 from rsb.formats import Case, Layer, Region, Witness, whole_numbers
 from rsb.formats.rounding import Hazard
 from rsb.support import Deadline
 
 from .problem import Subproblem
 
+FEW_INPUTS = 10  # with no more, halving the box can be a way to a proof
 MOST_PARTS = 2000
 _MOST_HALVINGS = 24  # of one input, after which float32 holds little between the ends
 _MOST_PROBED_INPUTS = 256
@@ -64,14 +64,18 @@ def _halves(case: Case, region: Region, outside: OutOfDomain | Hazard) -> list[R
     with np.errstate(all="ignore"):
         z = (layer.weight @ case.network.variables(points)[: layer.weight.shape[1]] + layer.bias[:, None])[outside.rows]
         is_defined = np.isfinite(layer.operator.exact(z[:, -1]) if isinstance(layer, Layer) else z[:, -1]).all()
-    spend(CALL, 20 * (len(case.network.layers) + 2))
     if not (is_defined or case.integer[free].any()):
         return []
     moved = np.nan_to_num(np.abs(z - z[:, -1:])).clip(max=1e100).sum(axis=0)[:-1].reshape(2, -1).max(axis=0)
     chosen = free[np.argmax(moved + _LEAST_INFLUENCE * (moved.max() or 1) * width[free] / whole[free])]
-    is_chosen, last = np.arange(len(middle)) == chosen, np.floor(middle) + 0.5 if case.integer[chosen] else middle
+    return halves_along(region, chosen, case.integer)
+
+
+def halves_along(region: Region, chosen: np.intp, integer: np.ndarray) -> list[Region]:
+    middle, is_chosen = region.lower / 2 + region.upper / 2, np.arange(len(integer)) == chosen
+    middle = np.where(integer, np.floor(middle) + 0.5, middle)
     halves = (
-        region.part(np.where(is_chosen, last, region.lower), region.upper),
-        region.part(region.lower, np.where(is_chosen, last, region.upper)),
+        region.part(np.where(is_chosen, middle, region.lower), region.upper),
+        region.part(region.lower, np.where(is_chosen, middle, region.upper)),
     )
-    return [whole_numbers(half, case.integer) for half in halves]
+    return [whole_numbers(half, integer) for half in halves]

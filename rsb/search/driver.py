@@ -1,75 +1,95 @@
-"""Depth-first branch and bound, one move at a time. The command, threads, batches and environments all step it."""
+"""Depth-first branch and bound. The compiled loop makes the moves that it can, and hands the others over to here."""
 
-from collections import deque
-from collections.abc import Callable, Iterable
-from copy import copy
+import ctypes
+from collections.abc import Callable, Iterable, Sequence
 
-from rsb.compiled import CALL, LOOKAHEAD, METER, WORK, spend, work_done
+import numpy as np
+
+from rsb.compiled import lookaheads_done, work_done, workspace
 from rsb.formats import Witness
 
-from . import reasons
+from . import engine, reasons
 from .budget import Budget
-from .moves import Move, Split
-from .problem import MOST_IDLE_MOVES, Children, Outcome, Strategy, Subproblem
+from .engine import Plan, Request, Stack
+from .moves import Move
+from .plans import plain_split, plan_of
+from .problem import Children, Outcome, Problem, Strategy, Subproblem
 
 QUEUE_BYTES = 1 << 29
-PYTHON_IN_A_MOVE = 12  # in calls
+ENDLESS = 1 << 62
+_FIRST_ROOM = 64
 
 
-def plain_split(subproblem: Subproblem) -> Split:
-    return subproblem.problem.move_of(subproblem.problem.plain_choice(subproblem))
-
-
-class Search:
+class Search(Stack):
     """The order of the search changes neither the tree nor, if there is no counterexample, its size or its work."""
 
     def __init__(
         self, roots: Iterable[Subproblem], budget: Budget | None = None, queue_bytes: int = QUEUE_BYTES
     ) -> None:
-        self.moves = self.subproblems = self.work = self.lookaheads = self.undecided = 0  # of the moves that were made
+        self._budget, self.undecided = budget or Budget(), 0
+        super().__init__(
+            nodes=np.zeros(_FIRST_ROOM, np.int64), most_bytes=queue_bytes, limits=self._budget, request=Request(),
+            pause_at_moves=ENDLESS, pause_at_work=ENDLESS,
+        )  # fmt: skip
         self.witness: Witness | None = None
-        self.watchers: tuple[Callable[[Outcome], None], ...] = ()  # each is told of every move, once it is made
-        self._budget, self._queue_bytes = budget or Budget(), queue_bytes
-        self._open: deque[Subproblem] = deque()
+        self.watchers: tuple[Callable[[Outcome], None], ...] = ()  # each is told of every move, which Python then makes
+        self._open: list[Subproblem | Problem] = []  # beside `nodes`; only the problem of one that the loop made
         for root in sorted(roots, key=lambda root: -root.bound):
             self.adopt(root)
 
+    def __del__(self) -> None:
+        while self.height:
+            self._pop()
+
     @property
     def finished(self) -> bool:
-        return self.witness is not None or not self._open
+        return self.witness is not None or not self.height
 
     @property
     def current(self) -> Subproblem:
         """The subproblem to make the next move on. It is open and has a candidate."""
-        return self._open[-1]
+        return self._subproblem(self.height - 1)
 
     @property
     def waiting(self) -> int:
-        return len(self._open)
+        return self.height
 
     @property
     def verdict(self) -> str:
         if self.witness is not None:
             return "sat"
-        return "unknown" if self._open or self.undecided else "unsat"
+        return "unknown" if self.height or self.undecided else "unsat"
 
     def copy(self) -> "Search":
         """Subproblems never change, so the two searches share them."""
-        twin = copy(self)
-        twin._open = self._open.copy()
+        twin = Search([], self._budget, self.most_bytes)
+        for name in "moves", "subproblems", "work", "lookaheads", "undecided", "witness", "watchers":
+            setattr(twin, name, getattr(self, name))
+        for place in range(self.height):
+            twin._push(self._subproblem(place))
         return twin
 
     def run(self, strategy: Strategy, go_on: Callable[[], bool] = lambda: True) -> None:
         """Raises OutOfTime when the budget is spent before the search has finished."""
-        while self._open and self.witness is None and go_on():
-            self.step(strategy)
+        plan = None if self.watchers else plan_of(strategy)
+        while not self.finished and go_on() and not self.finished:
+            if plan is None:
+                self.step(strategy)
+            else:
+                self._budget.settle()
+                advance([self], strategy)
 
     def step(self, strategy: Strategy) -> None:
-        self.commit(self.probe(*self._ask(strategy)))
+        current, work, lookaheads = self.current, work_done(), lookaheads_done()
+        try:
+            move = (strategy if current.idle < engine.MOST_IDLE_MOVES else plain_split)(current)
+        except OverflowError as error:  # one of the bounds gives `unknown`, but this one is a fault of the strategy
+            raise ArithmeticError(f"the strategy overflowed: {error}") from error
+        self.commit(self.probe(move, work_done() - work, lookaheads_done() - lookaheads))
 
     def probe(self, move: Move, thinking: int = 0, lookaheads: int = 0) -> Outcome:
         """What a move on the current subproblem gives, without making it. `thinking` is the work of choosing it."""
-        parent, budget = self._open[-1], self._budget
+        parent, budget = self.current, self._budget
         work, subproblems = work_done() - thinking, budget.subproblems
         budget.allow(parent.problem.subproblems_in(parent, move))
         children, witness = parent.problem.apply(parent, move, budget.deadline)
@@ -77,10 +97,22 @@ class Search:
 
     def commit(self, outcome: Outcome, next_side: int | None = None) -> None:
         """Make a move that was probed. The child on `next_side` comes next; by default the worse one."""
-        if outcome.parent is not self._open[-1]:
+        if outcome.parent is not self.current:
             raise ValueError("this outcome is not of the current subproblem")
-        self._open.pop()
-        self._record(outcome, next_side)
+        self._pop()
+        children = outcome.children
+        self.moves += 1
+        self.subproblems += outcome.subproblems
+        self.work += outcome.work
+        self.lookaheads += outcome.lookaheads
+        self.undecided += outcome.undecided
+        self.witness = self.witness or outcome.witness
+        first = int(children[-1].bound < children[0].bound) if next_side is None else next_side
+        for side in (1 - first, first) if len(children) == 2 else (0,):
+            if outcome.continues[side]:
+                self._push(children[side])
+        for watch in self.watchers:
+            watch(outcome)
 
     def adopt(self, subproblem: Subproblem) -> None:
         """Take on a subproblem that is already bounded."""
@@ -93,31 +125,45 @@ class Search:
             self.undecided += not status
 
     def give_away(self) -> Subproblem:
-        """Remove the subproblem that has waited longest, for another search to adopt."""
-        return self._open.popleft()
+        """Remove the subproblem that has waited longest, for another search to adopt. It is not the current one."""
+        oldest, nodes = self._subproblem(0), self.nodes
+        engine.count_references.call(abs(nodes.item(0)), -1)
+        nodes[:-1], self.height = nodes[1:], self.height - 1
+        del self._open[0]
+        return oldest
 
-    def _ask(self, strategy: Strategy) -> tuple[Move, int, int]:
-        """The move for the current subproblem, with the work and the lookaheads that choosing it took."""
-        current, meter = self._open[-1], METER.readings
-        work, lookaheads = meter[WORK], meter[LOOKAHEAD]
-        try:
-            move = (strategy if current.idle < MOST_IDLE_MOVES else plain_split)(current)
-        except OverflowError as error:  # one of the bounds gives `unknown`, but this one is a fault of the strategy
-            raise ArithmeticError(f"the strategy overflowed: {error}") from error
-        return move, meter[WORK] - work, meter[LOOKAHEAD] - lookaheads
+    def _before_the_loop(self, plan: Plan) -> None:
+        self._budget.deadline.check()
+        self._make_room()
+        self.plan, self.lowest = plan, self.height
+
+    def _after_the_loop(self, strategy: Strategy) -> None:
+        """Do what it stopped for."""
+        request, budget = self.request, self._budget
+        if self.stop == engine.TO_CHOOSE:
+            self.step(strategy)
+        elif self.stop == engine.TO_MAKE:
+            move = self.current.problem.requested(request)
+            self.commit(self.probe(move, self.thinking, self.thinking_lookaheads))
+        elif self.stop == engine.TO_JUDGE:
+            parent, work = self.current, work_done() - self.thinking - request.work
+            move, subproblems = parent.problem.requested(request), budget.subproblems - 2 * (request.count - 1)
+            children = parent.problem.children_of(parent, move, request)
+            self.commit(self._judged(parent, move, children, work, subproblems, self.thinking_lookaheads))
+
+    def _note_new_nodes(self) -> None:
+        """All that the loop left are below the oldest that it read."""
+        if self.lowest < len(self._open):
+            oldest = self._open[self.lowest]
+            problem = oldest.problem if isinstance(oldest, Subproblem) else oldest
+            is_same = isinstance(oldest, Subproblem) and ctypes.addressof(oldest.node) == self.nodes[self.lowest]
+            self._open[self.lowest :] = [oldest if is_same else problem] * (self.height - self.lowest)
 
     def _judged(
-        self,
-        parent: Subproblem,
-        move: Move,
-        children: Children,
-        work: int,
-        subproblems: int,
-        lookaheads: int,
+        self, parent: Subproblem, move: Move, children: Children, work: int, subproblems: int, lookaheads: int,
         witness: Witness | None = None,
-    ) -> Outcome:
+    ) -> Outcome:  # fmt: skip
         """Settle the children that have no candidate. `work` and `subproblems` are the counts before the move."""
-        spend(CALL, PYTHON_IN_A_MOVE)
         continues, undecided = [], 0
         for child in children:
             status = self._status(child)
@@ -127,49 +173,59 @@ class Search:
             elif witness is None and isinstance(status, Witness):
                 witness = status
         if witness is None and True in continues:
-            worse = children[0] if children[0].bound < children[-1].bound else children[-1]
-            witness = worse.problem.look_for_witness(worse, self.moves)
+            worse = children[-1] if children[-1].bound < children[0].bound else children[0]
+            witness = worse.problem.look_for_witness(worse)
         work, subproblems = work_done() - work, self._budget.subproblems - subproblems
         return Outcome(parent, move, children, tuple(continues), work, witness, undecided, subproblems, lookaheads)
 
-    def _record(self, outcome: Outcome, next_side: int | None = None) -> None:
-        _, _, children, continues, work, witness, undecided, subproblems, lookaheads = outcome
-        self.moves += 1
-        self.subproblems += subproblems
-        self.work += work
-        self.lookaheads += lookaheads
-        self.undecided += undecided
-        self.witness = self.witness or witness
-        if len(children) == 2:
-            first = int(children[1].bound < children[0].bound) if next_side is None else next_side
-            sides: Iterable[int] = 1 - first, first
-        else:
-            sides = range(len(children))
-        for side in sides:
-            if continues[side]:
-                self._push(children[side])
-        for watch in self.watchers:
-            watch(outcome)
-
     def _status(self, subproblem: Subproblem) -> Witness | bool | None:
         """None if it needs a move; else as `Problem.decide`."""
-        if subproblem.bound > 0:
-            return True
-        if subproblem.is_divisible:
-            return None
-        status = subproblem.problem.decide(subproblem, self._budget)
-        for other in subproblem.others:  # none of them has a candidate either
-            if (
-                not isinstance(status, Witness)
-                and (next_status := other.problem.decide(other, self._budget)) is not True
-            ):
-                status = next_status
+        if subproblem.closed or subproblem.needs_a_move:
+            return subproblem.closed or None
+        status: Witness | bool = True
+        for goal in subproblem, *subproblem.others:  # none of them has a candidate
+            if isinstance(own := goal.problem.decide(goal, self._budget), Witness):
+                return own
+            status = status and own
         return status
 
+    def _subproblem(self, place: int) -> Subproblem:
+        if isinstance(entry := self._open[place], Problem):
+            entry = self._open[place] = entry.subproblem(entry.hold(self.nodes.item(place), 1))
+        return entry
+
+    def _make_room(self) -> None:
+        if self.height + 1 >= len(nodes := self.nodes):
+            self.nodes = np.append(nodes, nodes)
+
     def _push(self, subproblem: Subproblem) -> None:
-        # A child shares its memory with its sibling.
-        if 2 * subproblem.state.nbytes * len(self._open) > self._queue_bytes:
+        self._make_room()
+        sign = -1 if subproblem.others or subproblem.is_opening else 1
+        if engine.push.call(self, sign * ctypes.addressof(subproblem.node)):
+            self._open.append(subproblem)
+        else:
             self.undecided += 1
             self._budget.reason = reasons.QUEUE
-        else:
-            self._open.append(subproblem)
+
+    def _pop(self) -> None:
+        self.request.drop_children()
+        self.height -= 1
+        engine.count_references.call(abs(self.nodes.item(self.height)), -1)
+        self._open.pop()
+
+
+def advance(searches: Sequence[Search], strategy: Strategy) -> None:
+    """Give each search about 10 ms of the loop, all in one call. The strategy must have a plan."""
+    plan = plan_of(strategy)
+    assert plan
+    for search in (searches := [search for search in searches if not search.finished]):
+        search._before_the_loop(plan)
+    try:
+        engine.advance.call(np.array([ctypes.addressof(search) for search in searches], np.int64), workspace())
+    finally:
+        for search in searches:
+            search._note_new_nodes()
+    for search in searches:
+        search._budget.skip()  # the loop has counted its own work
+        search._after_the_loop(strategy)
+        search._budget.settle()

@@ -7,7 +7,6 @@ from typing import Any
 import numpy as np
 
 from rsb.bounds import is_unrounded
-from rsb.compiled import CALL, spend
 from rsb.formats import Affine, Goal, Network
 from rsb.support import Deadline
 
@@ -41,7 +40,6 @@ def excludes_exactly(subproblem: Subproblem, lower: np.ndarray, upper: np.ndarra
     before_a_jump = network.layers[: max(jumps, default=-1) + 1]
     if not (is_piecewise_linear(network) and all(is_unrounded(one.weight.data, one.bias) for one in before_a_jump)):
         return None
-    spend(CALL, 4 * numbers * (len(free) + 1))  # each product of fractions is a few calls
 
     # A row holds the coefficient of each free input and then a constant. Each condition says that a row is at most 0.
     variables = inputs = _plus(np.full((len(lower), len(free) + 1), Fraction(0)), np.where(is_free, 0, lower))
@@ -133,7 +131,6 @@ def _non_negative_solution(equations: np.ndarray, deadline: Deadline) -> np.ndar
         _, _, row = min((table[r, -1] / table[r, column], basis[r], r) for r in np.flatnonzero(table[:, column] > 0))
         pivot = table[row] / table[row, column]
         moved = np.ix_(np.flatnonzero(table[:, column]), np.flatnonzero(pivot))
-        spend(CALL, 4 * moved[0].size * moved[1].size)
         table[moved] -= np.outer(table[:, column][moved[0]], pivot[moved[1]])
         table[row], basis[row] = pivot, column
     solution = np.full(width + height, Fraction(0))

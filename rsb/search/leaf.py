@@ -1,7 +1,4 @@
-"""Deciding a subproblem in which every neuron is split, by linear programming.
-
-HiGHS only suggests: a point counts once onnxruntime replays it, and multipliers once float64 confirms them.
-"""
+"""Deciding a subproblem in which every neuron is split, by linear programming."""
 
 from typing import Literal, NamedTuple
 
@@ -9,7 +6,7 @@ import numpy as np
 from scipy import sparse
 
 from rsb.bounds.kernel import certify
-from rsb.compiled import CALL, EXACT_BLOCK, METER, WIDTH, Blocks, spend
+from rsb.compiled import METER, WIDTH, Blocks
 from rsb.formats import Witness, is_input_row
 from rsb.operators import OPERATORS
 from rsb.support import Deadline
@@ -17,9 +14,9 @@ from rsb.support import Deadline
 from . import reasons
 from .budget import Budget
 from .exact import excludes_exactly, is_piecewise_linear
+from .highs import minimised
 from .problem import Subproblem
 
-_CALLS_IN_A_PROGRAMME = 2000
 _CLEARLY = 1e-12  # relative, and well above float64 rounding
 
 
@@ -74,11 +71,11 @@ class _Leaf:
 
     def __init__(self, subproblem: Subproblem, deadline: Deadline) -> None:
         problem = self._problem = subproblem.problem
-        self._state, self._deadline = subproblem.state, deadline
+        self._state, self._deadline = problem.intervals(subproblem).astype(np.float32).ravel(), deadline  # without cuts
         self._objective = problem.relaxation.objective(problem.goals[0])  # with the rows that the dual keeps apart
         # An equality leaves no room, so t is not asked of input rows: it would stay zero, at a point on the edge.
         is_constraint = is_input_row(problem.goals[0])
-        self._is_firm = is_constraint if problem.rules and not is_constraint.all() else False
+        self._is_firm = is_constraint if not is_constraint.all() else False
         folded, kinds = problem.folded, np.repeat(problem.folded.kind, WIDTH)
         self._lower, self._upper = lower, upper = problem.intervals(subproblem).astype(float)
         lines, is_curved = np.empty((3, folded.neurons)), np.empty(folded.neurons, bool)
@@ -115,8 +112,6 @@ class _Leaf:
         return nearest
 
     def _solve(self, least: np.ndarray, most: np.ndarray, elasticity: float) -> _Solution | None:
-        import highspy  # most runs never reach a leaf
-
         self._deadline.check()
         folded, objective = self._problem.folded, self._objective
         n, rows, bias = folded.neurons, len(objective.bias), folded.exact_bias
@@ -131,51 +126,25 @@ class _Leaf:
             [np.where(self._is_firm, elasticity, np.ones(rows)), np.full(2 * n, elasticity), np.zeros(n)]
         )
         matrix = sparse.hstack([body, sparse.csr_array(t_column[:, None])], format="csr")
-        programme, free = highspy.HighsLp(), np.full(n + 1, np.inf)
-        programme.num_row_, programme.num_col_ = matrix.shape
-        programme.col_cost_ = np.append(np.zeros(matrix.shape[1] - 1), 1)
-        programme.col_lower_, programme.col_upper_ = np.append(least, -free), np.append(most, free)
-        programme.row_lower_ = np.append(np.full(rows + 2 * n, -np.inf), self._line_range[0]) * scale
+        cost, free = np.append(np.zeros(matrix.shape[1] - 1), 1), np.full(n + 1, np.inf)
         aims, allowance = objective.error * folded.is_rounded - objective.bias, self._allowance
         limits = aims, self._upper - bias + allowance, bias - self._lower + allowance, self._line_range[1]
-        programme.row_upper_ = np.concatenate(limits) * scale
-        stored = programme.a_matrix_
-        stored.format_ = highspy.MatrixFormat.kRowwise
-        stored.start_, stored.index_, stored.value_ = matrix.indptr, matrix.indices, matrix.data
-
-        solver = highspy.Highs()
-        solver.silent()
-        for name, value in (
-            ("time_limit", max(self._deadline.remaining(), 1e-3)),
-            ("presolve", "off"),
-            ("primal_feasibility_tolerance", 1e-10),
-            ("dual_feasibility_tolerance", 1e-10),
-            ("small_matrix_value", 1e-12),
-        ):
-            solver.setOptionValue(name, value)
-        solver.passModel(programme)
-        solver.run()
-        spend(CALL, _CALLS_IN_A_PROGRAMME)
-        spend(EXACT_BLOCK, (50 + solver.getInfo().simplex_iteration_count) * matrix.nnz // 2)
-        if solver.getModelStatus() != highspy.HighsModelStatus.kOptimal:
+        ends = np.append(np.full(rows + 2 * n, -np.inf), self._line_range[0]) * scale, np.concatenate(limits) * scale
+        found = minimised(
+            cost, (np.append(least, -free), np.append(most, free)), matrix, ends,
+            time_limit=max(self._deadline.remaining(), 1e-3), primal_feasibility_tolerance=1e-10,
+            dual_feasibility_tolerance=1e-10, small_matrix_value=1e-12,
+        )  # fmt: skip
+        if found is None:
             self._deadline.check()
             return None
-        found = solver.getSolution()
-        weights, above, below, lines = np.split(-scale * found.row_dual, [rows, rows + n, rows + 2 * n])
+        weights, above, below, lines = np.split(scale * found[1], [rows, rows + n, rows + 2 * n])
         multipliers = above - below - self._slope * lines
-        return _Solution(self._units * found.col_value[:-1], multipliers, np.maximum(weights, 0))
+        return _Solution(self._units * found[0][:-1], multipliers, np.maximum(weights, 0))
 
     def _confirmed(self, solution: _Solution, least: np.ndarray, most: np.ndarray) -> float:
         folded, coefficient = self._problem.folded, np.zeros(len(solution.point))
-        bound = certify.call(
-            folded,
-            self._objective,
-            self._state,
-            solution.multipliers,
-            solution.weights,
-            coefficient,
-            METER.counts,
-        )
+        bound = certify.call(folded, self._objective, self._state, *solution[1:], coefficient, METER.counts)
         slope = coefficient[: folded.inputs]  # `certify` took the whole box; this is what the part gains
         return bound + np.abs(slope) @ np.where(slope > 0, 1 + least, 1 - most)
 

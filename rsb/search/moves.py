@@ -7,8 +7,11 @@ from numpy.typing import ArrayLike
 
 from rsb.support import InputError
 
+from . import engine
+
 MOST_ITERATIONS = 10_000
 MOST_LEAVES = 1024
+MOST_CUTS = 1 << 20
 HIGHEST_LEVEL = 8
 
 
@@ -86,24 +89,30 @@ class Cut:
     iterations: int = 25
 
     def __post_init__(self) -> None:
-        _require(self, "count", 1, 1 << 20)
+        _require(self, "count", 1, MOST_CUTS)
         _require(self, "iterations", 1, MOST_ITERATIONS)
 
 
 @dataclass(frozen=True, slots=True)
 class Rebound:
-    """Bound every neuron anew without the goal, and fold out those that turn stable. There is one child.
+    """Bound neurons anew without the goal, and fold out those that turn stable. There is one child.
 
     It serves all open goals at once, and is legal only before the first split. It undoes earlier tightening and cuts.
 
     Attributes:
         leaves: Each end of each interval gets a branch and bound of its own with so many leaves, from 1 to 1,024.
+            With 1, only the slopes of its bound are optimised.
+        iterations: Steps of the optimiser before an end's first split, from 0 to 10,000.
+        candidates: The ids of the neurons to bound anew. By default, all.
     """
 
     leaves: int = 4
+    iterations: int = 10
+    candidates: ArrayLike | None = None
 
     def __post_init__(self) -> None:
         _require(self, "leaves", 1, MOST_LEAVES)
+        _require(self, "iterations", 0, MOST_ITERATIONS)
 
 
 @dataclass(frozen=True, slots=True)
@@ -123,6 +132,10 @@ class Attack:
 
 
 Move = Split | Optimise | Tighten | Propagate | Cut | Rebound | Attack
+KINDS: dict[type, int] = {
+    Split: engine.SPLIT, Optimise: engine.OPTIMISE, Tighten: engine.TIGHTEN, Propagate: engine.PROPAGATE,
+    Cut: engine.CUT, Rebound: engine.REBOUND, Attack: engine.ATTACK,
+}  # fmt: skip
 
 
 def is_whole(value: object) -> bool:

@@ -1,37 +1,42 @@
-"""Subproblems, and what the search needs of the problem that they belong to."""
+"""Subproblems as Python sees them, and the part of each move that compiled code leaves to Python."""
 
+import ctypes
+import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from numbers import Real
 from typing import Any, ClassVar, Literal, NamedTuple, get_args
 
 import numpy as np
 
 from rsb.attack import attack
-from rsb.bounds import Relaxation
-from rsb.bounds.kernel import Objective, Scratch, scratch_for, state_size
-from rsb.compiled import CALL, LOOKAHEAD, spend, work_done
+from rsb.bounds import Relaxation, least_batch
+from rsb.bounds.kernel import Folded, Objective
+from rsb.compiled import LOOKAHEAD, spend, work_done, workspace
 from rsb.formats import Case, Goal, Witness
+from rsb.operators import OPERATORS
 from rsb.support import Deadline
 
+from . import engine
 from .budget import Budget, running_budget
 from .candidates import Candidates
-from .moves import Attack, IllegalMove, Move, Rebound, Split, is_whole
-from .trails import NO_TRAIL, PAST_OPENING, Trail, after_parting, extended
-
-ITERATIONS = 8  # for each child of a split
-
-MOST_IDLE_MOVES = 64  # in a row; then a split is made for the strategy, so that every search ends
-PYTHON_FOR_A_PATH = 6  # in calls, for each move of a strategy
-
-_IDLE_OF_A_CHOSEN_POINT = 16  # such a split may leave two open children and gain nothing
-_MOVES = get_args(Move)  # a subclass would be taken for another move
+from .engine import Frame, Node, Question, Request
+from .moves import KINDS, Attack, Cut, IllegalMove, Move, Optimise, Propagate, Rebound, Split, Tighten, is_whole
 
 Children = tuple["Subproblem", ...]
+Splitting = Literal["auto", "neurons", "inputs"]
 
 
-@dataclass(frozen=True, slots=True, eq=False)
+class HeldNode(Node):
+    """One reference to a node, which also keeps alive the problem's arrays that the node points to."""
+
+    def __del__(self) -> None:
+        self.count_references(ctypes.addressof(self), -1)
+
+
+@dataclass(frozen=True, eq=False)
 class Subproblem:
     """One bounded node of the search. It never changes, and a strategy only reads it.
 
@@ -44,15 +49,12 @@ class Subproblem:
     """
 
     problem: "Problem" = field(repr=False)
-    state: np.ndarray = field(repr=False)  # whatever the problem keeps for it; read-only
+    node: Node = field(repr=False)
     bound: float
     depth: int
-    is_divisible: bool = field(default=True, repr=False)  # it has a candidate
-    choice: int = field(default=-1, repr=False)  # of the last split
-    idle: int = 0
+    idle: int
     last: "Step | None" = field(default=None, repr=False)
     others: Children = field(default=(), repr=False)  # the roots of further goals, which have not parted from it yet
-    trail: Trail = field(default=NO_TRAIL, repr=False)
 
     @property
     def goals(self) -> int:
@@ -77,15 +79,15 @@ class Subproblem:
     @property
     def needs_a_move(self) -> bool:
         """Whether it is open and has a candidate. The verifier settles an open one that has none by itself."""
-        return self.is_divisible and not self.bound > 0
+        return self.node.is_divisible and not self.bound > 0
 
     @property
     def is_opening(self) -> bool:
         """Whether its path has only rebounds and attacks, so that it stands for all open goals of its region."""
-        return not (self.trail[PAST_OPENING] or self.depth)
+        return not (self.node.history.is_past_opening or self.depth)
 
     def check_open(self) -> None:
-        if self.bound > 0 or not self.is_divisible:
+        if not self.needs_a_move:
             raise IllegalMove("this subproblem needs no move: it is closed, or has nothing left to split")
 
     @property
@@ -97,6 +99,18 @@ class Subproblem:
     def candidates(self) -> Candidates:
         """What a branching rule chooses among: the neurons, or the inputs where those are few. Made on each use."""
         return self.problem.named_arrays(self, np.flatnonzero(self.problem.candidates(self)))
+
+    @cached_property
+    def state(self) -> np.ndarray:
+        """The fields of a `Dual`, or of a `Box`."""
+        (state := self.node.part if self.problem.splits == "inputs" else self.node.state).setflags(write=False)
+        return state
+
+    @cached_property
+    def folded(self) -> Folded:
+        """With its own cuts and its own box."""
+        folded, box = self.problem.frame_of(self.node).folded, self.node.box
+        return folded._replace(box=box) if len(box) else folded
 
     def probe(self, move: Move) -> "Outcome":
         """Try a move without making it. Its work is charged to the search, and its children count as lookaheads."""
@@ -155,55 +169,145 @@ Strategy = Callable[[Subproblem], Move]
 
 
 class Rules(NamedTuple):
-    """What holds for all moves of a strategy."""
+    """What holds for all moves of a verification."""
 
-    splitting: Literal["auto", "neurons", "inputs"]
-    threads: int
+    splitting: Splitting = "auto"
+    threads: int = 1
     device: str | None = None  # where torch optimises the ends of `Tighten` and `Rebound`
+    attacks: bool = True  # whether an opening should make any
 
 
 class Problem(ABC):
-    """One question, that a box holds no point which meets one of some goals, with a way to make moves on it.
+    """One question, that a box holds no point which meets one of some goals.
 
     A choice is a candidate's place in the problem's own arrays. Strategies speak of ids, which are the network's.
     """
 
     splits: ClassVar[Literal["neurons", "inputs"]]
-    weight_of_a_split: ClassVar[int]  # against one of neurons, in the schedule of the late attacks
-    root_bound: float
-    root_state: np.ndarray
 
     def __init__(
-        self, case: Case, relaxation: Relaxation, goals: Sequence[Goal], ids: np.ndarray, aims: Sequence[Goal] = ()
+        self, case: Case, relaxation: Relaxation, goals: Sequence[Goal], aims: Sequence[Goal], rules: Rules
     ) -> None:
-        """`aims` are the goals without the rows that are constraints, where there are such."""
-        self.case, self.relaxation, self.goals, self.folded = case, relaxation, tuple(goals), relaxation.folded
-        self.objectives = [relaxation.objective(goal) for goal in aims or goals]
+        """`aims` are the goals without the rows that are constraints."""
+        self.case, self.relaxation, self.goals, self.rules = case, relaxation, tuple(goals), rules
+        self.folded, free = relaxation.folded, relaxation.free_inputs
+        self.ids = free if self.splits == "inputs" else relaxation.origin  # of each choice; -1 for padding
+        objectives = [relaxation.objective(aim) for aim in aims]
         self.objective = (
-            self.objectives[0]
-            if len(goals) == 1
-            else Objective(*(np.concatenate(parts) for parts in zip(*self.objectives, strict=True)))
+            objectives[0] if len(aims) == 1 else Objective(*map(np.concatenate, zip(*objectives, strict=True)))
         )
-        self.state_size = state_size(self.folded, len(self.objective.bias))
-        self.ids = ids  # of each choice; -1 for padding
-        self.own_bias, self.layer_position = relaxation.own_bias, relaxation.layer_position  # of each folded neuron
-        self.rules: Rules | None = None  # None under a branching rule, which only splits candidates
+        operators = [OPERATORS[kind] for kind in set(self.folded.kind.tobytes())]
+        self._frame = Frame(
+            folded=self.folded, objective=self.objective, own_bias=relaxation.own_bias,
+            layer_position=relaxation.layer_position,
+        )  # fmt: skip
+        self.question = Question(
+            frame=self._frame,
+            is_box=self.splits == "inputs",
+            may_split_inputs=rules.splitting != "neurons",
+            may_split_neurons=rules.splitting != "inputs",
+            has_curves=not all(one.is_piecewise_linear for one in operators),
+            has_rectifiers=any(one.is_rectifier for one in operators),
+            has_jumps=any(one.jumps_within is not None for one in operators),
+            free_inputs=len(free),
+            layers=len(relaxation.layer_start) - 1,
+            least_batch=least_batch(self.folded) if rules.device else math.inf,
+            centre=relaxation.centre[free],
+            radius=relaxation.radius[free],
+            goal_start=np.cumsum([0] + [len(objective.bias) for objective in objectives]),
+        )
 
-    @cached_property
-    def _choices(self) -> dict[int, int]:
-        return {one: choice for choice, one in enumerate(self.ids.tolist()) if one >= 0}
+    def hold(self, address: int, references: int = 0) -> Node:
+        """Take over a reference to one of its nodes, or take one more."""
+        engine.count_references.call(address, references)
+        node = HeldNode.from_address(address)
+        node.owner, node.count_references = self.question, engine.count_references.call
+        return node
 
-    @property
-    def scratch(self) -> Scratch:
-        return scratch_for(self.state_size)
+    def copy_of(self, subproblem: Subproblem, with_box: bool = False) -> Node:
+        """One to change before it becomes a subproblem."""
+        return self.hold(engine.new_copy.call(subproblem.node, with_box, workspace()))
+
+    def subproblem(self, node: Node, last: Step | None = None, others: Children = ()) -> Subproblem:
+        return Subproblem(self, node, node.bound, node.depth, node.idle, last, others)
+
+    def frame_of(self, node: Node) -> Frame:
+        return self._frame if ctypes.addressof(frame := node.frame) == ctypes.addressof(self._frame) else frame
 
     def move_of(self, choice: int) -> Split:
         return Split(self.ids.item(choice))
 
     def choice_of(self, move: Split) -> int:
-        if not is_whole(move.candidate) or (choice := self._choices.get(move.candidate)) is None:
+        choice = self._variable_of(move.candidate) - (0 if self.splits == "inputs" else self.folded.inputs)
+        if not 0 <= choice < len(self.ids):
             raise no_candidate(move.candidate)
         return choice
+
+    def requested(self, request: Request) -> Move:
+        """The move that compiled code asks for."""
+        kind, size, iterations = request.kind, request.size, request.iterations
+        if kind == engine.SPLIT:
+            return Split(self.relaxation.id_of.item(request.variable))
+        if kind == engine.TIGHTEN:
+            return Tighten(self.relaxation.id_of[request.wanted], iterations)
+        if kind == engine.CUT:
+            return Cut(size, iterations)
+        if kind == engine.OPTIMISE:
+            return Optimise(iterations)
+        return Propagate() if kind == engine.PROPAGATE else Rebound(size) if kind == engine.REBOUND else Attack(size)
+
+    def request_for(self, subproblem: Subproblem, move: Move) -> Request:
+        request = Request(kind=KINDS[type(move)], iterations=getattr(move, "iterations", engine.ITERATIONS))
+        if type(move) is Split:
+            request.variable, request.at = self._variable_of(move.candidate), self._point_of(subproblem, move)
+        elif type(move) is Tighten and self.splits == "neurons":
+            if move.candidates is None:
+                request.wanted = self.folded.inputs + np.flatnonzero(self.candidates(subproblem))
+            else:
+                request.wanted = self.variables_of(move.candidates)
+            request.size = len(request.wanted)
+        elif type(move) is Cut or type(move) is Rebound or type(move) is Attack:
+            request.size = move.count if type(move) is Cut else move.leaves if type(move) is Rebound else move.level
+        return request
+
+    def variables_of(self, ids: Any) -> np.ndarray:
+        """The folded variables of some inputs and neurons, in order."""
+        try:
+            ids = np.asarray(ids).ravel()
+        except ValueError:
+            raise IllegalMove("ids must be a list of whole numbers") from None
+        table = self.relaxation.variable_of
+        if not len(ids):
+            return np.zeros(0, table.dtype)
+        if ids.dtype.kind not in "iu":
+            raise IllegalMove(f"ids must be whole numbers, not {ids.dtype}")
+        variables = table.take(ids, mode="clip")
+        if variables.min() < 0 or ids.min() < 0 or ids.max() >= len(table):  # `take` wraps the largest ids around
+            is_unknown = (variables < 0) | (ids < 0) | (ids >= len(table))
+            raise IllegalMove(f"{ids[is_unknown][0]} is no free input and no unstable neuron")
+        return np.sort(variables)
+
+    def _variable_of(self, candidate: int) -> int:
+        table = self.relaxation.variable_of
+        if not (is_whole(candidate) and 0 <= candidate < len(table)) or (variable := table.item(candidate)) < 0:
+            raise no_candidate(candidate)
+        kind = "inputs" if variable < self.folded.inputs else "neurons"
+        if self.rules.splitting not in ("auto", kind) and kind != self.splits:
+            raise IllegalMove(f"cannot split {candidate}, as only {self.rules.splitting} may be split")
+        return variable
+
+    def _point_of(self, subproblem: Subproblem, move: Split) -> float:
+        if move.at is None:
+            return math.nan
+        offered = subproblem.inputs if move.candidate < self.case.network.input_size else subproblem.neurons
+        if not len(own := np.flatnonzero(offered.id == move.candidate)):
+            raise no_candidate(move.candidate)
+        lower, upper = offered.lower.item(own[0]), offered.upper.item(own[0])
+        if not (isinstance(move.at, Real) and lower < move.at < upper):
+            raise IllegalMove(
+                f"cannot split {move.candidate} at {move.at!r:.60}, as its interval is {lower:.6g} to {upper:.6g}"
+            )
+        return float(move.at)
 
     def subproblems_in(self, subproblem: Subproblem, move: Move) -> int:
         """What a move counts towards the cap."""
@@ -211,53 +315,60 @@ class Problem(ABC):
 
     def apply(self, subproblem: Subproblem, move: Move, deadline: Deadline) -> tuple[Children, Witness | None]:
         """Bounded children that hold every counterexample of the subproblem. The same move gives the same children."""
-        if self.rules is None and type(move) is Split and move.at is None:
-            return self.split(subproblem, self.choice_of(move)), None
-        if type(move) not in _MOVES:
+        if type(move) not in get_args(Move):  # a subclass would be taken for another move
             raise IllegalMove(f"a strategy must return a move such as rsb.Split(id), not {move!r:.60}")
-        if self.rules is None:
-            raise IllegalMove(
-                f"a branching rule only splits candidates at their usual points; {move!r:.60} needs a strategy"
-            )
         if subproblem.others and type(move) not in (Attack, Rebound):
             return parted(subproblem), None
-        children: Children
-        before, witness = work_done(), None
+        request, witness = self.request_for(subproblem, move), None
+        if self.make(subproblem, request, deadline):
+            return self.children_of(subproblem, move, request), None
+        before = work_done()
         if type(move) is Attack:
-            children, witness = (replace(subproblem),), self._attack(subproblem, move.level, deadline)
-        elif type(move) is Split and self.is_usual_split(move):
-            children = self.split(subproblem, self._choices[move.candidate])
+            goals, seed = goals_of([subproblem]), 2 + subproblem.idle + engine.MOST_IDLE_MOVES * subproblem.depth
+            box, start = self.input_box(subproblem), self.promising_inputs(subproblem)
+            witness = attack(self.case, goals, move.level, deadline, seed, box, start)  # others have the seeds 0 and 1
+            children: Children = (replace(subproblem, node=self.copy_of(subproblem)),)
         else:
-            children = self.change(subproblem, move, deadline)
-        spend(CALL, PYTHON_FOR_A_PATH)
-        put_on_path(children, subproblem, move, work_done() - before, self.idle_after(subproblem, move))
-        return children, witness
+            children = self.change(subproblem, move, request, deadline)
+        request.work = work_done() - before
+        return on_path(children, subproblem, move, request), witness
 
-    def is_usual_split(self, move: Move) -> bool:
-        """Whether it splits a choice at its usual point."""
-        return type(move) is Split and move.at is None and is_whole(move.candidate) and move.candidate in self._choices
+    def make(self, subproblem: Subproblem, request: Request, deadline: Deadline) -> bool:
+        """False if compiled code leaves the move to `change`."""
+        while (status := engine.make.call(subproblem.node, request, engine.SLICE, workspace())) == engine.UNFINISHED:
+            deadline.check()
+        if status == engine.ILLEGAL:
+            raise no_candidate(self.relaxation.id_of.item(request.variable))
+        return status == engine.MADE
 
-    def idle_after(self, subproblem: Subproblem, move: Move) -> int:
-        if self.is_usual_split(move):
-            return 0
-        return subproblem.idle + (_IDLE_OF_A_CHOSEN_POINT if type(move) is Split and move.at is not None else 1)
+    def children_of(self, parent: Subproblem, move: Move, request: Request) -> Children:
+        """Take them from a request that was made."""
+        nodes, request.count = [self.hold(address) for address in request.children[: request.count]], 0
+        return tuple(self.subproblem(node, _step(parent, move, node, request)) for node in nodes)
 
-    def _attack(self, subproblem: Subproblem, level: int, deadline: Deadline) -> Witness | None:
-        goals = [goal for one in (subproblem, *subproblem.others) for goal in one.problem.goals]
-        seed = 2 + subproblem.idle + MOST_IDLE_MOVES * subproblem.depth  # the root and the late attacks have 0 and 1
-        return attack(
-            self.case, goals, level, deadline, seed, self.input_box(subproblem), self.promising_inputs(subproblem)
-        )
+    def plain_choice(self, subproblem: Subproblem) -> int:
+        """A good candidate, found with no lookahead."""
+        return engine.plain_choice.call(subproblem.node, workspace())
 
-    def check_split(self, move: Split) -> None:
-        """Against `--splitting`."""
-        kind = "inputs" if move.candidate < self.case.network.input_size else "neurons"
-        if self.rules and self.rules.splitting not in ("auto", kind):
-            raise IllegalMove(f"cannot split {move.candidate}, as only {self.rules.splitting} may be split")
+    def look_for_witness(self, subproblem: Subproblem) -> Witness | None:
+        """A cheap try, made after each move on the worse child."""
+        is_found = engine.find_suspect.call(subproblem.node, point := np.empty(self.question.free_inputs), workspace())
+        return self.case.replay(self.relaxation.inputs_at(point)) if is_found else None
 
     @abstractmethod
-    def change(self, subproblem: Subproblem, move: Move, deadline: Deadline) -> Children:
-        """Make any move but an attack or the usual split of a candidate."""
+    def change(self, subproblem: Subproblem, move: Move, request: Request, deadline: Deadline) -> Children:
+        """New children for any move but an attack that compiled code does not make."""
+
+    @abstractmethod
+    def decide(self, subproblem: Subproblem, budget: Budget) -> Witness | bool:
+        """Settle a subproblem with no candidate: a witness, True if it holds none, False if that stays unknown."""
+
+    @abstractmethod
+    def candidates(self, subproblem: Subproblem) -> np.ndarray:
+        """A mask over the choices."""
+
+    @abstractmethod
+    def named_arrays(self, subproblem: Subproblem, choices: np.ndarray) -> Candidates: ...
 
     @abstractmethod
     def neurons(self, subproblem: Subproblem) -> Candidates: ...
@@ -270,75 +381,50 @@ class Problem(ABC):
         """The network's inputs at which the bound is reached."""
 
     @abstractmethod
-    def split(self, subproblem: Subproblem, choice: int, iterations: int = ITERATIONS) -> Children:
-        """`iterations` are for a problem whose bound has an optimiser."""
-
-    @abstractmethod
-    def look_for_witness(self, subproblem: Subproblem, moves: int) -> Witness | None:
-        """A cheap try, made after each move on the worse child. `moves` so far lets dearer tries be rare."""
-
-    @abstractmethod
-    def decide(self, subproblem: Subproblem, budget: Budget) -> Witness | bool:
-        """Settle a subproblem with no candidate: a witness, True if it holds none, False if that stays unknown."""
-
-    @abstractmethod
-    def candidates(self, subproblem: Subproblem) -> np.ndarray:
-        """A mask that is true for each choice that `split` takes."""
-
-    @abstractmethod
-    def named_arrays(self, subproblem: Subproblem, choices: np.ndarray) -> Candidates: ...
-
-    @abstractmethod
     def intervals(self, subproblem: Subproblem) -> np.ndarray:
         """[2, folded neurons]."""
 
-    def input_box(self, subproblem: Subproblem) -> tuple[np.ndarray, np.ndarray]:
-        return self.case.region.lower, self.case.region.upper
-
     @abstractmethod
-    def plain_choice(self, subproblem: Subproblem) -> int:
-        """A good candidate, found with no lookahead."""
-
-    @abstractmethod
-    def shortlist(self, subproblem: Subproblem, count: int) -> np.ndarray:
-        """The candidates that are worth a closer look."""
-
-    def best_by_score(self, subproblem: Subproblem, score: int) -> int:
-        """By one of the kernel's scores of neurons. A problem that splits none makes its plain choice."""
-        return self.plain_choice(subproblem)
-
-    def best_by_lookahead(self, subproblem: Subproblem, by_intercept: int, by_babsr: int, reduction: int) -> int:
-        """Likewise, by FSB's estimates."""
-        return self.plain_choice(subproblem)
+    def input_box(self, subproblem: Subproblem) -> tuple[np.ndarray, np.ndarray]: ...
 
 
-def put_on_path(children: Children, parent: Subproblem, move: Move, work: int, idle: int) -> None:
-    """The children must be new, so that nothing has read them yet."""
-    gap = parent.gap
+def _step(parent: Subproblem, move: Move, child: Node, request: Request) -> Step:
+    return Step(move, parent.gap, max(-child.bound, 0.0), request.work, parent.last)
+
+
+def on_path(children: Children, parent: Subproblem, move: Move, request: Request) -> Children:
+    """The children's nodes must be new, so that nothing has read them yet."""
     for child in children:
-        new_gap = max(-child.bound, 0.0)
-        object.__setattr__(child, "idle", idle)
-        object.__setattr__(child, "last", Step(move, gap, new_gap, work, parent.last))
-        if not child.bound > 0:
-            object.__setattr__(child, "trail", extended(parent.trail, move, gap, new_gap, float(work)))
+        engine.put_on_path.call(child.node, parent.node, request)
+    return tuple(
+        one.problem.subproblem(one.node, _step(parent, move, one.node, request), one.others) for one in children
+    )
 
 
-def path_of(subproblem: Subproblem) -> dict[str, Any]:
-    """For another subproblem that takes this one's place."""
-    return {"idle": subproblem.idle, "last": subproblem.last, "trail": subproblem.trail}
+def in_place_of(source: Subproblem, subproblem: Subproblem, is_parting: bool = False) -> Subproblem:
+    """A copy of a subproblem, at the end of another's path."""
+    node = subproblem.problem.copy_of(subproblem)
+    node.history, node.depth, node.idle = source.node.history, source.depth, source.idle
+    if is_parting:  # the gaps so far were those of the worst goal, so a new level starts
+        node.history.last, node.history.level_gap, node.history.is_past_opening = engine.PARTING, 0, True
+    return subproblem.problem.subproblem(node, source.last, subproblem.others)
 
 
 def no_candidate(candidate: object) -> IllegalMove:
     return IllegalMove(f"cannot split {candidate!r:.60}, which is no candidate of this subproblem")
 
 
-def together(roots: Sequence[Subproblem], **changes: Any) -> Subproblem:
+def goals_of(roots: Sequence[Subproblem]) -> list[Goal]:
+    return [goal for root in roots for one in (root, *root.others) for goal in one.problem.goals]
+
+
+def together(roots: Sequence[Subproblem]) -> Subproblem:
     """One subproblem that stands for the roots of several goals. It is the worst of them."""
-    worst, *others = sorted(roots, key=lambda root: (not root.is_divisible, root.bound))
-    return replace(worst, others=tuple(others), **changes)
+    worst, *others = sorted(roots, key=lambda root: (not root.node.is_divisible, root.bound))
+    return replace(worst, others=tuple(others))
 
 
 def parted(subproblem: Subproblem) -> Children:
     """The worst goal alone, and the others."""
-    path: dict[str, Any] = path_of(subproblem) | {"trail": after_parting(subproblem.trail)}
-    return replace(subproblem, others=(), **path), together(subproblem.others, **path)
+    sides = replace(subproblem, others=()), together(subproblem.others)
+    return tuple(in_place_of(subproblem, side, is_parting=True) for side in sides)

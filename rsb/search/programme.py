@@ -1,55 +1,56 @@
 """The best bound that a small relaxation can give, by linear programming.
 
-Gradient steps never come within a small margin of it. HiGHS only suggests the multipliers, and float64 confirms them.
+Gradient steps never come within a small margin of it.
 """
 
 import numpy as np
+from scipy.sparse import csr_array
 
-from rsb.bounds.kernel import Dual, bound_again, certify, view
-from rsb.compiled import CALL, EXACT_BLOCK, METER, WIDTH, blocks, spend
+from rsb.bounds.kernel import Dual, Folded, Objective, certify, view
+from rsb.compiled import METER, WIDTH, blocks, workspace
 from rsb.operators import OPERATORS
 
-from .dual_problem import DualProblem
-from .problem import Problem
+from . import engine
+from .highs import minimised
+from .problem import Subproblem
 
-EXACT_ITERATIONS = 1000  # `Optimise` with at least so many solves a small relaxation outright
-_MOST_VARIABLES = 160
 _PENALTY = 1e4  # for leaving an interval; so every programme is feasible, and an empty subproblem gets a large bound
-_CALLS = 120
 
 
-def is_small(problem: Problem) -> bool:
-    return problem.folded.inputs + problem.folded.neurons <= _MOST_VARIABLES
+def is_small(subproblem: Subproblem) -> bool:
+    return subproblem.folded.inputs + subproblem.folded.neurons <= engine.MOST_VARIABLES
 
 
-def solved(problem: DualProblem, state: np.ndarray, bound: float) -> float:
-    """Give a new state the best multipliers, and return its bound. If the solver fails, that changes nothing."""
-    folded, dual = problem.folded, view(problem.folded, state)
+def solved(subproblem: Subproblem) -> Subproblem:
+    """A copy with the best multipliers. If the solver fails, it keeps its own."""
+    problem, folded = subproblem.problem, subproblem.folded
+    node, objective = problem.copy_of(subproblem), problem.frame_of(subproblem.node).objective
+    dual = view(folded, state := node.state)
     is_relu = np.repeat(np.array([OPERATORS[kind].is_rectifier for kind in folded.kind], bool), WIDTH)
-    if (optimum := _optimum(problem, dual, is_relu)) is None:
-        return bound
+    if (optimum := _optimum(folded, objective, dual, is_relu)) is None:
+        return problem.subproblem(node)
     multipliers, weights = optimum
     coefficient = np.zeros(folded.inputs + folded.neurons)
-    best = certify.call(folded, problem.objective, state, multipliers, weights, coefficient, METER.counts)
+    best = certify.call(folded, objective, state, multipliers, weights, coefficient, METER.counts)
     if best > 0:
-        return best
-    if not best > bound:
-        return bound
+        node.bound = best
+    if best > 0 or not best > subproblem.bound:
+        return problem.subproblem(node)
     pull = coefficient[folded.inputs :]
     turned = is_relu & (dual.lower < 0) & (dual.upper > 0) & (pull > 0)
     dual.low_slope[turned] = (multipliers[turned] / pull[turned]).clip(0, 1)
     dual.beta[:] = multipliers - pull * np.where(pull >= 0, dual.low_slope, dual.high_slope)
-    return bound_again(folded, problem.objective, problem.scratch, state, (weights / weights.sum()).astype(np.float32))
+    engine.bound_anew.call(node, (weights / weights.sum()).astype(np.float32), 0, 0.0, workspace())
+    return problem.subproblem(node)
 
 
-def _optimum(problem: DualProblem, dual: Dual, is_relu: np.ndarray) -> tuple[np.ndarray, np.ndarray] | None:
+def _optimum(
+    folded: Folded, objective: Objective, dual: Dual, is_relu: np.ndarray
+) -> tuple[np.ndarray, np.ndarray] | None:
     """The multipliers of the neurons, and the weights of the objective's rows.
 
     It minimises t + penalty·e, where each objective row is at most t and each neuron is within e of its relaxation.
     """
-    import highspy  # most runs never need it
-
-    folded, objective = problem.folded, problem.objective
     d, n, count = folded.inputs, folded.neurons, len(objective.bias)
     lower, upper = dual.lower.astype(float), dual.upper.astype(float)
     rows, outputs, ones = blocks.densify(folded.exact_rows, d + n), np.eye(n, d + n, d), np.ones(n)
@@ -77,28 +78,9 @@ def _optimum(problem: DualProblem, dual: Dual, is_relu: np.ndarray) -> tuple[np.
     if not (np.isfinite(matrix).all() and np.isfinite(limits).all()):
         return None
 
-    programme, (row, column) = highspy.HighsLp(), matrix.nonzero()
-    programme.num_row_, programme.num_col_ = matrix.shape
-    programme.col_cost_ = np.append(np.zeros(d + n), [1, _PENALTY])
-    programme.col_lower_, programme.col_upper_ = least, most
-    programme.row_lower_, programme.row_upper_ = np.full(len(body), -np.inf), limits / sizes
-    stored = programme.a_matrix_
-    stored.format_ = highspy.MatrixFormat.kRowwise
-    stored.start_, stored.index_, stored.value_ = (
-        row.searchsorted(np.arange(len(body) + 1)),
-        column,
-        matrix[row, column],
-    )
-    solver = highspy.Highs()
-    solver.silent()
-    solver.setOptionValue("presolve", "off")
-    solver.setOptionValue("simplex_iteration_limit", 20 * len(body))
-    solver.passModel(programme)
-    solver.run()
-    spend(CALL, _CALLS)
-    spend(EXACT_BLOCK, (50 + solver.getInfo().simplex_iteration_count) * len(row) // 2)
-    if solver.getModelStatus() != highspy.HighsModelStatus.kOptimal:
+    cost, ends = np.append(np.zeros(d + n), [1, _PENALTY]), (np.full(len(body), -np.inf), limits / sizes)
+    if not (best := minimised(cost, (least, most), csr_array(matrix), ends, simplex_iteration_limit=20 * len(body))):
         return None
-    prices = np.maximum(-np.array(solver.getSolution().row_dual), 0) * sizes[0] / sizes
+    prices = np.maximum(best[1], 0) * sizes[0] / sizes
     multipliers = np.bincount(owner, prices[count:] * on_z, n).astype(float)
     return (multipliers, prices[:count]) if prices[:count].any() else None

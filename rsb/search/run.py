@@ -1,7 +1,6 @@
 """One whole verification: the root of each region, then its search."""
 
 import math
-import time
 from dataclasses import dataclass
 from functools import cache
 from typing import Literal, NamedTuple
@@ -15,12 +14,13 @@ from rsb.formats import Arithmetic, Case, Network, Property, Witness, cases_of
 from rsb.support import Deadline, OutOfTime
 
 from . import reasons
-from .branching_rule import only_splits
+from .branching_rule import opening_of
 from .budget import Budget
 from .close_calls import MOST_TIGHTENINGS, CloseCall, close_call_at, tightened, without_rounding
 from .late_attacks import LateAttacks
-from .problem import Strategy, Subproblem
-from .root import Splitting, analyse_root, start_strategy
+from .openings import Opening
+from .problem import Rules, Splitting, Strategy, Subproblem
+from .root import roots_of
 from .screening import MANY_BOXES, has_few_inputs, screened
 from .team import Team
 
@@ -42,7 +42,7 @@ class Result:
         lookaheads: The children that the strategy estimated or bounded in order to choose.
         witness: The counterexample, for `sat`. For a VNN-LIB 2.0 query it is an `Assignment`.
         work: The work of the search, the strategy's own included.
-        root_work: The work before the search.
+        root_work: The work before the strategy is first asked: the cheapest bounds, and any fixed opening.
         tightened: The ends of intervals that moves narrowed.
         cuts: The cuts that moves added.
         reason: Why the verdict is `unknown`, in one sentence. It is None for any other verdict.
@@ -97,21 +97,18 @@ class Verification:
         self._cases, self._arithmetic = cases_of(network, prop), network.arithmetic
         for case in self._cases[:1]:  # before any attack
             refuse_if_foreseen_too_large(case.network, case.region)
-        self._splitting, self._threads, self._torch_device = splitting, threads, torch_device
         # On such boxes the search tries points of its own, and the root's attacks would take most of the time.
         self._is_many = len(self._cases) >= MANY_BOXES and all(map(has_few_inputs, self._cases))
+        self._rules = Rules(splitting, threads, torch_device, attacks=not self._is_many)
         self._share_roots = share_roots
-        self._roots: dict[tuple[Case, bool], _Root] = {}
+        self._roots: dict[tuple[Case, Opening | None], _Root] = {}
 
     def run(
         self, strategy: Strategy, deadline: Deadline, max_subproblems: int | None = None, max_work: float | None = None
     ) -> Result:
         """Reaching any limit gives `timeout`. `seconds` counts from the deadline's making."""
-        budget, tally = Budget(deadline), _Tally()
-        if max_subproblems is not None:
-            budget.max_subproblems = max_subproblems
-        if max_work is not None:
-            budget.max_work = max_work
+        limits = (math.inf if limit is None else limit for limit in (max_subproblems, max_work))
+        budget, tally = Budget(deadline, *limits), _Tally()
         witness: Witness | None = None
         verdict: Verdict
         try:
@@ -120,19 +117,11 @@ class Verification:
             verdict = "sat" if witness else "unknown" if tally.undecided or tally.close_call else "unsat"
         except OutOfTime:
             verdict = "timeout"
-        counts = (
-            budget.subproblems,
-            tally.lookaheads,
-            witness,
-            budget.work,
-            tally.root_work,
-            tally.tightened,
-            tally.cuts,
-        )
+        counts = tally.lookaheads, witness, budget.work, tally.root_work, tally.tightened, tally.cuts
         if tally.close_call:
             budget.reason = reasons.of_close_call(*tally.close_call, holds_exactly=not tally.undecided)
         reason = budget.reason if verdict == "unknown" else None
-        return Result(verdict, deadline.elapsed(), tally.seconds, *counts, reason, self._arithmetic)
+        return Result(verdict, deadline.elapsed(), tally.seconds, budget.subproblems, *counts, reason, self._arithmetic)
 
     def _find_witness(self, strategy: Strategy, budget: Budget, tally: _Tally) -> Witness | None:
         before = work_done()
@@ -175,7 +164,7 @@ class Verification:
         return None
 
     def _prove(self, case: Case, strategy: Strategy, budget: Budget, tally: _Tally) -> Witness | None:
-        found = self._root(case, only_splits(strategy), budget.deadline, tally)
+        found = self._root(case, opening_of(strategy), budget.deadline, tally)
         if isinstance(found, Witness):
             return found
         return self._search(found[0].problem.case, found, strategy, budget, tally) if found else None
@@ -188,8 +177,10 @@ class Verification:
         later = cases if self._is_many else cases[1:]
         return next(filter(None, (attack(case, case.region.goals, 0, deadline, seed=1) for case in later)), cases)
 
-    def _root(self, case: Case, for_rule: bool, deadline: Deadline, tally: _Tally) -> Witness | list[Subproblem]:
-        found, seconds, work = self._roots.get((case, for_rule), (None, -math.inf, 0))
+    def _root(
+        self, case: Case, opening: Opening | None, deadline: Deadline, tally: _Tally
+    ) -> Witness | list[Subproblem]:
+        found, seconds, work = self._roots.get((case, opening), (None, -math.inf, 0))
         if seconds >= deadline.remaining():
             tally.root_work += work
             deadline.charge(deadline.remaining())
@@ -198,28 +189,24 @@ class Verification:
             tally.root_work += work
             deadline.charge(seconds)
             return found
-        start, before = time.perf_counter(), work_done()
+        start, before = deadline.elapsed(), work_done()
         try:
-            found = (analyse_root if for_rule else start_strategy)(
-                case, deadline, self._splitting, self._threads, attacks=not self._is_many, device=self._torch_device
-            )
+            found = roots_of(case, opening, deadline, self._rules)
         finally:
             tally.root_work += (work := work_done() - before)
             if self._share_roots:
-                self._roots[case, for_rule] = _Root(found, time.perf_counter() - start, work)
+                self._roots[case, opening] = _Root(found, deadline.elapsed() - start, work)
         return found
 
     def _search(
         self, case: Case, roots: list[Subproblem], strategy: Strategy, budget: Budget, tally: _Tally
     ) -> Witness | None:
-        team, start = (
-            Team(strategy, budget, LateAttacks(case, roots, budget.deadline), self._threads),
-            time.perf_counter(),
-        )
+        team = Team(strategy, budget, LateAttacks(case, roots, budget.deadline), self._rules.threads)
+        start = budget.deadline.elapsed()
         try:
-            return team.run(roots, self._torch_device)
+            return team.run(roots)
         finally:
-            tally.seconds += time.perf_counter() - start
+            tally.seconds += budget.deadline.elapsed() - start
             tally.lookaheads += sum(search.lookaheads for search in team.searches)
             tally.tightened += team.tightened
             tally.cuts += team.cuts
@@ -233,7 +220,7 @@ def search_from(roots: list[Subproblem], strategy: Strategy, budget: Budget) -> 
         own = [root for root in roots if root.problem.case is case]
         team = Team(strategy, budget, LateAttacks(case, own, budget.deadline), 1)
         try:
-            if team.run(own, None):
+            if team.run(own):
                 return "sat"
         except OutOfTime:
             return "timeout"

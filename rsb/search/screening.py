@@ -5,11 +5,10 @@ from collections.abc import Sequence
 import numpy as np
 
 from rsb.bounds import BatchedBounds, Forms
-from rsb.compiled import CALL, spend
 from rsb.formats import Case, Witness
 from rsb.support import Deadline
 
-from .root import FEW_INPUTS
+from .domain_parts import FEW_INPUTS
 
 MANY_BOXES = 16
 _NUMBERS_AT_ONCE = 1 << 17
@@ -67,7 +66,6 @@ class _Goals:
         self._limits = np.concatenate([np.zeros(0)] + [goal.limits for goal in goals])
         self._first_goal = np.cumsum([0] + [len(case.region.goals) for case in cases])
         self._first_row = np.cumsum([0] + [len(goal.limits) for goal in goals])
-        spend(CALL, len(goals))
 
     def judged(self, forms: Forms, owner: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """For each box, whether some goal of its owner may be met on it, and whether its centre seems to meet one."""
@@ -81,7 +79,6 @@ class _Goals:
                 terms[..., None], np.einsum("rv,vr->r", np.abs(rows), rest)[:, None] * (1 + _ROUNDING * width)
             )
             fails_everywhere, fails_in_the_middle = terms[:, 0] - excess.reach[:, 0] > limits, ~(terms[:, 0] <= limits)
-        spend(CALL, 40)
 
         def has_goal_with_no(failing_row: np.ndarray) -> np.ndarray:
             return np.bincount(box_of_goal, np.bincount(goal_of_row, failing_row, len(goal)) == 0, len(owner)) > 0

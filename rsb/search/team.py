@@ -1,21 +1,18 @@
-"""Running a search to its end on one thread or several. The kernels release the GIL."""
+"""Running a search to its end on one thread or several. The loop releases the GIL."""
 
 import threading
 from concurrent.futures import ThreadPoolExecutor
 
-import numpy as np
-
-from rsb.compiled import CUT, METER, TIGHTENED, WIDTH, aligned_zeros
+from rsb.compiled import CUT, METER, TIGHTENED
 from rsb.formats import Witness
 from rsb.support import OutOfTime
 
-from .batches import BatchedSearch
+from . import engine
 from .budget import Budget
 from .close_calls import hopeless_point
 from .driver import QUEUE_BYTES, Search
 from .late_attacks import LateAttacks
-from .problem import Outcome, Strategy, Subproblem
-from .stretches import STRETCHES, StretchedSearch
+from .problem import Strategy, Subproblem
 
 _FEWEST_MOVES_BETWEEN_LOOKS = 32  # at whether rounding leaves the search any hope
 
@@ -29,15 +26,15 @@ class Team:
         self._changed = threading.Condition()
         self._offered: list[Subproblem] = []
         self._idle, self._stopped, self._is_cut_short = 0, False, False
-        self._is_wanted = aligned_zeros(WIDTH, np.int64)[:1]  # ends all stretches; it has a cache line to itself
         self.tightened = self.cuts = 0
 
-    def run(self, roots: list[Subproblem], torch_device: str | None) -> Witness | None:
+    def run(self, roots: list[Subproblem]) -> Witness | None:
         """Close every root or find a witness or a close call. Raises OutOfTime when the budget is spent first."""
+        self._note_needs()
         try:
             with self._budget.counting():  # a root with nothing to split is settled here
                 for share in roots, *[[]] * (self._threads - 1):
-                    self.searches.append(self._search_of(share, torch_device))
+                    self.searches.append(Search(share, self._budget, QUEUE_BYTES // self._threads))
         except OutOfTime:
             self._is_cut_short = True
         else:
@@ -50,19 +47,14 @@ class Team:
             raise OutOfTime
         return next((search.witness for search in self.searches if search.witness), None)
 
-    def _search_of(self, roots: list[Subproblem], torch_device: str | None) -> Search:
-        arguments = roots, self._budget, QUEUE_BYTES // self._threads
-        if torch_device:
-            return BatchedSearch(*arguments, torch_device)
-        if type(self._strategy) in STRETCHES:
-            return StretchedSearch(*arguments, self._attacks, self._attack_if_due, self._is_wanted)
-        return Search(*arguments)
-
     def _work(self, search: Search) -> None:
-        next_look = 0
+        next_look = counted = 0
 
         def share_and_go_on() -> bool:
-            nonlocal next_look
+            nonlocal next_look, counted
+            levels, counted = self._attacks.after(search.work - counted), search.work
+            for level in levels if not search.finished or self._threads > 1 else ():
+                search.witness = search.witness or self._attacks.run(level)
             if search.moves >= next_look and not search.finished:
                 next_look = 2 * search.moves + _FEWEST_MOVES_BETWEEN_LOOKS
                 self._look_for_a_close_call(search.current)
@@ -72,20 +64,17 @@ class Team:
                     self._offered.append(search.give_away())
                     self._note_needs()
                     self._changed.notify()
+            search.pause_at_moves, search.pause_at_work = next_look, search.work + self._attacks.left
             return not self._stopped and self._budget.close_call is None
 
-        def count(outcome: Outcome) -> None:
-            self._attack_if_due(search, self._attacks.count_of(outcome))
-
-        search.watchers, before = (count,), METER.counts.tolist()
+        before = METER.counts.tolist()
         try:
             with self._budget.counting():
-                while search.witness is None and share_and_go_on() and (search.waiting or self._refill(search)):
+                while share_and_go_on() and search.witness is None and (search.waiting or self._refill(search)):
                     search.run(self._strategy, share_and_go_on)
         except OutOfTime:
             self._is_cut_short = True
         finally:  # a witness, an error or the end of all work stops every thread
-            search.watchers = ()
             with self._changed:
                 self.tightened += METER.readings[TIGHTENED] - before[TIGHTENED]
                 self.cuts += METER.readings[CUT] - before[CUT]
@@ -100,10 +89,6 @@ class Team:
             self._budget.close_call = point
         METER.counts[:] = counts
 
-    def _attack_if_due(self, search: Search, count: int) -> None:
-        if (level := self._attacks.add(count)) and (search.waiting or self._threads > 1):
-            search.witness = search.witness or self._attacks.run(level)
-
     def _refill(self, search: Search) -> bool:
         with self._changed:
             self._idle += 1
@@ -116,4 +101,5 @@ class Team:
             return True
 
     def _note_needs(self) -> None:
-        self._is_wanted[0] = self._stopped or self._idle > len(self._offered)
+        is_wanted = self._idle > len(self._offered)
+        self._budget.signal = engine.STOP if self._stopped else engine.SHARE if is_wanted else engine.GO_ON

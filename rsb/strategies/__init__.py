@@ -1,6 +1,5 @@
 """What chooses the next move. A strategy reads a subproblem, and no bound or verdict passes through it."""
 
-from . import stretches
 from .features import ByScore, FeatureSettings, NeuronGraph, features_of, graph_of
 from .heuristics import Babsr, Fsb, Polarity, Random, Schedule, Strong, Upb
 from .names import (
@@ -41,5 +40,4 @@ __all__ = [
     "policy_named",
     "split_method",
     "strategy_named",
-    "stretches",
 ]

@@ -9,12 +9,12 @@ from functools import cache
 from pathlib import Path
 from typing import Any, NamedTuple, get_args
 
-from rsb.search import BranchingRule, Strategy, Subproblem, only_splits
+from rsb.search import Strategy, Subproblem, WithOpening, only_splits
 from rsb.support import InputError, code_of, is_plugin, load_function
 
 from .features import ByScore, OwnCode
 from .heuristics import HEURISTICS, LONGEST_SHORTLIST, Schedule
-from .own import AsStrategy, OwnRule, OwnStrategy
+from .own import OwnRule, OwnStrategy
 from .policies import Adaptive, Guarded, Policy, load_policy, policy_file
 
 SHIPPED, LEARNED, SCHEDULE = "rsb", "learned", "schedule"
@@ -40,10 +40,10 @@ def strategy_named(text: str | Path | Strategy) -> Strategy:
             `FILE.py:FUNCTION` for a function from a subproblem to a move. A callable is returned as it is.
     """
     if callable(text):
-        return AsStrategy(text) if only_splits(text) else text
+        return text
     if _is_schedule(text):
         return _with_settings(SCHEDULE, Schedule, str(text).partition(":")[2])
-    return OwnStrategy(str(text)) if is_own_heuristic(text) else strategy_named(_rule_or_policy(text))
+    return OwnStrategy(str(text)) if is_own_heuristic(text) else _rule_or_policy(text)
 
 
 def method_named(text: str) -> Strategy:
@@ -73,7 +73,6 @@ def method_identity(text: str) -> str:
     """Text that changes with a method's settings, weights or code. Stored evaluations hold it, so its form stays."""
     prefix, name = split_method(text)
     method = method_named(text)
-    method = method.rule if isinstance(method, AsStrategy) else method
     if isinstance(method, ByScore | OwnStrategy):
         return f"{prefix}{name.rpartition(':')[2]} in code {_digest(code_of(name))}"
     if not isinstance(method, Policy | Adaptive | Guarded):
@@ -98,7 +97,7 @@ def branching_named(text: str | Path | Callable[[Subproblem], Any]) -> Strategy:
 
 def _rule_or_policy(text: str | Path | Callable[[Subproblem], Any]) -> Strategy:
     if callable(text):
-        return text if isinstance(text, BranchingRule) else OwnRule(text)
+        return text if isinstance(text, WithOpening) else OwnRule(text)
     if not isinstance(text, str | Path):
         raise InputError(f"a strategy or branching rule is a name, a path or a function, not {text!r:.60}")
     name, _, settings = str(text).partition(":")

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
-from rsb.search import BranchingRule, IllegalMove, Move, Split, Strategy, Subproblem, is_whole
+from rsb.search import BranchingRule, IllegalMove, Move, Split, Subproblem, is_whole
 from rsb.support import blamed_on, load_function
 
 
@@ -19,16 +19,6 @@ class OwnRule(BranchingRule):
         if not (is_whole(chosen) or (type(chosen) is Split and chosen.at is None)):
             raise IllegalMove(f"a branching rule must return a candidate's id or its Split, not {chosen!r:.60}")
         return subproblem.problem.choice_of(chosen if type(chosen) is Split else Split(chosen))
-
-
-@dataclass(frozen=True)
-class AsStrategy:
-    """A branching rule that starts where strategies do, after the cheap rounds of the root."""
-
-    rule: Strategy
-
-    def __call__(self, subproblem: Subproblem) -> Move:
-        return self.rule(subproblem)
 
 
 class OwnStrategy:

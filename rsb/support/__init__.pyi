@@ -1,11 +1,10 @@
-from .deadline import NEVER, Deadline, OutOfTime
+from .deadline import NEVER, Deadline, OutOfTime, off_the_clock
 from .errors import InputError
 from .files import append_to_file, replace_file, writing
 from .flags import Parser, describe, exit_status, finite_number, fraction, one_line, positive_number, whole_number
 from .lock import locked
 from .plugins import blamed_on, code_of, files_of, is_plugin, load_function, load_plugin, source_of
 from .progress import progress_bar
-from .reprs import released_repr
 
 __all__ = [
     "NEVER",
@@ -25,10 +24,10 @@ __all__ = [
     "load_function",
     "load_plugin",
     "locked",
+    "off_the_clock",
     "one_line",
     "positive_number",
     "progress_bar",
-    "released_repr",
     "replace_file",
     "source_of",
     "whole_number",

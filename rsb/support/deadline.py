@@ -2,6 +2,30 @@
 
 import math
 import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from threading import RLock
+
+
+class _Pauses:
+    lock, seconds = RLock(), 0.0
+    since: float | None = None
+
+
+def _now() -> float:
+    return (_Pauses.since or time.perf_counter()) - _Pauses.seconds
+
+
+@contextmanager
+def off_the_clock() -> Iterator[None]:
+    """No deadline runs while kernels are compiled or loaded."""
+    with _Pauses.lock:
+        is_outermost, _Pauses.since = _Pauses.since is None, _Pauses.since or time.perf_counter()
+        try:
+            yield
+        finally:
+            if is_outermost:
+                _Pauses.seconds, _Pauses.since = _Pauses.seconds + time.perf_counter() - _Pauses.since, None
 
 
 class OutOfTime(Exception):
@@ -10,14 +34,14 @@ class OutOfTime(Exception):
 
 class Deadline:
     def __init__(self, seconds: float | None = None) -> None:
-        self._start = time.perf_counter()
+        self._start = _now()
         self._end = math.inf if seconds is None else self._start + seconds
 
     def elapsed(self) -> float:
-        return time.perf_counter() - self._start
+        return _now() - self._start
 
     def remaining(self) -> float:
-        return self._end - time.perf_counter()
+        return self._end - _now()
 
     def charge(self, seconds: float) -> None:
         """Count time that was spent earlier, on work whose result is now used again."""
@@ -25,7 +49,7 @@ class Deadline:
         self._end -= seconds
 
     def check(self) -> None:
-        if time.perf_counter() > self._end:
+        if _now() > self._end:
             raise OutOfTime
 
 

@@ -4,7 +4,6 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from rsb import compile_if_needed
 from rsb.formats import Arithmetic, Goal, Network, Property, Region
 from rsb.formats.rounding import Index
 from rsb.search import Verification
@@ -26,7 +25,6 @@ class Contracts:
     deadline: Deadline
     arithmetic: Arithmetic
     proven: int = 0
-    _is_warm: bool = False
     _answers: dict[object, np.ndarray | bool] = field(default_factory=dict)
 
     def example(self, results: dict[Gate, Interval], inputs: list[Interval]) -> np.ndarray | bool:
@@ -78,10 +76,6 @@ class Contracts:
     def _verified(
         self, network: Network, box: np.ndarray, goals: tuple[Goal, ...], whole: np.ndarray
     ) -> np.ndarray | bool:
-        if not self._is_warm:
-            before, self._is_warm = self.deadline.elapsed(), True
-            compile_if_needed()
-            self.deadline.charge(before - self.deadline.elapsed())  # that is part of the installation
         question = Property(network.input_size, network.output_size, (Region(box[0], box[1], goals),), whole)
         result = Verification(network, question).run(Fsb(), self.deadline, _SUBPROBLEMS)
         self.deadline.check()

@@ -6,12 +6,12 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from rsb.strategies.heuristics.forcing import forcing_move
 
 from rsb.formats.onnx import read_network
 from rsb.operators import operator_named
 from rsb.search import Cut, Propagate, RootBounds, Rules, Split, under_rules
 from rsb.strategies.heuristics import Schedule
-from rsb.strategies.heuristics.forcing import forcing_move
 from rsb.support import NEVER
 from tiny import Tiny, box_property, case_of, run
 

@@ -32,7 +32,7 @@ def dataset_main(arguments: Sequence[str] | None = None) -> int:
 def _run(flags: argparse.Namespace) -> None:
     import gymnasium
 
-    from rsb import compile_if_needed
+    from rsb import load_kernels
     from rsb.instances import SUITES
     from rsb_env import write_dataset
 
@@ -44,7 +44,7 @@ def _run(flags: argparse.Namespace) -> None:
         name, defaults = "rsb_env:Branching-v0", ("shortlist", "subproblems")
     options: Any = {"observation": flags.observation or defaults[0], "reward": flags.reward or defaults[1]}
     env = gymnasium.make(name, instances=suite, max_steps=flags.max_steps, arithmetic=flags.arithmetic, **options)
-    compile_if_needed()
+    load_kernels()
     dataset = write_dataset(
         flags.name,
         env,

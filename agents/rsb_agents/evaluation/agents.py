@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from rsb.search import BranchingRule, Strategy
+from rsb.search import Strategy, WithOpening
 from rsb.strategies import Schedule, method_named
 from rsb.support import InputError
 from rsb_env import AgentRule
@@ -22,11 +22,11 @@ def as_rule(agent: Any, observation: Any = None) -> Strategy:
             method `freeze`. A branching rule is returned as it is.
         observation: What the agent sees, as in `evaluate`.
     """
-    if isinstance(agent, BranchingRule | Schedule):
+    if isinstance(agent, WithOpening | Schedule):
         return agent
     if isinstance(agent, type):
         raise InputError(f"{agent.__name__} is a class, not an agent")
-    if callable(freeze := getattr(agent, "freeze", None)) and isinstance(frozen := freeze(), BranchingRule):
+    if callable(freeze := getattr(agent, "freeze", None)) and isinstance(frozen := freeze(), WithOpening):
         return frozen
     if "stable_baselines3" in sys.modules:  # or else this is none of its models, and torch need not load
         from stable_baselines3.common.base_class import BaseAlgorithm

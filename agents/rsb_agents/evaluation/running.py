@@ -7,12 +7,11 @@ from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
 
-from rsb import compile_if_needed, load_kernels
+from rsb import load_kernels
 from rsb.instances import Instance
 from rsb.jobs import Workers
 from rsb.search import Strategy, Verification
 from rsb.strategies import method_named
-from rsb.strategies.features import forget_models
 from rsb.support import Deadline, OutOfTime, describe, one_line, progress_bar
 
 from .in_memory import InMemory
@@ -60,7 +59,7 @@ def run_plan(plan: Plan, out: Path, workers: Workers, overwrite: bool = False, e
         }:
             budget = plan.timeout_of(instance), plan.max_subproblems, plan.max_work
             jobs.append(_Job(suite, instance, methods, identity["methods"], *budget))
-    compile_if_needed()
+    load_kernels()  # or each worker would compile them
     with progress_bar("Evaluating", len(jobs)) as advance:
         for job, outcome in workers.run(_run, jobs):
             new = job.failed(outcome) if isinstance(outcome, Exception) else outcome
@@ -89,7 +88,6 @@ def _run(job: _Job) -> list[Row]:
     loading_seconds, rows = loading.elapsed(), []
     # The first search after the root finds the processor's caches cold, so each instance has an order of its own.
     for label, rule in random.Random(job.instance.name).sample(list(rules.items()), len(rules)):
-        forget_models()
         deadline = Deadline(job.timeout)
         deadline.charge(loading_seconds)
         try:

@@ -10,11 +10,11 @@ from pathlib import Path
 
 import numpy as np
 
-from rsb import compile_if_needed
+from rsb import load_kernels
 from rsb.formats import cases_of
 from rsb.instances import Instance, Source, Wish, external_weights_digest, load_suite, make_folder
 from rsb.jobs import Workers, open_workers
-from rsb.search import FEW_INPUTS, analyse_root
+from rsb.search import FEW_INPUTS, before_splits, roots_of
 from rsb.support import InputError
 from rsb_agents.evaluation import REPORT_FILE, Plan, Ratio, as_plain_text, cells, run_plan, summarise, write_report
 from rsb_agents.settings import Settings, config_file, layered_settings, read_yaml
@@ -54,7 +54,7 @@ def finetune(source: Source, flags: argparse.Namespace) -> None:
         make_folder(source, unfinished, wish, _TIMEOUT, workers, among)
         unfinished.rename(suite)
 
-    compile_if_needed()
+    load_kernels()
     with open_workers(flags.workers, flags.ray) as workers:
         if not all(suite.exists() for suite in suites):
             for suite, among in zip(suites, source.shares(len(_PARTS), wish, workers), strict=True):
@@ -81,7 +81,7 @@ def _usual_split(instances: Sequence[Instance]) -> str:
     for instance in instances:
         for case in cases_of(*instance.load())[:1]:
             if np.count_nonzero(case.region.lower < case.region.upper) <= FEW_INPUTS:
-                roots = analyse_root(case)
+                roots = roots_of(case, before_splits)
                 on_inputs += isinstance(roots, list) and any(root.problem.splits == "inputs" for root in roots)
     return "inputs" if 2 * on_inputs > len(instances) else "neurons"
 

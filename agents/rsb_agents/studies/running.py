@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-from rsb import VERIFIER_VERSION, compile_if_needed
+from rsb import VERIFIER_VERSION, load_kernels
 from rsb.jobs import Workers
 from rsb.strategies import SCHEDULE
 from rsb.support import InputError, describe, locked, one_line, progress_bar, replace_file
@@ -77,7 +77,7 @@ def _rule(settings: Settings, folder: Path) -> str:
 
 def _train_all(runs: dict[Path, Settings], workers: Workers) -> None:
     waiting, failures = [run for run in runs.items() if not RunFolder(run[0]).finished], []
-    compile_if_needed()
+    load_kernels()
     with progress_bar("Training runs", len(waiting)) as advance:
         for (folder, _), failure in workers.run(_train, waiting):
             if failure:

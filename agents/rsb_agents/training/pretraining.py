@@ -14,6 +14,7 @@ from rsb.search import Search, Subproblem
 from rsb.strategies.features import adjacency_of, graph_of, objective_features
 from rsb.strategies.heuristics import Fsb
 from rsb.strategies.policies import GraphEncoder, GraphSettings
+from rsb.support import NEVER
 from rsb_agents.networks import Gcn
 from rsb_agents.settings import PretrainingSettings
 from rsb_env import RootCache
@@ -86,9 +87,7 @@ def _sample(subproblem: Subproblem, settings: GraphSettings) -> _Sample:
     """FSB's score of every unstable neuron, as a share of the best: the raw features say nothing of its scale."""
     problem = subproblem.problem
     neurons = np.flatnonzero(problem.candidates(subproblem))
-    estimates = np.array(
-        [max(child.bound for child in problem.split(subproblem, j, iterations=0)) for j in neurons.tolist()]
-    )
+    estimates = np.array([max(child.bound for child in _rough_children(subproblem, j)) for j in neurons.tolist()])
     gains = (estimates - subproblem.bound).clip(0)
     scores = gains / max(gains.max(), 1e-30)
     graph = graph_of(subproblem, settings.neuron_mask, neurons)
@@ -98,6 +97,14 @@ def _sample(subproblem: Subproblem, settings: GraphSettings) -> _Sample:
         nodes[graph.candidates, graph.nodes.shape[1] :] = objective_features(subproblem)[neurons]
     rows = settings.rows_of(graph.candidates)
     return _Sample(adjacency, torch.tensor(adjacency @ nodes), rows, torch.tensor(scores).float())
+
+
+def _rough_children(subproblem: Subproblem, choice: int) -> tuple[Subproblem, ...]:
+    """Bounded with their parent's multipliers."""
+    problem = subproblem.problem
+    (request := problem.request_for(subproblem, move := problem.move_of(choice))).iterations = 0
+    problem.make(subproblem, request, NEVER)
+    return problem.children_of(subproblem, move, request)
 
 
 def _outputs(gcn: Gcn, sample: _Sample) -> Tensor:

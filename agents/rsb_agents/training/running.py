@@ -14,7 +14,7 @@ from stable_baselines3.common.callbacks import BaseCallback
 from stable_baselines3.common.logger import Logger
 from threadpoolctl import threadpool_limits
 
-from rsb import compile_if_needed
+from rsb import load_kernels
 from rsb.formats import Arithmetic
 from rsb.instances import joined_arithmetics, load_suite
 from rsb.strategies import policy_named
@@ -260,7 +260,7 @@ def _analysed_suites(
     if is_new := not folder.holds_run:  # so that --resume finds the settings; an earlier run stays until all is well
         start_folder()
     try:
-        compile_if_needed()
+        load_kernels()
         is_here = how.workers == 1  # workers analyse the training instances for themselves
         with progress_bar("Root bounds", is_here * len(training) + len(held_out), how.quiet) as advance:
             for name, cache, whole in ("training", training, is_here), ("validation", held_out, True):

@@ -7,7 +7,6 @@ import numpy as np
 
 from rsb.search import Budget, Move, Search, Strategy, Subproblem, search_from
 from rsb.strategies import Fsb, Schedule
-from rsb.strategies.features import forget_models
 from rsb.support import OutOfTime
 from rsb_agents.settings import ValidationSettings
 from rsb_env import RootCache
@@ -77,7 +76,6 @@ class ProofValidation(Validation):
         return Budget(max_work=2 * min(self.small_cost, self.cap))
 
     def _cost(self, index: int, strategy: Strategy) -> float | None:
-        forget_models()
         verdict = search_from(self.cache.roots(index), strategy, budget := Budget(max_work=self.cap))
         return budget.work if verdict in ("sat", "unsat") else None
 

@@ -7,7 +7,7 @@ from .ends import End, proposed_ends
 from .memory import members_that_fit
 from .rows import CHILD_ITERATIONS, Leaves, proposed_leaves
 from .stages import Stage, stages_of
-from .subproblems import Member, proposed_duals
+from .subproblems import Member
 
 __all__ = [
     "CHILD_ITERATIONS",
@@ -16,7 +16,6 @@ __all__ = [
     "Member",
     "Stage",
     "members_that_fit",
-    "proposed_duals",
     "proposed_ends",
     "proposed_leaves",
     "stages_of",

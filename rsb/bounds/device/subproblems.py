@@ -6,10 +6,9 @@ from typing import NamedTuple
 import numpy as np
 
 from rsb.bounds.kernel import Folded, Objective, view
-from rsb.support import Deadline
 
-from .batch import Aim, Batch
-from .memory import downloaded, uploaded
+from .batch import Aim
+from .memory import uploaded
 from .neurons import Fields, Neurons
 from .stages import OwnRows, Stage
 
@@ -18,33 +17,6 @@ class Member(NamedTuple):
     folded: Folded
     objective: Objective
     state: np.ndarray
-
-
-class Proposal(NamedTuple):
-    """For the fields of `Dual` with these names."""
-
-    low_slope: np.ndarray
-    tangent: np.ndarray
-    beta: np.ndarray
-    mean_z: np.ndarray
-    mean_h: np.ndarray
-    weight: np.ndarray
-
-
-def proposed_duals(
-    plain: Sequence[Stage], members: Sequence[Member], iterations: int, pace: float, device: str, deadline: Deadline
-) -> list[Proposal]:
-    """`plain` is the network without cuts. The members' objectives have equally many rows."""
-    stages, neurons, aim, learned = parts_of_a_batch(plain, members, device)
-    batch = Batch(stages, neurons, aim, learned)
-    batch.optimise(iterations, pace, deadline, enough=0.0)
-    lines = neurons.for_the_kernel(batch.learned["turn"])
-    found = [downloaded(field) for field in (*lines, batch.learned["beta"], batch.mean_z, batch.mean_h)]
-    weights = downloaded(batch.learned["weight"].contiguous())
-    return [
-        Proposal._make([*(field[index, : member.folded.neurons] for field in found), weights[index]])
-        for index, member in enumerate(members)
-    ]
 
 
 def parts_of_a_batch(

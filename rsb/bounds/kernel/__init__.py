@@ -1,8 +1,17 @@
 """The compiled bounds. float32 proposes multipliers, and `confirm` checks in float64 all that a proof rests on."""
 
 from . import scores
-from .bounding import bound_again, bound_children, bound_further, bound_root, candidate_mask, prepare, settle
-from .boxes import Box, bound_box, box_size, input_scores, view_box, work_size
+from .bounding import (
+    bound_again,
+    bound_side,
+    candidate_mask,
+    estimate_child,
+    has_candidates,
+    is_candidate,
+    prepare,
+    settle,
+)
+from .boxes import Box, bound_box, box_size, input_score, input_scores, unpack_box, view_box, work_size
 from .confirm import certify, relax_vector
 from .descent import descend
 from .dual import (
@@ -20,10 +29,13 @@ from .dual import (
 from .folding import STRETCH, extended, substitute
 from .layout import (
     NEURON_FIELDS,
+    NO_FOLDED,
+    NO_OBJECTIVE,
     Dual,
     Folded,
     Objective,
     charge_pass,
+    compiled_state_size,
     copy_state,
     is_curved,
     kind_at,
@@ -31,6 +43,7 @@ from .layout import (
     unpack,
     unpack_fields,
     view,
+    with_parts,
 )
 from .lines import (
     JUMP_GAP,
@@ -44,8 +57,8 @@ from .lines import (
     splittable,
 )
 from .polytope import Polytope
-from .scores import BABSR_MAX, INTERCEPT, MAXIMUM, best_by_lookahead, best_candidates, intercepts_of, score, take_best
-from .scratch import Scratch, scratch_for
+from .scores import BABSR_MAX, INTERCEPT, MAXIMUM, intercepts_of, score, take_best
+from .scratch import Scratch, borrowed_scratch, scratch_for
 from .tightening import tighten
 
 __all__ = [
@@ -58,6 +71,8 @@ __all__ = [
     "MAXIMUM",
     "MEAN_MEMORY",
     "NEURON_FIELDS",
+    "NO_FOLDED",
+    "NO_OBJECTIVE",
     "SQUARE_MEMORY",
     "STRETCH",
     "Box",
@@ -69,26 +84,28 @@ __all__ = [
     "activation",
     "adam",
     "backward",
-    "best_by_lookahead",
-    "best_candidates",
     "beta_scale_of",
+    "borrowed_scratch",
     "bound_again",
     "bound_box",
-    "bound_children",
-    "bound_further",
-    "bound_root",
+    "bound_side",
     "box_size",
     "candidate_mask",
     "certify",
     "charge_pass",
+    "compiled_state_size",
     "copy_state",
     "descend",
     "enclose",
+    "estimate_child",
     "extended",
     "forward",
+    "has_candidates",
+    "input_score",
     "input_scores",
     "intercepts",
     "intercepts_of",
+    "is_candidate",
     "is_curved",
     "kind_at",
     "looseness",
@@ -108,8 +125,10 @@ __all__ = [
     "take_best",
     "tighten",
     "unpack",
+    "unpack_box",
     "unpack_fields",
     "view",
     "view_box",
+    "with_parts",
     "work_size",
 ]

@@ -13,7 +13,6 @@ from rsb.compiled import (
     STREAM,
     VECTOR,
     WIDTH,
-    Direct,
     Pointer,
     add_row,
     bits,
@@ -40,7 +39,6 @@ from rsb.operators import exact_value_at, gap_of, has_jumps, narrowest_of
 from .confirm import relax_vector
 from .layout import Folded, Objective, is_curved, kind_at
 from .polytope import Polytope, lean, project, shrink
-from .scratch import Scratch
 
 _ITERATIONS = 5
 _SLOPE_WEIGHT = 0.1  # keeps a choice sensible where no neuron is relaxed
@@ -97,8 +95,8 @@ def view_box(folded: Folded, state: np.ndarray) -> Box:
 
 
 @inlined
-def _unpack(folded: Folded, state: Pointer, size: int) -> Box:
-    d, n = folded.inputs, folded.neurons
+def unpack_box(folded: Folded, state: np.ndarray) -> Box:
+    d, n, size = folded.inputs, folded.neurons, len(state)
     return Box(
         pointer(state, 0), pointer(state, d), pointer(state, 2 * d), pointer(state, 3 * d), pointer(state, 4 * d),
         pointer(state, 5 * d), pointer(state, 5 * d + n), pointer(state, 5 * d + 2 * n), pointer(state, size - WIDTH),
@@ -340,21 +338,22 @@ def _try_point(
 
 
 @kernel
-def _bound_box(
+def bound_box(
     folded: Folded,
     polytope: Polytope,
     objective: Objective,
     goal_start: np.ndarray,
-    scratch: Scratch,
     state: np.ndarray,
+    memory: np.ndarray,
+    meter: np.ndarray,
 ) -> tuple[float, int]:
     """Bound a state in place, and shrink its box to where a goal may be met.
 
     Goal g has the rows goal_start[g] to goal_start[g + 1]. Returns the worst goal's bound, and the number of neurons
     that are not linear.
     """
-    box = _unpack(folded, pointer(state, 0), len(state))
-    work = _unpack_work(folded, pointer(scratch.exact, 0), len(objective.bias), pointer(scratch.meter, 0))
+    box = unpack_box(folded, state)
+    work = _unpack_work(folded, pointer(memory, 0), len(objective.bias), pointer(meter, 0))
     d, relaxed = folded.inputs, 0
     if not shrink(polytope, box.least, box.most, work.meter):
         return 1.0, 0
@@ -389,9 +388,9 @@ def _bound_box(
     return worst, relaxed
 
 
-def input_scores(box: Box) -> np.ndarray:
+def input_scores(blame: np.ndarray, slope: np.ndarray) -> np.ndarray:
     """How much of what the relaxations cost the bound each input is to blame for."""
-    return np.fmax(box.blame + _SLOPE_WEIGHT * box.slope, 0)
+    return np.fmax(blame + _SLOPE_WEIGHT * slope, 0.0)
 
 
-bound_box = Direct(_bound_box)
+input_score = inlined(input_scores)

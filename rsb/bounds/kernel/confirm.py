@@ -16,7 +16,6 @@ from rsb.compiled import (
     STREAM,
     VECTOR,
     WIDTH,
-    Direct,
     Lanes,
     Pointer,
     add_rows,
@@ -24,10 +23,10 @@ from rsb.compiled import (
     clear,
     inlined,
     kernel,
+    linked,
     load,
     minimum,
     pointer,
-    routine,
     splat,
     store,
     total,
@@ -52,14 +51,10 @@ def relax_vector(
     charge(meter, VECTOR, 2)
     if is_curved(folded, j):
         charge(meter, EXACT_CURVE, price_of(kind_at(folded, j)))
-        summed = 0.0  # in this order, on which recorded episodes depend to the last bit
-        for lane in range(WIDTH):
-            summed += least[lane]
-        least = splat(summed / WIDTH)
     return terms + least
 
 
-@routine
+@linked
 def certified_bound(
     folded: Folded,
     objective: Objective,
@@ -101,7 +96,7 @@ def certified_state(folded: Folded, objective: Objective, state: Pointer, scratc
 
 
 @kernel
-def _certify(
+def certify(
     folded: Folded,
     objective: Objective,
     state: np.ndarray,
@@ -125,6 +120,3 @@ def _certify(
         pointer(scratch, 0),
         dual.meter,
     )
-
-
-certify = Direct(_certify)

@@ -2,13 +2,12 @@
 
 import numpy as np
 
-from rsb.compiled import WIDTH, Direct, add_rows, copy, kernel, load, pointer, routine, store
+from rsb.compiled import WIDTH, add_rows, load, routine, store
 from rsb.operators import derivative_at
 
 from .dual import move, move_to_corner, reweigh, row_value
-from .layout import Dual, Folded, Objective, kind_at, unpack
+from .layout import Dual, Folded, Objective, charge_pass, kind_at
 from .lines import activation
-from .scratch import Scratch
 
 _STEPS = 4
 
@@ -26,14 +25,13 @@ def _evaluate(folded: Folded, objective: Objective, dual: Dual) -> tuple[float, 
     return largest, index
 
 
-@kernel
-def _descend(folded: Folded, objective: Objective, scratch: Scratch, state: np.ndarray, meter: np.ndarray) -> float:
-    """Step to the corner that the gradient favours, while that helps. The point is left in the scratch state."""
-    copy(pointer(state, 0), pointer(scratch.state, 0), len(state))
-    dual = unpack(folded, pointer(scratch.state, 0), meter)
+@routine
+def descend(folded: Folded, objective: Objective, dual: Dual) -> float:
+    """Step to the corner that the gradient favours, while that helps. This spoils the state, and leaves its point."""
     previous = np.inf
     for step in range(_STEPS + 1):
         move_to_corner(folded, dual)
+        charge_pass(folded, dual.meter, 2, 3)
         value, largest = _evaluate(folded, objective, dual)
         if value <= 0 or not value < previous or step == _STEPS:
             break
@@ -47,6 +45,3 @@ def _descend(folded: Folded, objective: Objective, scratch: Scratch, state: np.n
             add_rows(folded.rows, j, gradient - load(dual.multiplier, j), dual.coefficient, dual.meter)
             store(dual.multiplier, j, gradient)
     return value
-
-
-descend = Direct(_descend)

@@ -15,6 +15,7 @@ from rsb.compiled import (
     clear,
     copy,
     inlined,
+    linked,
     load,
     maximum,
     minimum,
@@ -53,7 +54,7 @@ def initialise(folded: Folded, dual: Dual) -> None:
         add_rows(folded.columns, folded.inputs + j, h, dual.z, dual.meter)
 
 
-@routine
+@linked
 def reweigh(objective: Objective, dual: Dual, row: int, weight: float) -> None:
     change, variables = F(weight) - dual.weight[row], objective.rows.shape[1]
     dual.weight[row] = weight
@@ -63,7 +64,7 @@ def reweigh(objective: Objective, dual: Dual, row: int, weight: float) -> None:
             store(dual.coefficient, i, load(dual.coefficient, i) + change * load(objective.rows, row * variables + i))
 
 
-@routine
+@linked
 def backward(folded: Folded, objective: Objective, dual: Dual) -> float:
     """The bound that the present lines and multipliers give."""
     terms = splat(F(0))
@@ -92,7 +93,7 @@ def move(folded: Folded, dual: Dual, first: int, values: Lanes) -> None:
     store(dual.point, first, values)
 
 
-@routine
+@linked
 def move_to_corner(folded: Folded, dual: Dual) -> None:
     for i in range(0, folded.inputs, WIDTH):
         slope, least, most = load(dual.coefficient, i), load(folded.box, i), load(folded.box, folded.inputs + i)
@@ -100,7 +101,7 @@ def move_to_corner(folded: Folded, dual: Dual) -> None:
         move(folded, dual, i, where(slope > 0, least, where(slope < 0, most, resting)))
 
 
-@routine
+@linked
 def forward(folded: Folded, dual: Dual) -> None:
     """Move the point to where the bound is reached. Its z is then the gradient of the bound in λ."""
     move_to_corner(folded, dual)
@@ -130,7 +131,7 @@ def adam(moments: Pointer, at: int, gradient: Lanes) -> Lanes:
     return mean / sqrt(square + 1e-30)
 
 
-@routine
+@linked
 def step_neurons(folded: Folded, dual: Dual, moments: Pointer, step: float, beta_scale: float, share: float) -> None:
     for j in range(0, folded.neurons, WIDTH):
         z, a = load(dual.z, j), load(dual.coefficient, folded.inputs + j)
@@ -194,7 +195,7 @@ def beta_scale_of(folded: Folded, dual: Dual) -> float:
     return BETA_STEP * total(stakes) / max(total(counted), F(1))
 
 
-@routine
+@linked
 def optimise(
     folded: Folded, objective: Objective, dual: Dual, scratch: Pointer, iterations: int, pace: float, enough: float
 ) -> float:

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from rsb.compiled import STREAM, VECTOR, WIDTH, Blocks, Pointer, charge, copy, inlined, padded, pointer
+from rsb.compiled import STREAM, VECTOR, WIDTH, Blocks, Pointer, blocks, charge, copy, inlined, pointer
 from rsb.operators import is_rectifier
 
 
@@ -61,11 +61,21 @@ class Dual(NamedTuple):
     meter: Pointer  # no part of the state: where the work on it is charged
 
 
+_NO_ROWS, _NO_EXACT_ROWS = blocks.no_rows(np.float32), blocks.no_rows(np.float64)
+_F, _D = np.zeros(0, np.float32), np.zeros(0)
+NO_FOLDED = Folded(
+    0, 0, _NO_ROWS, _NO_ROWS, _F, _NO_EXACT_ROWS, _D, _D, _F.astype(np.int8), _F, _F, _F.astype(np.int32), 0
+)
+NO_OBJECTIVE = Objective(_F.reshape(0, 0), _D.reshape(0, 0), _D, _D)
+
 NEURON_FIELDS = Dual._fields.index("coefficient")
 
 
 def state_size(folded: Folded, objective_rows: int) -> int:
-    return NEURON_FIELDS * folded.neurons + 2 * (folded.inputs + folded.neurons) + padded(objective_rows)
+    return NEURON_FIELDS * folded.neurons + 2 * (folded.inputs + folded.neurons) + -(-objective_rows // WIDTH) * WIDTH
+
+
+compiled_state_size = inlined(state_size)
 
 
 def view(folded: Folded, state: np.ndarray) -> Dual:
@@ -105,6 +115,14 @@ def unpack_fields(state: Pointer, n: int, variables: int, meter: Pointer) -> Dua
         pointer(state, NEURON_FIELDS * n + 2 * variables),
         pointer(meter, 0),
     )
+
+
+@inlined
+def with_parts(folded: Folded, error: np.ndarray, box: np.ndarray) -> Folded:
+    return Folded(
+        folded.inputs, folded.neurons, folded.rows, folded.columns, folded.bias, folded.exact_rows, folded.exact_bias,
+        error, folded.kind, folded.width, box, folded.cut_owner, folded.is_rounded,
+    )  # fmt: skip
 
 
 @inlined

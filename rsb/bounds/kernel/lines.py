@@ -5,7 +5,7 @@ Only the search uses these. A closed subproblem is confirmed against the activat
 
 import numpy as np
 
-from rsb.compiled import STREAM, WIDTH, Lanes, charge, clear, inlined, load, maximum, routine, splat, where
+from rsb.compiled import STREAM, WIDTH, Lanes, charge, clear, inlined, linked, load, maximum, splat, where
 from rsb.operators import fit_lines, has_jumps, is_linked, narrowest_of, split_point_of, value_at
 
 from .layout import Dual, Folded, kind_at
@@ -20,7 +20,7 @@ def activation(folded: Folded, first: int, z: Lanes) -> Lanes:
     return value_at(kind_at(folded, first), z)
 
 
-@routine
+@linked
 def enclose(folded: Folded, dual: Dual, first: int) -> None:
     """Fit the lines of one vector of neurons to their intervals."""
     fit_lines(kind_at(folded, first), dual, first)
@@ -67,7 +67,7 @@ def intercepts(folded: Folded, dual: Dual, j: int) -> Lanes:
     return abs(a * (activation(folded, j, at) - where(a >= 0, below, above)))
 
 
-@routine
+@linked
 def narrow(folded: Folded, dual: Dual, neuron: int, side: int) -> None:
     """Keep the part of a neuron's interval above its split point (side 0) or below it (side 1)."""
     lane = neuron % WIDTH

@@ -3,30 +3,25 @@
 import numpy as np
 
 from rsb.compiled import (
-    CALL,
     METER,
     WIDTH,
-    Direct,
     Lanes,
     Pointer,
     bits,
-    charge,
     inlined,
     kernel,
+    linked,
     load,
     lowest_bit,
     maximum,
     minimum,
     pointer,
-    routine,
     store,
     where,
 )
 
-from .bounding import estimate_child
-from .layout import Dual, Folded, Objective, charge_pass, unpack
+from .layout import Dual, Folded, charge_pass, unpack
 from .lines import activation, intercepts, split_points, splittable
-from .scratch import Scratch
 
 INTERCEPT, POLARITY, BABSR_MAX, BABSR_MIN = range(4)
 MINIMUM, MEAN, MAXIMUM = range(3)
@@ -49,7 +44,7 @@ def _babsr(folded: Folded, dual: Dual, j: int, bias: Lanes, largest: bool) -> La
     return abs((maximum(above, below) if largest else minimum(above, below)) - intercepts(folded, dual, j))
 
 
-@routine
+@linked
 def score(folded: Folded, dual: Dual, kind: int, bias: Pointer, scores: Pointer) -> None:
     charge_pass(folded, dual.meter, 2, 0)
     for j in range(0, folded.neurons, WIDTH):
@@ -62,7 +57,7 @@ def score(folded: Folded, dual: Dual, kind: int, bias: Pointer, scores: Pointer)
         store(scores, j, where(splittable(folded, dual, j), maximum(values, 0), -1))
 
 
-@routine
+@linked
 def take_best(scores: Pointer, neurons: int, wanted: int, chosen: Pointer) -> int:
     """Write up to `wanted` candidates to `chosen`, best first, and return how many."""
     count, threshold = 0, np.float32(-1)
@@ -83,7 +78,7 @@ def take_best(scores: Pointer, neurons: int, wanted: int, chosen: Pointer) -> in
     return count
 
 
-@routine
+@linked
 def shortlist(
     folded: Folded,
     dual: Dual,
@@ -120,56 +115,11 @@ def reduced(above: float, below: float, reduction: int) -> float:
 
 
 @kernel
-def _best_candidates(
-    folded: Folded,
-    scratch: Scratch,
-    state: np.ndarray,
-    bias: np.ndarray,
-    by_intercept: int,
-    by_other: int,
-    other: int,
-    chosen: np.ndarray,
-) -> int:
-    charge(scratch.meter, CALL, 2)
-    dual, scores = unpack(folded, pointer(state, 0), scratch.meter), pointer(scratch.optimiser, 0)
-    return shortlist(folded, dual, pointer(bias, 0), scores, by_intercept, by_other, other, pointer(chosen, 0))
-
-
-@kernel
-def _best_by_lookahead(
-    folded: Folded,
-    objective: Objective,
-    scratch: Scratch,
-    state: np.ndarray,
-    bias: np.ndarray,
-    by_intercept: int,
-    by_babsr: int,
-    reduction: int,
-    chosen: np.ndarray,
-) -> int:
-    """FSB's choice."""
-    count = _best_candidates(folded, scratch, state, bias, by_intercept, by_babsr, BABSR_MAX, chosen)
-    best, best_value = chosen[0], -np.inf
-    for k in range(count):
-        above = estimate_child(folded, objective, scratch, pointer(state, 0), len(state), chosen[k], 0)
-        below = estimate_child(folded, objective, scratch, pointer(state, 0), len(state), chosen[k], 1)
-        value = reduced(above, below, reduction)
-        if value > best_value:
-            best, best_value = chosen[k], value
-    return best
-
-
-@kernel
 def _write_intercepts(folded: Folded, state: np.ndarray, scores: np.ndarray, meter: np.ndarray) -> None:
-    charge(meter, CALL, 2)
     score(folded, unpack(folded, pointer(state, 0), meter), INTERCEPT, pointer(scores, 0), pointer(scores, 0))
-
-
-best_candidates, best_by_lookahead = Direct(_best_candidates), Direct(_best_by_lookahead)
-_write_intercepts_directly = Direct(_write_intercepts)
 
 
 def intercepts_of(folded: Folded, state: np.ndarray) -> np.ndarray:
     found = np.empty(folded.neurons, np.float32)
-    _write_intercepts_directly.call(folded, state, found, METER.counts)
+    _write_intercepts.call(folded, state, found, METER.counts)
     return found

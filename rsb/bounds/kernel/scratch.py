@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from rsb.compiled import METER, WIDTH, aligned_zeros
+from rsb.compiled import METER, WIDTH, Workspace, aligned_zeros, borrow, inlined
 
 from .dual import OPTIMISER_FIELDS
 
@@ -28,3 +28,10 @@ def scratch_for(state_size: int) -> Scratch:
         exact = aligned_zeros(state_size, float)
         scratch = _per_thread.scratch = Scratch(aligned_zeros(state_size), optimiser, exact, METER.counts)
     return scratch
+
+
+@inlined
+def borrowed_scratch(space: Workspace, size: int) -> Scratch:
+    """The same for compiled code."""
+    optimiser = borrow(space, OPTIMISER_FIELDS * size + WIDTH, np.float32)
+    return Scratch(borrow(space, size, np.float32), optimiser, borrow(space, size, np.float64), space.meter)

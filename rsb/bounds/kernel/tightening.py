@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from rsb.compiled import CALL, Blocks, add_row, charge, clear, kernel, pointer, routine
+from rsb.compiled import Blocks, add_row, clear, kernel, pointer, routine
 
 from .confirm import certified_state
 from .dual import optimise, reweigh
@@ -78,7 +78,6 @@ def tighten(
     `objective` (one row), `leaves` [leaves, state], `bounds` [leaves] and `choice` [1] are working memory.
     """
     variables = folded.inputs + folded.neurons
-    charge(scratch.meter, CALL, 2)
     likelier = 0 if intervals[row, 0] + intervals[row, 1] > 0 else 1
     for end in (likelier, 1 - likelier):
         if is_relu and (intervals[row, 0] >= 0 or intervals[row, 1] <= 0):

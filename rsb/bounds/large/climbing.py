@@ -14,7 +14,6 @@ from rsb.compiled import (
     STREAM,
     VECTOR,
     WIDTH,
-    Direct,
     Lanes,
     Pointer,
     aligned_zeros,
@@ -22,6 +21,7 @@ from rsb.compiled import (
     clear,
     copy,
     kernel,
+    linked,
     load,
     maximum,
     minimum,
@@ -149,7 +149,7 @@ def _step(sweep: Sweep, climb: Climb, length: int, step: float, meter: Pointer) 
     charge(meter, VECTOR, 3 * length)
 
 
-@routine
+@linked
 def _optimise(
     sweep: Sweep, climb: Climb, batch: np.ndarray, length: int, slots: int, iterations: int, pace: float, meter: Pointer
 ) -> Lanes:
@@ -213,7 +213,7 @@ def _split_worst_leaves(
 
 
 @kernel
-def _climb(sweep: Sweep, climb: Climb, batch: np.ndarray, iterations: int, meter: np.ndarray) -> None:
+def climb_rows(sweep: Sweep, climb: Climb, batch: np.ndarray, iterations: int, meter: np.ndarray) -> None:
     """Narrow the intervals of up to eight rows. With no free neuron in their cone, that takes one pass."""
     counts = pointer(meter, 0)
     length, slots = find_cone(sweep, batch, counts), 0
@@ -239,6 +239,3 @@ def _climb(sweep: Sweep, climb: Climb, batch: np.ndarray, iterations: int, meter
         for leaf in range(1, count + 1):
             least = minimum(least, load(climb.bounds, leaf * WIDTH))
     narrow_ends(sweep, batch, least)
-
-
-climb_rows = Direct(_climb)

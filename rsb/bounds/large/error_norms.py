@@ -7,7 +7,7 @@ says nothing. Its length grows only by each layer's spectral norm, which is abou
 import numpy as np
 from scipy.sparse import csr_array
 
-from rsb.compiled import CALL, PRODUCT, spend
+from rsb.compiled import PRODUCT, spend
 from rsb.formats import Affine, Convolution
 
 _NEGLIGIBLE = 1e-9  # no spectral norm is worth computing for errors below this
@@ -28,7 +28,6 @@ class ErrorNorms:
 
     def passed_on(self, affine: Affine, errors: np.ndarray, own: np.ndarray) -> tuple[np.ndarray, float]:
         """Better bounds on the errors that the variables leave in the rows, and one on their length with the `own`."""
-        spend(CALL, 10)
         if not errors.max(initial=0) > _NEGLIGIBLE:
             return errors, _length(errors + own)
         lengths = np.array(self._lengths)
@@ -45,7 +44,6 @@ class ErrorNorms:
                 piece = csr_array((weight.data * (part == one), weight.indices, weight.indptr), weight.shape)
                 by_row += np.sqrt(piece.power(2).sum(axis=1)) * lengths[one]
                 length += np.sqrt(piece.sum(axis=0).max() * piece.sum(axis=1).max()) * lengths[one]
-                spend(CALL, 60)
         lost = _UNDERFLOW * lengths.sum()
         errors = np.minimum(errors, _SLACK * by_row + lost)
         return errors, min(_SLACK * length + lost + _length(own), _length(errors + own))

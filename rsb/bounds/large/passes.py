@@ -17,13 +17,13 @@ from rsb.compiled import (
     VECTOR,
     WIDTH,
     Blocks,
-    Direct,
     Lanes,
     Pointer,
     charge,
     clear,
     inlined,
     kernel,
+    linked,
     load,
     pointer,
     routine,
@@ -54,7 +54,7 @@ class Sweep(NamedTuple):
 
 
 @kernel
-def _certify_lines(folded: Folded, prepared: np.ndarray, lines: np.ndarray, meter: np.ndarray) -> None:
+def certify_lines(folded: Folded, prepared: np.ndarray, lines: np.ndarray, meter: np.ndarray) -> None:
     dual, n = unpack(folded, pointer(prepared, 0), meter), folded.neurons
     for j in range(0, n, WIDTH):
         lower, upper = widen(load(dual.lower, j)), widen(load(dual.upper, j))
@@ -67,9 +67,6 @@ def _certify_lines(folded: Folded, prepared: np.ndarray, lines: np.ndarray, mete
             constant = slope * load(folded.exact_bias, j) + sign * (least - abs(slope) * load(folded.error, j))
             store(lines, (2 * side + 1) * n + j, constant)
         charge(meter, EXACT_CURVE, 1 + 2 * price_of(kind_at(folded, j)))
-
-
-certify_lines = Direct(_certify_lines)
 
 
 @routine
@@ -105,7 +102,7 @@ def lay_out(sweep: Sweep, batch: np.ndarray, length: int, target: Pointer, meter
         charge(meter, VECTOR, rows.start[batch[lane] + 1] - rows.start[batch[lane]])
 
 
-@routine
+@linked
 def exact_pass(
     sweep: Sweep, batch: np.ndarray, length: int, slot: np.ndarray, multiplier: Pointer, phase: Pointer, meter: Pointer
 ) -> Lanes:

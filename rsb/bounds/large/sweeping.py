@@ -4,7 +4,7 @@ import numpy as np
 
 from rsb.bounds.kernel import Folded
 from rsb.bounds.narrowing import GROUP, Groups, grouped, joined
-from rsb.compiled import CALL, METER, WIDTH, Blocks, aligned_zeros, spend
+from rsb.compiled import METER, WIDTH, Blocks, aligned_zeros
 from rsb.operators import kind_of
 from rsb.support import Deadline
 
@@ -39,7 +39,6 @@ class Sweeper:
             for first in firsts:
                 deadline.check()
                 climb_rows.call(sweep, climb, waiting[first : first + GROUP], iterations, METER.counts)
-                spend(CALL, 1)
 
         share_out(work, np.arange(0, len(waiting), GROUP), self._threads)
 

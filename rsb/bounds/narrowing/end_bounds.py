@@ -50,6 +50,7 @@ class Ends(NamedTuple):
     reach: Pointer  # from the pivot to the present end
 
 
+@inlined
 def ends_size(folded: Folded, rows: int) -> int:
     return WIDTH * ((NEURON_FIELDS + 7) * folded.neurons + 2 * folded.inputs + 4 * rows + 8)
 

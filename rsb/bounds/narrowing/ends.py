@@ -4,7 +4,6 @@ An end is an uneven split whose far side closes at once. A neuron's lane assumes
 makes its own lines tighter; so its end moves as far as that point, where a ReLU becomes stable.
 """
 
-import threading
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -18,29 +17,27 @@ from rsb.bounds.kernel import (
     Objective,
     Scratch,
     adam,
-    copy_state,
     enclose,
+    is_candidate,
     is_curved,
     kind_at,
-    scratch_for,
     settle,
     split_points,
-    splittable,
     unpack,
 )
 from rsb.compiled import (
     STREAM,
     TIGHTENED,
     WIDTH,
-    Direct,
     Lanes,
     Pointer,
-    aligned_zeros,
+    Workspace,
     bits,
+    borrow,
     charge,
     clear,
     inlined,
-    kernel,
+    linked,
     load,
     pointer,
     routine,
@@ -87,7 +84,7 @@ def _fill_lanes(folded: Folded, state: Dual, wanted: np.ndarray, first: int, end
         else:
             k = variable - d
             lower, upper, at = state.lower[k], state.upper[k], split_points(folded, state, k - k % WIDTH)[k % WIDTH]
-            pivots, can_move = (at, at), bits(splittable(folded, state, k - k % WIDTH)) >> k % WIDTH & 1 != 0
+            pivots, can_move = (at, at), is_candidate(folded, state, k)
         for end in range(2 * can_move):
             ends.variable[lane], ends.side[lane], ends.pivot[lane] = variable, 1 - 2 * end, pivots[end]
             ends.reach[lane] = pivots[end] - lower if end else upper - pivots[end]
@@ -233,16 +230,16 @@ def _move_ends(folded: Folded, state: Dual, ends: Ends, distances: Lanes) -> boo
     return False
 
 
-@kernel
-def _tighten_ends(
+@linked
+def tighten_ends(
     folded: Folded, groups: Groups, objective: Objective, scratch: Scratch, state: np.ndarray, bound: float,
-    wanted: np.ndarray, iterations: int, starts: Starts, memory: np.ndarray, exact: np.ndarray, pulled: np.ndarray,
+    wanted: np.ndarray, iterations: int, starts: Starts, space: Workspace,
 ) -> float:  # fmt: skip
     """Narrow the `wanted` variables in `state` and in `folded.box`, in place, and return the new bound."""
     rows, first, counted = len(objective.bias), 0, 1.0
-    copy_state(pointer(state, 0), pointer(scratch.state, 0), len(state), scratch.meter)
-    dual = unpack(folded, pointer(scratch.state, 0), scratch.meter)
-    ends = unpack_ends(folded, rows, pointer(memory, 0), pointer(pulled, 0), dual.meter)
+    dual, size = unpack(folded, pointer(state, 0), scratch.meter), ends_size(folded, rows)
+    memory, exact = borrow(space, size, np.float32), borrow(space, size, np.float64)
+    ends = unpack_ends(folded, rows, pointer(memory, 0), pointer(borrow(space, WIDTH, np.int64), 0), dual.meter)
     for k in range(folded.neurons):
         counted += dual.coefficient[folded.inputs + k] != 0
     while first < len(wanted):
@@ -258,24 +255,8 @@ def _tighten_ends(
             folded, dual, ends, confirmed_distances(folded, groups, objective, ends, pointer(exact, 0))
         ):
             return EMPTY
-    bound = settle(folded, objective, scratch, _SETTLING, 0.5)
-    copy_state(pointer(scratch.state, 0), pointer(state, 0), len(state), scratch.meter)
-    return bound
+    return settle(folded, objective, scratch, state, _SETTLING, 0.5)
 
 
 _LINE_FIELDS = Dual._fields.index("beta")
 EMPTY = 1.0  # the bound of a subproblem that is shown to hold no point which meets the goal
-_tighten_directly = Direct(_tighten_ends)
-_per_thread = threading.local()
-
-
-def tighten_ends(
-    folded: Folded, groups: Groups, objective: Objective, state: np.ndarray, bound: float, wanted: np.ndarray,
-    iterations: int, starts: Starts,
-) -> float:  # fmt: skip
-    size = ends_size(folded, len(objective.bias))
-    memory = getattr(_per_thread, "memory", None)
-    if memory is None or len(memory[0]) < size:
-        memory = _per_thread.memory = aligned_zeros(size), aligned_zeros(size, float), np.zeros(WIDTH, np.int64)
-    scratch = scratch_for(len(state))
-    return _tighten_directly.call(folded, groups, objective, scratch, state, bound, wanted, iterations, starts, *memory)

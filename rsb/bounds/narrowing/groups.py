@@ -34,13 +34,16 @@ class Groups(NamedTuple):
     exact_entries: np.ndarray  # float64
 
 
+NO_GROUPS = Groups(np.zeros(1, np.int32), np.zeros(0, np.int32), np.zeros(0, np.float32), np.zeros(0))
+
+
 def grouped(rows: Blocks, variables: int) -> Groups:
     """From float64 rows, whose number is a multiple of GROUP."""
     start, slots = np.zeros((len(rows.start) - 1) // GROUP + 1, np.int32), np.full(variables, -1, np.int32)
-    _fill(rows, start, slots, np.zeros(0, np.int32), np.zeros(0), False)
+    fill_groups.call(rows, 0, start, slots, np.zeros(0, np.int32), np.zeros(0), False)
     place, exact = np.empty(start[-1], np.int32), np.zeros(int(start[-1]) * GROUP)
     slots[:] = -1
-    _fill(rows, start, slots, place, exact, True)
+    fill_groups.call(rows, 0, start, slots, place, exact, True)
     spend(FAR_EXACT_BLOCK, 10 * int(rows.start[-1] - rows.start[0]))
     with np.errstate(over="ignore"):
         return Groups(start, place, exact.astype(np.float32), exact)
@@ -52,12 +55,12 @@ def joined(first: Groups, second: Groups) -> Groups:
 
 
 @kernel
-def _fill(
-    rows: Blocks, start: np.ndarray, slots: np.ndarray, place: np.ndarray, entries: np.ndarray, write: bool
+def fill_groups(
+    rows: Blocks, first: int, start: np.ndarray, slots: np.ndarray, place: np.ndarray, entries: np.ndarray, write: bool
 ) -> None:
-    """Count each group's columns in `start`, and with `write` list them too."""
-    used = 0
-    for row in range(len(rows.start) - 1):
+    """Count each group's columns in `start`, and with `write` list them too. Groups before `first` are done."""
+    used = start[first]
+    for row in range(first * GROUP, len(rows.start) - 1):
         group = row // GROUP
         for block in range(rows.start[row], rows.start[row + 1]):
             pending = bits(~(load(rows.values, block * WIDTH) == 0))

@@ -5,8 +5,6 @@ constant is computed in float64, so nothing about how the slopes were found can 
 lowest at a point takes s = w on the variables that lie nearest to their worst end there.
 """
 
-from typing import NamedTuple
-
 import numpy as np
 
 from rsb.bounds.kernel import (
@@ -19,22 +17,20 @@ from rsb.bounds.kernel import (
     beta_scale_of,
     copy_state,
     forward,
-    scratch_for,
     step_neurons,
     unpack,
 )
 from rsb.compiled import (
-    METER,
     STREAM,
     VECTOR,
     WIDTH,
     Blocks,
-    Direct,
     Lanes,
+    Pointer,
     charge,
     clear,
     inlined,
-    kernel,
+    linked,
     load,
     maximum,
     pointer,
@@ -50,8 +46,8 @@ _BISECTIONS = 10
 _ROUNDING = 2.0**-50  # for each term of a sum, relative to the sum of the terms' magnitudes
 
 
-@kernel
-def _average_point(
+@linked
+def average_point(
     folded: Folded,
     objective: Objective,
     scratch: Scratch,
@@ -64,6 +60,7 @@ def _average_point(
     copy_state(pointer(state, 0), pointer(scratch.state, 0), len(state), scratch.meter)
     dual, moments = unpack(folded, pointer(scratch.state, 0), scratch.meter), pointer(scratch.optimiser, 0)
     clear(moments, 4 * folded.neurons)
+    clear(pointer(point, 0), len(point))
     beta_scale, first_bias, second_bias = beta_scale_of(folded, dual), 1.0, 1.0
     for iteration in range(iterations):
         first_bias, second_bias = first_bias * MEAN_MEMORY, second_bias * SQUARE_MEMORY
@@ -76,9 +73,7 @@ def _average_point(
 
 
 @inlined
-def _place_and_mass(
-    rows: Blocks, block: int, least: np.ndarray, most: np.ndarray, point: np.ndarray
-) -> tuple[Lanes, Lanes]:
+def _place_and_mass(rows: Blocks, block: int, least: Pointer, most: Pointer, point: Pointer) -> tuple[Lanes, Lanes]:
     """How far each variable lies from its worst end to its best, and how much that whole way adds to z."""
     column, weight = rows.column[block], load(rows.values, block * WIDTH)
     low, high, at = load(least, column), load(most, column), load(point, column)
@@ -86,7 +81,7 @@ def _place_and_mass(
 
 
 @routine
-def _mass_below(rows: Blocks, row: int, least: np.ndarray, most: np.ndarray, point: np.ndarray, limit: float) -> float:
+def _mass_below(rows: Blocks, row: int, least: Pointer, most: Pointer, point: Pointer, limit: float) -> float:
     summed = splat(0.0)
     for block in range(rows.start[row], rows.start[row + 1]):
         place, mass = _place_and_mass(rows, block, least, most, point)
@@ -94,9 +89,9 @@ def _mass_below(rows: Blocks, row: int, least: np.ndarray, most: np.ndarray, poi
     return total(summed)
 
 
-@kernel
-def _write_facets(
-    folded: Folded, neurons: np.ndarray, least: np.ndarray, most: np.ndarray, point: np.ndarray, cuts: Blocks,
+@linked
+def write_facets(
+    folded: Folded, neurons: np.ndarray, least: Pointer, most: Pointer, point: Pointer, cuts: Blocks,
     found: np.ndarray, meter: np.ndarray,
 ) -> None:  # fmt: skip
     """Write a row h - s·v for each neuron, and in `found` its constant, its value at the point and its size.
@@ -149,28 +144,3 @@ def _write_facets(
             2 * magnitude,
         )
         charge(meter, VECTOR, (_BISECTIONS + 6) * (end - first))
-
-
-_average_directly, _write_directly = Direct(_average_point), Direct(_write_facets)
-
-
-class Facets(NamedTuple):
-    rows: Blocks  # float64
-    bias: np.ndarray  # each row plus its bias is at most zero
-    violation: np.ndarray  # that sum at the point
-    size: np.ndarray  # at least the sum of the magnitudes of its terms
-
-
-def average_point(folded: Folded, objective: Objective, state: np.ndarray, iterations: int, pace: float) -> np.ndarray:
-    point = np.zeros(folded.inputs + folded.neurons)
-    _average_directly.call(folded, objective, scratch_for(len(state)), state, iterations, pace, point)
-    return point
-
-
-def facets_at(folded: Folded, neurons: np.ndarray, least: np.ndarray, most: np.ndarray, point: np.ndarray) -> Facets:
-    """For each of some ReLUs, the facet that is lowest at a point. All arrays over the variables are float64."""
-    blocks = int(np.diff(folded.exact_rows.start)[neurons].sum()) + len(neurons)
-    rows = Blocks(np.zeros(len(neurons) + 1, np.int32), np.empty(blocks, np.int32), np.empty(blocks * WIDTH))
-    found = np.empty((len(neurons), 3))
-    _write_directly.call(folded, neurons, least, most, point, rows, found, METER.counts)
-    return Facets(rows, *found.T)

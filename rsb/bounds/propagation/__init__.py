@@ -2,5 +2,6 @@
 
 from .fixpoint import propagate
 from .pressure import held_neurons, most_pressed
+from .ranges import ranges_of
 
-__all__ = ["held_neurons", "most_pressed", "propagate"]
+__all__ = ["held_neurons", "most_pressed", "propagate", "ranges_of"]

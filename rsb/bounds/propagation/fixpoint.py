@@ -9,17 +9,16 @@ import numpy as np
 
 from rsb.bounds.kernel import Folded, Objective, is_curved, relax_vector
 from rsb.compiled import (
-    METER,
     STREAM,
     TIGHTENED,
     WIDTH,
-    Direct,
     Pointer,
+    Workspace,
     bits,
     charge,
     copy,
     inlined,
-    kernel,
+    linked,
     load,
     pointer,
     routine,
@@ -29,7 +28,7 @@ from rsb.compiled import (
     widen,
 )
 
-from .ranges import Ranges, clip, least_of, memory_for, narrow_intervals, narrow_outputs, ranges_of, row_reach
+from .ranges import Ranges, clip, least_of, narrow_intervals, narrow_outputs, ranges_of, row_reach
 
 _MOST_ROUNDS = 32
 _LEAST_PROGRESS = 0.05  # of one round: the sum of what each interval lost, as a share of its width at the root
@@ -149,11 +148,10 @@ def _keep(source: Pointer, target: Pointer, count: int, sign: float, meter: Poin
             charge(meter, TIGHTENED, 1)
 
 
-@kernel
-def _propagate(
-    folded: Folded, objective: Objective, state: np.ndarray, neurons: int, memory: np.ndarray, meter: np.ndarray
-) -> bool:
-    ranges = ranges_of(folded, pointer(state, 0), pointer(memory, 0), pointer(meter, 0))
+@linked
+def propagate(folded: Folded, objective: Objective, state: np.ndarray, neurons: int, space: Workspace) -> bool:
+    """Narrow `folded.box` and the intervals of the first `neurons` in place. False if no counterexample is left."""
+    ranges = ranges_of(folded, state, space)
     extent = _extent(folded, ranges)
     if not _forwards(folded, ranges):
         return False
@@ -168,11 +166,3 @@ def _propagate(
     _keep(ranges.lower, pointer(state, 0), neurons, 1.0, ranges.meter)
     _keep(ranges.upper, pointer(state, folded.neurons), neurons, -1.0, ranges.meter)
     return True
-
-
-_propagate_directly = Direct(_propagate)
-
-
-def propagate(folded: Folded, objective: Objective, state: np.ndarray, neurons: int) -> bool:
-    """Narrow `folded.box` and the intervals of the first `neurons` in place. False if no counterexample is left."""
-    return _propagate_directly.call(folded, objective, state, neurons, memory_for(folded), METER.counts)

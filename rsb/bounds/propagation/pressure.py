@@ -2,17 +2,16 @@
 
 import numpy as np
 
-from rsb.bounds.kernel import Folded, Objective
+from rsb.bounds.kernel import Folded, Objective, is_candidate, unpack
 from rsb.compiled import (
     EXACT_CURVE,
-    METER,
     STREAM,
     VECTOR,
     WIDTH,
-    Direct,
+    Workspace,
     charge,
     clear,
-    kernel,
+    linked,
     load,
     maximum,
     pointer,
@@ -24,17 +23,16 @@ from rsb.compiled import (
     widen,
 )
 
-from .ranges import Ranges, least_of, memory_for, ranges_of, row_reach
+from .ranges import Ranges, least_of, ranges_of, row_reach
 
 _NEGLIGIBLE = 1e-3  # of an interval's width at the root
 _ONE_SIDED = 1e-3  # lets pressure on one side alone break ties
 
 
-@kernel
-def _held_neurons(
-    folded: Folded, objective: Objective, state: np.ndarray, memory: np.ndarray, meter: np.ndarray
-) -> float:
-    ranges = ranges_of(folded, pointer(state, 0), pointer(memory, 0), pointer(meter, 0))
+@linked
+def held_neurons(folded: Folded, objective: Objective, state: np.ndarray, space: Workspace) -> float:
+    """The most neurons that one row of the goal holds at an end of their range, as it has next to no room."""
+    ranges = ranges_of(folded, state, space)
     variables, most = folded.inputs + folded.neurons, 0.0
     for row in range(len(objective.bias)):
         weights, held = pointer(objective.exact_rows, row * variables), splat(0.0)
@@ -83,35 +81,22 @@ def _score(folded: Folded, ranges: Ranges, neuron: int) -> float:
     return above * below + _ONE_SIDED * (above + below)
 
 
-@kernel
-def _most_pressed(
-    folded: Folded, state: np.ndarray, candidates: np.ndarray, decay: float, memory: np.ndarray, meter: np.ndarray
-) -> int:
-    ranges = ranges_of(folded, pointer(state, 0), pointer(memory, 0), pointer(meter, 0))
+@linked
+def most_pressed(folded: Folded, state: np.ndarray, decay: float, space: Workspace) -> int:
+    """The candidate whose variables are in the tightest rows on both sides, or -1 if only slivers are left.
+
+    On a formula this is the two-sided rule of Jeroslow and Wang: each further literal weighs a clause by `decay`.
+    """
+    ranges, dual = ranges_of(folded, state, space), unpack(folded, pointer(state, 0), space.meter)
     clear(ranges.spare, 2 * (folded.inputs + folded.neurons))
     for k in range(folded.neurons):
         _press(folded, ranges, k, decay)
     best, best_score = -1, -1.0
     for k in range(folded.neurons):
         # Rounding leaves a neuron that is held at zero a sliver on the other side.
-        if candidates[k] and min(abs(ranges.lower[k]), abs(ranges.upper[k])) > _NEGLIGIBLE * folded.width[k]:
+        is_sliver = min(abs(ranges.lower[k]), abs(ranges.upper[k])) <= _NEGLIGIBLE * folded.width[k]
+        if not is_sliver and is_candidate(folded, dual, k):
             score = _score(folded, ranges, k)
             if score > best_score:
                 best, best_score = k, score
     return best
-
-
-_held_directly, _pressed_directly = Direct(_held_neurons), Direct(_most_pressed)
-
-
-def held_neurons(folded: Folded, objective: Objective, state: np.ndarray) -> int:
-    """The most neurons that one row of the goal holds at an end of their range, as it has next to no room."""
-    return int(_held_directly.call(folded, objective, state, memory_for(folded), METER.counts))
-
-
-def most_pressed(folded: Folded, state: np.ndarray, candidates: np.ndarray, decay: float) -> int:
-    """The candidate whose variables are in the tightest rows on both sides, or -1 if only slivers are left.
-
-    On a formula this is the two-sided rule of Jeroslow and Wang: each further literal weighs a clause by `decay`.
-    """
-    return _pressed_directly.call(folded, state, candidates, decay, memory_for(folded), METER.counts)

@@ -15,10 +15,13 @@ from rsb.compiled import (
     WIDTH,
     Lanes,
     Pointer,
+    Workspace,
     bits,
+    borrow,
     charge,
     charge_rows,
     inlined,
+    linked,
     load,
     maximum,
     minimum,
@@ -48,11 +51,7 @@ class Ranges(NamedTuple):
     meter: Pointer
 
 
-def memory_for(folded: Folded) -> np.ndarray:
-    return np.empty(4 * folded.inputs + 6 * folded.neurons)
-
-
-@routine
+@linked
 def _least_value(folded: Folded, j: int, sign: float, lower: Lanes, upper: Lanes, meter: Pointer) -> Lanes:
     """At most the least of sign · f on each interval. It does not take f to be monotone."""
     charge(meter, VECTOR, 1)
@@ -71,9 +70,10 @@ def narrow_outputs(folded: Folded, ranges: Ranges, j: int) -> None:
     store(ranges.most, at, minimum(-_least_value(folded, j, -1.0, lower, upper, ranges.meter), load(ranges.most, at)))
 
 
-@routine
-def ranges_of(folded: Folded, state: Pointer, memory: Pointer, meter: Pointer) -> Ranges:
+@linked
+def ranges_of(folded: Folded, state: np.ndarray, space: Workspace) -> Ranges:
     d, n = folded.inputs, folded.neurons
+    memory, meter = pointer(borrow(space, 4 * d + 6 * n, np.float64), 0), pointer(space.meter, 0)
     rest = pointer(memory, 2 * (d + n))
     ranges = Ranges(memory, pointer(memory, d + n), rest, pointer(rest, n), pointer(rest, 2 * n), meter)
     charge(meter, STREAM, 4 * (d + n) // WIDTH)
@@ -127,7 +127,7 @@ def _terms(ranges: Ranges, weight: Lanes, first: int) -> tuple[Lanes, Lanes]:
     return where(weight > 0, one, other), where(weight > 0, other, one)
 
 
-@routine
+@linked
 def row_reach(folded: Folded, ranges: Ranges, neuron: int) -> tuple[float, float, float]:
     """The least and the most of a neuron's row before any allowance for rounding, and the widest of its terms."""
     rows, least, most, widest = folded.exact_rows, splat(0.0), splat(0.0), splat(0.0)

@@ -5,13 +5,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from rsb.compiled import CALL, STREAM, WIDTH, spend
+from rsb.compiled import STREAM, WIDTH, spend
 
 from .enclosure import Enclosure, Numbers
 from .nonlinear import box_of
 from .tape import Tape
-
-_CALLS_FOR_A_LINE = 40
 
 
 class Rounded(NamedTuple):
@@ -88,5 +86,4 @@ class Allowances:
             own[:, is_lost] = np.nan
             if not any(map(self._has_nan, line.reads)):
                 self._sources.add(index)
-        spend(CALL, _CALLS_FOR_A_LINE)
         spend(STREAM, 30 * own[0].size // WIDTH)

@@ -6,7 +6,7 @@ import numpy as np
 
 from rsb.attack import attack
 from rsb.formats import Case, Region, Witness
-from rsb.search import start_strategy
+from rsb.search import cheap_rounds, roots_of
 
 from .radii import CaseAt, least_broken
 
@@ -36,4 +36,4 @@ def hidden_counterexample(case_at: CaseAt, largest: float, random: np.random.Gen
         found, missed = (middle, missed) if breaks(middle, _ROOT_ATTACK) else (found, middle)
     if not breaks(missed, _LONG_ATTACK, int(random.integers(2**30, 2**31))):
         return None
-    return None if isinstance(start_strategy(case := asking_for(missed)), Witness) else case.region
+    return None if isinstance(roots_of(case := asking_for(missed), cheap_rounds), Witness) else case.region

@@ -6,7 +6,6 @@ from typing import Literal
 
 import numpy as np
 
-from rsb.bounds.kernel import BABSR_MAX
 from rsb.formats import Case, Witness
 from rsb.search import (
     Cut,
@@ -19,12 +18,15 @@ from rsb.search import (
     Strategy,
     Subproblem,
     Tighten,
-    start_strategy,
+    cheap_rounds,
+    roots_of,
 )
+from rsb.strategies import Babsr, Upb
 
 Reference = Literal["mixed", "splitting"]
 
 _DEEP = 4  # hidden layers
+_LEAST_SHARE = 0.1  # of the largest intercept
 _BREADTH = 24  # subproblems that stand for each level of a tree
 
 
@@ -43,10 +45,10 @@ def _mixed(random: np.random.Generator) -> Strategy:
                 return Cut() if last is Optimise else Optimise(50)
         elif not subproblem.others and subproblem.idle < 2:
             if draw < 0.3:
-                return Tighten(problem.ids[problem.shortlist(subproblem, int(random.choice([16, 32, 64])))])
+                return Tighten(_largest_intercepts(subproblem, random.choice([16, 32, 64])))
             if draw < 0.4:
                 return Optimise()
-        return problem.move_of(random.choice(problem.shortlist(subproblem, 3)))
+        return Split(random.choice(_largest_intercepts(subproblem, 3)))
 
     return choose
 
@@ -55,15 +57,17 @@ def _splitting(random: np.random.Generator) -> Strategy:
     """Only splits, and by another score: the best neuron by BaBSR or the best by intercept, as a coin falls."""
 
     def choose(subproblem: Subproblem) -> Move:
-        problem = subproblem.problem
-        if problem.splits == "inputs":
+        if subproblem.problem.splits == "inputs":
             return _halve_an_input(subproblem, random)
-        by_babsr = random.random() < 0.5
-        return problem.move_of(
-            problem.best_by_score(subproblem, BABSR_MAX) if by_babsr else problem.plain_choice(subproblem)
-        )
+        return (Babsr("max") if random.random() < 0.5 else Upb())(subproblem)
 
     return choose
+
+
+def _largest_intercepts(subproblem: Subproblem, count: int) -> np.ndarray:
+    candidates = subproblem.candidates
+    best = np.argsort(-candidates.intercept, kind="stable")[:count]
+    return candidates.id[best[candidates.intercept[best] >= _LEAST_SHARE * candidates.intercept[best[0]]]]
 
 
 def _halve_an_input(subproblem: Subproblem, random: np.random.Generator) -> Split:
@@ -79,7 +83,7 @@ def estimated_work(case: Case, reference: Reference, random: np.random.Generator
 
     A sample of each level stands for the whole level, so a large tree costs little more than its depth.
     """
-    level, strategy = start_strategy(case), REFERENCES[reference](random)
+    level, strategy = roots_of(case, cheap_rounds), REFERENCES[reference](random)
     if isinstance(level, Witness):
         return math.inf
     work, weight = 0.0, 1.0

@@ -1,7 +1,16 @@
 """What a policy or a user's own code reads of a subproblem."""
 
 from .edges import EdgeList, EdgeSettings, KeptEdges, edge_list
-from .families import FEATURE_VERSION, Choices, Description, FeatureSettings, describe, features_of
+from .families import (
+    FEATURE_VERSION,
+    KERNELS,
+    Choices,
+    Description,
+    FeatureSettings,
+    describe,
+    features_of,
+    shortlisting_of,
+)
 from .graph import (
     RAW_FEATURES,
     RAW_LIMIT,
@@ -14,17 +23,19 @@ from .graph import (
     root_nodes,
     spreading_of,
 )
-from .linear import forget_models
 from .lookahead import FEATURE_NAMES
-from .menu import move_of, only_code, split_choices
+from .menu import MENU, Look, ask_for, before_moves, move_of, only_code, split_choices, take_a_look
+from .moves import describe_offers
 from .objective import OBJECTIVE_FEATURES, objective_features
 from .own import ByScore, OwnCode
-from .parts import FEATURE_LIMIT, OMEGA_CEILING, OMEGA_FLOOR
+from .parts import FEATURE_LIMIT, OMEGA_CEILING, OMEGA_FLOOR, Shortlisting
 
 __all__ = [
     "FEATURE_LIMIT",
     "FEATURE_NAMES",
     "FEATURE_VERSION",
+    "KERNELS",
+    "MENU",
     "OBJECTIVE_FEATURES",
     "OMEGA_CEILING",
     "OMEGA_FLOOR",
@@ -38,20 +49,26 @@ __all__ = [
     "EdgeWeights",
     "FeatureSettings",
     "KeptEdges",
+    "Look",
     "NeuronGraph",
     "NeuronMask",
     "OwnCode",
+    "Shortlisting",
     "adjacency_of",
+    "ask_for",
+    "before_moves",
     "describe",
+    "describe_offers",
     "edge_list",
     "features_of",
-    "forget_models",
     "graph_of",
     "move_of",
     "objective_features",
     "only_code",
     "raw_features",
     "root_nodes",
+    "shortlisting_of",
     "split_choices",
     "spreading_of",
+    "take_a_look",
 ]

@@ -7,7 +7,6 @@ from weakref import WeakKeyDictionary
 import numpy as np
 
 from rsb.bounds import Relaxation
-from rsb.compiled import CALL, spend
 from rsb.search import Subproblem
 from rsb.support import InputError
 
@@ -38,7 +37,6 @@ class EdgeList(NamedTuple):
 
 def edge_list(subproblem: Subproblem, settings: EdgeSettings, choices: np.ndarray) -> EdgeList:
     graph = graph_of(subproblem, settings.mask, split_choices(choices))
-    spend(CALL, 60)
     return EdgeList(graph.nodes, *_edges_of(subproblem.problem.relaxation, settings.edges), graph.candidates)
 
 

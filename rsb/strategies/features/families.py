@@ -6,22 +6,26 @@ nothing depends on the network's scale. The two sides of a split are `near`, whi
 """
 
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Literal, NamedTuple
 
 import numpy as np
 
+from rsb.compiled import workspace
 from rsb.search import Subproblem
-from rsb.strategies.heuristics import REDUCTIONS, Fsb
+from rsb.search.engine import Request
+from rsb.strategies.heuristics import REDUCTIONS, Fsb, Model, Outlook
 from rsb.support import InputError
 
 from .edges import EdgeList
 from .inputs import INPUT_FEATURE_NAMES, describe_inputs
 from .linear import LINEAR_FEATURE_NAMES, describe_linearly
 from .lookahead import FEATURE_NAMES, describe_by_lookahead
+from .menu import MENU, Look
 from .move_rows import MOVE_FEATURE_NAMES, OTHER_ROWS
 from .moves import describe_moves
-from .opening import LARGEST_DIVE
-from .parts import FEATURE_LIMIT
+from .opening import LARGEST_DIVE, describe_goals, describe_opening
+from .parts import FEATURE_LIMIT, Shortlisting
 
 Choices = Literal["neurons", "inputs", "moves"]
 
@@ -33,6 +37,7 @@ _NAMES = {
     "inputs": INPUT_FEATURE_NAMES,
     "moves": MOVE_FEATURE_NAMES,
 }
+KERNELS = {"lookahead": describe_by_lookahead, "linear": describe_linearly, "inputs": describe_inputs}
 _LONGEST_SHORTLIST = 256
 _FSB = Fsb()
 
@@ -105,23 +110,35 @@ class Description(NamedTuple):
     graph: EdgeList | None = None  # for an actor that reads the edges
 
 
-def describe(subproblem: Subproblem, settings: FeatureSettings, rows: int | None = None) -> Description:
+def describe(
+    subproblem: Subproblem, settings: FeatureSettings, rows: int | None = None, menu: Model = MENU
+) -> Description:
     """Describe the shortlist. Given `rows`, fill them up with the other candidates, which get no lookahead."""
-    size, problem, fill = max(settings.shortlist_size, rows or 0), subproblem.problem, rows is not None
+    size, node = max(settings.shortlist_size, rows or 0), subproblem.node
     arrays = np.zeros(size, np.int32), np.zeros(size, np.float32), np.zeros((size, len(settings.names)), np.float32)
-    if settings.family == "inputs":
-        return Description(describe_inputs(problem, subproblem, *arrays), *arrays)
-    counts = settings.by_intercept, settings.by_babsr, settings.by_error
-    if settings.family == "moves":
-        return Description(describe_moves(subproblem, counts, *arrays), *arrays)
-    if settings.family == "linear":
-        return Description(describe_linearly(problem, subproblem, *counts, fill, *arrays), *arrays)
-    count = describe_by_lookahead.call(
-        problem.folded, problem.objective, problem.scratch, subproblem.state, subproblem.bound,
-        problem.own_bias, problem.layer_position, *counts, REDUCTIONS[settings.reduce],
-        bool(settings.half_step), bool(settings.lookahead), settings.omega == "upb", fill, *arrays,
-    )  # fmt: skip
+    shortlisting = shortlisting_of(settings, rows is not None, menu, bool(subproblem.others))
+    if settings.family != "moves":
+        if settings.splitting != (splits := subproblem.problem.splits):
+            raise InputError(
+                f"the family '{settings.family}' describes {settings.splitting}, but {splits} are split here"
+            )
+        return Description(KERNELS[settings.family].call(shortlisting, node, *arrays, workspace()), *arrays)
+    count = describe_moves.call(shortlisting, node, look := Look(), Request(), *arrays, workspace())
+    offers_more = subproblem.is_opening and not (look.is_special or look.is_plain or node.question.is_box)
+    if offers_more or subproblem.others:
+        describe_goals(subproblem, outlook := Outlook(subproblem, menu), arrays[2][:count])
+        count = describe_opening(subproblem, outlook, menu, count, *arrays) if offers_more else count
     return Description(count, *arrays)
+
+
+@lru_cache(256)
+def shortlisting_of(settings: FeatureSettings, fills: bool, menu: Model, is_together: bool = False) -> Shortlisting:
+    same = "by_intercept", "by_babsr", "by_error", "half_step", "lookahead"
+    return Shortlisting(
+        **{name: getattr(settings, name) for name in same},
+        reduction=REDUCTIONS[settings.reduce], by_upb=settings.omega == "upb",
+        fills=fills and settings.family != "moves", menu=menu, is_together=is_together,
+    )  # fmt: skip
 
 
 def features_of(subproblem: Subproblem, settings: FeatureSettings | None = None) -> dict[str, np.ndarray]:
@@ -140,7 +157,5 @@ def features_of(subproblem: Subproblem, settings: FeatureSettings | None = None)
     settings = settings or FeatureSettings(family="inputs" if splits == "inputs" else "lookahead")
     if settings.splitting == "moves":
         raise InputError("the family 'moves' describes moves and no candidates; see the observation of Proof-v0")
-    if settings.splitting != splits:
-        raise InputError(f"the family '{settings.family}' describes {settings.splitting}, but {splits} are split here")
     count, choices, _, rows, *_ = describe(subproblem, settings)
     return {"id": subproblem.problem.ids[choices[:count]]} | dict(zip(settings.names, rows[:count].T, strict=True))

@@ -5,16 +5,12 @@ row, where FSB's lookahead needs a pass through all earlier layers.
 """
 
 import math
-from typing import NamedTuple
-from weakref import WeakKeyDictionary
 
 import numpy as np
 
-from rsb.bounds import Relaxation
 from rsb.bounds.kernel import (
     Dual,
     Folded,
-    Scratch,
     activation,
     charge_pass,
     intercepts,
@@ -22,20 +18,18 @@ from rsb.bounds.kernel import (
     split_points,
     splittable,
     unpack,
-    unpack_fields,
 )
 from rsb.compiled import (
-    CALL,
     VECTOR,
     WIDTH,
     WORK,
-    Direct,
     Lanes,
     Pointer,
+    Workspace,
     add_row,
     add_rows,
+    borrow,
     charge,
-    claim,
     clear,
     copy,
     inlined,
@@ -46,12 +40,24 @@ from rsb.compiled import (
     routine,
     splat,
     store,
+    swap,
     total,
     where,
 )
-from rsb.search import Problem, Subproblem
+from rsb.search.engine import Node, dual_of, gap_of
 
-from .parts import OMEGA_CEILING, OMEGA_FLOOR, choose_rows, finish, magnitude, reach, signed, survey, within
+from .parts import (
+    OMEGA_CEILING,
+    OMEGA_FLOOR,
+    Shortlisting,
+    choose_rows,
+    finish,
+    magnitude,
+    reach,
+    signed,
+    survey,
+    within,
+)
 
 LINEAR_FEATURE_NAMES = (
     "intercept", "error", "promise", "intercept_to_best", "error_to_best", "promise_to_best",
@@ -68,40 +74,6 @@ _RANKED = 3
 _SHARED = LINEAR_FEATURE_NAMES.index("all_intercepts")  # from here on, all rows are alike
 _COUNT = len(LINEAR_FEATURE_NAMES)
 _PART = 0.3  # of the full change of slope
-_KEPT_NUMBERS = 1 << 24  # of one model; the rows that do not fit are made anew each time
-
-
-class _Model(NamedTuple):
-    rows: np.ndarray  # float32 [kept neurons, variables + neurons]: its slopes, then its pull on each neuron
-    made: np.ndarray  # bool [kept neurons]
-    paid: np.ndarray  # int8 [kept neurons]: of threads that make a row at the same time, one is charged
-
-
-_models: WeakKeyDictionary[Relaxation, _Model] = WeakKeyDictionary()
-
-
-def forget_models() -> None:
-    """For timing: a rule must not find the rows that an earlier one paid for."""
-    _models.clear()
-
-
-def describe_linearly(
-    problem: Problem, subproblem: Subproblem, by_intercept: int, by_babsr: int, by_error: int, fill: bool,
-    neurons: np.ndarray, omega: np.ndarray, features: np.ndarray,
-) -> int:  # fmt: skip
-    """Return the number of rows written."""
-    relaxation = problem.relaxation
-    folded = relaxation.folded  # without any cuts, which come last in the state
-    if (model := _models.get(relaxation)) is None:
-        length = folded.inputs + 2 * folded.neurons
-        kept = min(folded.neurons, _KEPT_NUMBERS // length)
-        model = _Model(np.empty((kept, length), F), np.zeros(kept, bool), np.zeros(kept, np.int8))
-        model = _models.setdefault(relaxation, model)
-    return _describe_directly.call(
-        folded, problem.scratch, subproblem.state, problem.folded.neurons, subproblem.bound,
-        problem.root_state, problem.root_bound, relaxation.prepared, model, relaxation.own_bias,
-        relaxation.layer_position, by_intercept, by_babsr, by_error, fill, neurons, omega, features,
-    )  # fmt: skip
 
 
 @inlined
@@ -184,23 +156,22 @@ def _prepare(
 
 
 @kernel
-def _describe(
-    folded: Folded, scratch: Scratch, state: np.ndarray, with_cuts: int, bound: float,
-    root_state: np.ndarray, root_bound: float, prepared: np.ndarray, model: _Model, bias: np.ndarray,
-    layer_position: np.ndarray, by_intercept: int, by_babsr: int, by_error: int, fill: bool,
-    neurons: np.ndarray, omega: np.ndarray, features: np.ndarray,
-) -> int:  # fmt: skip
-    n, variables, per_gap = folded.neurons, folded.inputs + folded.neurons, 1 / max(-bound, 1e-30)
-    dual = unpack_fields(pointer(state, 0), with_cuts, folded.inputs + with_cuts, scratch.meter)
-    ranking, rows, made = pointer(scratch.optimiser, 0), model.rows, model.made
+def describe_linearly(
+    settings: Shortlisting, node: Node, neurons: np.ndarray, omega: np.ndarray, features: np.ndarray, space: Workspace
+) -> int:
+    """Return the number of rows written."""
+    question, model, bound = node.question, node.question.slope_rows, node.bound
+    folded, layer_position = question.frame.folded, question.frame.layer_position  # cuts come last in the state
+    n, variables, per_gap = folded.neurons, folded.inputs + folded.neurons, 1 / gap_of(node)
+    dual, ranking = dual_of(node, space), pointer(borrow(space, 6 * n + variables, np.float32), 0)
+    rows, made, spare_row = model.rows, model.made, pointer(borrow(space, variables + n, np.float32), 0)
     stakes, errors, pressures = pointer(ranking, n), pointer(ranking, 2 * n), pointer(ranking, 3 * n)
     leanings, root_stakes, prices = pointer(ranking, 4 * n), pointer(ranking, 5 * n), pointer(ranking, 6 * n)
     sums = survey(folded, dual, stakes, errors, pressures)
     squares, at_root = _prepare(
-        folded, dual, unpack(folded, pointer(root_state, 0), dual.meter), stakes, prices, leanings, root_stakes
+        folded, dual, unpack(folded, pointer(question.root_state, 0), dual.meter), stakes, prices, leanings, root_stakes
     )
-    _, count = choose_rows(folded, dual, bias, ranking, errors, by_intercept, by_babsr, by_error, fill, neurons)
-    charge(dual.meter, CALL, 6)
+    _, count = choose_rows(settings, folded, dual, question.frame.own_bias, ranking, errors, neurons)
     charge(dual.meter, VECTOR, 20 * count)
     charge_pass(folded, dual.meter, 3 + count, 8 * count)
     per_stake, root_best = 1 / (sums[0] + 1e-30), F(1e-30)
@@ -209,17 +180,17 @@ def _describe(
 
     for k in range(count):
         j, row = neurons[k], pointer(features, k * features.shape[1])
-        slopes = pointer(scratch.state, 0)
-        if j < len(made) and made[j]:
+        slopes = spare_row
+        if j < len(made) and made[j] == space.epoch:
             slopes = pointer(rows, j * rows.shape[1])
         else:
             before = dual.meter[WORK]
-            _make_row(folded, unpack(folded, pointer(prepared, 0), dual.meter), j, slopes)
-            if j < len(made) and not claim(model.paid, j):
+            _make_row(folded, unpack(folded, pointer(question.prepared, 0), dual.meter), j, slopes)
+            if j < len(made) and swap(pointer(model.paid, j), space.epoch) == space.epoch:
                 dual.meter[WORK] = before
             if j < len(made):  # threads that meet here write the same numbers
                 copy(slopes, pointer(rows, j * rows.shape[1]), rows.shape[1])
-                made[j] = True
+                swap(pointer(made, j), space.epoch)
 
         lane, first = j % WIDTH, j - j % WIDTH
         lower, upper, stake, a = dual.lower[j], dual.upper[j], stakes[j], dual.coefficient[folded.inputs + j]
@@ -265,10 +236,7 @@ def _describe(
         if k == 0:
             for index in range(len(sums)):
                 row[_SHARED + index] = magnitude(sums[index] * per_gap)
-            row[38], row[39] = magnitude(bound / min(root_bound, -1e-30)), 2 * sums[0] / (at_root + 1e-30) - 1
+            row[38], row[39] = magnitude(bound / min(question.root_bound, -1e-30)), 2 * sums[0] / (at_root + 1e-30) - 1
             row[40] = math.log(sums[0] * sums[0] / (squares + 1e-30) + 1) / 2 - 1
     finish(features, count, _RANKED)
     return count
-
-
-_describe_directly = Direct(_describe)

@@ -7,7 +7,6 @@ import numpy as np
 from rsb.bounds.kernel import (
     Folded,
     Objective,
-    Scratch,
     activation,
     backward,
     copy_state,
@@ -16,9 +15,33 @@ from rsb.bounds.kernel import (
     split_points,
     unpack,
 )
-from rsb.compiled import CALL, LOOKAHEAD, VECTOR, WIDTH, Direct, Pointer, charge, kernel, load, pointer, routine
+from rsb.compiled import (
+    LOOKAHEAD,
+    VECTOR,
+    WIDTH,
+    Pointer,
+    Workspace,
+    borrow,
+    charge,
+    kernel,
+    load,
+    pointer,
+    routine,
+)
+from rsb.search.engine import Node, dual_of, folded_of, gap_of
 
-from .parts import OMEGA_CEILING, OMEGA_FLOOR, choose_rows, finish, magnitude, reach, signed, survey, within
+from .parts import (
+    OMEGA_CEILING,
+    OMEGA_FLOOR,
+    Shortlisting,
+    choose_rows,
+    finish,
+    magnitude,
+    reach,
+    signed,
+    survey,
+    within,
+)
 
 FEATURE_NAMES = (
     "omega", "promise", "intercept", "error",
@@ -49,24 +72,17 @@ def _look_ahead(
 
 
 @kernel
-def _describe(
-    folded: Folded, objective: Objective, scratch: Scratch, state: np.ndarray, bound: float,
-    bias: np.ndarray, layer_position: np.ndarray,
-    by_intercept: int, by_babsr: int, by_error: int, reduction: int, half_step: bool,
-    lookahead: bool, by_upb: bool, fill: bool, neurons: np.ndarray, omega: np.ndarray, features: np.ndarray,
-) -> int:  # fmt: skip
+def describe_by_lookahead(
+    settings: Shortlisting, node: Node, neurons: np.ndarray, omega: np.ndarray, features: np.ndarray, space: Workspace
+) -> int:
     """Return the number of rows written."""
-    n, per_gap = folded.neurons, 1 / max(-bound, 1e-30)
-    parent, working = pointer(state, 0), pointer(scratch.state, 0)
-    dual, ranking = unpack(folded, parent, scratch.meter), pointer(scratch.optimiser, 0)
+    folded, objective, state, bound = folded_of(node), node.frame.objective, node.state, node.bound
+    n, per_gap, half_step = folded.neurons, 1 / gap_of(node), settings.half_step
+    parent, working = pointer(state, 0), pointer(borrow(space, len(state), np.float32), 0)
+    dual, ranking = dual_of(node, space), pointer(borrow(space, 4 * n, np.float32), 0)
     intercepts, errors, pressures = pointer(ranking, n), pointer(ranking, 2 * n), pointer(ranking, 3 * n)
     sums = survey(folded, dual, intercepts, errors, pressures)
-
-    shortlisted, count = choose_rows(
-        folded, dual, bias, ranking, errors, by_intercept, by_babsr, by_error, fill, neurons
-    )
-
-    charge(dual.meter, CALL, 5)
+    shortlisted, count = choose_rows(settings, folded, dual, node.frame.own_bias, ranking, errors, neurons)
     charge(dual.meter, VECTOR, 20 * count)
     for k in range(count):
         j, row = neurons[k], pointer(features, k * features.shape[1])
@@ -76,7 +92,7 @@ def _describe(
         best_gains, near_gain, far_gain = 1.0, 0.0, 0.0
         for far in range(2):
             full, half, turn = bound, bound, 0.0
-            if lookahead and k < shortlisted:
+            if settings.lookahead and k < shortlisted:
                 full, half, turn = _look_ahead(
                     folded, objective, working, parent, len(state), j, near ^ far, half_step, dual.meter
                 )
@@ -87,13 +103,15 @@ def _describe(
             best_gains *= within(max(gain, half_gain), 0.0, 1.0) + OMEGA_FLOOR
             row[8 + far], row[10 + far] = signed(gain), signed(half_gain)
             row[12 + far] = magnitude(turn * width * per_gap)
-        omega[k] = within(scores.reduced(near_gain, far_gain, reduction) + OMEGA_FLOOR, OMEGA_FLOOR, OMEGA_CEILING)
+        omega[k] = within(
+            scores.reduced(near_gain, far_gain, settings.reduction) + OMEGA_FLOOR, OMEGA_FLOOR, OMEGA_CEILING
+        )
         ends = activation(folded, j - lane, load(dual.upper, j - lane)), load(dual.lower, j - lane)
         rise = (ends[0] - activation(folded, j - lane, ends[1]))[lane]
         towards_near = (1 - 2 * near) / width
 
         row[0] = magnitude(omega[k] - OMEGA_FLOOR)
-        if by_upb:
+        if settings.by_upb:
             omega[k] = within(intercepts[j] * per_gap + OMEGA_FLOOR, OMEGA_FLOOR, OMEGA_CEILING)
         row[1] = magnitude(math.sqrt(best_gains))
         row[2] = magnitude(intercepts[j] * per_gap)
@@ -102,13 +120,10 @@ def _describe(
         row[15] = signed((dual.mean_z[j] - at) * towards_near)
         row[16] = signed((dual.z[j] - at) * towards_near)
         row[17] = magnitude(reach(folded, j, pressures) * rise * per_gap)
-        row[18] = 2 * layer_position[j] - 1
+        row[18] = 2 * node.frame.layer_position[j] - 1
         row[19] = magnitude(abs(dual.beta[j]) * width * per_gap) / 2
         for index in range(len(sums)):
             row[20 + index] = features[0, 20 + index] if k else magnitude(sums[index] * per_gap)
 
     finish(features, count, _RANKED)
     return count
-
-
-describe_by_lookahead = Direct(_describe)

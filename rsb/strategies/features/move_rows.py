@@ -7,11 +7,11 @@ import math
 
 import numpy as np
 
-from rsb.compiled import CALL, STREAM, Direct, charge, inlined, kernel, routine
-from rsb.search import trails
-from rsb.strategies.heuristics import ENDS_TOGETHER
+from rsb.compiled import inlined, linked, routine
+from rsb.search import engine
+from rsb.search.engine import History, Node, gap_of, is_made_on_this_level
+from rsb.strategies.heuristics import ENDS_TOGETHER, Forecast, Model, is_lost
 
-from .first_look import PRIOR
 from .linear import LINEAR_FEATURE_NAMES
 from .menu import CUT, MOST_COUNT, OPTIMISE, TIGHTEN, compiled_code_of
 from .parts import FEATURE_LIMIT, magnitude, signed, within
@@ -43,7 +43,6 @@ OTHER_ROWS = len(_TIGHTENINGS) + len(_ROUNDS_OF_CUTS) + len(_OPTIMISATIONS) + 3 
 _LEAST_GAIN = 0.002  # a kind of move that gained less is not offered again before a split
 _LEAST_OMEGA, _RIVAL = 0.01, 0.6  # the second is for a size that the schedule would not take
 _LEAST_LEFT = 1.18
-_GROWTH, _TIGHTEN_PRICE = PRIOR.growth, PRIOR.tighten_price
 
 
 @inlined
@@ -52,45 +51,39 @@ def _log(value: float) -> float:
 
 
 @inlined
-def _age(trail: trails.Trail, record: int) -> float:
-    return 2.5 if trail[record + trails.WHEN] < 0 else _log(1 + trail[trails.SPLITS] - trail[record + trails.WHEN]) - 1
+def _age(history: History, kind: int) -> float:
+    return _log(1 + history.splits - history.when[kind]) - 1 if history.made[kind] else 2.5
 
 
 @inlined
-def _has_stalled(trail: trails.Trail, record: int) -> bool:
-    return trail[record + trails.WHEN] == trail[trails.SPLITS] and trail[record + trails.GAIN] < _LEAST_GAIN
+def _has_stalled(history: History, kind: int) -> bool:
+    return is_made_on_this_level(history, kind) and history.gain[kind] < _LEAST_GAIN
 
 
 @routine
-def _write_path(row: np.ndarray, at: int, trail: trails.Trail, gap: float, split_work: float, count: float) -> None:
+def _write_path(row: np.ndarray, at: int, history: History, gap: float, split_work: float, count: float) -> None:
     """From `levels_left` to `rebound_gain`."""
-    last = int(trail[trails.LAST_RECORD])
-    if trail[trails.SPLITS] > 0:
-        row[at] = _log(gap / max(trail[trails.USUAL_DROP], 0.01 * gap)) / 1.5
-        row[at + 1] = _log(trail[trails.USUAL_WORK] / split_work) / 2
-    if trail[trails.LEVEL_GAP] > 0:
-        row[at + 2] = signed(1 - gap / trail[trails.LEVEL_GAP])
-    row[at + 3] = _log(1 + trail[trails.LEVEL_WORK] / split_work) / 2
-    row[at + 4], row[at + 5] = (
-        signed(trail[trails.SPLIT + trails.GAIN]),
-        signed(trail[trails.SPLIT + trails.FIRST_GAIN]),
-    )
-    row[at + 6], row[at + 7] = last == trails.SPLIT, last == trails.OPTIMISE
-    row[at + 8], row[at + 9] = last == trails.TIGHTEN, last == trails.CUTS
-    if last >= trails.SPLIT:
-        row[at + 10] = signed(3 * trail[last + trails.GAIN])
-    for place, record in (at + 11, trails.TIGHTEN), (at + 16, trails.CUTS):
-        row[place], row[place + 1] = _age(trail, record), signed(3 * trail[record + trails.GAIN])
-        row[place + 2] = signed(3 * trail[record + trails.FIRST_GAIN])
-    if trail[trails.TIGHTEN + trails.WHEN] >= 0:
-        row[at + 14] = _log(trail[trails.TIGHTEN + trails.MOVE_WORK] / split_work) / 2
-        row[at + 15] = _log(trail[trails.TIGHTEN + trails.SIZE] / count) / 2 + 1
-    row[at + 19], row[at + 20] = _age(trail, trails.OPTIMISE), signed(10 * trail[trails.OPTIMISE + trails.GAIN])
-    row[at + 21] = _log(1 + trail[trails.REBOUND + trails.SIZE]) / 2
-    row[at + 22] = signed(trail[trails.REBOUND + trails.GAIN])
+    last, gain = history.last, history.gain
+    if history.splits:
+        row[at] = _log(gap / max(history.usual_drop, 0.01 * gap)) / 1.5
+        row[at + 1] = _log(history.usual_work / split_work) / 2
+    if history.level_gap > 0:
+        row[at + 2] = signed(1 - gap / history.level_gap)
+    row[at + 3] = _log(1 + history.level_work / split_work) / 2
+    row[at + 4], row[at + 5] = signed(gain[engine.SPLIT]), signed(history.first_gain[engine.SPLIT])
+    row[at + 6], row[at + 7] = last == engine.SPLIT, last == engine.OPTIMISE
+    row[at + 8], row[at + 9], row[at + 10] = last == engine.TIGHTEN, last == engine.CUT, signed(3 * gain[last])
+    for place, kind in (at + 11, engine.TIGHTEN), (at + 16, engine.CUT):
+        row[place], row[place + 1] = _age(history, kind), signed(3 * gain[kind])
+        row[place + 2] = signed(3 * history.first_gain[kind])
+    if history.made[engine.TIGHTEN]:
+        row[at + 14] = _log(history.work[engine.TIGHTEN] / split_work) / 2
+        row[at + 15] = _log(history.size[engine.TIGHTEN] / count) / 2 + 1
+    row[at + 19], row[at + 20] = _age(history, engine.OPTIMISE), signed(10 * gain[engine.OPTIMISE])
+    row[at + 21], row[at + 22] = _log(1 + history.size[engine.REBOUND]) / 2, signed(gain[engine.REBOUND])
 
 
-@routine
+@linked
 def _write_move(
     row: np.ndarray, kind: int, price: float, split_work: float, ahead: float, size: float, iterations: int,
     gain: float, value: float,
@@ -101,23 +94,25 @@ def _write_move(
     row[PRICE + 4], row[PRICE + 5] = magnitude(gain), _log(max(value, 1e-3)) / 3
 
 
-@kernel
-def _write_rows(
-    trail: trails.Trail, forecast: tuple[float, ...], shares: np.ndarray, facts: tuple[float, ...], count: int,
-    codes: np.ndarray, omega: np.ndarray, features: np.ndarray, meter: np.ndarray,
+@linked
+def write_rows(
+    node: Node, menu: Model, forecast: Forecast, may_narrow: bool, count: int, codes: np.ndarray, omega: np.ndarray,
+    features: np.ndarray,
 ) -> int:  # fmt: skip
     """The first `count` rows are those of splits. Returns the new count."""
-    left, split_work, ahead, candidates, optimise_value, cut_gain, cut_work, cut_value = forecast[:8]
-    tighten_gain, neuron_work, tighten_count = forecast[8:11]
-    gap, neurons, inputs, cuts, layers, has_curves, may_cut, is_box, idle, may_narrow, is_lost = facts
-    first, splits, doublings = features[0], count, min(_GROWTH * left, 30.0)
+    question, history, left, ahead = node.question, node.history, forecast.left, forecast.ahead
+    neurons, candidates, split_work = question.frame.folded.neurons, forecast.candidates, forecast.split_work
+    first, splits, doublings = features[0], count, min(menu.growth * left, 30.0)
     first[STATE], first[STATE + 1] = _log(left + 0.03) / 1.5, doublings / 8 - 1
     first[STATE + 2], first[STATE + 3] = _log(split_work / 3e6), _log(candidates / 100)
-    first[STATE + 4], first[STATE + 5] = 2 * candidates / neurons - 1, _log(1 + 10 * cuts / neurons)
-    first[STATE + 6], first[STATE + 7] = _log(inputs / neurons) / 2, _log(layers) - 1
-    first[STATE + 8], first[STATE + 9] = has_curves, is_box
-    first[STATE + 10], first[STATE + 11] = _log(1 + trail[trails.SPLITS]) - 2, _log(1 + idle)
-    _write_path(first, STATE + 12, trail, gap, split_work, candidates)
+    first[STATE + 4], first[STATE + 5] = (
+        2 * candidates / neurons - 1,
+        _log(1 + 10 * len(node.frame.folded.cut_owner) / neurons),
+    )
+    first[STATE + 6], first[STATE + 7] = _log(question.free_inputs / neurons) / 2, _log(question.layers) - 1
+    first[STATE + 8], first[STATE + 9] = question.has_curves, question.is_box
+    first[STATE + 10], first[STATE + 11] = _log(1 + history.splits) - 2, _log(1 + node.idle)
+    _write_path(first, STATE + 12, history, gap_of(node), split_work, candidates)
 
     best_split = np.float32(1e-30)
     for k in range(splits):
@@ -127,37 +122,47 @@ def _write_rows(
         features[k, KIND] = 1
     most_value = 1e3 if left > _LEAST_LEFT else _RIVAL
 
-    if may_narrow and not _has_stalled(trail, trails.TIGHTEN):
+    if may_narrow and not _has_stalled(history, engine.TIGHTEN):
         for multiple, iterations in _TIGHTENINGS:
-            batches = max(math.ceil(multiple * tighten_count / ENDS_TOGETHER), 1)
-            size = min(batches * ENDS_TOGETHER, int(candidates), MOST_COUNT)
+            batches = max(math.ceil(multiple * forecast.tighten_count / ENDS_TOGETHER), 1)
+            size = min(batches * ENDS_TOGETHER, candidates, MOST_COUNT)
             code, is_new = compiled_code_of(TIGHTEN, size, iterations), True
             for k in range(splits, count):
                 is_new &= codes[k] != code
             if is_new:
-                gain = tighten_gain * shares[(size - 1) // ENDS_TOGETHER]
-                price = neuron_work * max(size, ENDS_TOGETHER) * (iterations + 2) / 5
-                value = ahead * (1 - 2 ** (-doublings * gain)) / (_TIGHTEN_PRICE * price)
+                gain = forecast.tighten_gain * forecast.shares[(size - 1) // ENDS_TOGETHER]
+                price = forecast.neuron_work * max(size, ENDS_TOGETHER) * (iterations + 2) / 5
+                value = ahead * (1 - 2 ** (-doublings * gain)) / (menu.tighten_price * price)
                 _write_move(
                     features[count], TIGHTEN, price, split_work, ahead, 3 * size / candidates, iterations, gain, value
                 )
-                usual = min(forecast[11], most_value)
+                usual = min(forecast.tighten_value, most_value)
                 codes[count], omega[count] = (
                     code,
                     usual if multiple == 1 and iterations == 3 else _RIVAL * min(value, usual),
                 )
                 count += 1
-    if may_narrow and may_cut and not _has_stalled(trail, trails.CUTS):
+    if may_narrow and question.has_rectifiers and not _has_stalled(history, engine.CUT):
         for share, iterations in _ROUNDS_OF_CUTS:
-            price = cut_work * iterations / 20
-            _write_move(features[count], CUT, price, split_work, ahead, 4 * share, iterations, cut_gain, cut_value)
+            price = forecast.cut_work * iterations / 20
+            _write_move(
+                features[count],
+                CUT,
+                price,
+                split_work,
+                ahead,
+                4 * share,
+                iterations,
+                forecast.cut_gain,
+                forecast.cut_value,
+            )
             codes[count] = compiled_code_of(CUT, min(math.ceil(share * neurons), MOST_COUNT), iterations)
-            omega[count] = min(cut_value, most_value) * (1 if iterations == 20 else _RIVAL)
+            omega[count] = min(forecast.cut_value, most_value) * (1 if iterations == 20 else _RIVAL)
             count += 1
-    if may_narrow and trail[trails.LAST_RECORD] >= trails.SPLIT and not _has_stalled(trail, trails.OPTIMISE):
+    if may_narrow and history.last >= engine.SPLIT and not _has_stalled(history, engine.OPTIMISE):
         for iterations in _OPTIMISATIONS:
-            value = optimise_value if iterations == 20 else _RIVAL * optimise_value
-            is_due = is_lost > 0 and iterations > 20
+            value = forecast.optimise_value * (1 if iterations == 20 else _RIVAL)
+            is_due = iterations > 20 and is_lost(node, history.splits)
             price = split_work * iterations / 20
             _write_move(
                 features[count], OPTIMISE, price, split_work, ahead, 1.0, iterations, 1.0 if is_due else 0.01, value
@@ -180,31 +185,4 @@ def _write_rows(
             row[column] = first[column]
         for column in range(PRICE, PRIOR_SHARE):
             row[column] = within(row[column], -FEATURE_LIMIT, FEATURE_LIMIT)
-    charge(meter, CALL, 14)
-    charge(meter, STREAM, 100 * count)
     return count
-
-
-@kernel
-def _write_inputs(
-    least: np.ndarray, most: np.ndarray, slope: np.ndarray, blame: np.ndarray, gap: float, inputs: np.ndarray,
-    features: np.ndarray,
-) -> None:  # fmt: skip
-    """The rows of the splits of a box, and the sums over its inputs."""
-    blames = slopes = 0.0
-    for i in range(len(blame)):
-        blames, slopes = blames + abs(blame[i]), slopes + abs(slope[i])
-    features[0, SHARED], features[0, SHARED + 1] = magnitude(blames / gap), magnitude(slopes / gap)
-    for k in range(len(inputs)):
-        i, row = inputs[k], features[k]
-        row[BLAME], row[BLAME + 1] = magnitude(abs(blame[i]) / gap), magnitude(abs(slope[i]) / gap)
-        row[BLAME + 2] = magnitude(most[i] - least[i])
-    for column in range(BLAME, BLAME + 3):
-        best = features[0, column]
-        for k in range(len(inputs)):
-            best = max(best, features[k, column])
-        for k in range(len(inputs)):
-            features[k, column + 3] = 2 * math.exp(3 * (features[k, column] - best)) - 1
-
-
-write_rows, write_inputs = Direct(_write_rows), Direct(_write_inputs)

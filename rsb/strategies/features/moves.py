@@ -1,74 +1,87 @@
-"""The family `moves`: a row for each move on offer. The splits come first, and ω follows the schedule's forecasts."""
+"""The family `moves`: a row for each move on offer. The splits come first, and ω follows the menu's forecasts."""
 
-from typing import cast
+import math
 
 import numpy as np
 
-from rsb.bounds.kernel import input_scores
-from rsb.compiled import CALL, METER, spend
-from rsb.search import InputProblem, Subproblem, has_curves, has_rectifiers, trails
-from rsb.strategies.heuristics import (
-    MOST_NARROWINGS,
-    is_lost,
-    pass_work,
-)
+from rsb.bounds.kernel import input_score, take_best, unpack_box
+from rsb.compiled import STREAM, Workspace, charge, inlined, kernel, linked, on_stack, pointer
+from rsb.search.engine import SPLIT, Node, Request, gap_of
+from rsb.strategies.heuristics import MOST_NARROWINGS, Forecast, pass_work, weigh
 
-from .first_look import first_look
 from .linear import describe_linearly
-from .menu import SPECIAL, code_of
-from .move_rows import GOALS, KIND, RELAXED, SHARED, write_inputs, write_rows
-from .opening import describe_goals, describe_opening
-from .parts import FEATURE_LIMIT
+from .menu import SPECIAL, Look, compiled_code_of, take_a_look
+from .move_rows import BLAME, GOALS, KIND, RELAXED, SHARED, write_rows
+from .parts import FEATURE_LIMIT, Shortlisting, magnitude
 
-_NO_SHARES = np.zeros(1)
 _PASSES_FOR_A_BOX = 40
+_pass_work = inlined(pass_work)
 
 
-def describe_moves(
-    subproblem: Subproblem, counts: tuple[int, int, int], codes: np.ndarray, omega: np.ndarray, features: np.ndarray
+@linked
+def _describe_box(
+    part: Node, most: int, forecast: Forecast, codes: np.ndarray, omega: np.ndarray, features: np.ndarray
 ) -> int:
-    """`counts` are those of the shortlist of neurons. Returns the number of rows written."""
-    problem, (special, is_plain, outlook) = subproblem.problem, first_look(subproblem)
-    relaxation, folded, is_box = problem.relaxation, problem.folded, outlook is None
-    if special or is_plain or subproblem.others:  # any split parts the goals
-        counts = 1, 0, 0
-    if outlook is None:
-        count, forecast = _describe_box(cast(InputProblem, problem), subproblem, sum(counts), codes, omega, features)
-        shares = _NO_SHARES
-    else:
-        count = describe_linearly(problem, subproblem, *counts, False, codes, omega, features)
-        forecast, shares = tuple(outlook[0]), outlook[2]
-    may_narrow = subproblem.idle < MOST_NARROWINGS and not (special or is_plain or is_box or subproblem.others)
-    curves = has_curves(relaxation)
-    facts = (
-        subproblem.gap, float(relaxation.folded.neurons), float(len(relaxation.free_inputs)),
-        float(len(folded.cut_owner)), len(relaxation.layer_start) - 1.0, float(curves),
-        float(not is_box and has_rectifiers(relaxation)), float(is_box), float(subproblem.idle), float(may_narrow),
-        float(curves and is_lost(subproblem)),
-    )  # fmt: skip
-    if subproblem.others:
-        describe_goals(subproblem, features[0, GOALS:])
-    count = write_rows.call(subproblem.trail, forecast, shares, facts, count, codes, omega, features, METER.counts)
-    if special:
-        codes[0], features[0, KIND], features[0, KIND + SPECIAL] = code_of(SPECIAL, 0, 0), 0, 1
-    elif subproblem.is_opening and not (is_plain or is_box):
-        count = describe_opening(subproblem, count, codes, omega, features)
+    """Write the rows of its splits and what stands for a forecast. Returns the number of rows."""
+    folded, gap, first = part.frame.folded, gap_of(part), features[0]
+    box, count = (
+        unpack_box(folded, part.part),
+        take_best(pointer(part.shares, 0), folded.inputs, most, pointer(codes, 0)),
+    )
+    blames = slopes = open_goals = 0.0
+    for i in range(folded.inputs):
+        blames, slopes = blames + abs(box.blame[i]), slopes + abs(box.slope[i])
+    for goal in range(len(part.question.goal_start) - 1):
+        open_goals += box.bounds[goal] <= 0
+    first[SHARED], first[SHARED + 1] = magnitude(blames / gap), magnitude(slopes / gap)
+    first[SHARED + 4] = max(math.log(gap / max(-part.question.root_bound, 1e-30)) / 3 + 1, -FEATURE_LIMIT)
+    first[GOALS], first[RELAXED] = math.log(1 + open_goals), math.log(1 + part.relaxed) - 3
+    for k in range(count):
+        i, row = codes[k], features[k]
+        omega[k] = np.fmin(input_score(box.blame[i], box.slope[i]) / gap, 1e6) + 1e-6
+        row[BLAME], row[BLAME + 1] = magnitude(abs(box.blame[i]) / gap), magnitude(abs(box.slope[i]) / gap)
+        row[BLAME + 2] = magnitude(box.most[i] - box.least[i])
+    for column in range(BLAME, BLAME + 3):
+        best = first[column]
+        for k in range(count):
+            best = max(best, features[k, column])
+        for k in range(count):
+            features[k, column + 3] = 2 * math.exp(3 * (features[k, column] - best)) - 1
+    forecast.split_work = part.history.work[SPLIT] or _PASSES_FOR_A_BOX * (_pass_work(folded) + 1.0)
+    forecast.left = min(gap / (input_score(box.blame[codes[0]], box.slope[codes[0]]) + 1e-30), 1e3)
+    forecast.ahead, forecast.candidates = 100 * forecast.split_work, part.relaxed + 1
     return count
 
 
-def _describe_box(
-    problem: InputProblem, part: Subproblem, most: int, codes: np.ndarray, omega: np.ndarray, features: np.ndarray
-) -> tuple[int, tuple[float, ...]]:
-    """The number of splits, and what stands for a forecast."""
-    box, relaxed = problem.box(part), problem.relaxed(part)
-    scores, candidates = input_scores(box), np.flatnonzero(problem.candidates(part))
-    chosen = candidates[np.argsort(-scores[candidates], kind="stable")[:most]]
-    codes[: len(chosen)], omega[: len(chosen)] = chosen, np.fmin(scores[chosen] / part.gap, 1e6) + 1e-6
-    write_inputs.call(box.least, box.most, box.slope, box.blame, part.gap, chosen, features)
-    open_goals = np.count_nonzero(box.bounds[: len(problem.goals)] <= 0)
-    features[0, GOALS], features[0, RELAXED] = np.log1p(open_goals), np.log1p(relaxed) - 3
-    features[0, SHARED + 4] = max(np.log(part.gap / max(-problem.root_bound, 1e-30)) / 3 + 1, -FEATURE_LIMIT)
-    spend(CALL, 26)
-    split_work = part.trail[trails.SPLIT + trails.MOVE_WORK] or _PASSES_FOR_A_BOX * float(pass_work(problem.folded) + 1)
-    left = min(part.gap / (float(scores[chosen[0]]) + 1e-30), 1e3)
-    return len(chosen), (left, split_work, 100 * split_work, relaxed + 1.0, *[0.0] * 8)
+@linked
+def describe_offers(
+    settings: Shortlisting, node: Node, look: Look, codes: np.ndarray, omega: np.ndarray, features: np.ndarray,
+    space: Workspace,
+) -> int:  # fmt: skip
+    """After a first look. Returns the number of rows written."""
+    has_choice = not (look.is_special or look.is_plain or settings.is_together)  # any split parts the goals
+    short = settings if has_choice else on_stack(Shortlisting)
+    if not has_choice:
+        short.by_intercept = 1
+    if node.question.is_box:
+        count = _describe_box(
+            node, short.by_intercept + short.by_babsr + short.by_error, look.forecast, codes, omega, features
+        )
+    else:
+        weigh(node, settings.menu, look.forecast, space)
+        count = describe_linearly(short, node, codes, omega, features, space)
+    may_narrow = has_choice and node.idle < MOST_NARROWINGS and not node.question.is_box
+    count = write_rows(node, settings.menu, look.forecast, may_narrow, count, codes, omega, features)
+    charge(space.meter, STREAM, 100 * count)
+    if look.is_special:
+        codes[0], features[0, KIND], features[0, KIND + SPECIAL] = compiled_code_of(SPECIAL, 0, 0), 0, 1
+    return count
+
+
+@kernel
+def describe_moves(
+    settings: Shortlisting, node: Node, look: Look, request: Request, codes: np.ndarray, omega: np.ndarray,
+    features: np.ndarray, space: Workspace,
+) -> int:  # fmt: skip
+    take_a_look(node, look, request, space)
+    return describe_offers(settings, node, look, codes, omega, features, space)

@@ -5,9 +5,10 @@ The scales are those of the shortlist's features, so none depends on the network
 
 import numpy as np
 
-from rsb.bounds.kernel import Folded, Scratch, activation, split_points, unpack
-from rsb.compiled import CALL, VECTOR, WIDTH, Direct, charge, kernel, load, pointer
+from rsb.bounds.kernel import activation, split_points
+from rsb.compiled import VECTOR, WIDTH, Workspace, borrow, charge, kernel, load, pointer, workspace
 from rsb.search import Subproblem
+from rsb.search.engine import Node, dual_of, gap_of
 
 from .parts import FEATURE_LIMIT, magnitude, signed, survey, within
 
@@ -22,23 +23,20 @@ def objective_features(subproblem: Subproblem) -> np.ndarray:
     """float32 [folded neurons, 12], with zeros for the neurons that cannot be split."""
     problem = subproblem.problem
     features = np.zeros((problem.relaxation.folded.neurons, len(OBJECTIVE_FEATURES)), np.float32)
-    _describe_directly.call(
-        problem.folded, problem.scratch, subproblem.state, subproblem.gap, problem.layer_position, features
-    )
+    _describe.call(subproblem.node, features, workspace())
     return features
 
 
 @kernel
-def _describe(
-    folded: Folded, scratch: Scratch, state: np.ndarray, gap: float, layer_position: np.ndarray, features: np.ndarray
-) -> None:
-    n, dual, spare = folded.neurons, unpack(folded, pointer(state, 0), scratch.meter), pointer(scratch.optimiser, 0)
+def _describe(node: Node, features: np.ndarray, space: Workspace) -> None:
+    folded, layer_position, gap = node.frame.folded, node.frame.layer_position, gap_of(node)
+    n, dual = folded.neurons, dual_of(node, space)
+    spare = pointer(borrow(space, 3 * n, np.float32), 0)
     intercepts, errors = pointer(spare, n), pointer(spare, 2 * n)
     all_intercepts = magnitude(survey(folded, dual, intercepts, errors, spare)[0] / gap)
     best_intercept = best_error = np.float32(1e-30)
     for j in range(len(features)):
         best_intercept, best_error = max(best_intercept, intercepts[j]), max(best_error, errors[j])
-    charge(dual.meter, CALL, 3)
 
     for j in range(len(features)):
         if errors[j] < 0:  # the survey's mark of a neuron that is no candidate
@@ -59,6 +57,3 @@ def _describe(
         for column in range(features.shape[1]):
             row[column] = _GAIN * within(row[column], -FEATURE_LIMIT, FEATURE_LIMIT)
         charge(dual.meter, VECTOR, 6)
-
-
-_describe_directly = Direct(_describe)

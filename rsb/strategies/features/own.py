@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from rsb.search import BranchingRule, Candidates, Subproblem
+from rsb.strategies.heuristics import Model
 from rsb.support import InputError, blamed_on, load_function, load_plugin
 
 from .families import Description
@@ -80,11 +81,11 @@ class OwnCode:
                     f"made for your own {kind} {', '.join(names[kind])}; add :{kind}=FILE.py:NAME to the policy's name"
                 )
 
-    def applied(self, subproblem: Subproblem, description: Description) -> Description:
+    def applied(self, subproblem: Subproblem, description: Description, menu: Model) -> Description:
         count, choices = description.count, description.neurons[: description.count]
         arguments: tuple[Any, ...]
         if description.features.shape[1] == len(MOVE_FEATURE_NAMES):
-            arguments = subproblem, [move_of(subproblem, code) for code in choices.tolist()]
+            arguments = subproblem, [move_of(subproblem, code, menu) for code in choices.tolist()]
         else:
             arguments = (subproblem.problem.named_arrays(subproblem, choices),)
         if self._score:

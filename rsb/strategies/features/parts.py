@@ -1,15 +1,50 @@
 """The scales and sums that the compiled features share."""
 
 import math
+from typing import Annotated
 
 import numpy as np
 
 from rsb.bounds.kernel import Dual, Folded, activation, charge_pass, scores, splittable
 from rsb.bounds.kernel import intercepts as intercepts_of
-from rsb.compiled import WIDTH, Pointer, copy, inlined, load, maximum, pointer, routine, splat, store, total, where
+from rsb.compiled import (
+    WIDTH,
+    Like,
+    Pointer,
+    Struct,
+    copy,
+    inlined,
+    linked,
+    load,
+    maximum,
+    pointer,
+    routine,
+    splat,
+    store,
+    total,
+    where,
+)
+from rsb.strategies.heuristics import Model
+
+from .menu import MENU
 
 FEATURE_LIMIT = 4.0
 OMEGA_FLOOR, OMEGA_CEILING = 1e-3, 1e3
+
+
+class Shortlisting(Struct):
+    """`FeatureSettings` for compiled code."""
+
+    by_intercept: int
+    by_babsr: int
+    by_error: int
+    fills: bool  # the other rows, with further candidates
+    reduction: int
+    half_step: bool
+    lookahead: bool
+    by_upb: bool
+    is_together: bool  # the subproblem stands for several goals
+    menu: Annotated[Model, Like(MENU)]
 
 
 @inlined
@@ -28,7 +63,7 @@ def signed(share: float) -> float:
     return math.copysign(math.log(np.float32(1 + 10 * abs(share))) / 2, share)
 
 
-@routine
+@linked
 def survey(
     folded: Folded, dual: Dual, intercepts: Pointer, errors: Pointer, pressures: Pointer
 ) -> tuple[float, float, float, float]:
@@ -59,17 +94,18 @@ def _extend(ranking: Pointer, neurons: int, chosen: Pointer, count: int, wanted:
     return count + scores.take_best(ranking, neurons, wanted, pointer(chosen, count))
 
 
-@routine
+@linked
 def choose_rows(
-    folded: Folded, dual: Dual, bias: np.ndarray, ranking: Pointer, errors: Pointer,
-    by_intercept: int, by_babsr: int, by_error: int, fill: bool, neurons: np.ndarray,
+    settings: Shortlisting, folded: Folded, dual: Dual, bias: np.ndarray, ranking: Pointer, errors: Pointer,
+    neurons: np.ndarray,
 ) -> tuple[int, int]:  # fmt: skip
-    """Write the shortlist, and with `fill` other candidates after it. Returns the counts without and with those."""
+    """Write the shortlist, and perhaps other candidates after it. Returns the counts without and with those."""
     n, chosen = folded.neurons, pointer(neurons, 0)
-    count = scores.shortlist(folded, dual, pointer(bias, 0), ranking, by_intercept, by_babsr, scores.BABSR_MAX, chosen)
+    counts = settings.by_intercept, settings.by_babsr, scores.BABSR_MAX
+    count = scores.shortlist(folded, dual, pointer(bias, 0), ranking, *counts, chosen)
     copy(errors, ranking, n)
-    count = shortlisted = _extend(ranking, n, chosen, count, by_error)
-    if fill:
+    count = shortlisted = _extend(ranking, n, chosen, count, settings.by_error)
+    if settings.fills:
         count = _extend(ranking, n, chosen, count, len(neurons) - count)
     for k in range(count, len(neurons)):
         neurons[k] = 0
@@ -85,7 +121,7 @@ def reach(folded: Folded, neuron: int, pressures: Pointer) -> float:
     return total(terms)
 
 
-@routine
+@linked
 def finish(features: np.ndarray, count: int, ranked: int) -> None:
     """Follow the first `ranked` features with each against the best candidate's, and clip them all."""
     for column in range(ranked):

@@ -1,22 +1,10 @@
 """Hand-made strategies and branching rules."""
 
-from .forecasts import (
-    ENDS_TOGETHER,
-    Forecast,
-    Model,
-    attack_work,
-    compiled_forecast,
-    first_split_work,
-    forecast_memory,
-    forecast_of,
-    next_rebound,
-    pass_work,
-    rebound_saving,
-)
-from .lost_lines import is_lost
-from .outlook import dive_depth
-from .rules import HEURISTICS, LONGEST_SHORTLIST, REDUCTIONS, Babsr, Fsb, Polarity, Random, Strong, Upb
-from .schedule import LAST_REBOUND, MOST_NARROWINGS, Schedule, follows_forecasts, special_move
+from .forecasts import ENDS_TOGETHER, Forecast, Model, ask_tightening, foresee, pass_work, weigh
+from .opening import LAST_REBOUND, MOST_STRETCH, Outlook, attack_work
+from .rules import HEURISTICS, LONGEST_SHORTLIST, REDUCTIONS, Babsr, Fsb, Heuristic, Polarity, Random, Strong, Upb
+from .schedule import MOST_NARROWINGS, Schedule
+from .special import is_lost, special_move
 
 __all__ = [
     "ENDS_TOGETHER",
@@ -24,26 +12,24 @@ __all__ = [
     "LAST_REBOUND",
     "LONGEST_SHORTLIST",
     "MOST_NARROWINGS",
+    "MOST_STRETCH",
     "REDUCTIONS",
     "Babsr",
     "Forecast",
     "Fsb",
+    "Heuristic",
     "Model",
+    "Outlook",
     "Polarity",
     "Random",
     "Schedule",
     "Strong",
     "Upb",
+    "ask_tightening",
     "attack_work",
-    "compiled_forecast",
-    "dive_depth",
-    "first_split_work",
-    "follows_forecasts",
-    "forecast_memory",
-    "forecast_of",
+    "foresee",
     "is_lost",
-    "next_rebound",
     "pass_work",
-    "rebound_saving",
     "special_move",
+    "weigh",
 ]

@@ -9,10 +9,45 @@ from typing import NamedTuple
 
 import numpy as np
 
-from rsb.bounds.kernel import INTERCEPT, Folded, Scratch, score, take_best, unpack
-from rsb.compiled import BLOCK, CALL, PRICES, ROW, STREAM, Direct, Pointer, charge, inlined, kernel, pointer, routine
-from rsb.formats import Network
-from rsb.search import Subproblem, trails
+from rsb.bounds.kernel import INTERCEPT, Folded, score, take_best
+from rsb.compiled import (
+    BLOCK,
+    PRICES,
+    ROW,
+    STREAM,
+    Doubles,
+    Floats,
+    Indices,
+    Pointer,
+    Struct,
+    Workspace,
+    borrow,
+    charge,
+    inlined,
+    kernel,
+    linked,
+    pointer,
+    routine,
+    workspace,
+)
+from rsb.search import Subproblem
+from rsb.search.engine import (
+    ATTACK,
+    CUT,
+    NO_MOVE,
+    OPTIMISE,
+    PARTING,
+    REBOUND,
+    SPLIT,
+    TIGHTEN,
+    History,
+    Node,
+    Request,
+    ask,
+    dual_of,
+    gap_of,
+    want,
+)
 
 MOST_DOUBLINGS = 30
 ENDS_TOGETHER = 8  # neurons in one batch of the tightening
@@ -41,71 +76,43 @@ class Model(NamedTuple):
     cut_drag: float
     optimise_price: float
     optimise_gain: float
+    rebound_price: float
+    rebound_prior: float
+    rebound_growth: float
+    rebound_dive: float
+    split_overhead: float
+    cut_overhead: float
 
 
-class Forecast(NamedTuple):
+class Forecast(Struct):
     left: float  # how many of the largest intercepts make up the gap
     split_work: float
     ahead: float  # the work of the tree below
-    candidates: float
+    candidates: int
     optimise_value: float
     cut_gain: float
     cut_work: float
     cut_value: float
     tighten_gain: float  # of all candidates
     neuron_work: float  # of tightening one
-    tighten_count: float  # the best number of them
+    tighten_count: int  # the best number of them
     tighten_value: float
+    intercepts: Floats  # these three are borrowed
+    order: Indices  # the candidates, in their order for tightening
+    shares: Doubles  # of its gain, for each number of batches
 
 
-def forecast_of(subproblem: Subproblem, model: Model) -> tuple[Forecast, np.ndarray, np.ndarray]:
-    """With the candidates in their order for tightening, and the share of its gain for each number of batches."""
-    folded = (problem := subproblem.problem).folded
-    order, shares = forecast_memory(folded)
-    numbers = compiled_forecast.call(
-        folded,
-        problem.scratch,
-        subproblem.state,
-        subproblem.gap,
-        subproblem.trail,
-        model,
-        problem.layer_position,
-        order,
-        shares,
-    )
-    return tuple.__new__(Forecast, numbers), order, shares
-
-
-def forecast_memory(folded: Folded) -> tuple[np.ndarray, np.ndarray]:
-    return np.empty(folded.neurons + _BUCKETS, np.int32), np.empty(folded.neurons // ENDS_TOGETHER)
+def splits_left(subproblem: Subproblem) -> float:
+    foresee.call(subproblem.node, forecast := Forecast(), workspace())
+    return forecast.left
 
 
 def pass_work(folded: Folded) -> int:
     return PRICES[BLOCK] * len(folded.rows.column) + PRICES[ROW] * folded.neurons
 
 
-def next_rebound(subproblem: Subproblem, prior: float, repeat: float) -> tuple[int, float, float]:
-    """Its leaves, and the gain and the work that are expected of it."""
-    problem, (when, gain, _, work, leaves) = subproblem.problem, subproblem.trail[trails.REBOUND : trails.ATTACK]
-    if when >= 0:
-        return 4 * int(leaves), repeat * gain, 3.5 * work
-    later = 1 - problem.relaxation.layer_start[1] / problem.folded.neurons  # the first layer's bounds are exact
-    return 4, prior * later, 12.0 * problem.folded.neurons * pass_work(problem.folded)
-
-
-def rebound_saving(folded: Folded, doublings: np.ndarray, gain: float) -> float:
-    """The work that a rebound spares, given the doublings of each goal's tree."""
-    doublings = np.minimum(doublings, MOST_DOUBLINGS)
-    return first_split_work(pass_work(folded)) * (2**doublings * (1 - 2 ** (-doublings * gain))).sum()
-
-
-def attack_work(network: Network, level: int) -> float:
-    """A network with fewer weights gets more rounds in the same level."""
-    return 1200 * max(network.weights, 100_000) * 3.0**level
-
-
-def first_split_work(one_pass: int) -> float:
-    return 400_000.0 + 15 * one_pass
+def first_split_work(model: Model, one_pass: int) -> float:
+    return model.split_overhead + 15 * one_pass
 
 
 _pass_work, _first_split_work = inlined(pass_work), inlined(first_split_work)
@@ -166,62 +173,81 @@ def _write_shares(intercepts: Pointer, order: np.ndarray, count: int, spread: fl
 
 
 @inlined
-def _gain(trail: trails.Trail, record: int, prior: float, repeat: float, recovery: float, floor: float) -> float:
-    if trail[record + trails.WHEN] < 0:
+def _gain(history: History, kind: int, prior: float, repeat: float, recovery: float, floor: float) -> float:
+    if not history.made[kind]:
         return prior
-    splits = trail[trails.SPLITS] - trail[record + trails.WHEN]
+    splits = history.splits - history.when[kind]
     if splits == 0:
-        return repeat * max(trail[record + trails.GAIN], 0.0)
-    return max(trail[record + trails.FIRST_GAIN], 0.0) * (1 - math.exp(-recovery * splits)) + floor * splits
+        return repeat * max(history.gain[kind], 0.0)
+    return max(history.first_gain[kind], 0.0) * (1 - math.exp(-recovery * splits)) + floor * splits
 
 
 @kernel
-def _forecast(
-    folded: Folded, scratch: Scratch, state: np.ndarray, gap: float, trail: trails.Trail, model: Model,
-    layer_position: np.ndarray, order: np.ndarray, shares: np.ndarray,
-) -> tuple[float, ...]:  # fmt: skip
-    intercepts = pointer(scratch.optimiser, 0)
-    score(folded, unpack(folded, pointer(state, 0), scratch.meter), INTERCEPT, intercepts, intercepts)
-    left = _splits_left(intercepts, order, take_best(intercepts, folded.neurons, _MOST_COUNTED, pointer(order, 0)), gap)
-    for j in range(folded.neurons):  # the intervals of later layers are looser
-        intercepts[j] *= 1 + np.float32(model.tighten_tilt) * layer_position[j]
-    count = _rank(intercepts, folded.neurons, order)
-    charge(scratch.meter, CALL, 4)
-    charge(scratch.meter, STREAM, 2 * (folded.neurons + _BUCKETS) + 4 * count)
-
-    one_pass, doublings = _pass_work(folded), min(model.growth * left, MOST_DOUBLINGS)
-    split_work = trail[trails.SPLIT + trails.MOVE_WORK] if trail[trails.SPLITS] > 0 else _first_split_work(one_pass)
-    ahead = min(split_work * 2**doublings, _LARGEST_TREE)
-    optimise_value = ahead * (1 - 2 ** (-doublings * model.optimise_gain)) / (model.optimise_price * split_work)
-    if trail[trails.LAST_RECORD] in (trails.NO_MOVE, trails.PARTING, trails.OPTIMISE, trails.ATTACK):
-        optimise_value = 0.0
-
-    cut_gain = _gain(trail, trails.CUTS, model.cut_prior, model.cut_repeat, model.cut_recovery, model.cut_floor)
-    cut_work = max(trail[trails.CUTS + trails.MOVE_WORK], 8e6 + 100 * one_pass)
-    cut_value = ahead * (1 - 2 ** (model.cut_drag - doublings * cut_gain)) / (model.cut_price * cut_work)
-
-    batches, each = _write_shares(intercepts, order, count, model.tighten_spread, shares), 10.0 * one_pass
-    gain = _gain(
-        trail, trails.TIGHTEN, model.tighten_prior, model.tighten_repeat, model.tighten_recovery, model.tighten_floor
+def foresee(node: Node, forecast: Forecast, space: Workspace) -> None:
+    """The first part of a forecast: the splits that are left."""
+    folded = node.frame.folded
+    forecast.intercepts, forecast.order = (
+        borrow(space, folded.neurons, np.float32),
+        borrow(space, folded.neurons + _BUCKETS, np.int32),
     )
-    if trail[trails.TIGHTEN + trails.WHEN] >= 0 and batches:  # its gain is that of its own number of neurons
-        size = max(
-            trail[trails.TIGHTEN + trails.SIZE] if trail[trails.TIGHTEN + trails.SIZE] > 0 else float(count),
-            float(ENDS_TOGETHER),
-        )
-        each = trail[trails.TIGHTEN + trails.MOVE_WORK] / size
+    intercepts, order = pointer(forecast.intercepts, 0), forecast.order
+    score(folded, dual_of(node, space), INTERCEPT, intercepts, intercepts)
+    count = take_best(intercepts, folded.neurons, _MOST_COUNTED, pointer(order, 0))
+    forecast.left = _splits_left(intercepts, order, count, gap_of(node))
+    charge(space.meter, STREAM, 20 * count)
+
+
+@linked
+def weigh(node: Node, model: Model, forecast: Forecast, space: Workspace) -> None:
+    """The rest of it."""
+    folded, history, intercepts = node.frame.folded, node.history, pointer(forecast.intercepts, 0)
+    position = node.frame.layer_position
+    for j in range(folded.neurons):  # the intervals of later layers are looser
+        intercepts[j] *= 1 + np.float32(model.tighten_tilt) * position[j]
+    count = forecast.candidates = _rank(intercepts, folded.neurons, forecast.order)
+    charge(space.meter, STREAM, 2 * (folded.neurons + _BUCKETS) + 4 * count)
+
+    one_pass, doublings = _pass_work(folded), min(model.growth * forecast.left, MOST_DOUBLINGS)
+    split_work = forecast.split_work = history.work[SPLIT] if history.splits else _first_split_work(model, one_pass)
+    ahead = forecast.ahead = min(split_work * 2**doublings, _LARGEST_TREE)
+    if history.last not in (NO_MOVE, PARTING, OPTIMISE, ATTACK, REBOUND):
+        saving = ahead * (1 - 2 ** (-doublings * model.optimise_gain))
+        forecast.optimise_value = saving / (model.optimise_price * split_work)
+
+    gain = forecast.cut_gain = _gain(
+        history, CUT, model.cut_prior, model.cut_repeat, model.cut_recovery, model.cut_floor
+    )
+    forecast.cut_work = max(history.work[CUT], model.cut_overhead + 100 * one_pass)
+    forecast.cut_value = ahead * (1 - 2 ** (model.cut_drag - doublings * gain)) / (model.cut_price * forecast.cut_work)
+
+    shares = forecast.shares = borrow(space, folded.neurons // ENDS_TOGETHER, np.float64)
+    batches, each = _write_shares(intercepts, forecast.order, count, model.tighten_spread, shares), 10.0 * one_pass
+    gain = _gain(
+        history, TIGHTEN, model.tighten_prior, model.tighten_repeat, model.tighten_recovery, model.tighten_floor
+    )
+    if history.made[TIGHTEN] and batches:  # its gain is that of its own number of neurons
+        size = max(history.size[TIGHTEN], float(ENDS_TOGETHER))
+        each = history.work[TIGHTEN] / size
         gain /= shares[min(int(size) // ENDS_TOGETHER, batches) - 1] ** model.tighten_scaling
-    best, best_profit, tighten_value = 0, -np.inf, 0.0
+    forecast.tighten_gain, forecast.neuron_work, best_profit = gain, each, -np.inf
     for batch in range(batches):
         saving = ahead * (1 - 2 ** (-doublings * gain * shares[batch]))
         price = model.tighten_price * each * ENDS_TOGETHER * (batch + 1)
         if not saving - price > best_profit:  # the profit is concave
             break
-        best, best_profit, tighten_value = min((batch + 1) * ENDS_TOGETHER, count), saving - price, saving / price
-    return (
-        left, split_work, ahead, float(count), optimise_value, cut_gain, cut_work, cut_value,
-        gain, each, float(best), tighten_value,
-    )  # fmt: skip
+        forecast.tighten_count, forecast.tighten_value = min((batch + 1) * ENDS_TOGETHER, count), saving / price
+        best_profit = saving - price
 
 
-compiled_forecast = Direct(_forecast)
+@linked
+def ask_tightening(
+    node: Node, forecast: Forecast, count: int, iterations: int, request: Request, space: Workspace
+) -> bool:
+    """Of the first so many neurons in the forecast's order."""
+    folded = node.frame.folded
+    is_wanted = borrow(space, folded.inputs + folded.neurons, np.int8)
+    for variable in range(len(is_wanted)):
+        is_wanted[variable] = 0
+    for place in range(min(count, forecast.candidates)):
+        is_wanted[folded.inputs + forecast.order[place]] = 1
+    return ask(request, TIGHTEN, want(request, is_wanted), iterations)

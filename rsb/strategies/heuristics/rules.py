@@ -1,39 +1,62 @@
 """The heuristics. Each default is the best setting on the validation suite."""
 
-import struct
-import zlib
+from abc import abstractmethod
 from dataclasses import dataclass
-from typing import Literal
+from functools import lru_cache
+from typing import Literal, cast
 
 import numpy as np
 
 from rsb.bounds.kernel import scores
-from rsb.compiled import CALL, LOOKAHEAD, spend
-from rsb.search import BranchingRule, Subproblem, is_whole
+from rsb.search import BranchingRule, Split, Subproblem, is_whole, move_by, plan_for
+from rsb.search.engine import Plan
 from rsb.support import InputError
+
+from .splits import BY_CHANCE, BY_CHILDREN, BY_ESTIMATES, BY_SCORE, Rule, decide_split
 
 LONGEST_SHORTLIST = 4096
 REDUCTIONS = {"min": scores.MINIMUM, "mean": scores.MEAN, "max": scores.MAXIMUM}
 
 
+class Heuristic(BranchingRule):
+    @property
+    def plan(self) -> Plan:
+        return _plan_of(self)
+
+    @abstractmethod
+    def compiled(self) -> Rule: ...
+
+    def choose(self, subproblem: Subproblem) -> int:
+        return subproblem.problem.choice_of(cast(Split, move_by(self.plan, subproblem)))
+
+    def best_among(self, subproblem: Subproblem, choices: np.ndarray) -> int:
+        (rule := self.compiled()).among = choices.astype(np.int32)
+        return subproblem.problem.choice_of(cast(Split, move_by(plan_for(decide_split, rule), subproblem)))
+
+
+@lru_cache(256)
+def _plan_of(heuristic: Heuristic) -> Plan:
+    return plan_for(decide_split, heuristic.compiled())
+
+
 @dataclass(frozen=True)
-class Polarity(BranchingRule):
+class Polarity(Heuristic):
     """Splits the widest interval that is evenly balanced about its split point."""
 
-    def choose(self, subproblem: Subproblem) -> int:
-        return subproblem.problem.best_by_score(subproblem, scores.POLARITY)
+    def compiled(self) -> Rule:
+        return Rule(way=BY_SCORE, score=scores.POLARITY)
 
 
 @dataclass(frozen=True)
-class Upb(BranchingRule):
+class Upb(Heuristic):
     """Upper planet bias: splits the neuron whose relaxation costs the bound the largest intercept."""
 
-    def choose(self, subproblem: Subproblem) -> int:
-        return subproblem.problem.plain_choice(subproblem)
+    def compiled(self) -> Rule:
+        return Rule(way=BY_SCORE, score=scores.INTERCEPT)
 
 
 @dataclass(frozen=True)
-class Babsr(BranchingRule):
+class Babsr(Heuristic):
     """Branch and bound with smart ReLU branching: the intercept, with the larger or smaller of two bias terms."""
 
     reduce: Literal["min", "max"] = "min"
@@ -42,16 +65,12 @@ class Babsr(BranchingRule):
         if self.reduce not in ("min", "max"):
             raise InputError(f"reduce must be min or max, not {self.reduce!r}")
 
-    @property
-    def score(self) -> int:
-        return scores.BABSR_MAX if self.reduce == "max" else scores.BABSR_MIN
-
-    def choose(self, subproblem: Subproblem) -> int:
-        return subproblem.problem.best_by_score(subproblem, self.score)
+    def compiled(self) -> Rule:
+        return Rule(way=BY_SCORE, score=scores.BABSR_MAX if self.reduce == "max" else scores.BABSR_MIN)
 
 
 @dataclass(frozen=True)
-class Fsb(BranchingRule):
+class Fsb(Heuristic):
     """Filtered smart branching: the best of a shortlist, by one backward pass for each child."""
 
     by_intercept: int = 10
@@ -63,13 +82,14 @@ class Fsb(BranchingRule):
         if self.reduce not in REDUCTIONS:
             raise InputError(f"reduce must be one of {', '.join(REDUCTIONS)}, not {self.reduce!r}")
 
-    def choose(self, subproblem: Subproblem) -> int:
-        reduction = REDUCTIONS[self.reduce]
-        return subproblem.problem.best_by_lookahead(subproblem, self.by_intercept, self.by_babsr, reduction)
+    def compiled(self) -> Rule:
+        return Rule(
+            way=BY_ESTIMATES, score=REDUCTIONS[self.reduce], by_intercept=self.by_intercept, by_babsr=self.by_babsr
+        )
 
 
 @dataclass(frozen=True)
-class Strong(BranchingRule):
+class Strong(Heuristic):
     """Strong branching: the best of a shortlist by the product of the gains of its children, each bounded in full."""
 
     by_intercept: int = 16
@@ -77,21 +97,12 @@ class Strong(BranchingRule):
     def __post_init__(self) -> None:
         _check_counts(self, "by_intercept")
 
-    def choose(self, subproblem: Subproblem) -> int:
-        problem, gap, best, best_product = subproblem.problem, subproblem.gap, 0, -1.0
-        for choice in problem.shortlist(subproblem, self.by_intercept).tolist():
-            above, below = (max(1 + min(child.bound, 0) / gap, 1e-3) for child in problem.split(subproblem, choice))
-            spend(LOOKAHEAD, 2)
-            spend(CALL, 8)
-            if above * below > best_product:
-                best, best_product = choice, above * below
-            if best_product == 1:
-                break
-        return best
+    def compiled(self) -> Rule:
+        return Rule(way=BY_CHILDREN, by_intercept=self.by_intercept)
 
 
 @dataclass(frozen=True)
-class Random(BranchingRule):
+class Random(Heuristic):
     """Splits any candidate. The draw depends on the seed and the subproblem alone, so the tree repeats."""
 
     seed: int = 0
@@ -100,10 +111,8 @@ class Random(BranchingRule):
         if not (is_whole(self.seed) and 0 <= self.seed < 2**63):
             raise InputError(f"seed must be a whole number from 0 to 2^63 - 1, not {self.seed!r}")
 
-    def choose(self, subproblem: Subproblem) -> int:
-        candidates = np.flatnonzero(subproblem.problem.candidates(subproblem))
-        draw = zlib.crc32(struct.pack("<qdq", self.seed, subproblem.bound, subproblem.depth))
-        return int(candidates[draw * len(candidates) >> 32])
+    def compiled(self) -> Rule:
+        return Rule(way=BY_CHANCE, seed=self.seed)
 
 
 def _check_counts(rule: BranchingRule, *names: str) -> None:

@@ -6,57 +6,25 @@ split. `benchmarks/tune_schedule.py` chose the defaults on validation instances.
 
 import math
 from dataclasses import dataclass
-from functools import cached_property
-
-import numpy as np
+from functools import lru_cache
+from typing import Annotated
 
 from rsb.bounds.kernel import MAXIMUM
-from rsb.search import (
-    FEW_INPUTS,
-    Attack,
-    Cut,
-    Move,
-    Optimise,
-    Rebound,
-    Subproblem,
-    Tighten,
-    has_curves,
-    has_rectifiers,
-    plain_split,
-    trails,
-)
+from rsb.compiled import Like, Struct, Workspace, linked, on_stack, struct_at, workspace
+from rsb.search import Attack, Move, Rebound, Subproblem, move_by, plain_split, plan_for
+from rsb.search.engine import ATTACK, CUT, LONG_RUN, OPTIMISE, Node, Plan, Request, ask, ask_choice, plain_choice
+from rsb.search.moves import MOST_CUTS
 from rsb.support import InputError
 
-from .few_inputs import few_inputs_move
-from .forcing import forcing_move
-from .forecasts import Forecast, Model, attack_work, forecast_of, next_rebound, rebound_saving
-from .lost_lines import long_run_if_lost
-from .outlook import dive_depth
+from .forecasts import Forecast, Model, ask_tightening, foresee, weigh
+from .opening import LAST_REBOUND, MOST_STRETCH, Outlook, attack_work
+from .special import is_forcing, is_lost, special_move
+from .splits import BY_ESTIMATES, Rule, best_split
 
-MOST_NARROWINGS = 48  # in a row; short of the driver's limit, so that the schedule chooses its own split
-LAST_REBOUND = 256  # leaves
+MOST_NARROWINGS = 48  # in a row; short of the loop's limit, so that the schedule chooses its own split
 _LEAST_REBOUND_GAIN = 0.1
-_MOST_STRETCH = 8  # of the splits that are left; if even that would not justify a rebound, no dive is made
+_FURTHER_ITERATIONS = 20
 _OPTIONAL = ("tighten", "cut", "optimise", "rebound", "propagate", "attack")
-
-
-def special_move(subproblem: Subproblem, may_propagate: bool = True) -> Move | None:
-    """For stalls and Boolean formulas, where the bound's gains say nothing about which move is good."""
-    if (move := few_inputs_move(subproblem)) or not may_propagate or subproblem.problem.splits == "inputs":
-        return move
-    return forcing_move(subproblem)
-
-
-def follows_forecasts(subproblem: Subproblem) -> bool:
-    """Whether the forecasts alone decide the schedule's move, here and after any splits. Stretches rely on this."""
-    relaxation = subproblem.problem.relaxation
-    return not (
-        subproblem.last is None
-        or subproblem.is_opening
-        or subproblem.trail[trails.PROPAGATE + trails.WHEN] >= 0
-        or len(relaxation.free_inputs) <= FEW_INPUTS
-        or has_curves(relaxation)
-    )
 
 
 @dataclass(frozen=True)
@@ -95,92 +63,149 @@ class Schedule:
     cut_drag: float = 0.228  # doublings that are lost because cuts make every later move dearer
     cut_share: float = 0.799  # new cuts for each neuron
     cut_iterations: float = 14.3
+    cut_overhead: float = 1e6  # the work that a first cut is expected to take besides its passes
+    split_overhead: float = 5e4
 
     optimise_price: float = 3.73
     optimise_gain: float = 0.00815
 
+    slopes_price: float = 1.0  # a rebound with one leaf, which only optimises the slopes
+    slopes_prior: float = 0.3
+    slopes_iterations: float = 6.0
+
+    rebound_iterations: float = 10.0
     rebound_price: float = 2.77
     rebound_prior: float = 0.282
     rebound_repeat: float = 1.06
     rebound_growth: float = 0.739  # in place of `growth`, as the other moves will shorten the search too
     rebound_dive: float = 0.5  # splits that are left, for each level of a dive
 
-    attack_price: float = 784.0  # times an attack's work that the tree ahead must be, for the attack to come first
+    attack_price: float = 100.0  # times an attack's work that the tree ahead must be, for the attack to come first
     attack_before_rebound: float = 4.17  # the same for the work of a rebound, and a stronger attack
 
     def __post_init__(self) -> None:
         if not (isinstance(self.without, str) and set(self.without.split("+")) <= {"", *_OPTIONAL}):
             raise InputError(f"without must name some of {', '.join(_OPTIONAL)}, joined by +, not {self.without!r}")
         for name, value in vars(self).items():
-            if name != "without" and not (isinstance(value, int | float) and 0 < value < 1e6):
-                raise InputError(f"{name} must be a number above 0 and below a million, not {value!r}")
+            if name != "without" and not (isinstance(value, int | float) and 0 < value < 1e9):
+                raise InputError(f"{name} must be a number above 0 and below a billion, not {value!r}")
 
     def __call__(self, subproblem: Subproblem) -> Move:
-        if special := special_move(subproblem, "propagate" not in self.without):
-            return special
-        problem = subproblem.problem
-        if problem.splits == "inputs":
-            return plain_split(subproblem)
-        forecast, order, _ = forecast_of(subproblem, self.model)
-        left = forecast.left
-        if subproblem.is_opening and (opening := self._opening(subproblem, forecast)):
-            return opening
-        if subproblem.others:
-            return plain_split(subproblem)  # any move but the last two parts the goals
-        if "optimise" not in self.without and (long_run := long_run_if_lost(subproblem)):
-            return long_run
-        may_narrow = left > self.least_left and subproblem.idle < MOST_NARROWINGS
-        if may_narrow and (move := self._narrowing(subproblem, forecast, order)):
+        subproblem.check_open()
+        if subproblem.is_opening and (move := self._opening(subproblem)):
             return move
-        shortlist = round(min(self.lookahead * left, self.shortlist))
-        if shortlist <= 1:
-            return plain_split(subproblem)
-        return problem.move_of(problem.best_by_lookahead(subproblem, shortlist, 0, MAXIMUM))
+        return plain_split(subproblem) if subproblem.others else move_by(self.plan, subproblem)  # any split parts goals
 
-    @cached_property
+    @property
     def model(self) -> Model:
         left_out = {f"{kind}_price" for kind in self.without.split("+")}
         return Model(*(math.inf if name in left_out else float(getattr(self, name)) for name in Model._fields))
 
-    def _narrowing(self, subproblem: Subproblem, forecast: Forecast, order: np.ndarray) -> Move | None:
-        problem, best = subproblem.problem, max(1.0, forecast.optimise_value, forecast.tighten_value)
-        if forecast.cut_value > best and has_rectifiers(problem.relaxation):
-            return Cut(math.ceil(self.cut_share * problem.relaxation.folded.neurons), math.ceil(self.cut_iterations))
-        if best == 1:
-            return None
-        if best == forecast.optimise_value:
-            return Optimise()
-        return Tighten(problem.ids[order[: int(forecast.tighten_count)]], round(self.tighten_iterations))
+    @property
+    def plan(self) -> Plan:
+        return _plan_of(self)
 
-    def _opening(self, subproblem: Subproblem, forecast: Forecast) -> Attack | Rebound | None:
+    def first_move(self, root: Subproblem, outlook: Outlook | None = None) -> Attack | Rebound | None:
+        """An attack on a box, or better slopes for the cheapest intervals where they pay."""
+        problem = root.problem
+        if problem.splits == "inputs":  # on a large network, the parts try points far more cheaply
+            return None if problem.case.network.is_large else self._attack(root, 1, math.inf)
+        outlook = outlook or Outlook(root, self.model)
+        iterations, gain = math.ceil(self.slopes_iterations), self.slopes_prior * outlook.later_share
+        work = (2 + iterations) / 2 * outlook.later_share * problem.folded.neurons * outlook.one_pass
+        is_due = not problem.relaxation.effort.iterations and self._pays(root, outlook, gain, self.slopes_price * work)
+        return Rebound(1, iterations) if is_due else None
+
+    def _opening(self, root: Subproblem) -> Attack | Rebound | None:
         """The moves that serve all goals at once. An attack comes first where the next thing would cost far more."""
-        trail, problem = subproblem.trail, subproblem.problem
-
-        def attack_before(work: float, level: int) -> Attack | None:
-            is_due = level > trail[trails.ATTACK + trails.SIZE] and work > attack_work(problem.case.network, level)
-            return Attack(level) if is_due and "attack" not in self.without else None
-
-        if attack := attack_before(forecast.ahead / self.attack_price, 1):
-            return attack
-        leaves, gain, work = next_rebound(subproblem, self.rebound_prior, self.rebound_repeat)
-        if "rebound" in self.without or leaves > LAST_REBOUND or not self._pays(subproblem, forecast.left, gain, work):
+        if root.problem.splits == "inputs":
+            return self.first_move(root)
+        if "propagate" not in self.without and is_forcing.call(root.node, workspace()):
             return None
-        return attack_before(work / self.attack_before_rebound, 2) or Rebound(leaves)
+        outlook = Outlook(root, self.model)
+        if move := self.first_move(root, outlook) or self._attack(root, 1, outlook.trees().sum() / self.attack_price):
+            return move
+        leaves, gain, work = outlook.next_rebound(self.rebound_repeat)
+        if (
+            leaves > LAST_REBOUND
+            or gain <= _LEAST_REBOUND_GAIN
+            or not self._pays(root, outlook, gain, self.rebound_price * work)
+        ):
+            return None
+        attack = self._attack(root, 2, work / self.attack_before_rebound) or self._attack(
+            root, 1, work / self.attack_before_rebound
+        )
+        return attack or Rebound(leaves, math.ceil(self.rebound_iterations))
 
-    def _pays(self, subproblem: Subproblem, left: float, gain: float, work: float) -> bool:
+    def _attack(self, root: Subproblem, level: int, most_work: float) -> Attack | None:
+        is_due = level > root.node.history.size[ATTACK] and most_work > attack_work(root.problem.case.network, level)
+        return Attack(level) if is_due and root.problem.rules.attacks and "attack" not in self.without else None
+
+    def _pays(self, root: Subproblem, outlook: Outlook, gain: float, price: float) -> bool:
         """Whether a rebound does."""
-        problem = subproblem.problem
-        if gain <= _LEAST_REBOUND_GAIN:
+        if "rebound" in self.without or not gain:
             return False
-        each_goal = np.array([left, *(forecast_of(other, self.model)[0].left for other in subproblem.others)])
-
-        def pays(stretch: float) -> bool:
-            saving = rebound_saving(problem.folded, self.rebound_growth * stretch * each_goal, gain)
-            return bool(saving > self.rebound_price * work)
-
-        if pays(1):
+        if outlook.saving(gain) > price:
             return True
-        if not pays(_MOST_STRETCH) or has_curves(problem.relaxation):
+        if root.problem.question.has_curves or not outlook.saving(gain, MOST_STRETCH) > price:
             return False
         # Where intervals are loose, splits give far less than their intercepts, and this move will not be legal again.
-        return pays(self.rebound_dive * dive_depth(subproblem) / max(left, 1e-9))
+        return outlook.saving(gain, self.rebound_dive * outlook.dive / max(outlook.left[0], 1e-9)) > price
+
+
+class _Settings(Struct):
+    model: Annotated[Model, Like(Schedule().model)]
+    may_propagate: bool
+    may_optimise: bool
+    least_left: float
+    lookahead: float
+    shortlist: float
+    cut_share: float
+    cut_iterations: int
+    tighten_iterations: int
+
+
+@lru_cache(256)
+def _plan_of(schedule: Schedule) -> Plan:
+    settings = _Settings(
+        model=schedule.model,
+        may_propagate="propagate" not in schedule.without,
+        may_optimise="optimise" not in schedule.without,
+        cut_iterations=math.ceil(schedule.cut_iterations),
+        tighten_iterations=round(schedule.tighten_iterations),
+        **{name: getattr(schedule, name) for name in ("least_left", "lookahead", "shortlist", "cut_share")},
+    )
+    return plan_for(_decide, settings)
+
+
+@linked
+def _narrow(settings: _Settings, node: Node, forecast: Forecast, request: Request, space: Workspace) -> bool:
+    """Ask for the move that saves most for its price, if any saves more than that."""
+    weigh(node, settings.model, forecast, space)
+    best = max(1.0, forecast.optimise_value, forecast.tighten_value)
+    if forecast.cut_value > best and node.question.has_rectifiers:
+        count = min(math.ceil(settings.cut_share * node.question.frame.folded.neurons), MOST_CUTS)
+        return ask(request, CUT, count, settings.cut_iterations)
+    if best == 1:
+        return False
+    if best == forecast.optimise_value:
+        return ask(request, OPTIMISE, 0, _FURTHER_ITERATIONS)
+    return ask_tightening(node, forecast, forecast.tighten_count, settings.tighten_iterations, request, space)
+
+
+@linked
+def _decide(address: int, node: Node, request: Request, space: Workspace) -> int:
+    settings, forecast, rule = struct_at(_Settings, address), on_stack(Forecast), on_stack(Rule)
+    if special_move(node, request, settings.may_propagate, space):
+        return 1
+    if not node.question.is_box:
+        if settings.may_optimise and is_lost(node, node.history.splits_since_long_run):
+            return int(ask(request, OPTIMISE, 0, LONG_RUN))
+        foresee(node, forecast, space)
+        may_narrow = forecast.left > settings.least_left and node.idle < MOST_NARROWINGS
+        if may_narrow and _narrow(settings, node, forecast, request, space):
+            return 1
+    rule.way, rule.score = BY_ESTIMATES, MAXIMUM
+    rule.by_intercept = round(min(settings.lookahead * forecast.left, settings.shortlist))
+    choice = best_split(node, rule, space) if rule.by_intercept > 1 else plain_choice(node, space)
+    return int(ask_choice(node, request, choice))

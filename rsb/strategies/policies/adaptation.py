@@ -61,7 +61,7 @@ class Adaptive(BranchingRule):
 
     def choose(self, subproblem: Subproblem) -> int:
         if not self.policy.knows(subproblem):
-            return self.policy.choose(subproblem)
+            return subproblem.problem.plain_choice(subproblem)
         record = getattr(self._local, "record", None)
         if record is None or record.problem is not subproblem.problem or subproblem.depth == 0:
             record = self._local.record = _Record(subproblem.problem)

@@ -5,7 +5,8 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from rsb.search import Subproblem
-from rsb.strategies.features import Description, EdgeSettings, FeatureSettings, OwnCode, describe, edge_list
+from rsb.strategies.features import MENU, Description, EdgeSettings, FeatureSettings, OwnCode, describe, edge_list
+from rsb.strategies.heuristics import Model
 from rsb.support import InputError
 
 from .graph_encoder import GraphEncoder
@@ -18,6 +19,7 @@ class Describer:
     encoder: GraphEncoder | None = None  # its rows take the place of the features
     own: OwnCode = field(default_factory=OwnCode)
     edges: EdgeSettings | None = None  # with these, the graph itself comes beside the rows
+    menu: Model = MENU  # for the family `moves`
 
     def __post_init__(self) -> None:
         if (self.encoder or self.edges) and self.features.splitting == "inputs":
@@ -38,9 +40,9 @@ class Describer:
         return self.encoder.settings.raw_width + self.encoder.settings.embedding_width
 
     def __call__(self, subproblem: Subproblem) -> Description:
-        description, problem = describe(subproblem, self.features, self.rows), subproblem.problem
+        description, problem = describe(subproblem, self.features, self.rows, self.menu), subproblem.problem
         if self.own.names:
-            description = self.own.applied(subproblem, description)
+            description = self.own.applied(subproblem, description, self.menu)
         if self.edges:
             choices = description.neurons[: description.count]
             return description._replace(graph=edge_list(subproblem, self.edges, choices))

@@ -10,7 +10,7 @@ from weakref import WeakKeyDictionary
 import numpy as np
 
 from rsb.bounds import Relaxation
-from rsb.compiled import BLOCK, CALL, WIDTH, kernel, load, maximum, padded, spend, splat, store
+from rsb.compiled import BLOCK, WIDTH, kernel, load, maximum, padded, spend, splat, store
 from rsb.search import Subproblem
 from rsb.strategies.features import (
     OBJECTIVE_FEATURES,
@@ -23,7 +23,7 @@ from rsb.strategies.features import (
     root_nodes,
     spreading_of,
 )
-from rsb.support import InputError, released_repr
+from rsb.support import InputError
 
 _RAW = len(RAW_FEATURES)
 _AMOUNTS = RAW_FEATURES.index("mask")  # the raw features before it have the network's scale
@@ -63,9 +63,6 @@ class GraphSettings:
             raise InputError("width and candidates must be whole numbers from 1 to 65536")
         if type(self.objective) is not bool or type(self.normalise) is not bool:
             raise InputError("objective and normalise must be true or false")
-
-    def __repr__(self) -> str:
-        return released_repr(self, "objective", "normalise")
 
     @property
     def node_width(self) -> int:
@@ -139,7 +136,6 @@ class GraphEncoder:
         )  # fmt: skip
         edges = int((adjacency.indptr[rows + 1] - adjacency.indptr[rows]).sum())
         spend(BLOCK, spread + (mixed.size + edges + len(rows) * width) * width // WIDTH)
-        spend(CALL, 40)
         inputs = gathered[:, : settings.width].reshape(len(nodes), -1)
         return np.maximum(inputs @ self.weights["second.weight"] + self.weights["second.bias"], 0)
 
@@ -157,7 +153,6 @@ class GraphEncoder:
 
 def _normalise(rows: np.ndarray) -> None:
     if rows.size:
-        spend(CALL, 4)
         rows /= np.sqrt(np.einsum("ij,ij->i", rows, rows) / rows.shape[1] + 1e-30)[:, None]
 
 

@@ -4,7 +4,8 @@ import math
 
 import numpy as np
 
-from rsb.search import Attack, BranchingRule, Move, Rebound, Subproblem
+from rsb.search import Attack, Move, Opening, Rebound, Subproblem, WithOpening
+from rsb.search.engine import Plan
 from rsb.strategies.features import move_of, only_code
 
 from .policy import Policy
@@ -13,28 +14,30 @@ _STRONGEST_ATTACK = 2  # training rarely meets a stronger one, and the verifier 
 _MISLED = 4  # levels of a trial dive, for each split that the intercepts foretell
 
 
-class Guarded(BranchingRule):
+class Guarded(WithOpening):
     """It never attacks far, and makes the forecasts' rebound where splits give far less than was foretold."""
-
-    makes_other_moves = True
 
     def __init__(self, policy: Policy) -> None:
         self.policy = policy
         self._columns = [policy.describer.features.names.index(name) for name in ("dive", "splits_left")]
 
-    def move_of(self, subproblem: Subproblem, choice: int) -> Move:
-        return move_of(subproblem, choice)
+    @property
+    def opening(self) -> Opening:
+        return self.policy.opening
 
-    def choose(self, subproblem: Subproblem) -> int:
-        if not subproblem.is_opening:
-            return self.policy.choose(subproblem)
-        if (code := only_code(subproblem)) is not None:
-            return code
+    @property
+    def plan(self) -> Plan | None:
+        return self.policy.plan
+
+    def __call__(self, subproblem: Subproblem) -> Move:
+        subproblem.check_open()
+        if not subproblem.is_opening or only_code(subproblem) is not None:
+            return self.policy(subproblem)
         description = self.policy.describer(subproblem)
         codes, (dive, left) = description.neurons[: description.count], description.features[0, self._columns]
-        moves = [move_of(subproblem, code) for code in codes.tolist()]
+        moves = [move_of(subproblem, code, self.policy.describer.menu) for code in codes.tolist()]
         is_allowed = [not (type(move) is Attack and move.level > _STRONGEST_ATTACK) for move in moves]
         is_misled = dive > 0 and 2 * dive - 1.5 * left > math.log(_MISLED)  # each is a scaled logarithm
         if is_misled and type(moves[description.omega.argmax()]) is Rebound:
             is_allowed = [may and type(move) in (Attack, Rebound) for may, move in zip(is_allowed, moves, strict=True)]
-        return int(codes[np.where(is_allowed, self.policy.logits(description), -np.inf).argmax()])
+        return moves[np.where(is_allowed, self.policy.logits(description), -np.inf).argmax()]

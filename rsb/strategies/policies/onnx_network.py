@@ -4,7 +4,7 @@ import numpy as np
 import onnx
 from onnx.external_data_helper import uses_external_data
 
-from rsb.compiled import CALL, PRODUCT, WIDTH, spend
+from rsb.compiled import PRODUCT, WIDTH, spend
 from rsb.formats.onnx import start_session, stored_tensors
 from rsb.strategies.features import RAW_FEATURES, Description, EdgeList
 from rsb.support import InputError
@@ -33,7 +33,6 @@ class OnnxNetwork:
         count, omega, graph = description.count, description.omega, description.graph
         inputs = actor_inputs(description)
         (weights,) = self._session.run(None, {name: inputs[name] for name in self._inputs})
-        spend(CALL, 30)
         if graph is None:
             spend(PRODUCT, len(omega) * self._weights // WIDTH)
         else:

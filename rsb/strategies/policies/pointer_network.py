@@ -3,7 +3,7 @@
 import numpy as np
 import scipy  # loads `special`, which is slow to import, on first use
 
-from rsb.compiled import BLOCK, CALL, WIDTH, spend
+from rsb.compiled import BLOCK, WIDTH, spend
 from rsb.strategies.features import Description
 
 from .graph_encoder import GraphSettings
@@ -34,7 +34,6 @@ class PointerNetwork:
         """log ω plus the clipped score of each candidate."""
         weights, count, previous = self._weights, description.count, description.previous
         assert previous is not None
-        spend(CALL, 40 + 15 * count)
         spend(BLOCK, count * sum(weight.size for weight in weights.values()) // WIDTH)
         rows = np.vstack([description.features[:count], previous])
         if self._raw:

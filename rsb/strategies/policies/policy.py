@@ -3,6 +3,7 @@
 import json
 import zlib
 from dataclasses import asdict, dataclass, field, fields
+from functools import cached_property
 from pathlib import Path
 from typing import Any, Literal
 
@@ -10,27 +11,55 @@ import numpy as np
 from safetensors import SafetensorError, safe_open
 from safetensors.numpy import save
 
-from rsb.search import BranchingRule, Move, Subproblem
+from rsb.compiled import workspace
+from rsb.search import (
+    Move,
+    Opening,
+    Subproblem,
+    WithOpening,
+    before_splits,
+    move_by,
+    plain_split,
+    plan_for,
+)
+from rsb.search.engine import Node, Plan
 from rsb.strategies.features import (
     FEATURE_VERSION,
+    KERNELS,
     Description,
     EdgeSettings,
     FeatureSettings,
     OwnCode,
+    before_moves,
     move_of,
     only_code,
+    shortlisting_of,
 )
+from rsb.strategies.heuristics import Model
 from rsb.support import InputError, replace_file
 
+from .decisions import Actor, decide_move, decide_split
 from .describer import Describer
 from .graph_encoder import GraphEncoder, GraphSettings
-from .onnx_network import ONNX_ENTRY, OnnxNetwork
+from .onnx_network import ONNX_ENTRY, OnnxNetwork, made_up_description
 from .pointer_network import PointerNetwork, pointer_shapes
 from .set_network import SetNetwork, weight_shapes
 
 POLICY_FILE = "policy.safetensors"  # its name in a run folder
-_FORMAT_VERSIONS = (1, 2, 3)  # 2 adds `edges`, and 3 moves; a policy is written in the lowest that can hold it
+_FORMAT_VERSIONS = (
+    1,
+    2,
+    3,
+    4,
+)  # 2 adds `edges`, 3 moves and 4 their menu; a policy is written in the lowest that holds it
 _METADATA_KEY = "rsb_policy"  # a single key, because safetensors writes several in no fixed order
+_MENU_OF_FORMAT_3 = Model(
+    growth=1.38, tighten_price=0.636, tighten_prior=0.153, tighten_repeat=0.585, tighten_recovery=0.274,
+    tighten_floor=0.0148, tighten_spread=0.25, tighten_scaling=0.7, tighten_tilt=3.0,
+    cut_price=1.04, cut_prior=0.156, cut_repeat=1.38, cut_recovery=0.245, cut_floor=0.00592, cut_drag=0.295,
+    optimise_price=2.48, optimise_gain=0.0121, rebound_price=2.77, rebound_prior=0.282, rebound_growth=0.739,
+    rebound_dive=0.5, split_overhead=4e5, cut_overhead=8e6,
+)  # fmt: skip
 _GCN_PREFIX = "gcn."
 _MOST_ROWS, _MOST_GLIMPSES = 65536, 16
 
@@ -44,7 +73,7 @@ class ActorShape:
 
 
 @dataclass(eq=False)
-class Policy(BranchingRule):
+class Policy(WithOpening):
     """Makes the split, or the move, with the largest ω·weight. It keeps no state, so threads may share it."""
 
     weights: dict[str, np.ndarray]
@@ -77,16 +106,36 @@ class Policy(BranchingRule):
     def __reduce__(self) -> tuple[Any, ...]:
         return Policy, (self.weights, self.shape, self.describer)  # a session of onnxruntime cannot go to a worker
 
-    def choose(self, subproblem: Subproblem) -> int:
-        if not self.knows(subproblem):
-            return subproblem.problem.plain_choice(subproblem)
-        if self.makes_other_moves and (code := only_code(subproblem)) is not None:
-            return code
-        description = self.describer(subproblem)
-        return int(description.neurons[self.logits(description).argmax()])
+    @property
+    def opening(self) -> Opening:
+        return before_moves if self.makes_other_moves else before_splits
 
-    def move_of(self, subproblem: Subproblem, choice: int) -> Move:
-        return move_of(subproblem, choice)
+    @cached_property
+    def plan(self) -> Plan | None:
+        """None where a part of the decision is not compiled."""
+        describer, features = self.describer, self.describer.features
+        if not isinstance(self._network, SetNetwork) or describer.encoder or describer.edges or describer.own.names:
+            return None
+        actor = Actor(
+            shortlisting=shortlisting_of(features, describer.rows is not None, describer.menu),
+            splits_inputs=features.splitting == "inputs", rows=describer.size, columns=describer.width,
+            weights=self._network.weights, width=self._network.width, multiply=self.shape.multiply,
+        )  # fmt: skip
+        if not self.makes_other_moves:
+            rows = made_up_description(1, 1, False)[1:4]
+            actor.describe = KERNELS[features.family].address(actor.shortlisting, Node(), *rows, workspace())
+        return plan_for(decide_move if self.makes_other_moves else decide_split, actor)
+
+    def __call__(self, subproblem: Subproblem) -> Move:
+        subproblem.check_open()
+        if self.plan and not (subproblem.is_opening or subproblem.others):
+            return move_by(self.plan, subproblem)
+        if not self.knows(subproblem):
+            return plain_split(subproblem)
+        if not self.makes_other_moves or (code := only_code(subproblem)) is None:
+            description = self.describer(subproblem)
+            code = description.neurons.item(self.logits(description).argmax())
+        return move_of(subproblem, code, self.describer.menu)
 
     def knows(self, subproblem: Subproblem) -> bool:
         """Whether the policy was made for this kind of split."""
@@ -101,7 +150,7 @@ class Policy(BranchingRule):
     def save(self, path: str | Path) -> None:
         weights, describer = self._all_weights(), self.describer
         metadata = {
-            "format_version": 3 if self.makes_other_moves else 2 if describer.edges else 1,
+            "format_version": 4 if self.makes_other_moves else 2 if describer.edges else 1,
             "feature_version": FEATURE_VERSION,
             "actor": asdict(self.shape),
             "features": asdict(describer.features),
@@ -109,6 +158,8 @@ class Policy(BranchingRule):
             "graph": asdict(describer.encoder.settings) if describer.encoder else None,
             "checksum": checksum(weights),
         }
+        if self.makes_other_moves:
+            metadata["menu"] = describer.menu._asdict()
         if describer.own.names:
             metadata["own"] = describer.own.names
         if describer.edges:
@@ -165,7 +216,10 @@ def _assemble(weights: dict[str, np.ndarray], metadata: dict[str, Any], own: Own
         }
         encoder = GraphEncoder(settings(GraphSettings, "graph"), gcn)
     edges = settings(EdgeSettings, "edges") if "edges" in metadata else None
-    return Policy(weights, shape, Describer(settings(FeatureSettings, "features"), rows, encoder, own, edges))
+    menu = _MENU_OF_FORMAT_3 if metadata["format_version"] < 4 else Model(**metadata["menu"])
+    if not all(type(value) is float and 0 < value < 1e9 for value in menu):
+        raise ValueError
+    return Policy(weights, shape, Describer(settings(FeatureSettings, "features"), rows, encoder, own, edges, menu))
 
 
 def checksum(weights: dict[str, np.ndarray]) -> int:

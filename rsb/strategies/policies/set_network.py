@@ -5,22 +5,23 @@ import math
 import numpy as np
 
 from rsb.compiled import (
-    CALL,
     PRODUCT,
     WIDTH,
-    Direct,
     Pointer,
+    Workspace,
     aligned_zeros,
+    borrow,
+    charge,
     kernel,
+    linked,
     load,
     maximum,
     padded,
     pointer,
-    routine,
-    spend,
     splat,
     store,
     total,
+    workspace,
 )
 from rsb.strategies.features import Description
 
@@ -47,26 +48,23 @@ class SetNetwork:
 
     def __init__(self, weights: dict[str, np.ndarray]) -> None:
         features, width = weights["embed.weight"].shape
-        self._width = padded(width)  # the added units are zero and change nothing
+        self.width = padded(width)  # the added units are zero and change nothing
         parts = [
             np.pad(
                 weights[name], [(0, wanted - given) for wanted, given in zip(shape, weights[name].shape, strict=True)]
             )
-            for name, shape in weight_shapes(features, self._width).items()
+            for name, shape in weight_shapes(features, self.width).items()
         ]
-        self._weights = aligned_zeros(sum(part.size for part in parts))
-        self._weights[:] = np.concatenate([part.ravel() for part in parts])
+        self.weights = aligned_zeros(sum(part.size for part in parts))
+        self.weights[:] = np.concatenate([part.ravel() for part in parts])
 
     def logits(self, description: Description) -> np.ndarray:
-        count, omega, features = description.count, description.omega, description.features
-        memory = np.empty(2 * (count + _TOGETHER) * self._width, np.float32)
-        _write_logits_directly.call(self._weights, self._width, count, omega, features, memory)
-        spend(PRODUCT, count * len(self._weights) // WIDTH)
-        spend(CALL, 5)
-        return memory[:count]
+        logits = np.empty(description.count, np.float32)
+        write_logits.call(self.weights, self.width, description.omega, description.features, logits, workspace())
+        return logits
 
 
-@routine
+@linked
 def _layer(
     source: Pointer, rows: int, inputs: int, weight: Pointer, bias: Pointer, width: int, least: float, target: Pointer
 ) -> None:
@@ -87,10 +85,12 @@ def _layer(
 
 
 @kernel
-def _write_logits(
-    weights: np.ndarray, width: int, count: int, omega: np.ndarray, features: np.ndarray, memory: np.ndarray
+def write_logits(
+    weights: np.ndarray, width: int, omega: np.ndarray, features: np.ndarray, logits: np.ndarray, space: Workspace
 ) -> None:
-    """They end up at the start of `memory`."""
+    count = len(logits)
+    memory = borrow(space, 2 * (count + _TOGETHER) * width, np.float32)
+    charge(space.meter, PRODUCT, count * len(weights) // WIDTH)
     inputs, square = features.shape[1], width * width
     embed = pointer(weights, 0)
     encode = pointer(embed, (inputs + 1) * width)
@@ -120,7 +120,4 @@ def _write_logits(
         encoded[k] = total(terms)
         mean += encoded[k] / count
     for k in range(count):
-        memory[k] = math.log(omega[k]) + LOGIT_LIMIT * math.tanh(np.float32((encoded[k] - mean) / LOGIT_LIMIT))
-
-
-_write_logits_directly = Direct(_write_logits)
+        logits[k] = math.log(omega[k]) + LOGIT_LIMIT * math.tanh(np.float32((encoded[k] - mean) / LOGIT_LIMIT))

@@ -1,0 +1,72 @@
+"""A frozen set network's whole decision in compiled code: the shortlist, its features, the logits and the move."""
+
+import numpy as np
+
+from rsb.compiled import (
+    Floats,
+    Struct,
+    Workspace,
+    borrow,
+    call_at,
+    clear,
+    inlined,
+    linked,
+    on_stack,
+    pointer,
+    struct_at,
+)
+from rsb.search.engine import Node, Request, ask_choice, plain_choice
+from rsb.strategies.features import Look, Shortlisting, ask_for, describe_offers, take_a_look
+
+from .set_network import write_logits
+
+
+class Actor(Struct):
+    shortlisting: Shortlisting
+    describe: int  # the address of the family's kernel, for a policy that only splits
+    splits_inputs: bool
+    rows: int
+    columns: int
+    weights: Floats
+    width: int
+    multiply: bool  # by ω
+
+
+@inlined
+def _blank_rows(actor: Actor, space: Workspace) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    features = borrow(space, (actor.rows, actor.columns), np.float32)
+    clear(pointer(features, 0), features.size)  # what is borrowed ends on a whole vector
+    return borrow(space, actor.rows, np.int32), borrow(space, actor.rows, np.float32), features
+
+
+@linked
+def _best_row(actor: Actor, count: int, omega: np.ndarray, features: np.ndarray, space: Workspace) -> int:
+    for k in range(0 if actor.multiply else count):
+        omega[k] = 1
+    logits, best = borrow(space, count, np.float32), 0
+    write_logits(actor.weights, actor.width, omega, features, logits, space)
+    for k in range(count):
+        best = k if logits[k] > logits[best] else best
+    return best
+
+
+@linked
+def decide_split(settings: int, node: Node, request: Request, space: Workspace) -> int:
+    actor = struct_at(Actor, settings)
+    if node.question.is_box != actor.splits_inputs:
+        return int(ask_choice(node, request, plain_choice(node, space)))
+    codes, omega, features = _blank_rows(actor, space)
+    count = call_at(actor.describe, (actor.shortlisting, node, codes, omega, features, space))
+    return int(ask_choice(node, request, codes[_best_row(actor, count, omega, features, space)]))
+
+
+@linked
+def decide_move(settings: int, node: Node, request: Request, space: Workspace) -> int:
+    """Past the opening."""
+    actor, look = struct_at(Actor, settings), on_stack(Look)
+    take_a_look(node, look, request, space)
+    if look.is_special or look.is_plain:
+        return int(look.is_special or ask_choice(node, request, plain_choice(node, space)))
+    codes, omega, features = _blank_rows(actor, space)
+    count = describe_offers(actor.shortlisting, node, look, codes, omega, features, space)
+    return int(ask_for(node, codes[_best_row(actor, count, omega, features, space)], look.forecast, request, space))
