@@ -1,6 +1,7 @@
-"""Tune the settings of `schedule` on validation instances, by an evolution strategy on the logarithm of the work.
+"""Tune the settings of `schedule` on validation instances, by an evolution strategy on the logarithm of the whole time.
 
 Each step runs one instance twice, with the settings moved a random way and the opposite way, and follows the better.
+The loop's time is told by its work, which has no noise. The root and the opening have much Python, so they are timed.
 """
 
 import argparse
@@ -14,12 +15,14 @@ from pathlib import Path
 import numpy as np
 
 from rsb import Attack, Move, Outcome, Rebound, Schedule, Subproblem, load_kernels
-from rsb.search import Budget, search_from
-from rsb_env import RootCache
+from rsb.compiled import work_done
+from rsb.formats import Witness, cases_of
+from rsb.instances import in_arithmetic, load_suite
+from rsb.search import Budget, roots_of, search_from
 
+WORK_IN_A_SECOND = 1.5e10
 SPREAD = 0.35  # of the logarithm of each setting
 UNSOLVED = 2.0  # caps, charged to a run that reaches the cap
-EASY = 5e7  # an instance that is solved with less work says little
 MOST_MISSES = 3  # beyond its hits; then an instance is dropped
 LARGEST_DIFFERENCE = 0.7  # in the logarithm of the work, so that no one tree throws the settings far
 
@@ -27,17 +30,23 @@ LARGEST_DIFFERENCE = 0.7  # in the logarithm of the work, so that no one tree th
 class Task:
     """Like the environment, it makes each rebound and attack of the opening only once, and charges it every time."""
 
-    def __init__(self, root: Subproblem, cap: float) -> None:
-        self.root, self.cap, self.known = root, cap, dict[tuple[Subproblem, Move], Outcome]()
+    def __init__(self, root: Subproblem, root_cost: float, cap: float) -> None:
+        self.root, self.root_cost, self.cap = root, root_cost, cap
+        self.known = dict[tuple[Subproblem, Move], tuple[Outcome, float]]()
         self.hits = self.misses = 0  # steps that told the two settings apart, and steps that did not
 
     def cost(self, settings: dict[str, float]) -> float:
-        schedule, current, spent = Schedule("", **settings), self.root, 0
-        while spent < self.cap and type(move := schedule(current)) in (Attack, Rebound):
+        schedule, current, spent = Schedule("", **settings), self.root, self.root_cost
+        while spent < self.cap:
+            before = work_done()
+            if type(move := schedule(current)) not in (Attack, Rebound):
+                break
+            spent += work_done() - before
             if (current, move) not in self.known:
-                self.known[current, move] = current.probe(move)
-            outcome = self.known[current, move]
-            current, spent = outcome.children[0], spent + outcome.work
+                start = time.process_time()
+                self.known[current, move] = current.probe(move), WORK_IN_A_SECOND * (time.process_time() - start)
+            outcome, cost = self.known[current, move]
+            current, spent = outcome.children[0], spent + cost
             if outcome.witness or not current.needs_a_move:
                 return spent
         verdict = search_from([current], schedule, budget := Budget(max_work=self.cap - spent))
@@ -48,10 +57,12 @@ def families_of(suites: list[str], cap: float) -> list[list[Task]]:
     """One for each suite, or for each family of a hard suite."""
     families = defaultdict[str, list[Task]](list)
     for suite in suites:
-        cache = RootCache(suite, splitting="moves", arithmetic="exact")
-        for index, instance in enumerate(cache.instances):
-            family = instance.name.partition("-")[0] if suite.startswith("hard") else suite
-            families[family] += [Task(root, cap) for root in cache.roots(index) if root.problem.splits == "neurons"]
+        for instance in in_arithmetic(load_suite(suite), "exact"):
+            case, start = cases_of(*instance.load())[0], time.process_time()
+            roots, cost = roots_of(case), WORK_IN_A_SECOND * (time.process_time() - start)
+            if not isinstance(roots, Witness) and roots and roots[0].problem.splits == "neurons":
+                family = instance.name.partition("-")[0] if suite.startswith("hard") else suite
+                families[family].append(Task(roots[0], cost, cap))
     return list(families.values())
 
 
@@ -67,13 +78,13 @@ def tune(
         costs = [
             task.cost(dict(zip(start, np.exp(centre + side * SPREAD * way).tolist(), strict=True))) for side in (1, -1)
         ]
-        if max(costs) < EASY or min(costs) == UNSOLVED * task.cap:
+        if costs[0] == costs[1]:
             task.misses += 1
             if task.misses >= MOST_MISSES + task.hits:
                 tasks.remove(task)
             continue
         task.hits += 1
-        difference = np.clip(math.log((costs[0] + EASY) / (costs[1] + EASY)), -LARGEST_DIFFERENCE, LARGEST_DIFFERENCE)
+        difference = np.clip(math.log(costs[0] / costs[1]), -LARGEST_DIFFERENCE, LARGEST_DIFFERENCE)
         centre, steps = centre - rate * difference * way, steps + 1
         visited = [*visited, centre] if spent > seconds / 2 else [centre]
     print(f"{steps} steps, on {sum(map(len, families))} instances")

@@ -10,7 +10,7 @@ from matplotlib.figure import Figure
 from scipy.optimize import nnls
 
 from rsb import load_kernels
-from rsb.compiled import METER, PRICES, WORK
+from rsb.compiled import BLOCK, METER, PRICES, WORK
 from rsb.instances import load_suite
 from rsb.search import Verification
 from rsb.strategies import method_named
@@ -29,9 +29,11 @@ class Run(NamedTuple):
 
 
 def measure(suite: str, methods: list[str], count: int, max_work: float) -> list[Run]:
-    """The first `count` instances whose searches are long enough."""
+    """So many random instances whose searches are long enough."""
     runs: list[Run] = []
-    for instance in load_suite(suite):
+    instances = load_suite(suite)
+    for place in np.random.default_rng(0).permutation(len(instances)):
+        instance = instances[place]
         verification = Verification(*instance.load(), share_roots=True)
         for method in methods:
             strategy, times = method_named(method), []
@@ -51,7 +53,7 @@ def fit(runs: list[Run]) -> None:
     kinds = np.array([run.counts[: len(PRICES)] / run.seconds for run in runs]) * (np.array(PRICES) > 0)
     scale = kinds.max(axis=0) + 1e-30
     seconds = nnls(kinds / scale, np.ones(len(runs)))[0] / scale
-    print("nanoseconds for each kind of step:", np.round(1e9 * seconds, 2).tolist())
+    print("the price of each kind of step:", np.round(PRICES[BLOCK] * seconds / seconds[BLOCK], 1).tolist())
 
 
 def report(runs: list[Run], plot: Path | None) -> None:
@@ -81,8 +83,8 @@ def report(runs: list[Run], plot: Path | None) -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--suites", nargs="+", default=["fnn", "cnn", "sigmoid"])
-    parser.add_argument("--methods", nargs="+", default=["upb", "fsb", "strong", "rsb"])
+    parser.add_argument("--suites", nargs="+", default=["fnn", "cnn", "sigmoid", "hard"])
+    parser.add_argument("--methods", nargs="+", default=["upb", "fsb", "strong", "rsb", "schedule", "learned"])
     parser.add_argument("--count", type=int, default=8, help="instances of each suite")
     parser.add_argument("--max-work", type=float, default=3e9)
     parser.add_argument("--plot", type=Path)

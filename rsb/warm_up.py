@@ -37,6 +37,15 @@ def load_kernels() -> None:
     for code in describe(dual, FeatureSettings(family="moves")).neurons.tolist():
         move_of(dual, code)
     only_code(dual)
+    _ = dual.candidates
+    on_inputs = replace(
+        case.region.goals[0],
+        outputs=np.array([[1.0], [0]]),
+        limits=np.ones(2),
+        strict=np.zeros(2, bool),
+        inputs=np.array([[0, 0], [1.0, 1]]),
+    )
+    cheapest_root(case, replace(case.region, goals=(on_inputs,)))
     graph = GraphSettings(width=1, objective=True)
     GraphEncoder(graph, _zeros(graph.weight_shapes()))(dual, np.zeros(1, int))
     SERVICE.link()

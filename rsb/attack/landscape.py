@@ -60,9 +60,11 @@ class Landscape:
         self._deadline = deadline
 
     def place(self, offsets: np.ndarray) -> np.ndarray:
-        """The points at `offsets` [..., inputs, count] from the centre, in radii, clipped to the box."""
+        """Turn `offsets` [..., inputs, count] from the centre, in radii, into points that are clipped to the box."""
         lower, upper, radius = self.box.lower[:, None], self.box.upper[:, None], self.box.radius[:, None]
-        return np.minimum(np.maximum(lower + radius + offsets * radius, lower), upper)
+        offsets *= radius
+        offsets += lower + radius
+        return offsets.clip(lower, upper, out=offsets)
 
     def losses(self, points: np.ndarray) -> np.ndarray:
         """Map points [batches, inputs, WIDTH] to losses [batches, goals, WIDTH]."""

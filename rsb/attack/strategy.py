@@ -4,11 +4,13 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from rsb.compiled import WIDTH
+from rsb.compiled import STREAM, WIDTH, spend
 
 from .landscape import Gait, Landscape, Points
 
 _LANES = np.arange(WIDTH)
+_OVERSHOOT = (2 + 2 * (_LANES / 8) ** 2).astype(np.float32)
+_STEPS_OF_A_DRAW = 60
 _LEAST_PASS_WORK = 100_000  # a smaller network gets more rounds for the same level
 _MOST_EXTRA_ROUNDS = 6
 _SAMPLING_WORK = 4_000_000
@@ -58,8 +60,11 @@ def explore(landscape: Landscape, random: np.random.Generator, level: int) -> It
 
 def _samples(landscape: Landscape, random: np.random.Generator, batches: int) -> np.ndarray:
     """Random points [batches, inputs, WIDTH]. Later lanes overshoot the box more, to land on faces and corners."""
-    offsets = random.random((batches, len(landscape.box.lower), WIDTH), np.float32) * 2 - 1
-    return landscape.place(offsets * (1 + (_LANES / 8) ** 2).astype(np.float32))
+    offsets = random.random((batches, len(landscape.box.lower), WIDTH), np.float32)
+    spend(STREAM, _STEPS_OF_A_DRAW * offsets.size // WIDTH)
+    offsets -= 0.5
+    offsets *= _OVERSHOOT
+    return landscape.place(offsets)
 
 
 def _sampled(landscape: Landscape, random: np.random.Generator, nearest: np.ndarray) -> Points:
@@ -70,8 +75,9 @@ def _sampled(landscape: Landscape, random: np.random.Generator, nearest: np.ndar
     least = losses.min(axis=(0, 2))
     np.minimum(nearest, least, out=nearest)
     goal = np.resize(np.argsort(least, kind="stable")[:WIDTH], WIDTH)
-    ranked = np.argsort(losses[:, goal].transpose(1, 0, 2).reshape(WIDTH, -1), axis=1)
-    batch, lane = np.divmod(ranked[_LANES, _LANES // landscape.goal_count], WIDTH)
+    own, rank = _LANES % landscape.goal_count, _LANES // landscape.goal_count
+    by_goal = losses[:, goal[: own.max() + 1]].transpose(1, 0, 2).reshape(own.max() + 1, -1)
+    batch, lane = np.divmod(np.argpartition(by_goal, rank.max(), axis=1)[own, rank], WIDTH)
     return Points(points[batch, :, lane].T, goal, losses[batch, goal, lane])
 
 

@@ -241,9 +241,16 @@ class Folding:
         """None where each row is better bounded alone. A sweep learns the lines of ReLUs only."""
         if work <= _LEAST_WORK_OF_A_SWEEP or (effort.device and effort.iterations):
             return None
+        if effort.iterations and self.folded.inputs > self.folded.neurons and self._reads_all_inputs():
+            return None  # one bound reads again only the inputs that have moved, and a sweep reads them all
         if not effort.iterations or all(OPERATORS[kind].is_piecewise_linear for kind in set(self.folded.kind.tolist())):
             return effort
         return Effort(0) if work * effort.iterations * effort.leaves > _MOST_WORK_ON_ROWS else None
+
+    def _reads_all_inputs(self) -> bool:
+        """Whether the first layer does, as no convolution would."""
+        first = self.kept[0]
+        return 2 * len(first.rows.values) > self.folded.inputs * np.count_nonzero(first.origin >= 0)
 
     def _keep(
         self, operator: Operator, rows: Rows, is_kept: np.ndarray, ends: tuple[np.ndarray, np.ndarray],

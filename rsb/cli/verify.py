@@ -83,6 +83,7 @@ def _run(flags: argparse.Namespace) -> None:
             arithmetic=flags.arithmetic,
             judged=flags.judged,
         )
+    gc.freeze()  # the kernels were loaded meanwhile
     _report(result, flags)
 
 

@@ -9,7 +9,8 @@ import hashlib
 import inspect
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Annotated, Any, NamedTuple, get_args
+from functools import cache
+from typing import Annotated, Any, NamedTuple, Self, get_args
 
 import numpy as np
 from llvmlite import ir
@@ -81,6 +82,14 @@ class _Layout(type(ctypes.Structure)):  # type: ignore[misc]
 class Struct(ctypes.Structure, metaclass=_Layout):
     """All fields start as zero."""
 
+    def changed(self, **fields: Any) -> Self:
+        """A copy with some other fields, which is far quicker than setting them all."""
+        twin = type(self).from_buffer_copy(self)
+        twin.__dict__.update(self.__dict__)
+        for name, value in fields.items():
+            setattr(twin, name, value)
+        return twin
+
 
 _CLASSES: dict[_StructType, Any] = {}
 
@@ -99,7 +108,7 @@ def _laid_out(annotation: Any) -> tuple[Any, Any, bool]:
 
 def _words_of(value: Any) -> list[int]:
     if isinstance(value, np.ndarray):
-        return [value.ctypes.data, *value.shape]
+        return [value.__array_interface__["data"][0], *value.shape]
     if isinstance(value, tuple):
         return [word for part in value for word in _words_of(part)]
     if isinstance(value, float):
@@ -107,15 +116,18 @@ def _words_of(value: Any) -> list[int]:
     return [ctypes.addressof(value) if isinstance(value, Struct) else value]
 
 
+_dtype_of = cache(lambda number: np.dtype(number.name))
+
+
 def _fits(value: Any, kind: Any) -> bool:
     if isinstance(kind, types.Array):
-        return value.dtype == kind.dtype.name and value.ndim == kind.ndim and value.flags.c_contiguous
+        return value.dtype == _dtype_of(kind.dtype) and value.ndim == kind.ndim and value.flags.c_contiguous
     return not isinstance(kind, types.BaseTuple) or (len(value) == len(kind) and all(map(_fits, value, kind)))
 
 
 class _Memory:
     def __init__(self, owner: Struct, kind: Any, address: int, *shape: int) -> None:
-        self.owner, code = owner, np.dtype(kind.dtype.name).str
+        self.owner, code = owner, _dtype_of(kind.dtype).str
         self.__array_interface__ = {"data": (address, False), "shape": shape, "typestr": code, "version": 3}
 
 

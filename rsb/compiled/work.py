@@ -23,7 +23,7 @@ STEP = 12  # one subproblem of the loop: its memory, its history and its place i
 
 TIGHTENED, CUT = 13, 14  # ends that were narrowed, and cuts that were added; they have no price of their own
 
-PRICES = (0, 0, WIDTH, 25, 55, 80, 70, 20, 165, 205, 185, 8, 4_000, 0, 0)
+PRICES = (0, 0, WIDTH, 25, 35, 68, 113, 21, 197, 168, 140, 10, 4_000, 0, 0)
 
 
 class _Meter(threading.local):

@@ -21,7 +21,7 @@ from .input_rows import other_rows, polytope_of
 from .moves import Move, Optimise, Split, is_whole
 from .neuron_problem import roots_together
 from .plans import plain_split
-from .problem import Children, Problem, Rules, Subproblem, in_place_of, no_candidate
+from .problem import Children, Problem, Rules, Subproblem, in_place_of, no_candidate, question_about
 from .programme import is_small, solved
 
 _MOST_MOVES_IN_A_PART = 10_000
@@ -36,7 +36,7 @@ class InputProblem(Problem):
     def __init__(self, case: Case, relaxation: Relaxation, goals: Sequence[Goal], rules: Rules) -> None:
         shared = shared_input_rows(goals)
         self._aims = list(map(other_rows, goals, shared))
-        super().__init__(case, relaxation, goals, self._aims, rules)
+        super().__init__(case, relaxation, goals, self._aims, rules, question_about(relaxation, rules))
         self._counted: dict[Subproblem, Subproblem] = {}  # dual forms, between the counting of a move and its making
         question, region = self.question, relaxation.region
         question.lower, question.upper = (ends[self.ids].astype(float) for ends in (region.lower, region.upper))

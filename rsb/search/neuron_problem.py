@@ -14,15 +14,15 @@ from rsb.support import Deadline
 from . import engine
 from .budget import Budget
 from .candidates import Candidates
-from .engine import Request, SlopeRows
+from .engine import Question, Request
 from .input_rows import as_constraints, other_rows, polytope_of
 from .leaf import decide_leaf
 from .moves import IllegalMove, Move, Rebound, Tighten
-from .problem import Children, Problem, Rules, Subproblem, goals_of, together
+from .problem import Children, Problem, Rules, Subproblem, goals_of, question_about, together
 from .programme import is_small, solved
 
+_ROOT_ITERATIONS = 100
 _MANY_GOALS = 32
-_MOST_SLOPES = 1 << 24  # numbers; the rows that do not fit are made anew each time
 
 
 class NeuronProblem(Problem):
@@ -30,13 +30,12 @@ class NeuronProblem(Problem):
 
     splits = "neurons"
 
-    def __init__(self, case: Case, relaxation: Relaxation, goal: Goal, rules: Rules, slope_rows: SlopeRows) -> None:
+    def __init__(self, case: Case, relaxation: Relaxation, goal: Goal, rules: Rules, shared: Question) -> None:
         self._is_constraint = is_input_row(goal) & bool(relaxation.folded.inputs)
-        super().__init__(case, relaxation, (goal,), (other_rows(goal, self._is_constraint),), rules)
-        self.question.prepared, self.question.slope_rows = relaxation.prepared, slope_rows
+        super().__init__(case, relaxation, (goal,), (other_rows(goal, self._is_constraint),), rules, shared)
 
     def root(self) -> Subproblem:
-        node = self.hold(engine.new_dual.call(self.question, workspace()))
+        node = self.hold(engine.new_dual.call(self.question, _ROOT_ITERATIONS, workspace()))
         self.question.root_state, self.question.root_bound = node.state.copy(), node.bound
         if self._is_constraint.any() and not node.bound > 0:
             constraints = as_constraints(polytope_of(self.relaxation, self.goals[0], self._is_constraint))
@@ -111,12 +110,10 @@ def roots_of_goals(
     case: Case, relaxation: Relaxation, goals: Sequence[Goal], rules: Rules, deadline: Deadline
 ) -> list[Subproblem]:
     """Of many goals, those that the cheapest bounds exclude get none."""
-    length = relaxation.folded.inputs + 2 * relaxation.folded.neurons
-    kept, roots = min(relaxation.folded.neurons, _MOST_SLOPES // max(length, 1)), []
-    slope_rows = SlopeRows(rows=np.empty((kept, length), np.float32), made=np.full(kept, -1), paid=np.full(kept, -1))
+    shared, roots = question_about(relaxation, rules), []
     for goal in (relaxation.not_excluded(goals, deadline) or goals[:1]) if len(goals) >= _MANY_GOALS else goals:
         deadline.check()
-        roots.append(NeuronProblem(case, relaxation, goal, rules, slope_rows).root())
+        roots.append(NeuronProblem(case, relaxation, goal, rules, shared).root())
     return roots
 
 

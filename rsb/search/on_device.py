@@ -17,7 +17,7 @@ from .problem import Subproblem
 # These cost the host nothing, and are not charged. They make up for what a batch lacks: ends that help the next ones,
 # or start from where they were last time.
 _MORE_ITERATIONS = 36
-_SETTLING_PACE = 0.5
+_SETTLING_RATE = 0.5
 
 _stages: WeakKeyDictionary[Relaxation, dict[str, list[Stage]]] = WeakKeyDictionary()
 
@@ -40,7 +40,7 @@ def tightened(subproblem: Subproblem, wanted: np.ndarray, iterations: int, deadl
         if _drop_far_side(folded, objective, state, end):
             node.bound = EMPTY
             return problem.subproblem(node)
-    engine.bound_anew.call(node, state[:0], engine.ITERATIONS, _SETTLING_PACE, workspace())
+    engine.bound_anew.call(node, state[:0], engine.ITERATIONS, _SETTLING_RATE, workspace())
     return problem.subproblem(node)
 
 

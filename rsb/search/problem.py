@@ -22,11 +22,13 @@ from rsb.support import Deadline
 from . import engine
 from .budget import Budget, running_budget
 from .candidates import Candidates
-from .engine import Frame, Node, Question, Request
+from .engine import Frame, Node, Question, Request, SlopeRows
 from .moves import KINDS, Attack, Cut, IllegalMove, Move, Optimise, Propagate, Rebound, Split, Tighten, is_whole
 
 Children = tuple["Subproblem", ...]
 Splitting = Literal["auto", "neurons", "inputs"]
+
+_MOST_SLOPES = 1 << 24  # numbers; the rows that do not fit are made anew each time
 
 
 class HeldNode(Node):
@@ -177,6 +179,28 @@ class Rules(NamedTuple):
     attacks: bool = True  # whether an opening should make any
 
 
+def question_about(relaxation: Relaxation, rules: Rules) -> Question:
+    """All that does not depend on the goals."""
+    folded, free = relaxation.folded, relaxation.free_inputs
+    operators, length = [OPERATORS[kind] for kind in set(folded.kind.tobytes())], folded.inputs + 2 * folded.neurons
+    kept = min(folded.neurons, _MOST_SLOPES // max(length, 1))
+    return Question(
+        frame=Frame(folded=folded, own_bias=relaxation.own_bias, layer_position=relaxation.layer_position),
+        may_split_inputs=rules.splitting != "neurons",
+        may_split_neurons=rules.splitting != "inputs",
+        has_curves=not all(one.is_piecewise_linear for one in operators),
+        has_rectifiers=any(one.is_rectifier for one in operators),
+        has_jumps=any(one.jumps_within is not None for one in operators),
+        free_inputs=len(free),
+        layers=len(relaxation.layer_start) - 1,
+        least_batch=least_batch(folded) if rules.device else math.inf,
+        centre=relaxation.centre[free],
+        radius=relaxation.radius[free],
+        prepared=relaxation.prepared,
+        slope_rows=SlopeRows(rows=np.empty((kept, length), np.float32), made=np.full(kept, -1), paid=np.full(kept, -1)),
+    )
+
+
 class Problem(ABC):
     """One question, that a box holds no point which meets one of some goals.
 
@@ -186,9 +210,10 @@ class Problem(ABC):
     splits: ClassVar[Literal["neurons", "inputs"]]
 
     def __init__(
-        self, case: Case, relaxation: Relaxation, goals: Sequence[Goal], aims: Sequence[Goal], rules: Rules
-    ) -> None:
-        """`aims` are the goals without the rows that are constraints."""
+        self, case: Case, relaxation: Relaxation, goals: Sequence[Goal], aims: Sequence[Goal], rules: Rules,
+        shared: Question,
+    ) -> None:  # fmt: skip
+        """`aims` are the goals without the rows that are constraints. `shared` is from `question_about`."""
         self.case, self.relaxation, self.goals, self.rules = case, relaxation, tuple(goals), rules
         self.folded, free = relaxation.folded, relaxation.free_inputs
         self.ids = free if self.splits == "inputs" else relaxation.origin  # of each choice; -1 for padding
@@ -196,26 +221,9 @@ class Problem(ABC):
         self.objective = (
             objectives[0] if len(aims) == 1 else Objective(*map(np.concatenate, zip(*objectives, strict=True)))
         )
-        operators = [OPERATORS[kind] for kind in set(self.folded.kind.tobytes())]
-        self._frame = Frame(
-            folded=self.folded, objective=self.objective, own_bias=relaxation.own_bias,
-            layer_position=relaxation.layer_position,
-        )  # fmt: skip
-        self.question = Question(
-            frame=self._frame,
-            is_box=self.splits == "inputs",
-            may_split_inputs=rules.splitting != "neurons",
-            may_split_neurons=rules.splitting != "inputs",
-            has_curves=not all(one.is_piecewise_linear for one in operators),
-            has_rectifiers=any(one.is_rectifier for one in operators),
-            has_jumps=any(one.jumps_within is not None for one in operators),
-            free_inputs=len(free),
-            layers=len(relaxation.layer_start) - 1,
-            least_batch=least_batch(self.folded) if rules.device else math.inf,
-            centre=relaxation.centre[free],
-            radius=relaxation.radius[free],
-            goal_start=np.cumsum([0] + [len(objective.bias) for objective in objectives]),
-        )
+        self._frame = shared.frame.changed(objective=self.objective)
+        goal_start = np.cumsum([0] + [len(objective.bias) for objective in objectives])
+        self.question = shared.changed(frame=self._frame, goal_start=goal_start, is_box=self.splits == "inputs")
 
     def hold(self, address: int, references: int = 0) -> Node:
         """Take over a reference to one of its nodes, or take one more."""

@@ -38,7 +38,7 @@ class Batch:
         self._most_turn = self._upper.masked_fill(neurons.is_rectifier, 1)
         self._turn_step = (_TANGENT_STEP * (self._upper - self._lower)).masked_fill(neurons.is_rectifier, _ALPHA_STEP)
 
-    def optimise(self, iterations: int, pace: float, deadline: Deadline, enough: float = torch.inf) -> Tensor:
+    def optimise(self, iterations: int, rate: float, deadline: Deadline, enough: float = torch.inf) -> Tensor:
         """Returns each member's best score, and leaves the iterate that gave it."""
         best, kept = self.score(), self.learned
         self._beta_step = self._beta_scale() / self._neurons.fields["width"]
@@ -49,7 +49,7 @@ class Batch:
             self.mean_z.lerp_(self._z, 2 / (done + 1))
             self.mean_h.lerp_(self._point[:, self._inputs :], 2 / (done + 1))
             unbiased = (1 - SQUARE_MEMORY**done) ** 0.5 / (1 - MEAN_MEMORY**done)
-            self.learned = self._stepped(pace * unbiased * DECAY_IN_ALL ** ((done - 1) / iterations))
+            self.learned = self._stepped(rate * unbiased * DECAY_IN_ALL ** ((done - 1) / iterations))
             is_better = (score := self.score()) > best
             best = score.where(is_better, best)
             kept = {name: self.learned[name].where(is_better[:, None], kept[name]) for name in kept}

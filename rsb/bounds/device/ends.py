@@ -21,7 +21,7 @@ from .subproblems import Member, parts_of_a_batch
 
 _FIRST_PULL = 1.5  # in gaps over the reach
 _PULL_STEP = 0.4
-_PACE = 1.3
+_RATE = 1.3
 _MARGIN = 1e-3  # of the reach: what the float64 check may lose against float32
 _LEAST_GAIN = 0.02  # of the reach, for that check to be worth its cost
 
@@ -46,7 +46,7 @@ def proposed_ends(
     for first in range(0, len(variables), size):
         own = variables[first : first + size].repeat(2)
         batch = _Ends(stages, member, gap, own, device)
-        distance = -batch.optimise(iterations, _PACE, deadline, enough=0.0) + _MARGIN * batch.reach
+        distance = -batch.optimise(iterations, _RATE, deadline, enough=0.0) + _MARGIN * batch.reach
         useful = (distance < (1 - _LEAST_GAIN) * batch.reach).nonzero()[:, 0]
         found = batch.pivot + batch.side * distance.clamp(min=0), batch.multiplier, batch.learned["weight"]
         for index, *proposal in zip(downloaded(useful), *(downloaded(part[useful]) for part in found), strict=True):

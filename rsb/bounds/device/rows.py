@@ -14,7 +14,7 @@ from .memory import downloaded, uploaded
 from .neurons import Fields, Neurons
 from .stages import Stage
 
-_ROOT_PACE = 2.0  # CROWN's slopes start at 0 or 1, far from the best
+_ROOT_RATE = 2.0  # CROWN's slopes start at 0 or 1, far from the best
 CHILD_ITERATIONS = 6
 _LEAVES_FOR_A_SPLIT = 4  # in one round; the kernel splits only the worst leaf, which would take a round for each
 
@@ -36,18 +36,18 @@ def proposed_leaves(
     neurons = Neurons([folded], [prepared], device)
     aim = Aim(*(uploaded(array, device) for array in (rows[:, None], bias[:, None], folded.box.reshape(1, 2, -1))))
 
-    def bounded(own: Neurons, start: Fields, iterations: int, pace: float) -> Fields:
+    def bounded(own: Neurons, start: Fields, iterations: int, rate: float) -> Fields:
         """Tensors are [rows, some leaves of each, ...] here."""
         shape = start["turn"].shape[:2]
         own_aim = Aim(aim.rows.repeat_interleave(shape[1], 0), aim.bias.repeat_interleave(shape[1], 0), aim.box)
         learned = {name: start[name].flatten(0, 1) for name in ("turn", "beta")}
         batch = Batch(stages, own, own_aim, learned | {"weight": torch.ones_like(own_aim.bias)})
-        found = {"bound": batch.optimise(iterations, pace, deadline), "choice": batch.intercepts().argmax(1)}
+        found = {"bound": batch.optimise(iterations, rate, deadline), "choice": batch.intercepts().argmax(1)}
         found |= {"multiplier": batch.multiplier} | {name: batch.learned[name] for name in learned}
         return start | {name: field.unflatten(0, shape) for name, field in found.items()}
 
     start = {name: neurons.fields[name] for name in ("lower", "upper", "beta")} | {"turn": neurons.turn}
-    root = bounded(neurons, {name: one.repeat(len(rows), 1, 1) for name, one in start.items()}, iterations, _ROOT_PACE)
+    root = bounded(neurons, {name: one.repeat(len(rows), 1, 1) for name, one in start.items()}, iterations, _ROOT_RATE)
     tree = {name: field.repeat_interleave(leaves, 1) for name, field in root.items()}
     each, count = torch.arange(len(rows), device=device)[:, None], 1
     history = torch.zeros(2, len(rows), leaves, dtype=torch.int64, device=device)

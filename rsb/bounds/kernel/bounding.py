@@ -36,16 +36,16 @@ def prepare(folded: Folded, state: np.ndarray, meter: np.ndarray) -> None:
 
 @linked
 def settle(
-    folded: Folded, objective: Objective, scratch: Scratch, state: np.ndarray, iterations: int, pace: float
+    folded: Folded, objective: Objective, scratch: Scratch, state: np.ndarray, iterations: int, rate: float
 ) -> float:
     """The bound is finite, and positive only if float64 confirms it."""
     dual, memory = unpack(folded, pointer(state, 0), scratch.meter), pointer(scratch.optimiser, 0)
-    bound = optimise(folded, objective, dual, memory, iterations, pace, 0.0)
+    bound = optimise(folded, objective, dual, memory, iterations, rate, 0.0)
     note_cuts(folded, dual)
     if not bound <= 0:
         hoped, bound = bound, certified_state(folded, objective, pointer(state, 0), scratch)
         if folded.is_rounded and iterations and -np.inf < bound <= 0:  # the optimiser stopped short of the allowance
-            optimise(folded, objective, dual, memory, iterations, pace, _PAST_THE_ALLOWANCE * (hoped - bound))
+            optimise(folded, objective, dual, memory, iterations, rate, _PAST_THE_ALLOWANCE * (hoped - bound))
             note_cuts(folded, dual)
             bound = certified_state(folded, objective, pointer(state, 0), scratch)
     return bound if math.isfinite(bound) else -1e30
@@ -76,15 +76,15 @@ def is_candidate(folded: Folded, dual: Dual, neuron: int) -> bool:
 @routine
 def bound_side(
     folded: Folded, objective: Objective, scratch: Scratch, state: np.ndarray, neuron: int, side: int, iterations: int,
-    pace: float,
+    rate: float,
 ) -> float:  # fmt: skip
     """Keep one side of a candidate in a copy of the parent's state, and go on from the parent's multipliers."""
     dual = unpack(folded, pointer(state, 0), scratch.meter)
     narrow(folded, dual, neuron, side)
-    bound = settle(folded, objective, scratch, state, iterations, pace)
+    bound = settle(folded, objective, scratch, state, iterations, rate)
     # A gap that the relaxations cannot account for is the optimiser's own, and no split would close it.
     if iterations and _all_intercepts(folded, dual) < -bound:
-        return settle(folded, objective, scratch, state, _RESCUE_ITERATIONS, pace)
+        return settle(folded, objective, scratch, state, _RESCUE_ITERATIONS, rate)
     return bound
 
 

@@ -197,7 +197,7 @@ def beta_scale_of(folded: Folded, dual: Dual) -> float:
 
 @linked
 def optimise(
-    folded: Folded, objective: Objective, dual: Dual, scratch: Pointer, iterations: int, pace: float, enough: float
+    folded: Folded, objective: Objective, dual: Dual, scratch: Pointer, iterations: int, rate: float, enough: float
 ) -> float:
     """Raise the bound until it passes `enough` or the iterations are spent, and leave the best iterate in `dual`."""
     best = backward(folded, objective, dual)
@@ -220,11 +220,11 @@ def optimise(
             copy(dual.weight, kept_weights, rows)
         first_bias, second_bias = first_bias * MEAN_MEMORY, second_bias * SQUARE_MEMORY
         forward(folded, dual)
-        step = pace * np.sqrt(1 - second_bias) / (1 - first_bias)
+        step = rate * np.sqrt(1 - second_bias) / (1 - first_bias)
         step_neurons(folded, dual, scratch, step, beta_scale, 2 / (iteration + 2))
         if rows > 1:
-            step_weights(objective, dual, row_scratch, pace)
-        pace *= decay
+            step_weights(objective, dual, row_scratch, rate)
+        rate *= decay
         bound = backward(folded, objective, dual)
         improved = bound > best
         if improved:

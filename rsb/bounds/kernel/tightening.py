@@ -11,7 +11,7 @@ from .lines import narrow
 from .scores import INTERCEPT, score, take_best
 from .scratch import Scratch
 
-_ROOT_PACE = 2.0  # CROWN's slopes start at 0 or 1, far from the best
+_ROOT_RATE = 2.0  # CROWN's slopes start at 0 or 1, far from the best
 _CHILD_ITERATIONS = 6
 _ALLOWANCES_IN_A_BOUND = 4.0  # about: the row's own, and those of the neurons that it reads
 
@@ -31,7 +31,7 @@ def _least_value(
     size, memory = leaves.shape[1], pointer(scratch.optimiser, 0)
     root = unpack(folded, pointer(leaves, 0), scratch.meter)
     reweigh(objective, root, 0, 1.0)
-    bounds[0] = optimise(folded, objective, root, memory, iterations, _ROOT_PACE, enough)
+    bounds[0] = optimise(folded, objective, root, memory, iterations, _ROOT_RATE, enough)
     count = 1
     while count < len(leaves):
         worst = 0

@@ -48,7 +48,7 @@ from .passes import (
 
 F = np.float32
 _ALPHA_STEP, _BETA_STEP = 0.15, 0.25  # the second in units of the neuron's coefficient
-_ROOT_PACE = 2.0  # CROWN's slopes start at 0 or 1, far from the best
+_ROOT_RATE = 2.0  # CROWN's slopes start at 0 or 1, far from the best
 _CHILD_ITERATIONS = 6
 _ALPHA, _BETA, _PHASE = range(_LEAF_FIELDS := 3)
 
@@ -151,7 +151,7 @@ def _step(sweep: Sweep, climb: Climb, length: int, step: float, meter: Pointer) 
 
 @linked
 def _optimise(
-    sweep: Sweep, climb: Climb, batch: np.ndarray, length: int, slots: int, iterations: int, pace: float, meter: Pointer
+    sweep: Sweep, climb: Climb, batch: np.ndarray, length: int, slots: int, iterations: int, rate: float, meter: Pointer
 ) -> Lanes:
     """Returns the confirmed bounds of the leaves in `own`, whose best iterations are left in `best`."""
     stride, best, first_bias, second_bias = climb.own.shape[1], splat(F(-np.inf)), 1.0, 1.0
@@ -159,8 +159,8 @@ def _optimise(
     for iteration in range(iterations + 1):
         if iteration:
             first_bias, second_bias = first_bias * MEAN_MEMORY, second_bias * SQUARE_MEMORY
-            _step(sweep, climb, length, pace * np.sqrt(1 - second_bias) / (1 - first_bias), meter)
-            pace *= DECAY_IN_ALL ** (1 / iterations)
+            _step(sweep, climb, length, rate * np.sqrt(1 - second_bias) / (1 - first_bias), meter)
+            rate *= DECAY_IN_ALL ** (1 / iterations)
         bound = _backward(sweep, climb, length, meter)
         is_better, best = (bound > best) | (best == -np.inf), maximum(bound, best)
         for field in range(4):
@@ -230,7 +230,7 @@ def climb_rows(sweep: Sweep, climb: Climb, batch: np.ndarray, iterations: int, m
         narrow_ends(sweep, batch, exact_pass(sweep, batch, length, climb.slot, none, none, counts))
         return
     lay_out(sweep, batch, length, pointer(climb.target, 0), counts)
-    least = _optimise(sweep, climb, batch, length, slots, iterations, _ROOT_PACE, counts)
+    least = _optimise(sweep, climb, batch, length, slots, iterations, _ROOT_RATE, counts)
     for count in range(1, len(climb.bounds)):
         for lane in range(WIDTH if count == 1 else 0):
             _keep_leaf(climb, lane, 0, slots, least[lane] if least[lane] < np.inf else -np.inf)

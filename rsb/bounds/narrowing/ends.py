@@ -55,7 +55,7 @@ from .groups import Groups
 F = np.float32
 _FIRST_PULL = 1.5  # in gaps over the reach
 _PULL_STEP = 0.4
-_PACE, _RECTIFIER_PACE = (
+_RATE, _RECTIFIER_RATE = (
     1.3,
     2.0,
 )  # an end's best slopes lie far from the subproblem's; the second is on top of the first
@@ -166,7 +166,7 @@ def _optimise_lanes(
 ) -> Lanes:
     """Returns the least distance that each lane reached, and leaves what gave it in `ends.kept`."""
     dual, d, n, rows = ends.dual, folded.inputs, folded.neurons, len(objective.bias)
-    best, pace, decay = splat(F(np.inf)), _PACE, DECAY_IN_ALL ** (1 / max(iterations, 1))
+    best, rate, decay = splat(F(np.inf)), _RATE, DECAY_IN_ALL ** (1 / max(iterations, 1))
     first_bias = second_bias = 1.0
     for iteration in range(iterations + 1):
         bound, stakes = bound_lanes(folded, groups, objective, ends)
@@ -184,8 +184,8 @@ def _optimise_lanes(
             break
 
         first_bias, second_bias = first_bias * MEAN_MEMORY, second_bias * SQUARE_MEMORY
-        step, pace = pace * np.sqrt(1 - second_bias) / (1 - first_bias), pace * decay
-        step_lanes(folded, groups, ends, step, _RECTIFIER_PACE * step, stakes * (_BETA_STEP / counted))
+        step, rate = rate * np.sqrt(1 - second_bias) / (1 - first_bias), rate * decay
+        step_lanes(folded, groups, ends, step, _RECTIFIER_RATE * step, stakes * (_BETA_STEP / counted))
         if rows > 1:
             step_lane_weights(folded, objective, ends, step)
         past = splat(F(0))

@@ -53,7 +53,7 @@ def average_point(
     scratch: Scratch,
     state: np.ndarray,
     iterations: int,
-    pace: float,
+    rate: float,
     point: np.ndarray,
 ) -> None:
     """The mean of the points of some more steps, which approaches the relaxation's own minimiser."""
@@ -67,7 +67,7 @@ def average_point(
         forward(folded, dual)
         for i in range(0, len(point), WIDTH):
             store(point, i, load(point, i) + (widen(load(dual.point, i)) - load(point, i)) / (iteration + 1))
-        step_neurons(folded, dual, moments, pace * np.sqrt(1 - second_bias) / (1 - first_bias), beta_scale, 0.0)
+        step_neurons(folded, dual, moments, rate * np.sqrt(1 - second_bias) / (1 - first_bias), beta_scale, 0.0)
         backward(folded, objective, dual)
         charge(dual.meter, STREAM, 3 * len(point) // WIDTH)
 

@@ -1,7 +1,7 @@
 """Interval propagation from the goal, in float64, and the scores that choose a split where it does the proving."""
 
 from .fixpoint import propagate
-from .pressure import held_neurons, most_pressed
+from .jeroslow_wang import held_neurons, most_pressed
 from .ranges import ranges_of
 
 __all__ = ["held_neurons", "most_pressed", "propagate", "ranges_of"]

@@ -151,7 +151,7 @@ def _frame_with(root: Frame, added: Constraints, space: Workspace) -> Frame:
 
 
 @linked
-def constrained(parent: Node, constraints: Constraints, iterations: int, pace: float, space: Workspace) -> Node:
+def constrained(parent: Node, constraints: Constraints, iterations: int, rate: float, space: Workspace) -> Node:
     """A bounded child that has these constraints in the place of its parent's."""
     child = heir_of(parent, _frame_with(parent.question.frame, constraints, space), space)
     folded, objective, shared = folded_of(child), child.frame.objective, parent.question.frame.folded.neurons
@@ -169,5 +169,5 @@ def constrained(parent: Node, constraints: Constraints, iterations: int, pace: f
     for row in range(len(objective.bias)):
         reweigh(objective, dual, row, weights[row])
     scratch = borrowed_scratch(space, len(child.state))
-    set_bound(child, settle(folded, objective, scratch, child.state, iterations, pace), space)
+    set_bound(child, settle(folded, objective, scratch, child.state, iterations, rate), space)
     return child

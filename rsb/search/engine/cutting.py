@@ -10,10 +10,10 @@ from rsb.compiled import CUT, STREAM, WIDTH, Blocks, Workspace, borrow, charge, 
 from .constraints import Constraints, constrained
 from .nodes import MOST_PATH_BYTES, Node, copy_of, dual_of, folded_of
 
-_AVERAGED, _AVERAGING_PACE = 10, 0.3  # iterations, and their step, that give the point to cut off
+_AVERAGED, _AVERAGING_RATE = 10, 0.3  # iterations, and their step, that give the point to cut off
 _LEAST_VIOLATION = 1e-3  # of the neuron's upper end
 _MULTIPLIER_STEP = 0.35  # of the neuron's stake
-_PACE = 0.6
+_RATE = 0.6
 _LEAST_SHARE = 0.2  # of the multipliers of its neuron's cuts, for a cut to be kept
 _BISECTIONS = 24
 
@@ -25,7 +25,7 @@ def _facets(node: Node, neurons: np.ndarray, space: Workspace) -> tuple[Blocks, 
     variables, size = folded.inputs + folded.neurons, count
     ranges, point = ranges_of(folded, node.state, space), borrow(space, variables, np.float64)
     scratch = borrowed_scratch(space, len(node.state))
-    average_point(folded, node.frame.objective, scratch, node.state, _AVERAGED, _AVERAGING_PACE, point)
+    average_point(folded, node.frame.objective, scratch, node.state, _AVERAGED, _AVERAGING_RATE, point)
     for i in range(variables):
         point[i] = min(max(point[i], ranges.least[i]), ranges.most[i])
     for neuron in neurons:
@@ -101,5 +101,5 @@ def cut(node: Node, most: int, iterations: int, space: Workspace) -> Node:
     charge(space.meter, CUT, row - kept)
     rows = Blocks(start[: row + 1], rows.column, rows.values)
     return constrained(
-        node, Constraints(rows, bias[:row], sizes[:row], width[:row], owner[:row], beta[:row]), iterations, _PACE, space
+        node, Constraints(rows, bias[:row], sizes[:row], width[:row], owner[:row], beta[:row]), iterations, _RATE, space
     )

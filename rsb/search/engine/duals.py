@@ -27,9 +27,9 @@ from .tightening import tighten
 EXACT_ITERATIONS = 1000  # `Optimise` with at least so many solves a small relaxation outright
 MOST_VARIABLES = 160  # of a small one
 NARROWEST_INPUT = 1e-6  # in folded inputs, where the whole box has the width 2
-_ROOT_ITERATIONS = 100
-_PACES = (1.0, 0.3, 2.0)  # by depth: with one step size the optimiser stalls on some subproblems, whose trees run away
-_FURTHER_PACE = 0.3
+_CONSTRAINED_ITERATIONS = 100
+_RATES = (1.0, 0.3, 2.0)  # by depth: with one step size the optimiser stalls on some subproblems, whose trees run away
+_FURTHER_RATE = 0.3
 
 
 @inlined
@@ -38,13 +38,13 @@ def is_small(node: Node) -> bool:
 
 
 @linked
-def _optimise(node: Node, iterations: int, pace: float, space: Workspace) -> None:
+def _optimise(node: Node, iterations: int, rate: float, space: Workspace) -> None:
     scratch = borrowed_scratch(space, len(node.state))
-    set_bound(node, settle(folded_of(node), node.frame.objective, scratch, node.state, iterations, pace), space)
+    set_bound(node, settle(folded_of(node), node.frame.objective, scratch, node.state, iterations, rate), space)
 
 
 @kernel
-def new_dual(question: Question, space: Workspace) -> int:
+def new_dual(question: Question, iterations: int, space: Workspace) -> int:
     """The address of a bounded root."""
     root, objective = new_root(question), question.frame.objective
     root.state = allocate(root, compiled_state_size(root.frame.folded, len(objective.bias)), np.float32)
@@ -52,17 +52,17 @@ def new_dual(question: Question, space: Workspace) -> int:
     copy(pointer(question.prepared, 0), pointer(root.state, 0), len(question.prepared))
     for row in range(len(objective.bias)):
         reweigh(objective, dual_of(root, space), row, 1 / len(objective.bias))
-    _optimise(root, _ROOT_ITERATIONS, 1.0, space)
+    _optimise(root, iterations, 1.0, space)
     return address_of(root)
 
 
 @kernel
 def new_constrained(root: Node, constraints: Constraints, space: Workspace) -> int:
-    return address_of(constrained(root, constraints, _ROOT_ITERATIONS, 1.0, space))
+    return address_of(constrained(root, constraints, _CONSTRAINED_ITERATIONS, 1.0, space))
 
 
 @kernel
-def bound_anew(node: Node, weights: np.ndarray, iterations: int, pace: float, space: Workspace) -> None:
+def bound_anew(node: Node, weights: np.ndarray, iterations: int, rate: float, space: Workspace) -> None:
     """A new node whose intervals or multipliers were changed. Any weights are those of the objective's rows."""
     objective = node.frame.objective
     for row in range(len(weights)):
@@ -71,17 +71,17 @@ def bound_anew(node: Node, weights: np.ndarray, iterations: int, pace: float, sp
         node, bound_again(folded_of(node), objective, borrowed_scratch(space, len(node.state)), node.state), space
     )
     if iterations:
-        _optimise(node, iterations, pace, space)
+        _optimise(node, iterations, rate, space)
 
 
 @linked
 def _split_candidate(node: Node, neuron: int, request: Request, space: Workspace) -> None:
     folded, objective, scratch = folded_of(node), node.frame.objective, borrowed_scratch(space, len(node.state))
     for side in range(2):
-        child, pace = add_child(request, copy_of(node, space)), _PACES[node.depth % len(_PACES)]
+        child, rate = add_child(request, copy_of(node, space)), _RATES[node.depth % len(_RATES)]
         child.depth, child.choice = node.depth + 1, neuron
         set_bound(
-            child, bound_side(folded, objective, scratch, child.state, neuron, side, request.iterations, pace), space
+            child, bound_side(folded, objective, scratch, child.state, neuron, side, request.iterations, rate), space
         )
 
 
@@ -144,7 +144,7 @@ def move_dual(node: Node, request: Request, until: int, space: Workspace) -> int
     elif kind == PROPAGATE:
         _propagate(add_child(request, copy_of(node, space)), space)
     elif kind == OPTIMISE and not (request.iterations >= EXACT_ITERATIONS and is_small(node)):
-        _optimise(add_child(request, copy_of(node, space)), request.iterations, _FURTHER_PACE, space)
+        _optimise(add_child(request, copy_of(node, space)), request.iterations, _FURTHER_RATE, space)
     else:
         return FOR_PYTHON
     return MADE

@@ -24,6 +24,7 @@ from .splits import BY_ESTIMATES, Rule, best_split
 MOST_NARROWINGS = 48  # in a row; short of the loop's limit, so that the schedule chooses its own split
 _LEAST_REBOUND_GAIN = 0.1
 _FURTHER_ITERATIONS = 20
+_REBOUND_ITERATIONS = 8  # more gain next to nothing
 _OPTIONAL = ("tighten", "cut", "optimise", "rebound", "propagate", "attack")
 
 
@@ -71,9 +72,9 @@ class Schedule:
 
     slopes_price: float = 1.0  # a rebound with one leaf, which only optimises the slopes
     slopes_prior: float = 0.3
-    slopes_iterations: float = 6.0
+    slopes_hope: float = 100.0  # splits left for each goal, beyond which slopes alone do not help
 
-    rebound_iterations: float = 10.0
+    rebound_overhead: float = 3e7  # for each layer, what folding it anew takes in work and in Python
     rebound_price: float = 2.77
     rebound_prior: float = 0.282
     rebound_repeat: float = 1.06
@@ -111,10 +112,11 @@ class Schedule:
         if problem.splits == "inputs":  # on a large network, the parts try points far more cheaply
             return None if problem.case.network.is_large else self._attack(root, 1, math.inf)
         outlook = outlook or Outlook(root, self.model)
-        iterations, gain = math.ceil(self.slopes_iterations), self.slopes_prior * outlook.later_share
-        work = (2 + iterations) / 2 * outlook.later_share * problem.folded.neurons * outlook.one_pass
-        is_due = not problem.relaxation.effort.iterations and self._pays(root, outlook, gain, self.slopes_price * work)
-        return Rebound(1, iterations) if is_due else None
+        if problem.relaxation.effort.iterations or outlook.left.mean() > self.slopes_hope:
+            return None
+        work = (2 + _REBOUND_ITERATIONS) / 2 * outlook.later_share * problem.folded.neurons * outlook.one_pass
+        is_due = self._pays(root, outlook, self.slopes_prior * outlook.later_share, work, self.slopes_price)
+        return Rebound(1, _REBOUND_ITERATIONS) if is_due else None
 
     def _opening(self, root: Subproblem) -> Attack | Rebound | None:
         """The moves that serve all goals at once. An attack comes first where the next thing would cost far more."""
@@ -129,22 +131,23 @@ class Schedule:
         if (
             leaves > LAST_REBOUND
             or gain <= _LEAST_REBOUND_GAIN
-            or not self._pays(root, outlook, gain, self.rebound_price * work)
+            or not self._pays(root, outlook, gain, work, self.rebound_price)
         ):
             return None
         attack = self._attack(root, 2, work / self.attack_before_rebound) or self._attack(
             root, 1, work / self.attack_before_rebound
         )
-        return attack or Rebound(leaves, math.ceil(self.rebound_iterations))
+        return attack or Rebound(leaves, _REBOUND_ITERATIONS)
 
     def _attack(self, root: Subproblem, level: int, most_work: float) -> Attack | None:
         is_due = level > root.node.history.size[ATTACK] and most_work > attack_work(root.problem.case.network, level)
         return Attack(level) if is_due and root.problem.rules.attacks and "attack" not in self.without else None
 
-    def _pays(self, root: Subproblem, outlook: Outlook, gain: float, price: float) -> bool:
+    def _pays(self, root: Subproblem, outlook: Outlook, gain: float, work: float, price: float) -> bool:
         """Whether a rebound does."""
         if "rebound" in self.without or not gain:
             return False
+        price *= work + self.rebound_overhead * root.problem.question.layers
         if outlook.saving(gain) > price:
             return True
         if root.problem.question.has_curves or not outlook.saving(gain, MOST_STRETCH) > price:
