@@ -21,7 +21,7 @@ from .moves import IllegalMove, Move, Rebound, Tighten
 from .problem import Children, Problem, Rules, Subproblem, goals_of, question_about, together
 from .programme import is_small, solved
 
-_ROOT_ITERATIONS = 100
+_ITERATIONS, _ITERATIONS_OF_A_MIXTURE = 25, 100  # at a root; the weights of several rows settle slowly
 _MANY_GOALS = 32
 
 
@@ -35,7 +35,8 @@ class NeuronProblem(Problem):
         super().__init__(case, relaxation, (goal,), (other_rows(goal, self._is_constraint),), rules, shared)
 
     def root(self) -> Subproblem:
-        node = self.hold(engine.new_dual.call(self.question, _ROOT_ITERATIONS, workspace()))
+        iterations = _ITERATIONS if len(self.objective.bias) == 1 else _ITERATIONS_OF_A_MIXTURE
+        node = self.hold(engine.new_dual.call(self.question, iterations, workspace()))
         self.question.root_state, self.question.root_bound = node.state.copy(), node.bound
         if self._is_constraint.any() and not node.bound > 0:
             constraints = as_constraints(polytope_of(self.relaxation, self.goals[0], self._is_constraint))
