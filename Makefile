@@ -40,18 +40,16 @@ demo: setup
 test: dev
 	OMP_NUM_THREADS=1 $(BIN)/pytest --quiet --numprocesses auto --maxprocesses 4 --dist loadfile --no-loadscope-reorder
 
-# docs/figures.md describes DATA and PEER, and docs/schedule.md OTHER.
+# docs/reference/results.md describes DATA, PEER and OTHER.
 DATA ?= ../shared
 benchmark: setup
 	$(BIN)/python benchmarks/beside_peer.py --data "$(DATA)" $(if $(PEER),--peer "$$PEER") $(FLAGS)
 	$(BIN)/python benchmarks/learned.py --data "$(DATA)"
-	$(BIN)/python benchmarks/hard.py published --data "$(DATA)" --strategy schedule
-	$(BIN)/python evaluate.py --suites "$(DATA)/vnncomp2024/sat_relu" --methods schedule --timeout 20 --workers 1 --arithmetic exact
-	$(BIN)/python evaluate.py --suites fnn sigmoid cnn "$(DATA)/vnncomp2024/safenlp" --limit 16 --max-work 1e10 --arithmetic exact \
-		--methods schedule $(foreach move,tighten cut optimise rebound tighten+cut,schedule:without=$(move))
+	$(BIN)/python benchmarks/hard.py --data "$(DATA)" --strategy schedule
+	$(BIN)/python benchmarks/threads.py --data "$(DATA)"
+	$(BIN)/python benchmarks/work.py
 ifdef OTHER
-	test -d runs/256x4 || $(BIN)/rsb instances "$(DATA)/vnncomp/mnistfc/onnx/mnist-net_256x4.onnx" \
-		"$(DATA)/images/mnist.npz" --count 20 --seed 0 --out runs/256x4
-	$(BIN)/python benchmarks/hard.py beside "$(OTHER)" fnn sigmoid cnn runs/256x4 "$(DATA)/vnncomp/acasxu" --limit 40
-	$(BIN)/python benchmarks/hard.py beside "$(OTHER)" "$(DATA)/vnncomp2024/safenlp" --out runs/hard-safenlp
+	$(BIN)/python benchmarks/beside_checkout.py "$(OTHER)" hard
+	$(BIN)/python benchmarks/beside_checkout.py "$(OTHER)" "$(DATA)/vnncomp2024/safenlp" "$(DATA)/vnncomp/mnistfc" \
+		"$(DATA)/vnncomp/oval21" --timeout 10 --out runs/beside-public
 endif

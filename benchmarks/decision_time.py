@@ -1,59 +1,76 @@
-"""What one decision of a policy costs, part by part, beside FSB's decision and the bounding of two children."""
+"""The share of a search that a frozen policy's decisions take, on instances whose searches last 0.1 s or more.
+
+The decisions are timed apart, in one compiled call on the subproblems of the policy's own tree.
+"""
 
 import argparse
+import ctypes
 import time
 from collections import defaultdict
-from collections.abc import Callable
-from typing import Any
+from contextlib import suppress
 
+import numpy as np
 from threadpoolctl import threadpool_limits
 
-from rsb import load_kernels
+from rsb import Outcome, load_kernels
+from rsb.compiled import Workspace, kernel, struct_at, workspace
+from rsb.formats import Witness, cases_of
 from rsb.instances import load_suite
-from rsb.search import Search
-from rsb.strategies.features import describe
-from rsb.strategies.heuristics import Fsb
-from rsb.strategies.policies import Policy, load_policy
-from rsb_env import RootCache
+from rsb.search import Budget, Search, Strategy, Subproblem, opening_of, plan_of, roots_of, search_from
+from rsb.search.engine import Node, Plan, Request, decide
+from rsb.strategies import method_named
+from rsb.support import OutOfTime
 
-INSTANCES, SPLITS = 12, 200
+SHORTEST = 0.1  # seconds
 
 
-def measure(policy: Policy, cache: RootCache) -> dict[str, float]:
-    """Mean microseconds, on the subproblems of the policy's own trees."""
-    seconds: dict[str, list[float]] = defaultdict(list)
+@kernel
+def decide_all(plan: Plan, nodes: np.ndarray, request: Request, space: Workspace) -> None:
+    for address in nodes:
+        space.used = 0
+        decide(plan, struct_at(Node, address), request, space)
 
-    def timed(part: str, function: Callable[..., Any], *arguments: Any) -> Any:
-        start = time.perf_counter()
-        value = function(*arguments)
-        seconds[part].append(time.perf_counter() - start)
-        return value
 
-    describer = policy.describer
-    for index in range(len(cache)):
-        search = Search(cache.roots(index))
-        while not search.finished and search.subproblems < 2 * SPLITS:
-            subproblem, problem = search.current, search.current.problem
-            found = timed("ω and features", describe, subproblem, describer.features, describer.rows)
-            if describer.encoder:
-                timed("graph encoding", describer.encoder, subproblem, found.neurons[: found.count])
-            row = timed("scoring", policy.logits, describer(subproblem)).argmax()
-            timed("FSB's decision", Fsb(), subproblem)
-            search.commit(timed("bounding two children", search.probe, problem.move_of(int(found.neurons[row]))))
-    return {part: 1e6 * sum(times) / len(times) for part, times in seconds.items()}
+def share_of(policy: Strategy, roots: list[Subproblem], max_work: float) -> float | None:
+    start = time.process_time()
+    search_from(roots, policy, Budget(max_work=max_work))
+    if (seconds := time.process_time() - start) < SHORTEST:
+        return None
+    outcomes: list[Outcome] = []
+    search = Search(roots, Budget(max_work=max_work))
+    search.watchers = (outcomes.append,)
+    with suppress(OutOfTime):
+        search.run(policy)
+    parents = [outcome.parent for outcome in outcomes]
+    opening = [parent for parent in parents if parent.is_opening or parent.others]
+    nodes = np.array([ctypes.addressof(one.node) for one in parents if not (one.is_opening or one.others)], np.int64)
+    decide_all.call(plan_of(policy), nodes[:0], Request(), workspace())
+    with Budget().counting():  # so the rows of the linear model are made anew
+        start = time.process_time()
+        decide_all.call(plan_of(policy), nodes, Request(), workspace())
+        for subproblem in opening:
+            policy(subproblem)
+        return (time.process_time() - start) / seconds
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("policies", nargs="+", help="run folders or policy files")
-    policies = {name: load_policy(name) for name in parser.parse_args().policies}
+    parser.add_argument("policies", nargs="*", default=["learned", "rsb"], help="names, run folders or policy files")
+    parser.add_argument("--suite", default="hard")
+    parser.add_argument("--every", type=int, default=4, help="take one in so many instances")
+    parser.add_argument("--max-work", type=float, default=3e9)
+    flags = parser.parse_args()
     load_kernels()
-    with threadpool_limits(1):
-        for suite in "fnn", "cnn", "sigmoid":
-            cache = RootCache(load_suite(suite)[:INSTANCES])
-            for name, policy in policies.items():
-                parts = ", ".join(f"{part} {micros:.0f}" for part, micros in measure(policy, cache).items())
-                print(f"{suite}, {name}, in µs: {parts}", flush=True)
+    for name in flags.policies:
+        policy, shares = method_named(name), defaultdict[str, list[float]](list)
+        for instance in list(load_suite(flags.suite))[:: flags.every]:
+            with threadpool_limits(1):
+                roots = roots_of(cases_of(*instance.load())[0], opening_of(policy))
+                share = None if isinstance(roots, Witness) else share_of(policy, roots, flags.max_work)
+            for family in ("all", instance.name.partition("-")[0]) if share else ():
+                shares[family].append(share or 0)
+        for family, own in shares.items():
+            print(f"{name}, {family}: median {np.median(own):.1%}, most {max(own):.1%}, of {len(own)} searches")
 
 
 if __name__ == "__main__":
