@@ -281,7 +281,7 @@ class SearchEnv(gymnasium.Env[Any, Any], ABC):
             }
             transition = Transition(
                 parent.bound, tuple(child.bound for child in outcome.children), outcome.continues, parent.depth,
-                view.lookaheads, parent.problem.root_bound, outcome.work, self._cache.root_work(self._recording.index),
+                view.lookaheads, parent.problem.question.root_bound, outcome.work, self._cache.root_work(self._recording.index),
                 outcome.move, 2 * (outcome.children[0].depth > parent.depth), outcome.witness is not None,
             )  # fmt: skip
             self._trials[action] = _Trial(outcome, self.reward_function(transition), views)

@@ -11,13 +11,18 @@ from typing import Any
 
 import numpy as np
 
-_ALWAYS = "jit", "lanes", "structs"  # these define operators and attributes, which no code names
+# These define operators, attributes and intrinsics, which have no code to follow.
+_ALWAYS = {
+    hashlib.sha256(path.read_bytes()).hexdigest()
+    for path in Path(__file__).parent.glob("*.py")
+    if path.stem not in ("__init__", "blocks", "work")
+}
 
 
 @cache
 def digest_of(function: FunctionType) -> str:
-    """Of its file, the files of the routines and types that it reaches, and the constants that any of them reads."""
-    parts, waiting, seen = {_source_of(f"{__package__}.{name}") for name in _ALWAYS}, [function], {function}
+    """Of its file, the files of the routines that it reaches, and the types and constants that any of them names."""
+    parts, waiting, seen = set(_ALWAYS), [function], {function}
     while waiting:
         for part in _parts_of(waiting.pop()):
             if isinstance(part, str):
@@ -39,7 +44,7 @@ def _parts_of(function: FunctionType) -> list[str | FunctionType]:
     named |= {f":{name}": kind for name, kind in function.__annotations__.items()}
     place = f"{function.__module__}.{function.__qualname__}"
     own = (part for name, value in named.items() for part in _described(f"{place} {name}", value))
-    return [_source_of(function.__module__), *own]
+    return [source_of(function.__module__), *own]
 
 
 def _described(name: str, value: Any) -> Iterator[str | FunctionType]:
@@ -52,9 +57,11 @@ def _described(name: str, value: Any) -> Iterator[str | FunctionType]:
         yield f"{name} = {np.asarray(value).dtype} {np.asarray(value).tolist()!r}"
     elif _is_ours(module := getattr(value, "__module__", None)):
         yield f"{name} = {module}.{getattr(value, '__qualname__', '')} {getattr(value, 'layout', '')}"
-        yield getattr(value, "py_func", None) or _source_of(str(module))
+        if function := getattr(value, "py_func", None):
+            yield function
         if isinstance(value, type) and issubclass(value, tuple):
-            for field, kind in value.__annotations__.items():
+            for place, (field, kind) in enumerate(value.__annotations__.items()):
+                yield f"{name}.{field} is at {place}"
                 yield from _described(f"{name}.{field}", kind)
 
 
@@ -68,5 +75,6 @@ def _is_ours(module: object) -> bool:
 
 
 @cache
-def _source_of(module: str) -> str:
+def source_of(module: str) -> str:
+    """It is first asked while the module is imported, as the file may change before anything is compiled."""
     return hashlib.sha256(Path(str(sys.modules[module].__file__)).read_bytes()).hexdigest()

@@ -21,7 +21,7 @@ from numba.extending import lower_builtin
 
 from rsb.support import off_the_clock
 
-from .digests import digest_of
+from .digests import digest_of, source_of
 from .lanes import intrinsic
 
 njit: Any = numba.njit  # its annotations lack the options below
@@ -39,6 +39,11 @@ def _announce() -> None:
     print("Compiling kernels for this processor. Each is compiled once, when it is first needed.", file=sys.stderr)
 
 
+def _dispatcher_of(function: Callable[..., Any], **options: bool) -> Any:
+    source_of(function.__module__)
+    return njit(**options, **_OPTIONS)(function)
+
+
 class _Cache(FunctionCache):
     """numba watches only a function's own file. This watches all that is copied into it, and loads what it links."""
 
@@ -47,17 +52,21 @@ class _Cache(FunctionCache):
 
     def load_overload(self, signature: Any, context: Any) -> Any:
         # numba would first import all that it can compile, a third of a second that finished code has no use for.
-        if kept := self._cache_file.load(self._index_key(signature, context.codegen())):
-            links, code = kept
-            if all(name in _kernels and _kernels[name].link(kinds)[0] == own for own, (name, kinds) in links.items()):
-                return self._impl.rebuild(context, code)
+        key = self._index_key(signature, context.codegen())
+        # It reuses the names of its files, so a process that was killed may have left another's code under this key.
+        kept_key, links, code = self._cache_file.load(key) or (None, {}, None)
+        if kept_key == key and all(
+            name in _kernels and _kernels[name].link(kinds)[0] == symbol for symbol, (name, kinds) in links.items()
+        ):
+            return self._impl.rebuild(context, code)
         _announce()
         return None
 
     def save_overload(self, signature: Any, compiled: Any) -> None:
         links = {one.name: _links[one.name] for one in compiled.library._final_module.functions if one.name in _links}
         self._impl.locator.ensure_cache_path()
-        self._cache_file.save(self._index_key(signature, compiled.codegen), (links, self._impl.reduce(compiled)))
+        key = self._index_key(signature, compiled.codegen)
+        self._cache_file.save(key, (key, links, self._impl.reduce(compiled)))
 
 
 class Kernel:
@@ -68,7 +77,7 @@ class Kernel:
     def __init__(self, function: Callable[..., Any], for_python: bool) -> None:
         self._name = f"{function.__module__}.{function.__name__}"
         self._scalars = [_SCALARS.get(one.annotation) for one in signature(function).parameters.values()]
-        self._dispatcher = dispatcher = njit(no_cpython_wrapper=not for_python, **_OPTIONS)(function)
+        self._dispatcher = dispatcher = _dispatcher_of(function, no_cpython_wrapper=not for_python)
         dispatcher._cache, dispatcher.compile = _Cache(function), off_the_clock()(dispatcher.compile)
         self.call, _kernels[self._name] = self._first_call, self
 
@@ -146,16 +155,17 @@ def linked(function: Callable[..., Any]) -> Any:
 
 def routine(function: Callable[..., Any]) -> Any:
     """Compile a function that is copied into each kernel that calls it."""
-    return njit(no_cpython_wrapper=True, **_OPTIONS)(function)
+    return _dispatcher_of(function, no_cpython_wrapper=True)
 
 
 def inlined(function: Callable[..., Any]) -> Any:
     """Compile a small routine into each of its callers."""
-    return njit(no_cpython_wrapper=True, forceinline=True, **_OPTIONS)(function)
+    return _dispatcher_of(function, no_cpython_wrapper=True, forceinline=True)
 
 
 def c_function(function: Callable[..., Any], shape: Any) -> Callable[[], Any]:
     """A way to get the function with C's calling convention. It is compiled, or loaded from the disk, on first use."""
+    source_of(function.__module__)
 
     @cache
     @off_the_clock()

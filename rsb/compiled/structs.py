@@ -10,7 +10,7 @@ import inspect
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cache
-from typing import Annotated, Any, NamedTuple, Self, get_args
+from typing import Annotated, Any, NamedTuple, NoReturn, Self, get_args
 
 import numpy as np
 from llvmlite import ir
@@ -81,6 +81,9 @@ class _Layout(type(ctypes.Structure)):  # type: ignore[misc]
 
 class Struct(ctypes.Structure, metaclass=_Layout):
     """All fields start as zero."""
+
+    def __reduce__(self) -> NoReturn:
+        raise TypeError(f"a {type(self).__name__} holds addresses, so it cannot be copied or pickled")
 
     def changed(self, **fields: Any) -> Self:
         """A copy with some other fields, which is far quicker than setting them all."""

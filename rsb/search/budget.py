@@ -22,7 +22,7 @@ class Budget(Limits):
         self, deadline: Deadline = NEVER, max_subproblems: float = math.inf, max_work: float = math.inf
     ) -> None:
         super().__init__(max_subproblems=min(max_subproblems, 1e300), max_work=min(max_work, 1e300))
-        self.deadline, self._epoch = deadline, next(_epochs)
+        self.deadline, self.epoch = deadline, next(_epochs)
         self.reason: str | None = None  # why a part was last left undecided
         self.close_call: np.ndarray | None = None  # inputs near which the allowance for rounding kept a leaf open
         self._readings: dict[int, int] = {}  # of each thread's meter, when it was last settled
@@ -32,8 +32,9 @@ class Budget(Limits):
         """Count this thread's work within the block, and hold a strategy's probes to the limits."""
         space = workspace()
         outer = getattr(_running, "budget", None), space.epoch
-        _running.budget, space.epoch = self, self._epoch
-        self.skip()
+        _running.budget, space.epoch = self, self.epoch
+        if outer[0] is not self:
+            self.skip()
         try:
             yield
         finally:

@@ -7,6 +7,7 @@ import numpy as np
 
 from rsb.compiled import lookaheads_done, work_done, workspace
 from rsb.formats import Witness
+from rsb.support import OutOfTime
 
 from . import engine, reasons
 from .budget import Budget
@@ -72,12 +73,13 @@ class Search(Stack):
     def run(self, strategy: Strategy, go_on: Callable[[], bool] = lambda: True) -> None:
         """Raises OutOfTime when the budget is spent before the search has finished."""
         plan = None if self.watchers else plan_of(strategy)
-        while not self.finished and go_on() and not self.finished:
-            if plan is None:
-                self.step(strategy)
-            else:
-                self._budget.settle()
-                advance([self], strategy)
+        with self._budget.counting():
+            while not self.finished and go_on() and not self.finished:
+                if plan is None:
+                    self.step(strategy)
+                else:
+                    self._budget.settle()
+                    advance([self], strategy)
 
     def step(self, strategy: Strategy) -> None:
         current, work, lookaheads = self.current, work_done(), lookaheads_done()
@@ -134,6 +136,8 @@ class Search(Stack):
 
     def _before_the_loop(self, plan: Plan) -> None:
         self._budget.deadline.check()
+        if not self.request.progress:  # an error kept Python from judging them
+            self.request.drop_children()
         self._make_room()
         self.plan, self.lowest = plan, self.height
 
@@ -199,6 +203,7 @@ class Search(Stack):
             self.nodes = np.append(nodes, nodes)
 
     def _push(self, subproblem: Subproblem) -> None:
+        self.request.drop_children()  # an unfinished move is of the subproblem that was current
         self._make_room()
         sign = -1 if subproblem.others or subproblem.is_opening else 1
         if engine.push.call(self, sign * ctypes.addressof(subproblem.node)):
@@ -225,7 +230,13 @@ def advance(searches: Sequence[Search], strategy: Strategy) -> None:
     finally:
         for search in searches:
             search._note_new_nodes()
+    errors = []
     for search in searches:
         search._budget.skip()  # the loop has counted its own work
-        search._after_the_loop(strategy)
-        search._budget.settle()
+        try:
+            with search._budget.counting():
+                search._after_the_loop(strategy)
+        except OutOfTime as error:  # the others go on
+            errors.append(error)
+    if errors:
+        raise errors[0]

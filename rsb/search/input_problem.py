@@ -22,7 +22,7 @@ from .moves import Move, Optimise, Split, is_whole
 from .neuron_problem import roots_together
 from .plans import plain_split
 from .problem import Children, Problem, Rules, Subproblem, in_place_of, no_candidate, question_about
-from .programme import is_small, solved
+from .programme import solved
 
 _MOST_MOVES_IN_A_PART = 10_000
 _ALLOWING = threading.Lock()
@@ -123,7 +123,9 @@ class InputProblem(Problem):
             dual = self._counted.pop(subproblem, None) or self._dual_form(subproblem, deadline)
             return dual.problem.apply(dual, move, deadline)[0] if _can_split(dual, move) else (dual,)
         dual = self._dual_form(subproblem, deadline)  # the move is the linear programme
-        if not all(root.closed or (is_small(root) and solved(root).closed) for root in (dual, *dual.others)):
+        if not all(
+            root.closed or (engine.is_small.call(root.node) and solved(root).closed) for root in (dual, *dual.others)
+        ):
             return self.apply(subproblem, Optimise(), deadline)[0]
         (proved := self.copy_of(subproblem)).bound = 1.0
         return (self.subproblem(proved),)

@@ -19,7 +19,7 @@ from .input_rows import as_constraints, other_rows, polytope_of
 from .leaf import decide_leaf
 from .moves import IllegalMove, Move, Rebound, Tighten
 from .problem import Children, Problem, Rules, Subproblem, goals_of, question_about, together
-from .programme import is_small, solved
+from .programme import solved
 
 _ITERATIONS, _ITERATIONS_OF_A_MIXTURE = 25, 100  # at a root; the weights of several rows settle slowly
 _MANY_GOALS = 32
@@ -68,7 +68,7 @@ class NeuronProblem(Problem):
         return roots_together(self.case, relaxation, goals_of([subproblem]), self.rules, deadline)
 
     def decide(self, subproblem: Subproblem, budget: Budget) -> Witness | bool:
-        return (is_small(subproblem) and solved(subproblem).closed) or decide_leaf(subproblem, budget)
+        return (engine.is_small.call(subproblem.node) and solved(subproblem).closed) or decide_leaf(subproblem, budget)
 
     def candidates(self, subproblem: Subproblem) -> np.ndarray:
         return candidate_mask(subproblem.folded, subproblem.state)[: len(self.ids)]

@@ -58,6 +58,9 @@ class Subproblem:
     last: "Step | None" = field(default=None, repr=False)
     others: Children = field(default=(), repr=False)  # the roots of further goals, which have not parted from it yet
 
+    def __deepcopy__(self, memo: object) -> "Subproblem":
+        return self
+
     @property
     def goals(self) -> int:
         """How many goals it stands for. Its bound and its arrays are those of the worst."""

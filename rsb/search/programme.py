@@ -17,10 +17,6 @@ from .problem import Subproblem
 _PENALTY = 1e4  # for leaving an interval; so every programme is feasible, and an empty subproblem gets a large bound
 
 
-def is_small(subproblem: Subproblem) -> bool:
-    return subproblem.folded.inputs + subproblem.folded.neurons <= engine.MOST_VARIABLES
-
-
 def solved(subproblem: Subproblem) -> Subproblem:
     """A copy with the best multipliers. If the solver fails, it keeps its own."""
     problem, folded = subproblem.problem, subproblem.folded

@@ -53,7 +53,8 @@ class Team:
         def share_and_go_on() -> bool:
             nonlocal next_look, counted
             levels, counted = self._attacks.after(search.work - counted), search.work
-            for level in levels if not search.finished or self._threads > 1 else ():
+            is_over = not self._offered and all(one.finished for one in self.searches)
+            for level in () if is_over else levels:
                 search.witness = search.witness or self._attacks.run(level)
             if search.moves >= next_look and not search.finished:
                 next_look = 2 * search.moves + _FEWEST_MOVES_BETWEEN_LOOKS

@@ -1,7 +1,7 @@
 """The compiled half of the search: nodes, the moves on them, and the one loop."""
 
 from .constraints import Constraints
-from .duals import EXACT_ITERATIONS, MOST_VARIABLES, NARROWEST_INPUT, bound_anew, is_small, new_constrained, new_dual
+from .duals import EXACT_ITERATIONS, NARROWEST_INPUT, bound_anew, is_small, new_constrained, new_dual
 from .history import (
     ATTACK,
     CUT,
@@ -36,7 +36,7 @@ from .loop import (
 )
 from .making import SLICE, draw_of, find_suspect, make, put_on_path, scrambled
 from .nodes import Frame, Node, Question, SlopeRows, count_references, dual_of, folded_of, gap_of, new_copy
-from .parts import is_wide, new_part, renews_allowances
+from .parts import is_wide, new_part
 from .requests import (
     FOR_PYTHON,
     ILLEGAL,
@@ -64,7 +64,6 @@ __all__ = [
     "LONG_RUN",
     "MADE",
     "MOST_IDLE_MOVES",
-    "MOST_VARIABLES",
     "NARROWEST_INPUT",
     "NO_MOVE",
     "OPTIMISE",
@@ -116,7 +115,6 @@ __all__ = [
     "plain_choice",
     "push",
     "put_on_path",
-    "renews_allowances",
     "scrambled",
     "want",
 ]

@@ -15,7 +15,7 @@ from rsb.bounds.kernel import (
 )
 from rsb.bounds.narrowing import EMPTY
 from rsb.bounds.propagation import propagate
-from rsb.compiled import Workspace, address_of, allocate, clear, copy, inlined, kernel, linked, pointer
+from rsb.compiled import Workspace, address_of, allocate, clear, copy, kernel, linked, pointer
 
 from .constraints import Constraints, constrained
 from .cutting import cut
@@ -25,16 +25,16 @@ from .requests import FOR_PYTHON, ILLEGAL, MADE, Request, add_child
 from .tightening import tighten
 
 EXACT_ITERATIONS = 1000  # `Optimise` with at least so many solves a small relaxation outright
-MOST_VARIABLES = 160  # of a small one
+_MOST_VARIABLES = 160  # of a small one
 NARROWEST_INPUT = 1e-6  # in folded inputs, where the whole box has the width 2
 _CONSTRAINED_ITERATIONS = 100
 _RATES = (1.0, 0.3, 2.0)  # by depth: with one step size the optimiser stalls on some subproblems, whose trees run away
 _FURTHER_RATE = 0.3
 
 
-@inlined
+@kernel
 def is_small(node: Node) -> bool:
-    return node.frame.folded.inputs + node.frame.folded.neurons <= MOST_VARIABLES
+    return node.frame.folded.inputs + node.frame.folded.neurons <= _MOST_VARIABLES
 
 
 @linked

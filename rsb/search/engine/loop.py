@@ -42,6 +42,7 @@ class Limits(Struct):
     subproblems: int
     work: int
     signal: int
+    epoch: int  # tells it from every other verification
 
 
 class Plan(Struct):
@@ -91,15 +92,19 @@ def decide(plan: Plan, node: Node, request: Request, space: Workspace) -> None:
         ask_choice(node, request, plain_choice(node, space))
 
 
+@inlined
+def _has_room_for(stack: Stack, node: Node) -> bool:
+    return (4 * len(node.state) + 8 * len(node.part)) * stack.height <= stack.most_bytes
+
+
 @kernel
 def push(stack: Stack, address: int) -> bool:
     """Take a further reference to an open node. False if the queue's memory is spent."""
-    node = struct_at(Node, abs(address))
-    if (4 * len(node.state) + 8 * len(node.part)) * stack.height > stack.most_bytes:
-        return False
-    count_references(abs(address), 1)
-    stack.nodes[stack.height], stack.height = address, stack.height + 1
-    return True
+    if _has_room_for(stack, struct_at(Node, abs(address))):
+        count_references(abs(address), 1)
+        stack.nodes[stack.height], stack.height = address, stack.height + 1
+        return True
+    return False
 
 
 @inlined
@@ -115,7 +120,7 @@ def _commit(stack: Stack, node: Node, space: Workspace) -> bool:
     if not ((first.bound > 0 or _is_plainly_open(first)) and (last.bound > 0 or _is_plainly_open(last))):
         return False
     worse, better = (last, first) if last.bound < first.bound else (first, last)
-    if (4 * len(worse.state) + 8 * len(worse.part)) * stack.height > stack.most_bytes:
+    if not _has_room_for(stack, worse):
         return False
     if not worse.bound > 0 and find_suspect(worse, borrow(space, node.question.free_inputs, np.float64), space):
         space.meter[WORK] = before  # Python looks again
@@ -124,9 +129,10 @@ def _commit(stack: Stack, node: Node, space: Workspace) -> bool:
     count_references(stack.nodes[stack.height], -1)
     for turn in range(2 - request.count, 2):
         child = worse if turn else better
-        if not child.bound > 0:
-            push(stack, address_of(child))
-        count_references(address_of(child), -1)
+        if child.bound > 0:
+            count_references(address_of(child), -1)
+        else:
+            stack.nodes[stack.height], stack.height = address_of(child), stack.height + 1
     stack.moves += 1
     stack.subproblems += 2 * (request.count - 1)
     stack.work += stack.thinking + request.work + space.meter[WORK] - before
@@ -177,5 +183,9 @@ def _advance(stack: Stack, space: Workspace) -> int:
 @kernel
 def advance(stacks: np.ndarray, space: Workspace) -> None:
     """Give each search at these addresses a slice of work."""
+    epoch = space.epoch
     for address in stacks:
-        struct_at(Stack, address).stop = _advance(struct_at(Stack, address), space)
+        stack = struct_at(Stack, address)
+        space.epoch = stack.limits.epoch
+        stack.stop = _advance(stack, space)
+    space.epoch = epoch

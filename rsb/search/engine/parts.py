@@ -100,11 +100,6 @@ def new_part(question: Question, state: np.ndarray, space: Workspace) -> int:
     return address_of(root)
 
 
-@inlined
-def renews_allowances(node: Node) -> bool:
-    return node.question.wants_allowances and node.depth > 0 and node.depth % _LEVELS_BETWEEN_ALLOWANCES == 0
-
-
 @linked
 def _renew_allowances(child: Node, space: Workspace) -> None:
     """Give it those for rounding that its intervals leave."""
@@ -137,7 +132,8 @@ def _keep_side(child: Node, i: int, side: int, at: float) -> None:
 def move_part(node: Node, request: Request, space: Workspace) -> int:
     """A part's intervals and box are narrowed whenever it is bounded, so that serves for all moves but a split."""
     question, kind = node.question, request.kind
-    renews = renews_allowances(node)
+    is_due = node.depth > 0 and node.depth % _LEVELS_BETWEEN_ALLOWANCES == 0
+    renews = is_due and question.wants_allowances and not request.is_trial
     if (
         kind == ATTACK
         or (kind == OPTIMISE and request.iterations >= EXACT_ITERATIONS)

@@ -37,6 +37,7 @@ class Request(Shared):
     iterations: int
     wanted: Words  # the variables to tighten, in rising order
     room: Words
+    is_trial: bool  # its children only guide a choice
 
     count: int  # of the children, each of which it holds a reference to
     children: Annotated[Pointer, Row(int, 2)]

@@ -13,7 +13,7 @@ from rsb.bounds.kernel import MAXIMUM
 from rsb.compiled import Like, Struct, Workspace, linked, on_stack, struct_at, workspace
 from rsb.search import Attack, Move, Rebound, Subproblem, move_by, plain_split, plan_for
 from rsb.search.engine import ATTACK, CUT, LONG_RUN, OPTIMISE, Node, Plan, Request, ask, ask_choice, plain_choice
-from rsb.search.moves import MOST_CUTS
+from rsb.search.moves import MOST_CUTS, MOST_ITERATIONS
 from rsb.support import InputError
 
 from .forecasts import Forecast, Model, ask_tightening, foresee, weigh
@@ -174,8 +174,8 @@ def _plan_of(schedule: Schedule) -> Plan:
         model=schedule.model,
         may_propagate="propagate" not in schedule.without,
         may_optimise="optimise" not in schedule.without,
-        cut_iterations=math.ceil(schedule.cut_iterations),
-        tighten_iterations=round(schedule.tighten_iterations),
+        cut_iterations=min(math.ceil(schedule.cut_iterations), MOST_ITERATIONS),
+        tighten_iterations=min(round(schedule.tighten_iterations), MOST_ITERATIONS),
         **{name: getattr(schedule, name) for name in ("least_left", "lookahead", "shortlist", "cut_share")},
     )
     return plan_for(_decide, settings)
@@ -209,6 +209,6 @@ def _decide(address: int, node: Node, request: Request, space: Workspace) -> int
         if may_narrow and _narrow(settings, node, forecast, request, space):
             return 1
     rule.way, rule.score = BY_ESTIMATES, MAXIMUM
-    rule.by_intercept = round(min(settings.lookahead * forecast.left, settings.shortlist))
+    rule.by_intercept = round(min(settings.lookahead * forecast.left, settings.shortlist, node.frame.folded.neurons))
     choice = best_split(node, rule, space) if rule.by_intercept > 1 else plain_choice(node, space)
     return int(ask_choice(node, request, choice))

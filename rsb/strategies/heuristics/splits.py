@@ -28,7 +28,6 @@ from rsb.search.engine import (
     gap_of,
     make,
     plain_choice,
-    renews_allowances,
     scrambled,
 )
 
@@ -49,6 +48,7 @@ class Rule(Struct):
 def _gains_of(node: Node, choice: int, space: Workspace) -> float:
     """The product of the shares of the gap that the two children take off it."""
     trial, product = on_stack(Request), 1.0
+    trial.is_trial = True
     ask_choice(node, trial, choice)
     make(node, trial, SLICE, space)
     for side in range(trial.count):
@@ -62,8 +62,6 @@ def _gains_of(node: Node, choice: int, space: Workspace) -> float:
 def best_split(node: Node, rule: Rule, space: Workspace) -> int:
     """Parts of a box have no scores of neurons and no estimates, so those two ways make the plain choice."""
     folded, is_box, way, chosen = folded_of(node), node.question.is_box, rule.way, rule.among
-    if way == BY_CHILDREN and is_box and renews_allowances(node):  # Python may not have made them yet
-        way = BY_SCORE
     if is_box and way in (BY_SCORE, BY_ESTIMATES) and not len(chosen):
         return plain_choice(node, space)
     ranking, scratch = node.shares, borrowed_scratch(space, len(node.state))

@@ -24,6 +24,8 @@ class Describer:
     def __post_init__(self) -> None:
         if (self.encoder or self.edges) and self.features.splitting == "inputs":
             raise InputError("the graph has no features for splitting inputs")
+        if self.encoder and self.features.family == "moves":
+            raise InputError("a graph encoder describes neurons, and no other moves")
         if self.own.features and self.encoder:
             raise InputError("the graph observation takes no features of your own")
         if self.own.names and self.features.splitting == "inputs":
