@@ -40,7 +40,7 @@ demo: setup
 test: dev
 	OMP_NUM_THREADS=1 $(BIN)/pytest --quiet --numprocesses auto --maxprocesses 4 --dist loadfile --no-loadscope-reorder
 
-# docs/reference/results.md describes DATA, PEER and OTHER.
+# docs/reference/measuring.md describes DATA, PEER and OTHER.
 DATA ?= ../shared
 benchmark: setup
 	$(BIN)/python benchmarks/beside_peer.py --data "$(DATA)" $(if $(PEER),--peer "$$PEER") $(FLAGS)

@@ -1,4 +1,4 @@
-"""Run ablation studies. See docs/ablations.md, or run with --help."""
+"""Run ablation studies. See docs/how-to/ablations.md, or run with --help."""
 
 import sys
 

@@ -1,4 +1,4 @@
-"""Compare branching rules inside the verifier. See docs/evaluation.md, or run with --help."""
+"""Compare branching rules inside the verifier. See docs/how-to/evaluation.md, or run with --help."""
 
 import sys
 

@@ -3,46 +3,42 @@ theme: readthedocs
 
 nav:
   - index.md
-  - tutorial.md
-  - glossary.md
-  - Learning:
-      - environment.md
-      - proof.md
-      - rewards.md
-      - training.md
-      - evaluation.md
-      - benchmark.md
-      - ablations.md
-      - instances.md
-  - Your own ideas:
-      - own-network.md
-      - strategies.md
-      - moves.md
-      - algorithms.md
-      - own-agents.md
-      - extending.md
-  - Verifying:
-      - Command line and Python: command-line.md
-      - verifier.md
-      - rounding.md
-      - work.md
-      - networks.md
-      - curves.md
-      - large.md
-      - Specifications: specifications.md
-      - Behaviour trees: trees.md
-  - Results:
-      - learned.md
-      - schedule.md
-      - policy.md
-      - paper.md
-      - figures.md
+  - Learn:
+      - learn/tutorial.md
+      - learn/environment.md
+      - learn/proof.md
+      - learn/rewards.md
+      - learn/agents.md
+      - learn/paper.md
+      - learn/moves.md
+      - learn/verifier.md
+  - How to:
+      - how-to/training.md
+      - how-to/evaluation.md
+      - how-to/ablations.md
+      - how-to/own-agents.md
+      - how-to/extending.md
+      - how-to/algorithms.md
+      - how-to/own-network.md
+      - how-to/strategies.md
+      - how-to/verifying.md
+      - how-to/trees.md
   - Reference:
+      - reference/glossary.md
+      - reference/benchmark.md
+      - reference/instances.md
+      - reference/tensorboard.md
+      - reference/work.md
+      - reference/results.md
+      - reference/measuring.md
+      - reference/networks.md
+      - reference/specifications.md
+      - reference/rounding.md
+      - reference/tree-language.md
       - rsb: reference/rsb.md
       - rsb_env: reference/rsb_env.md
-      - rsb_trees: reference/rsb_trees.md
       - rsb_agents: reference/rsb_agents.md
-      - architecture.md
+      - rsb_trees: reference/rsb_trees.md
 
 validation:
   omitted_files: warn

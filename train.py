@@ -1,4 +1,4 @@
-"""Train a branching policy. See docs/training.md, or run with --help."""
+"""Train a branching policy. See docs/how-to/training.md, or run with --help."""
 
 import sys
 

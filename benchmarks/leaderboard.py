@@ -18,7 +18,7 @@ from rsb_agents.evaluation import PROTOCOLS, Row, as_markdown, profiles, write_r
 from rsb_agents.evaluation.benchmark import Leaderboard, leaderboard_of
 
 ROOT = Path(__file__).parents[1]
-PAGE = ROOT / "docs/benchmark.md"
+PAGE = ROOT / "docs/reference/benchmark.md"
 PROTOCOL = PROTOCOLS["v1"]
 NAMED = ("schedule", "learned", "fsb", "upb", "rsb")
 TRAINED = ("tree-dqn", "maskable-ppo", "stock-sac")
@@ -69,7 +69,7 @@ def page_table(leaderboard: Leaderboard) -> str:
 def publish(flags: argparse.Namespace) -> None:
     leaderboard = shipped()
     PAGE.write_text(_TABLE.sub(lambda _: page_table(leaderboard), PAGE.read_text()))
-    profiles(leaderboard).savefig(ROOT / "docs/profiles.png", dpi=100)
+    profiles(leaderboard).savefig(ROOT / "docs/reference/profiles.png", dpi=100)
     rows = [row for row in PROTOCOL.shipped_rows() if row.method == PROTOCOL.baseline]
     timeout = load_suite(PROTOCOL.suite)[0].timeout
     solved = sum(row.found in ("sat", "unsat") and row.seconds <= timeout for row in rows)

@@ -1,4 +1,4 @@
-"""The pictures of docs/moves.md. Every interval, cut and bound in them is the verifier's, on tiny networks."""
+"""The pictures of docs/learn/moves.md. Every interval, cut and bound in them is the verifier's, on tiny networks."""
 
 import argparse
 import itertools
@@ -227,7 +227,7 @@ def rebound_picture(example: Example, root: Subproblem) -> Figure:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--out", type=Path, default=Path(__file__).parents[1] / "docs/moves")
+    parser.add_argument("--out", type=Path, default=Path(__file__).parents[1] / "docs/learn/moves")
     flags = parser.parse_args()
     flags.out.mkdir(parents=True, exist_ok=True)
     for draw in split_picture, optimise_picture, tighten_picture, propagate_picture, cut_picture, rebound_picture:

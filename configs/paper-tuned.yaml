@@ -1,4 +1,4 @@
-# paper-cpu with the changes that make it learn, each marked with its number in docs/paper.md.
+# paper-cpu with the changes that make it learn, each marked with its number in docs/learn/paper.md.
 steps: 20000
 env:
   observation: graph

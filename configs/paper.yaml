@@ -1,4 +1,4 @@
-# The published method with its published numbers. docs/paper.md says where the source leaves a choice.
+# The published method with its published numbers. docs/learn/paper.md says where the source leaves a choice.
 steps: 100000000
 episodes: 100000
 env:

@@ -1,4 +1,4 @@
-"""The choice of splits as a Gymnasium environment. docs/environment.md describes the task."""
+"""The choice of splits as a Gymnasium environment. docs/learn/environment.md describes the task."""
 
 from collections.abc import Callable, Sequence
 from pathlib import Path

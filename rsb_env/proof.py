@@ -1,4 +1,4 @@
-"""The whole proof as a Gymnasium environment. docs/proof.md describes the task."""
+"""The whole proof as a Gymnasium environment. docs/learn/proof.md describes the task."""
 
 import math
 from collections.abc import Callable, Sequence

@@ -1,4 +1,4 @@
-"""What one step earns. docs/rewards.md gives the return of each on a finished tree."""
+"""What one step earns. docs/learn/rewards.md gives the return of each on a finished tree."""
 
 import math
 from collections.abc import Callable

@@ -68,7 +68,7 @@ def test_the_python_samples_run(page, outcomes):
 
 def test_the_commands_for_trees_run(tmp_path):
     shutil.copytree(CHECKOUT / "examples", tmp_path / "examples")
-    (commands,) = samples(CHECKOUT / "docs/trees.md", "sh")
+    (commands,) = samples(CHECKOUT / "docs/how-to/trees.md", "sh")
     run(["sh", "-ec", f"{commands}python out/robot.py"], tmp_path)
 
 

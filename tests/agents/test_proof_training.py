@@ -35,7 +35,7 @@ def test_a_run_gives_a_strategy_and_documents_its_tags(tmp_path, algorithm, smal
     train(short(agent={"algorithm": algorithm}), tmp_path, say=lines.append)
     assert "of schedule's work on validation-sigmoid" in lines[-1]
     events = EventAccumulator(str(RunFolder(tmp_path).log_folder())).Reload()
-    tags, manual = set(events.Tags()["scalars"]), (ROOT / "docs/training.md").read_text()
+    tags, manual = set(events.Tags()["scalars"]), (ROOT / "docs/reference/tensorboard.md").read_text()
     assert {"0_validation/ratio", "0_validation/solved_by_schedule", "rollout/tighten_share"} <= tags
     assert sum(events.Scalars(tag)[-1].value for tag in tags if tag.startswith("moves/")) == pytest.approx(1)
     assert [tag for tag in tags if f"`{tag}`" not in manual] == []

@@ -42,7 +42,7 @@ def test_the_published_method_trains_and_documents_its_tags(tmp_path, config):
     flags += ["--pretraining.subproblems", "8", "--pretraining.epochs", "1", "--agent.minibatches", "2"]
     assert train_main([*flags, "--validation.rounds", "1", "--out", str(tmp_path)]) == 0
     assert load_policy(tmp_path).shape.network == "pointer"
-    tags, manual = tags_in(tmp_path), (ROOT / "docs/training.md").read_text()
+    tags, manual = tags_in(tmp_path), (ROOT / "docs/reference/tensorboard.md").read_text()
     assert {"pretraining/held_out_rank_correlation", "train/actor_loss", "0_validation/ratio"} <= tags
     assert [tag for tag in tags if f"`{tag}`" not in manual] == []
 

@@ -90,7 +90,7 @@ def test_the_tiers_are_far_apart_and_the_schedule_solves_three_quarters():
 
 
 def test_the_page_shows_the_shipped_results():
-    page = (ROOT / "docs/benchmark.md").read_text().replace("\\", "")
+    page = (ROOT / "docs/reference/benchmark.md").read_text().replace("\\", "")
     for method, _, *figures in leaderboard_of(V1, "", [], V1.shipped_rows()).cells()[1:]:
         assert f"| {' | '.join([method, *figures])} |" in page
 

@@ -1,4 +1,4 @@
-"""The commands of docs/own-network.md, on a table and on a folder of specifications."""
+"""The commands of docs/how-to/own-network.md, on a table and on a folder of specifications."""
 
 import gzip
 import re
@@ -18,7 +18,7 @@ from rsb_agents.commands import evaluate_main, finetune_main
 from rsb_agents.settings import preset_settings
 from tiny import Tiny, specification
 
-PAGE = Path(__file__).parents[2] / "docs/own-network.md"
+PAGE = Path(__file__).parents[2] / "docs/how-to/own-network.md"
 SHORT = ["--count", "2", "--steps", "16", "--max-subproblems", "60", "--workers", "1"]
 
 

@@ -34,7 +34,7 @@ def runs(tmp_path_factory):
 
 def test_the_docs_define_every_tag(runs):
     tags = EventAccumulator(str(RunFolder(runs / "width7").log_folder())).Reload().Tags()
-    manual = (Path(__file__).parents[2] / "docs/training.md").read_text()
+    manual = (Path(__file__).parents[2] / "docs/reference/tensorboard.md").read_text()
     assert {"calibration/bias", "train/heuristic_agreement", "time/steps_per_second"} <= set(tags["scalars"])
     assert tags["images"]
     assert [tag for tag in tags["scalars"] + tags["images"] if f"`{tag}`" not in manual] == []

@@ -38,7 +38,7 @@ def checked_algorithm(kind: object, name: str) -> type[Algorithm]:
     if not isinstance(kind, type):
         raise InputError(f"{name}: an algorithm must be a class, not {type(kind).__name__}")
     if lacking := [f"{m}({', '.join(taken)})" for m, taken in _METHODS.items() if not _has(kind, m, taken)]:
-        raise InputError(f"{name}: an algorithm needs {' and '.join(lacking)}; see docs/algorithms.md")
+        raise InputError(f"{name}: an algorithm needs {' and '.join(lacking)}; see docs/how-to/algorithms.md")
     return kind
 
 

@@ -1,4 +1,4 @@
-"""What training asks of an algorithm, and what it offers in return. docs/algorithms.md shows how to meet it."""
+"""What training asks of an algorithm, and what it offers in return. See docs/how-to/algorithms.md."""
 
 from collections.abc import Callable
 from typing import Any, NamedTuple, Protocol
