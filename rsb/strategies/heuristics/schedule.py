@@ -88,8 +88,8 @@ class Schedule:
         if not (isinstance(self.without, str) and set(self.without.split("+")) <= {"", *_OPTIONAL}):
             raise InputError(f"without must name some of {', '.join(_OPTIONAL)}, joined by +, not {self.without!r}")
         for name, value in vars(self).items():
-            if name != "without" and not (isinstance(value, int | float) and 0 < value < 1e9):
-                raise InputError(f"{name} must be a number above 0 and below a billion, not {value!r}")
+            if name != "without" and not (isinstance(value, int | float) and 0 < value < 1e12):
+                raise InputError(f"{name} must be a number above 0 and below 1e12, not {value!r}")
 
     def __call__(self, subproblem: Subproblem) -> Move:
         subproblem.check_open()

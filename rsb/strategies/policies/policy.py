@@ -217,7 +217,7 @@ def _assemble(weights: dict[str, np.ndarray], metadata: dict[str, Any], own: Own
         encoder = GraphEncoder(settings(GraphSettings, "graph"), gcn)
     edges = settings(EdgeSettings, "edges") if "edges" in metadata else None
     menu = _MENU_OF_FORMAT_3 if metadata["format_version"] < 4 else Model(**metadata["menu"])
-    if not all(type(value) is float and 0 < value < 1e9 for value in menu):
+    if not all(type(value) is float and 0 < value < 1e12 for value in menu):
         raise ValueError
     return Policy(weights, shape, Describer(settings(FeatureSettings, "features"), rows, encoder, own, edges, menu))
 
