@@ -29,7 +29,7 @@ def shared():
 @pytest.fixture
 def no_attacks(monkeypatch):
     """Leave every counterexample to the search and its leaves."""
-    for module in "root", "run", "late_attacks":
+    for module in "root", "run", "problem", "late_attacks":
         monkeypatch.setattr(f"rsb.search.{module}.attack", lambda *arguments, **keywords: None)
 
 
