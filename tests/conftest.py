@@ -28,8 +28,9 @@ def shared():
 
 @pytest.fixture
 def no_attacks(monkeypatch):
-    """Leave every counterexample to the search and its leaves."""
-    for module in "root", "run", "problem", "late_attacks":
+    """Leave every counterexample to the search and its leaves. A strategy that asks for `Attack` still gets one."""
+    monkeypatch.setattr("rsb.search.Rules.attacks", False)
+    for module in "run", "late_attacks":
         monkeypatch.setattr(f"rsb.search.{module}.attack", lambda *arguments, **keywords: None)
 
 

@@ -8,12 +8,14 @@ import onnx
 from scipy.optimize import linprog
 
 from onnx_graphs import Graph
+from rsb.bounds import Effort, Relaxation
 from rsb.formats.cases import cases_of
 from rsb.formats.onnx.reader import read_network
 from rsb.formats.property import Goal, Property, Region
 from rsb.instances import Instance
-from rsb.search.run import Verification
-from rsb.support.deadline import Deadline
+from rsb.search import Rules, Verification
+from rsb.search.neuron_problem import roots_of_goals
+from rsb.support.deadline import NEVER, Deadline
 
 
 def exact(network):
@@ -101,6 +103,20 @@ def box_property(network, rows, limits, lower=-1.0, upper=1.0, strict=False, int
 
 def case_of(network, *arguments, **keywords):
     return cases_of(network, box_property(network, *arguments, **keywords))[0]
+
+
+def dual_root(case, relaxation=None, **rules):
+    """Of its first goal, open or not. By default the intervals are CROWN's."""
+    relaxation = relaxation or Relaxation(case.network, case.region, Effort(0))
+    return roots_of_goals(case, relaxation, case.region.goals[:1], Rules(**rules), NEVER)[0]
+
+
+def rough_children(subproblem, split):
+    """Bounded with their parent's multipliers."""
+    request = subproblem.problem.request_for(subproblem, split)
+    request.iterations = 0
+    assert subproblem.problem.make(subproblem, request, NEVER)
+    return subproblem.problem.children_of(subproblem, split, request)
 
 
 def run(network, prop, rule, max_subproblems=5000, **options):

@@ -9,10 +9,9 @@ from rsb.bounds import BatchedBounds, Effort, Relaxation
 from rsb.bounds.kernel.confirm import certify
 from rsb.compiled import METER
 from rsb.formats.onnx.reader import read_network
-from rsb.search.input_problem import InputProblem
-from rsb.search.neuron_problem import NeuronProblem
+from rsb.search import InputProblem, Rules
 from rsb.strategies.heuristics.rules import Random
-from tiny import Tiny, case_of
+from tiny import Tiny, case_of, dual_root
 
 
 def convolutional():
@@ -57,7 +56,7 @@ def samples(request):
 
 def tree(root, depth):
     yield root
-    if depth and not root.closed and root.is_divisible:
+    if depth and root.needs_a_move:
         for child in root.probe(Random()(root)).children:
             yield from tree(child, depth - 1)
 
@@ -100,10 +99,9 @@ def test_more_effort_tightens_a_deep_network():
 
 
 def test_a_subproblem_bounds_its_samples_and_children_cover_their_parent(samples):
-    problem = NeuronProblem(samples.case, samples.relaxation, samples.case.region.goals[0])
     covered = np.zeros(len(samples.margins), bool)
-    for subproblem in tree(problem.root(), 6):
-        dual = problem.dual(subproblem)
+    for subproblem in tree(dual_root(samples.case, samples.relaxation), 6):
+        dual = subproblem.problem.dual(subproblem)
         inside = samples.within(dual.lower, dual.upper)
         assert (samples.margins[inside] >= subproblem.bound - 1e-4).all()
         if subproblem.closed or subproblem.depth == 6:
@@ -112,8 +110,8 @@ def test_a_subproblem_bounds_its_samples_and_children_cover_their_parent(samples
 
 
 def test_any_multipliers_give_a_true_certificate(samples):
-    problem = NeuronProblem(samples.case, samples.relaxation, samples.case.region.goals[0])
-    root, folded, random = problem.root(), problem.folded, np.random.default_rng(0)
+    root = dual_root(samples.case, samples.relaxation)
+    problem, folded, random = root.problem, root.folded, np.random.default_rng(0)
     scratch, good = np.zeros(folded.inputs + folded.neurons), problem.dual(root).multiplier.astype(float)
 
     def certified(multipliers, weight=1.0):
@@ -127,13 +125,13 @@ def test_any_multipliers_give_a_true_certificate(samples):
 
 
 def test_parts_of_the_box_keep_every_counterexample(samples):
-    problem = InputProblem(samples.case, samples.relaxation, samples.case.region.goals)
+    problem = InputProblem(samples.case, samples.relaxation, samples.case.region.goals, Rules("inputs"))
     kept, free = np.zeros(len(samples.margins), bool), samples.relaxation.free_inputs
     for part in tree(problem.root(), 6):
         box, points = problem.box(part), samples.inputs[:, free]
         inside = ((box.least[: len(free)] - 1e-12 <= points) & (points <= box.most[: len(free)] + 1e-12)).all(axis=1)
         assert samples.within(box.lower, box.upper)[inside].all()
         assert (samples.margins[inside] >= min(part.bound, 0)).all()
-        if not part.closed and (part.depth == 6 or not part.is_divisible):
+        if not part.closed and (part.depth == 6 or not part.needs_a_move):
             kept |= inside
     assert kept[samples.margins <= 0].all()

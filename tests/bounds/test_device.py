@@ -11,14 +11,14 @@ from torch.utils._pytree import tree_leaves
 
 from curved import CURVED, curved_model
 from rsb.bounds import Effort, Relaxation, device_rows
-from rsb.bounds.device import Member, proposed_duals, proposed_ends, proposed_leaves, stages_of
+from rsb.bounds.device import Member, proposed_ends, proposed_leaves, stages_of
 from rsb.bounds.device.batch import Batch
 from rsb.bounds.device.subproblems import parts_of_a_batch
+from rsb.compiled import workspace
 from rsb.formats.onnx import read_network
-from rsb.search import Cut, Rules, Split, Tighten, on_device, plain_split, under_rules
-from rsb.search.neuron_problem import NeuronProblem
+from rsb.search import Cut, Split, Tighten, engine, on_device, plain_split
 from rsb.support import NEVER, Deadline, OutOfTime
-from tiny import Tiny, case_of
+from tiny import Tiny, case_of, dual_root, rough_children
 
 NETWORKS = {
     "relu": lambda: Tiny.random(0, (6, 30, 30, 30, 2)).network(),
@@ -40,8 +40,7 @@ def sampled(name, rows=1):
 
 def root_of(name, rows=1, device=None):
     case, _ = sampled(name, rows)
-    problem = NeuronProblem(case, Relaxation(case.network, case.region, Effort(5)), case.region.goals[0])
-    return under_rules([problem.root()], Rules("auto", 1, device))
+    return dual_root(case, Relaxation(case.network, case.region, Effort(5)), device=device)
 
 
 @cache
@@ -54,7 +53,11 @@ def parents_of(name, rows=1):
 
 
 def members_of(subproblems):
-    return [Member(one.problem.folded, one.problem.objective, one.state) for one in subproblems]
+    return [Member(one.folded, one.problem.frame_of(one.node).objective, one.state) for one in subproblems]
+
+
+def batch_of(subproblems, device):
+    return Batch(*parts_of_a_batch(stages_of(subproblems[0].problem.folded, device), members_of(subproblems), device))
 
 
 def width_of(name, effort):
@@ -71,25 +74,22 @@ def width_of(name, effort):
 @pytest.mark.parametrize("rows", [1, 2])
 def test_a_batch_starts_from_the_kernels_bounds(name, rows, device):
     parents = parents_of(name, rows)
-    assert name == "sigmoid" or len({len(one.problem.cuts.bias) for one in parents}) > 2
-    stages = stages_of(parents[0].problem.relaxation.folded, device)
-    bounds = Batch(*parts_of_a_batch(stages, members_of(parents), device)).score()
+    assert name == "sigmoid" or len({(one.folded.cut_owner >= 0).sum() for one in parents}) > 2
+    bounds = batch_of(parents, device).score()
     np.testing.assert_allclose(bounds.cpu(), [one.bound for one in parents], rtol=1e-3, atol=1e-4)
 
 
 @each_network
 @pytest.mark.parametrize("rows", [1, 2])
 def test_a_batch_raises_bounds_about_as_far_as_the_kernel(name, rows, device):
-    def children(iterations):
-        splits = ((one.problem, one, one.problem.plain_choice(one)) for one in parents_of(name, rows))
-        return [child for problem, *split in splits for child in problem.split(*split, iterations)]
-
-    def gaps(subproblems):
-        return sum(one.gap for one in subproblems)
-
-    rough = children(0)
-    improved = on_device.improved(rough, 8, 1.0, device, NEVER)
-    assert gaps(rough) - gaps(improved) > 0.8 * (gaps(rough) - gaps(children(8))) > 0
+    rough = [child for one in parents_of(name, rows) for child in rough_children(one, plain_split(one))]
+    nodes = [one.problem.copy_of(one) for one in rough]
+    for node in nodes:
+        engine.bound_anew(node, node.state[:0], 8, 1.0, workspace())
+    by_kernel = sum(max(-node.bound, 0) for node in nodes)
+    by_torch = -batch_of(rough, device).optimise(8, 1.0, NEVER).clamp(max=0).sum().item()
+    before = sum(one.gap for one in rough)
+    assert before - by_torch > 0.8 * (before - by_kernel) > 0
 
 
 @pytest.mark.parametrize(("name", "leaves"), [("relu", 1), ("relu", 12), ("sigmoid", 1), ("curves", 1), ("stairs", 1)])
@@ -123,8 +123,7 @@ def test_tightening_gains_about_as_much_as_the_kernels(name, device):
 def test_the_layout_on_the_device_changes_nothing(change, device, monkeypatch):
     def results():
         root = root_of("relu", device=device)
-        children = [*root.probe(plain_split(root)).children] * 6
-        bounds = [one.bound for one in on_device.improved(children, 1, 1.0, device, NEVER)]
+        bounds = batch_of(root.probe(plain_split(root)).children, device).optimise(1, 1.0, NEVER).tolist()
         return *bounds, width_of("relu", Effort(5, device=device)), root.probe(Tighten()).children[0].bound
 
     expected = results()
@@ -161,12 +160,13 @@ def test_a_device_that_lies_tightens_nothing(device, monkeypatch):
     assert told
     assert not child.closed
     assert (child.problem.intervals(child) == root.problem.intervals(root)).all()
-    assert (child.problem.folded.box == root.problem.folded.box).all()
+    assert (child.folded.box == root.folded.box).all()
 
 
 def test_a_long_batch_keeps_to_the_deadline(device):
+    root = root_of("relu", device=device)
     with pytest.raises(OutOfTime):
-        on_device.improved(parents_of("relu"), 10_000, 1.0, device, Deadline(1e-9))
+        root.problem.apply(root, Tighten(iterations=10_000), Deadline(1e-9))
 
 
 class OnlyMeta(TorchDispatchMode):
@@ -187,7 +187,7 @@ class Finished(Exception):
     pass
 
 
-@pytest.mark.parametrize("job", ["subproblems", "curves", "ends", "rows"])
+@pytest.mark.parametrize("job", ["curves", "ends", "rows"])
 def test_a_batch_stays_on_its_device_and_never_waits_for_the_host(job, monkeypatch):
     """A meta tensor has no values, so any look at one before the results are fetched raises."""
 
@@ -205,10 +205,8 @@ def test_a_batch_stays_on_its_device_and_never_waits_for_the_host(job, monkeypat
         with OnlyMeta() as mode, pytest.raises(Finished):
             if job == "rows":
                 proposed_leaves(stages, folded, prepared, rows.exact_rows, rows.bias, steps, steps, "meta", NEVER)
-            elif job == "ends":
-                next(proposed_ends(stages, members[-1], 1.0, variables, steps, "meta", NEVER))
             else:
-                proposed_duals(stages, members, steps, 1.0, "meta", NEVER)
+                next(proposed_ends(stages, members[-1], 1.0, variables, steps, "meta", NEVER))
         return mode.uploads
 
     assert uploads(1) == uploads(2) > 0

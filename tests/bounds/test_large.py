@@ -14,11 +14,11 @@ from rsb.bounds.folding import Folding
 from rsb.bounds.large import ErrorNorms, forecast_blocks
 from rsb.formats import Affine, Convolution, Goal, Layer
 from rsb.formats.onnx import read_network
-from rsb.search import RootBounds, Verification
-from rsb.search.neuron_problem import NeuronProblem
+from rsb.search import Rules, Verification, cheapest_root
+from rsb.search.problem import goals_of
 from rsb.strategies.features.graph import connections_of
 from rsb.support import NEVER, InputError
-from tiny import Tiny, box_property, case_of, exact
+from tiny import Tiny, box_property, case_of, dual_root, exact
 
 
 def residual(graph):
@@ -64,6 +64,10 @@ def as_operators(monkeypatch):
     return read
 
 
+def root_of(case):
+    return cheapest_root(case, case.region, rules=Rules("neurons"))
+
+
 def points(count, radius=0.2):
     return np.random.default_rng(0).uniform(-2 * radius, 2 * radius, (count, 72)).clip(-radius, radius)
 
@@ -94,10 +98,7 @@ def test_root_bounds_hold_every_sample_and_are_about_those_of_the_unrolled_netwo
     for layer, (lower, upper) in zip(ours.network.layers, map(np.transpose, ours.intervals), strict=True):
         z = layer.weight @ variables[: layer.weight.shape[1]] + layer.bias[:, None]
         assert ((lower <= z.min(axis=1)) & (z.max(axis=1) <= upper)).all()
-    gaps = [
-        -NeuronProblem(case, relaxation, case.region.goals[0]).root().bound
-        for case, relaxation in zip(cases, (ours, unrolled), strict=True)
-    ]
+    gaps = [-dual_root(*pair).bound for pair in zip(cases, (ours, unrolled), strict=True)]
     assert 0 < gaps[0] < 1.1 * gaps[1]
 
 
@@ -157,10 +158,10 @@ def test_many_goals_are_left_open_as_they_would_be_one_by_one(monkeypatch):
     limits = rows @ network.evaluate(np.zeros((1, 72)))[0] - random.uniform(0, 8, (70, 2))
     goals = tuple(Goal(*pair, np.zeros(2, bool)) for pair in zip(rows, limits, strict=True))
     case = replace(case, region=replace(case.region, goals=goals))
-    together = RootBounds(case, NEVER, 1)
-    monkeypatch.setattr("rsb.search.root._MANY_GOALS", 100)
-    assert together.goals == RootBounds(case, NEVER, 1).goals
-    assert 0 < len(together.goals) <= len(together.relaxation.not_excluded(goals, NEVER)) < 60
+    together = root_of(case)
+    monkeypatch.setattr("rsb.search.neuron_problem._MANY_GOALS", 100)
+    assert goals_of([together]) == goals_of([root_of(case)])
+    assert 0 < together.goals <= len(together.problem.relaxation.not_excluded(goals, NEVER)) < 60
 
 
 def test_a_folded_form_that_is_too_large_is_foreseen_and_refused_before_it_is_made(as_operators, monkeypatch):
@@ -190,16 +191,16 @@ def test_the_layers_are_kept_if_the_folded_form_turns_out_too_large(as_operators
         add(folding, *arguments, **keywords)
 
     monkeypatch.setattr(Folding, "add", add_in_layers_only)
-    assert RootBounds(case, NEVER, 1).relaxation.keeps_layers
+    assert root_of(case).problem.relaxation.keeps_layers
 
 
 def test_a_convolution_of_what_a_maximum_adds_is_not_bounded_as_one_of_the_maximum(as_operators):
     graph = Graph((1, 2, 3))
     a, b = graph.Split("x", outputs=2, axis=1, num_outputs=2)
     graph.Conv(graph.Sub(graph.Max(a, b), a), np.ones((1, 1, 3), np.float32))
-    root = RootBounds(case_of(as_operators(graph.model()), [1], 1, 5, 6), NEVER, 1)
-    assert root.open
-    np.testing.assert_allclose(root.relaxation.intervals[-1], [[0, 3]], atol=1e-5)
+    root = root_of(case_of(as_operators(graph.model()), [1], 1, 5, 6))
+    assert not root.closed
+    np.testing.assert_allclose(root.problem.relaxation.intervals[-1], [[0, 3]], atol=1e-5)
 
 
 @pytest.mark.parametrize(

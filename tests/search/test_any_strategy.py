@@ -88,7 +88,8 @@ def random_moves(seed, splitting, attacks):
         if kind < 6:
             return (Cut(8, 10), Propagate(), Optimise(10), Optimise(1000))[kind - 2]
         if kind == 6 and not subproblem.depth:
-            return Rebound(2)
+            named = random.choice(subproblem.neurons.id, 3) if len(subproblem.neurons.id) and seed % 2 else None
+            return Rebound(2, candidates=named)
         if kind == 7 and attacks:
             return Attack()
         among = getattr(subproblem, random.choice(["neurons", "inputs"]) if splitting == "auto" else splitting)
@@ -206,6 +207,9 @@ ILLEGAL = {
     "fractional cuts": lambda _: Cut(1.5),
     "cut without steps": lambda _: Cut(iterations=0),
     "no leaves": lambda _: Rebound(0),
+    "rebound backwards": lambda _: Rebound(iterations=-1),
+    "rebound of no neuron": lambda _: Rebound(candidates=[10**6]),
+    "rebound of fractional ids": lambda _: Rebound(candidates=[12.5]),
     "rebound after a split": lambda one: Rebound() if one.depth else plain_split(one),
     "a high level": lambda _: Attack(9),
     "a class": lambda _: Propagate,
@@ -286,36 +290,7 @@ def test_the_learned_strategy_on_a_device_grows_about_the_kernels_tree(device, n
     assert 10 < batched.subproblems < 2 * alone.subproblems
 
 
-def test_moves_wait_for_each_other_on_a_device(device, no_attacks, monkeypatch):
-    from rsb.search import on_device
-
-    def strategy(subproblem):
-        paths.append(subproblem)
-        if subproblem.depth in (1, 2) and type(subproblem.last.move) is Split:
-            return (Cut(4 + len(paths)), Optimise(3))[subproblem.depth - 1]
-        return Split(0, 0.1) if subproblem.depth == 2 else plain_split(subproblem)
-
-    def watched(subproblems, iterations, *rest):
-        batches.append((iterations, len(subproblems), len({len(one.problem.cuts.bias) for one in subproblems})))
-        return improved(subproblems, iterations, *rest)
-
-    paths, batches, improved = [], [], on_device.improved
-    monkeypatch.setattr(on_device, "improved", watched)
-    assert run(*hard(), strategy, 14, torch_device=device).subproblems == 14
-    assert [batch for batch in batches if batch[0] < 60] == [
-        (8, 2, 1),
-        (25, 1, 1),
-        (25, 1, 1),
-        (8, 4, 2),
-        (3, 4, 2),
-        (8, 8, 2),
-    ]
-    last = paths[-1]
-    assert (last.depth, last.idle, last.last.move, last.last.new_gap) == (3, 17, Split(0, 0.1), last.gap)
-
-
-def test_batches_that_are_too_small_leave_the_tree_as_it_is(no_attacks, monkeypatch):
-    monkeypatch.setattr("rsb.search.batches.is_worth_a_batch", lambda folded, members: members == 512)
+def test_batches_that_are_too_small_leave_the_tree_as_it_is(no_attacks):
     alone, waiting = (run(*hard(), Schedule(), torch_device=device) for device in (None, "absent"))
     for count in "verdict", "subproblems", "lookaheads", "work", "tightened", "cuts":
         assert getattr(alone, count) == getattr(waiting, count), count

@@ -10,16 +10,18 @@ from onnx_graphs import Graph
 from rsb import IllegalMove, InputError, Split, verify_box
 from rsb.attack.levels import attack
 from rsb.bounds.relaxation import Effort, Relaxation
+from rsb.bounds.kernel import view
+from rsb.compiled import workspace
 from rsb.formats.onnx.reader import read_network
 from rsb.instances import load_suite
+from rsb.search import engine, plain_split
 from rsb.search.budget import Budget
 from rsb.search.driver import Search
 from rsb.search.exact import contradictory
-from rsb.search.neuron_problem import NeuronProblem
 from rsb.search.run import Verification
 from rsb.strategies.heuristics.rules import Fsb, Upb
 from rsb.support.deadline import NEVER, Deadline, OutOfTime
-from tiny import ABSOLUTE, Tiny, box_property, case_of, run
+from tiny import ABSOLUTE, Tiny, box_property, case_of, dual_root, run
 
 IDENTITY = Tiny.of(([[1]], [0]))
 
@@ -35,18 +37,16 @@ def hard():
 
 
 def open_root():
-    case = case_of(Tiny.random(0, (3, 12, 12, 1)).network(), [1], 10)
-    return NeuronProblem(case, Relaxation(case.network, case.region, Effort(0)), case.region.goals[0]).root()
+    return dual_root(case_of(Tiny.random(0, (3, 12, 12, 1)).network(), [1], 10), splitting="neurons")
 
 
 @pytest.mark.parametrize("value", [np.nan, np.inf, -np.inf, 1e30])
 @pytest.mark.parametrize("field", ["beta", "low_slope", "high_shift", "multiplier", "coefficient", "weight", "z"])
 def test_a_corrupt_float32_state_never_closes_a_false_subproblem(field, value):
     root = open_root()
-    choice = root.problem.plain_choice(root)
-    root = replace(root, state=root.state.copy())
-    getattr(root.problem.dual(root), field)[:] = value
-    children = root.problem.split(root, choice)
+    node = root.problem.copy_of(root)
+    getattr(view(root.folded, node.state), field)[:] = value
+    children = root.problem.subproblem(node).probe(plain_split(root)).children
     assert all(np.isfinite(child.bound) for child in children)
     assert not all(child.closed for child in children)
 
@@ -76,17 +76,19 @@ def test_an_exception_in_a_rule_is_not_swallowed(hard, threads):
 
 
 @pytest.mark.parametrize("choice", [-1, 10**6, 15])
-def test_a_rule_cannot_split_what_is_no_candidate(choice):
+def test_compiled_code_cannot_split_what_is_no_candidate(choice):
     root = open_root()
-    with pytest.raises(ValueError, match="no candidate"):
-        root.problem.split(root, choice)
+    request = engine.Request(kind=engine.SPLIT, variable=root.folded.inputs + choice, at=np.nan)
+    assert (engine.make(root.node, request, engine.SLICE, workspace()), request.count) == (engine.ILLEGAL, 0)
 
 
 def test_a_strategy_cannot_split_what_is_no_candidate():
     root = open_root()
-    for candidate in {-1, 10**6, *range(3 + 12 + 12 + 1)} - set(root.candidates.id.tolist()):
+    for candidate in {-1, 10**6, *range(3, 3 + 12 + 12 + 1)} - set(root.candidates.id.tolist()):
         with pytest.raises(IllegalMove, match="no candidate"):
             Search([root]).step(lambda _, candidate=candidate: Split(candidate))
+    with pytest.raises(IllegalMove, match="only neurons"):
+        Search([root]).step(lambda _: Split(0))
 
 
 def test_threads_build_the_same_tree(hard):
@@ -105,7 +107,7 @@ def test_a_shared_root_is_charged_to_each_run(hard, monkeypatch):
     first = verification.run(Fsb(), Deadline())
     ((case, root),) = verification._roots.items()
     verification._roots[case] = root._replace(seconds=1000.0)
-    monkeypatch.delattr("rsb.search.run.analyse_root")
+    monkeypatch.delattr("rsb.search.run.roots_of")
     second = verification.run(Fsb(), Deadline())
     assert (second.verdict, second.subproblems, second.lookaheads) == ("unsat", first.subproblems, first.lookaheads)
     assert (second.work, second.root_work) == (first.work, first.root_work)

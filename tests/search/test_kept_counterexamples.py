@@ -1,7 +1,6 @@
 """No move loses a known counterexample: it stays in every interval and box, and meets every cut."""
 
 from collections import Counter
-from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -11,15 +10,11 @@ from onnx_graphs import Graph
 from rsb.compiled import blocks
 from rsb.formats import Goal, Property, Region, cases_of
 from rsb.formats.onnx import read_network
-from rsb.search import Attack, Cut, Optimise, Propagate, Rebound, Split, Tighten
-from rsb.search.root import start_strategy
+from rsb.search import Attack, Cut, Optimise, Propagate, Rebound, Rules, Split, Tighten, cheap_rounds, roots_of
 from rsb.strategies import strategy_named
 from rsb.strategies.features import FeatureSettings, features_of, graph_of
 from rsb.strategies.heuristics import HEURISTICS
-from rsb.support import NEVER
 from tiny import Tiny
-
-pytestmark = pytest.mark.usefixtures("no_attacks")
 
 
 def convolutional(seed):
@@ -79,10 +74,9 @@ def instance(network, radius, splitting, random, rows=1, goals=1, constraints=0,
         known[goal] = point
     prop = Property(size, network.output_size, (Region(lower, upper, tuple(known)),), np.zeros(size, bool))
     (case,) = cases_of(network, prop)
-    (root,) = start_strategy(case, NEVER, splitting, device=device)
-    root.problem.rules = root.problem.rules._replace(splitting="auto")
-    for other in root.others:
-        other.problem.rules = root.problem.rules
+    (root,) = roots_of(case, cheap_rounds, rules=Rules(splitting, device=device, attacks=False))
+    for one in root, *root.others:
+        one.problem.rules = one.problem.rules._replace(splitting="auto")
     return root, {own: known[goal] for own, goal in zip(case.region.goals, known, strict=True)}
 
 
@@ -101,12 +95,12 @@ def _is_inside(subproblem, goal, x):
         return False
     if problem.splits == "inputs":
         return not problem.box(subproblem).bounds[problem.goals.index(goal)] > 0
-    folded, free = relaxation.folded, relaxation.free_inputs
-    point = np.zeros(folded.inputs + folded.neurons)
+    folded, free, neurons = subproblem.folded, relaxation.free_inputs, len(is_real)
+    point, sizes = np.zeros(folded.inputs + folded.neurons), problem.frame_of(subproblem.node).sizes
     point[: len(free)] = (x - relaxation.centre)[free] / relaxation.radius[free]
-    point[folded.inputs :][is_real] = after[relaxation.origin[is_real]]
-    cuts = blocks.densify(problem.cuts.rows, len(point)) @ point + problem.cuts.bias
-    return bool(((-problem.cuts.size <= cuts) & (cuts <= 0)).all())
+    point[folded.inputs :][:neurons][is_real] = after[relaxation.origin[is_real]]
+    cuts = (blocks.densify(folded.exact_rows, len(point)) @ point + folded.exact_bias)[neurons:][: len(sizes)]
+    return bool(((-sizes <= cuts) & (cuts <= 0)).all())
 
 
 def any_move(subproblem, random):
@@ -121,7 +115,7 @@ def any_move(subproblem, random):
     if kind == 6:
         return Optimise(int(random.choice([5, 1000])))
     if kind == 7:
-        return Attack() if subproblem.depth else Rebound(2)
+        return Attack() if subproblem.depth else Rebound(2, candidates=ids[::2] if len(ids) % 2 else None)
     own = random.integers(len(ids))
     lower, upper = (
         float(np.append(*ends)[own]) for ends in ((neurons.lower, inputs.lower), (neurons.upper, inputs.upper))
@@ -198,12 +192,13 @@ def test_with_the_first_layer_kept():
 def test_a_corrupt_state_never_narrows_wrongly(kind):
     def spoil(subproblem):
         """Everything but the intervals only guides the search."""
-        state, first = subproblem.state.copy(), 2 * subproblem.problem.folded.neurons
+        node = subproblem.problem.copy_of(subproblem)
+        state, first = node.state, 2 * subproblem.folded.neurons
         places = random.integers(first, len(state), random.choice([1, 10, 300]))
         odd = [np.nan, np.inf, -np.inf, 3e38, -3e38] if random.integers(2) else [0, 1e-40, 0.5, -1, 3, -1e4, 1e4]
         state[places] = random.choice(odd, len(places))
-        state.setflags(write=False)
-        return replace(subproblem, state=state, bound=-float(random.choice([0, 1e-30, 1, 1e30])))
+        node.bound = -float(random.choice([0, 1e-30, 1, 1e30]))
+        return subproblem.problem.subproblem(node, subproblem.last, subproblem.others)
 
     make, radius, splitting = KINDS[kind]
     for seed in range(10):
@@ -220,7 +215,7 @@ def test_rules_and_features_read_a_subproblem_that_has_cuts(constraints):
     nodes = graph_of(subproblem).nodes.shape
     for move in Cut(), Tighten(subproblem.inputs.id), Cut():
         (subproblem,) = subproblem.probe(move).children
-    assert (subproblem.problem.cuts.owner >= 0).any()
+    assert (subproblem.folded.cut_owner >= 0).any()
     ids = set(subproblem.neurons.id)
     for name in *HEURISTICS, "rsb":
         assert strategy_named(name)(subproblem).candidate in ids, name

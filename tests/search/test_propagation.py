@@ -6,14 +6,14 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from rsb.strategies.heuristics.forcing import forcing_move
 
+from rsb.compiled import workspace
 from rsb.formats.onnx import read_network
 from rsb.operators import operator_named
-from rsb.search import Cut, Propagate, RootBounds, Rules, Split, under_rules
+from rsb.search import Cut, Propagate, Split
 from rsb.strategies.heuristics import Schedule
-from rsb.support import NEVER
-from tiny import Tiny, box_property, case_of, run
+from rsb.strategies.heuristics.special import is_forcing
+from tiny import Tiny, box_property, case_of, dual_root, run
 
 FORMULAS = runpy.run_path(Path(__file__).parents[2] / "benchmarks/validation_formulas.py")
 
@@ -38,10 +38,6 @@ def holds(subproblem, values):
     return not subproblem.closed and ((lower <= x) & (x <= upper)).all() and ((least <= z) & (z <= most)).all()
 
 
-def root_of(case):
-    return under_rules(RootBounds(case, NEVER, 1).open, Rules("auto", 1))
-
-
 @pytest.mark.parametrize("activation", ["Relu", "Sigmoid"])
 def test_a_counterexample_stays_inside_every_interval(activation):
     narrowed = 0
@@ -51,7 +47,7 @@ def test_a_counterexample_stays_inside_every_interval(activation):
         rows = random.standard_normal((1 + seed % 3, 2))
         points = random.uniform(-1.5, 1.5, (20, 3)).clip(-1, 1)  # many on faces, where intervals are tight
         values, outputs = min((values_at(network, point) for point in points), key=lambda one: rows[0] @ one[1])
-        subproblem = root_of(case_of(network, rows, rows @ outputs + 1e-12))
+        subproblem = dual_root(case_of(network, rows, rows @ outputs + 1e-12))
         for depth in range(12):
             if depth == 4 and subproblem.needs_a_move:
                 (subproblem,) = subproblem.probe(Cut()).children
@@ -73,13 +69,15 @@ def test_the_goal_reaches_the_input_through_an_activation(activation):
     tiny = Tiny.of(([[4]], [0]), ([[1]], [0]))
     tiny.activation = activation
     network = tiny.network()
-    root = root_of(case_of(network, [1], values_at(network, np.array([0.25]))[1]))
+    root = dual_root(case_of(network, [1], values_at(network, np.array([0.25]))[1]))
     (child,) = root.probe(Propagate()).children
     assert 0.25 <= child.problem.input_box(child)[1][0] < 0.26
 
 
 def test_an_ordinary_goal_is_left_to_the_schedule():
-    assert forcing_move(root_of(case_of(Tiny.random(0, (3, 20, 20, 2)).network(), np.eye(2), 1))) is None
+    root = dual_root(case_of(Tiny.random(0, (3, 20, 20, 2)).network(), np.eye(2), 1))
+    assert not is_forcing(root.node, workspace())
+    assert Schedule(without="attack+rebound")(root) != Propagate()
 
 
 def test_formulas_agree_with_brute_force(no_attacks):

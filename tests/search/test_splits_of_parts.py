@@ -46,7 +46,7 @@ def test_illegal_splits_are_refused():
 
 @pytest.mark.parametrize("seed", range(4))
 def test_random_splits_of_both_kinds_give_the_true_verdict(seed, no_attacks, monkeypatch):
-    monkeypatch.setattr("rsb.search.root.RootBounds.suits_input_splitting", lambda _: True)
+    monkeypatch.setattr("rsb.search.root._suits_input_splitting", lambda _: True)
     tiny, random = Tiny.random(seed, (2, 5, 4, 1)), np.random.default_rng(seed)
 
     def strategy(subproblem):

@@ -12,8 +12,7 @@ from rsb.bounds import Effort, PlainIntervals, Relaxation
 from rsb.formats import cases_of, shrunk
 from rsb.formats.onnx.reader import read_network
 from rsb.instances import around_image, load_suite
-from rsb.search import RootBounds
-from rsb.support import NEVER
+from rsb.search import Rules, cheapest_root
 from tiny import Tiny, box_property, exact, run
 
 SPLITTINGS = "auto", "neurons", "inputs"
@@ -113,11 +112,10 @@ def test_constraints_agree_with_a_network_that_has_them_built_in(strategy, seed,
         assert run(network, prop, strategy, splitting=splitting).verdict == verdict
 
 
-def test_constraints_shrink_the_box_under_a_strategy_alone():
+def test_constraints_shrink_the_box():
     network = Tiny.random(0, (2, 4, 1)).network()
     (case,) = cases_of(network, stalls.constrained_property(network, 0, 1, [1], 9, [([1, 2], 0.5)]))
-    upper = RootBounds(case, NEVER, 1, for_strategy=True).relaxation.region.upper
+    upper = cheapest_root(case, case.region, rules=Rules("neurons")).problem.relaxation.region.upper
     assert (upper >= [0.5, 0.25]).all()
     assert upper == pytest.approx([0.5, 0.25])
-    assert RootBounds(case, NEVER, 1).relaxation.region is case.region
     assert not shrunk(stalls.constrained_property(network, 0, 1, [1], 9, [([1, 2], -0.1)]).regions[0]).goals

@@ -2,10 +2,8 @@ import numpy as np
 import pytest
 
 from rsb import InputError, Split
-from rsb.bounds.relaxation import Effort, Relaxation
 from rsb.compiled import lookaheads_done
 from rsb.search.driver import Search
-from rsb.search.neuron_problem import NeuronProblem
 from rsb.search.problem import Subproblem
 from rsb.strategies.features.families import FeatureSettings, describe
 from rsb.strategies.heuristics.rules import HEURISTICS, Babsr, Fsb, Polarity, Strong, Upb
@@ -14,13 +12,12 @@ from rsb.strategies.policies.adaptation import _Record
 from rsb.strategies.policies.describer import Describer
 from rsb.strategies.policies.policy import ActorShape, Policy
 from rsb.strategies.policies.set_network import weight_shapes
-from tiny import Tiny, box_property, case_of, run
+from tiny import Tiny, box_property, case_of, dual_root, rough_children, run
 
 
 @pytest.fixture(params=range(4))
 def root(request):
-    case = case_of(Tiny.random(request.param, (5, 12, 12, 1)).network(), [1], 5)
-    return NeuronProblem(case, Relaxation(case.network, case.region, Effort(0)), case.region.goals[0]).root()
+    return dual_root(case_of(Tiny.random(request.param, (5, 12, 12, 1)).network(), [1], 5))
 
 
 def textbook(root):
@@ -38,30 +35,39 @@ def test_polarity_and_upb_follow_their_formulas(root):
     assert Upb().choose(root) == index[(-a.clip(max=0) * intercept).argmax()]
 
 
-@pytest.mark.parametrize("reduce", ["min", "max"])
-def test_babsr_follows_its_formula(root, reduce):
-    lower, upper, a, bias, index = textbook(root)
+def babsr_scores(root, reduce):
+    lower, upper, a, bias, _ = textbook(root)
     slope = upper / (upper - lower)
     sides = getattr(np, reduce)([bias * a * (slope - 1), bias * a * slope], axis=0)
-    assert Babsr(reduce).choose(root) == index[np.abs(a.clip(max=0) * -lower * slope + sides).argmax()]
+    return np.abs(a.clip(max=0) * -lower * slope + sides)
+
+
+def shortlist_of(root, by_intercept, by_babsr=0):
+    """A candidate with less than a tenth of the largest intercept gets no place by that."""
+    intercepts, index = root.candidates.intercept, textbook(root)[-1]
+    first = [one for one in np.argsort(-intercepts)[:by_intercept] if intercepts[one] >= 0.1 * intercepts.max()]
+    return index[list(dict.fromkeys([*first, *np.argsort(-babsr_scores(root, "max"))[:by_babsr]]))].tolist()
+
+
+@pytest.mark.parametrize("reduce", ["min", "max"])
+def test_babsr_follows_its_formula(root, reduce):
+    assert Babsr(reduce).choose(root) == textbook(root)[-1][babsr_scores(root, reduce).argmax()]
 
 
 @pytest.mark.parametrize("reduce", ["min", "mean", "max"])
 def test_fsb_takes_the_best_estimate_of_its_shortlist(root, reduce):
-    shortlist = root.problem.shortlist(root, 4, 3).tolist()
-    values = [getattr(np, reduce)([child.bound for child in root.problem.split(root, j, 0)]) for j in shortlist]
-    before = lookaheads_done()
+    shortlist = shortlist_of(root, 4, 3)
+    bounds = [[child.bound for child in rough_children(root, root.problem.move_of(j))] for j in shortlist]
+    values, before = getattr(np, reduce)(bounds, axis=1), lookaheads_done()
     assert values[shortlist.index(Fsb(4, 3, reduce).choose(root))] == pytest.approx(max(values))
     assert lookaheads_done() - before == 2 * len(shortlist)
 
 
 def test_strong_takes_the_best_product_of_gains(root):
-    shortlist = root.problem.shortlist(root, 6).tolist()
-    gains = [
-        [max(min(child.bound, 0) - root.bound, -1e-3 * root.bound) for child in root.problem.split(root, j)]
-        for j in shortlist
-    ]
-    assert Strong(6).choose(root) == shortlist[np.prod(gains, axis=1).argmax()]
+    shortlist = shortlist_of(root, 6)
+    bounds = np.array([[child.bound for child in root.probe(root.problem.move_of(j)).children] for j in shortlist])
+    gains = np.maximum(bounds.clip(max=0) - root.bound, 1e-3 * root.gap)
+    assert Strong(6).choose(root) == shortlist[gains.prod(axis=1).argmax()]
 
 
 @pytest.mark.parametrize("name", HEURISTICS)
@@ -92,7 +98,7 @@ def test_adapting_shuns_a_candidate_whose_subtree_grew_large(small_trees):
     assert choices("rsb") == choices("RSB:adapt=0")
     record = _Record(None)
     for choice, later_splits in (1, 0), (2, 6), (1, 0):
-        record.open(Subproblem(None, None, -1.0, 1), choice)
+        record.open(Subproblem(None, None, -1.0, 1, 0), choice)
         record.splits += later_splits
         record.close_down_to(1)
     assert record.mean_excess(np.array([1, 2, 3])) == pytest.approx([-np.log(7) / 18, np.log(7) / 9, 0])
@@ -101,12 +107,13 @@ def test_adapting_shuns_a_candidate_whose_subtree_grew_large(small_trees):
         branching_named("rsb:adapt=-1")
 
 
-def test_linear_features_do_not_depend_on_the_networks_scale_or_on_kept_rows():
+def test_linear_features_do_not_depend_on_the_networks_scale_or_on_kept_rows(monkeypatch):
+    monkeypatch.setattr("rsb.search.neuron_problem._ITERATIONS", 1)  # further steps would part the two by rounding
+
     def described(scale):
         tiny = Tiny.random(1, (5, 12, 12, 1))
         tiny.layers[-1] = tuple(part * np.float32(scale) for part in tiny.layers[-1])
-        case = case_of(tiny.network(), [1], 5 * scale)
-        root = NeuronProblem(case, Relaxation(case.network, case.region, Effort(0)), case.region.goals[0]).root(1)
+        root = dual_root(case_of(tiny.network(), [1], 5 * scale))
         made, kept = (describe(root, FeatureSettings(family="linear")).features for _ in range(2))
         np.testing.assert_array_equal(made, kept)
         return made

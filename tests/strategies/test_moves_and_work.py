@@ -9,7 +9,8 @@ import pytest
 import rsb
 from rsb.cli import main
 from rsb.instances import BoxInstance
-from rsb.search.driver import MOST_IDLE_MOVES
+from rsb.search import plain_split
+from rsb.search.engine import MOST_IDLE_MOVES
 from rsb_env import BranchingEnv
 from tiny import Tiny, specification
 
@@ -60,13 +61,31 @@ def command(tmp_path):
 
 @each_splitting
 def test_a_function_is_a_strategy_or_a_branching_rule(splitting):
-    """The two start from different roots, so each is held to the built-in rule that makes the same choices."""
-    for role, functions in {"strategy": [split_best], "branching": [best, split_best]}.items():
-        result, *others = (verify(splitting, **{role: function}) for function in functions)
-        assert (result.verdict, result.subproblems >= 10) == ("unsat", True)
-        assert all(counts(other) == counts(result) for other in others)
-        built_in = verify(splitting, **{role: "upb"})
-        assert (result.subproblems, result.root_work) == (built_in.subproblems, built_in.root_work)
+    """Only a branching rule gets an opening."""
+    by_id, by_split, built_in = (verify(splitting, branching=rule) for rule in (best, split_best, "upb"))
+    assert (by_id.verdict, by_id.subproblems >= 10) == ("unsat", True)
+    assert counts(by_id) == counts(by_split)
+    assert (by_id.subproblems, by_id.root_work) == (built_in.subproblems, built_in.root_work)
+    free, plain = (verify(splitting, strategy=strategy) for strategy in (split_best, plain_split))
+    assert (free.verdict, free.subproblems, free.root_work) == ("unsat", plain.subproblems, plain.root_work)
+    assert free.root_work < by_id.root_work
+
+
+@each_splitting
+@pytest.mark.parametrize("name", ["fsb", "rsb"])
+def test_a_rule_gives_one_tree_as_a_strategy_and_as_a_branching_rule(splitting, name):
+    assert counts(verify(splitting, branching=name)) == counts(verify(splitting, strategy=name))
+
+
+@each_splitting
+def test_a_branching_rule_may_probe_any_move(splitting):
+    def rule(node):
+        for move in rsb.Tighten(), rsb.Cut(), rsb.Propagate(), rsb.Optimise():
+            node.probe(move)
+        return best(node)
+
+    probing, plain = (verify(splitting, branching=one, max_subproblems=6) for one in (rule, best))
+    assert (probing.subproblems, probing.lookaheads, plain.lookaheads) == (6, 3 * 4, 0)
 
 
 def test_a_strategy_and_a_branching_rule_are_refused_together(command, capsys):
@@ -200,10 +219,9 @@ def test_a_bad_cap_on_work(cap):
 
 
 def test_nested_searches_count_towards_both_caps():
-    """With so few neurons a branching rule's part of the box is not halved, but handed to a search of its own."""
-    tiny = Tiny.random(26, (2, 2, 1), "Tanh")
-    tiny.layers[0][0][:] *= 6
-    unsafe = [([1], least_sampled(tiny, np.tanh) - 1e-3)]
+    """With so few neurons a part of the box is not halved, but handed to a search of its own."""
+    tiny = Tiny.of(([[1, 1], [2, 2]], [0, 0]), ([[2, -1]], [0]))  # zero everywhere
+    unsafe = [([1], -0.01 * goal) for goal in range(1, 13)]
 
     def never_asked(subproblem):
         raise AssertionError("the outer search made a move")

@@ -6,10 +6,8 @@ import numpy as np
 import pytest
 
 from rsb import InputError
-from rsb.bounds.relaxation import Effort, Relaxation
-from rsb.search.neuron_problem import NeuronProblem
 from rsb.strategies.policies.policy import load_policy
-from tiny import Tiny, case_of
+from tiny import Tiny, case_of, dual_root
 
 SAMPLES = Path(__file__).parents[1] / "samples"
 
@@ -17,12 +15,12 @@ SAMPLES = Path(__file__).parents[1] / "samples"
 def choices_of(policy):
     """On the roots of some fixed tiny instances."""
     cases = [case_of(Tiny.random(seed, (5, 12, 12, 1)).network(), [1], 5) for seed in range(8)]
-    problems = [NeuronProblem(c, Relaxation(c.network, c.region, Effort(0)), c.region.goals[0]) for c in cases]
-    return [int(problem.relaxation.origin[policy.choose(problem.root(iterations=1))]) for problem in problems]
+    return [policy(dual_root(case)).candidate for case in cases]
 
 
 @pytest.mark.parametrize("network", ["set", "pointer"])
-def test_a_policy_of_format_1_still_makes_its_choices(network):
+def test_a_policy_of_format_1_still_makes_its_choices(network, monkeypatch):
+    monkeypatch.setattr("rsb.search.neuron_problem._ITERATIONS", 1)
     recorded = json.loads((SAMPLES / "policy-1-choices.json").read_text())
     assert choices_of(load_policy(SAMPLES / f"policy-1-{network}.safetensors")) == recorded[network]
 
