@@ -7,7 +7,7 @@ from typing import Annotated
 
 import numpy as np
 
-from rsb.compiled import Struct, Within, Workspace, inlined, kernel, linked, on_stack, workspace
+from rsb.compiled import WORK, Struct, Within, Workspace, inlined, kernel, linked, on_stack, workspace
 from rsb.search import Move, Moves, Subproblem, engine
 from rsb.search.engine import Node, Request, ask, ask_choice, plain_choice
 from rsb.strategies.heuristics import Forecast, Model, Schedule, ask_tightening, foresee, is_lost, special_move, weigh
@@ -69,11 +69,12 @@ def ask_for(node: Node, code: int, forecast: Forecast, request: Request, space: 
 
 @kernel
 def _decode(node: Node, menu: Model, code: int, request: Request, space: Workspace) -> None:
-    look = on_stack(Look)
+    look, before = on_stack(Look), space.meter[WORK]
     if code >> _KIND_SHIFT in (TIGHTEN, SPECIAL):
         take_a_look(node, look, request, space)
     if code >> _KIND_SHIFT == TIGHTEN:
         weigh(node, menu, look.forecast, space)
+    space.meter[WORK] = before  # the offer of the code has paid for this, and the loop does it only once
     ask_for(node, code, look.forecast, request, space)
 
 
@@ -86,11 +87,14 @@ def move_of(subproblem: Subproblem, code: int, menu: Model = MENU) -> Move:
 
 @kernel
 def _only_code(node: Node, is_parting: bool, request: Request, space: Workspace) -> int:
-    look = on_stack(Look)
+    look, before = on_stack(Look), space.meter[WORK]
     take_a_look(node, look, request, space)
     if look.is_special:
         return compiled_code_of(SPECIAL, 0, 0)
-    return plain_choice(node, space) if look.is_plain or is_parting else -1
+    if look.is_plain or is_parting:
+        return plain_choice(node, space)
+    space.meter[WORK] = before  # the description looks again
+    return -1
 
 
 def only_code(subproblem: Subproblem) -> int | None:
