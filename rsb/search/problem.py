@@ -35,7 +35,7 @@ class HeldNode(Node):
     """One reference to a node, which also keeps alive the problem's arrays that the node points to."""
 
     def __del__(self) -> None:
-        self.count_references(ctypes.addressof(self), -1)
+        self.count_references(self.address, -1)  # at exit, the globals may be gone
 
 
 @dataclass(frozen=True, eq=False)
@@ -57,6 +57,9 @@ class Subproblem:
     idle: int
     last: "Step | None" = field(default=None, repr=False)
     others: Children = field(default=(), repr=False)  # the roots of further goals, which have not parted from it yet
+
+    def __deepcopy__(self, memo: object) -> "Subproblem":
+        return self
 
     @property
     def goals(self) -> int:
@@ -229,7 +232,7 @@ class Problem(ABC):
         """Take over a reference to one of its nodes, or take one more."""
         engine.count_references.call(address, references)
         node = HeldNode.from_address(address)
-        node.owner, node.count_references = self.question, engine.count_references.call
+        node.owner, node.address, node.count_references = self.question, address, engine.count_references.call
         return node
 
     def copy_of(self, subproblem: Subproblem, with_box: bool = False) -> Node:
