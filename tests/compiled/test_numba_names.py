@@ -1,6 +1,7 @@
 """The names that numba does not promise and `rsb.compiled` relies on. Run this before raising its upper bound."""
 
 import inspect
+from functools import cache
 from importlib import import_module
 
 import numba
@@ -27,30 +28,48 @@ def _takes(function, count):
     return len(inspect.signature(function).parameters) == count
 
 
-def _has_the_processor_second():
-    codegen = _target().target_context.codegen()
-    return _cache()._index_key((), codegen)[1] == codegen.magic_tuple()
-
-
 def _has_an_address():
-    compiled = numba.njit((numba.int64,))(_plus_one).overloads[numba.int64,]
+    compiled = _compiled()
     return compiled.library.get_pointer_to_function(compiled.fndesc.llvm_func_name) != 0
 
 
-CACHE, READY = "jit.py, to cache a kernel by all its sources", "jit.py, to tell whether the kernels are compiled"
+@cache
+def _compiled():
+    return numba.njit((numba.int64,))(_plus_one).overloads[numba.int64,]
+
+
+def _has_a_final_module():
+    compiled = _compiled()
+    return compiled.fndesc.llvm_func_name in [function.name for function in compiled.library._final_module.functions]
+
+
+def _compiles_by_its_attribute():
+    dispatcher, seen = numba.njit(_plus_one), []
+    dispatcher.compile = lambda kinds, inner=dispatcher.compile: seen.append(kinds) or inner(kinds)
+    return dispatcher(1) == 2 and seen
+
+
+def _typed_by_its_attribute():
+    return numba.typeof(type("Typed", (), {"_numba_type_": numba.int8})()) == numba.int8
+
+
+CACHE, LINKING = "jit.py, to cache a kernel by all its sources", "jit.py, to call a kernel by its symbol or address"
 OPTION, LANES = "jit.py, as an option of every compiled function", "lanes.py, to emit vector instructions"
-ADDRESS = "../strategies/stretches, to call a kernel by its address"
+STRUCTS = "structs.py, to read and write fields"
 RELIED_ON = {
     "Dispatcher._cache": (CACHE, lambda: hasattr(numba.njit(_plus_one)._cache, "load_overload")),
+    "FunctionCache._py_func": (CACHE, lambda: _cache()._py_func is _plus_one),
     "FunctionCache._index_key": (CACHE, lambda: _takes(_cache()._index_key, 2)),
     "FunctionCache.load_overload": (CACHE, lambda: _takes(_cache().load_overload, 2)),
-    "FunctionCache._load_overload": (CACHE, lambda: _takes(_cache()._load_overload, 2)),
-    "FunctionCache._guard_against_spurious_io_errors": (
-        CACHE,
-        lambda: hasattr(_cache()._guard_against_spurious_io_errors(), "__enter__"),
-    ),
-    "FunctionCache._cache_file._load_index": (READY, lambda: _cache()._cache_file._load_index() == {}),
-    "cpu_target.target_context.codegen().magic_tuple": (READY, _has_the_processor_second),
+    "FunctionCache.save_overload": (CACHE, lambda: _takes(_cache().save_overload, 2)),
+    "FunctionCache._cache_file.load": (CACHE, lambda: _cache()._cache_file.load("no key") is None),
+    "FunctionCache._cache_file.save": (CACHE, lambda: _takes(_cache()._cache_file.save, 2)),
+    "FunctionCache._impl.reduce": (CACHE, lambda: _takes(_cache()._impl.reduce, 1)),
+    "FunctionCache._impl.rebuild": (CACHE, lambda: _takes(_cache()._impl.rebuild, 2)),
+    "FunctionCache._impl.locator": (CACHE, lambda: _takes(_cache()._impl.locator.ensure_cache_path, 0)),
+    "CompileResult.codegen": (CACHE, lambda: _compiled().codegen is _target().target_context.codegen()),
+    "CodeLibrary._final_module": ("jit.py, to find the kernels that one calls", _has_a_final_module),
+    "Dispatcher.compile, as what a first call uses": ("jit.py, to stop the clock", _compiles_by_its_attribute),
     **{
         option: (OPTION, lambda option=option: hasattr(_target().options, option))
         for option in ("_nrt", "no_cfunc_wrapper", "no_cpython_wrapper", "forceinline")
@@ -60,16 +79,40 @@ RELIED_ON = {
         lambda: hasattr(import_module("numba.core.ccallback").CFunc(_plus_one, ((), numba.int64), {}, {}), "_cache"),
     ),
     "Dispatcher.compile": (
-        "direct.py, to call the entry point that it returns",
+        "jit.py, to call the entry point that it returns",
         lambda: numba.njit(_plus_one).compile((numba.int64,))(1) == 2,
     ),
     "types.Array.copy(readonly=)": (
-        "direct.py, to compile once for arrays of both kinds",
+        "jit.py, to compile once for arrays of both kinds",
         lambda: not numba.float32[::1].copy(readonly=True).mutable,
     ),
-    "CompileResult.library, .fndesc": (ADDRESS, _has_an_address),
-    "call_conv.call_function": (ADDRESS, lambda: hasattr(_target().target_context.call_conv, "call_function")),
-    "tuple_setitem": (ADDRESS, lambda: hasattr(import_module("numba.cpython.unsafe.tuple"), "tuple_setitem")),
+    "CompileResult.library, .fndesc": (LINKING, _has_an_address),
+    "_numba_type_": (LINKING, _typed_by_its_attribute),
+    **{
+        f"call_conv.{name}": (LINKING, lambda name=name: hasattr(_target().target_context.call_conv, name))
+        for name in ("get_function_type", "call_function", "return_status_propagate")
+    },
+    **{
+        f"templates.{name}": (use, lambda name=name: hasattr(import_module("numba.core.typing.templates"), name))
+        for name, use in {"AbstractTemplate": LINKING, "AttributeTemplate": STRUCTS, "infer_getattr": STRUCTS}.items()
+    },
+    **{
+        f"cgutils.{name}": (LINKING, lambda name=name: hasattr(_cgutils(), name))
+        for name in ("if_unlikely", "unpack_tuple")
+    },
+    **{
+        f"cgutils.{name}": (STRUCTS, lambda name=name: hasattr(_cgutils(), name))
+        for name in ("is_not_null", "raw_memcpy", "alloca_once_value")
+    },
+    **{
+        f"BaseContext.{name}": (STRUCTS, lambda name=name: hasattr(_target().target_context, name))
+        for name in ("populate_array", "make_tuple", "get_data_type", "pack_value", "unpack_value")
+    },
+    **{
+        f"PythonAPI.{name}": (STRUCTS, lambda name=name: hasattr(import_module("numba.core.pythonapi").PythonAPI, name))
+        for name in ("alloca_buffer", "get_buffer", "release_buffer")
+    },
+    "StructProxy._getvalue": (STRUCTS, lambda: hasattr(_cgutils().ValueStructProxy, "_getvalue")),
     **{
         f"cgutils.{name}": (LANES, lambda name=name: hasattr(_cgutils(), name))
         for name in ("get_or_insert_function", "intp_t", "true_bit", "alloca_once")
