@@ -75,7 +75,11 @@ class Tiny:
             cost = np.append(np.zeros(self.inputs), 1)
             return linprog(cost, np.column_stack([matrix[:, :-1], t_column]), -matrix[:, -1], bounds=box)
 
-        start = np.eye(self.inputs, self.inputs + 1)
+        def is_possible(signs):
+            return (points @ signs.T <= 0).all(axis=1).any() or solve(signs, np.zeros((1, self.inputs + 1))).success
+
+        start, points = np.eye(self.inputs, self.inputs + 1), np.ones((500, self.inputs + 1))
+        points[:, :-1] = np.random.default_rng(0).uniform(*zip(*box[:-1], strict=True), (500, self.inputs))
         pieces = [(start, np.zeros((0, self.inputs + 1)))]
         for index, (weight, bias) in enumerate(self.layers):
             shift = np.column_stack([np.zeros((len(bias), self.inputs)), bias])
@@ -87,7 +91,7 @@ class Tiny:
                     for values, signs in pieces
                     for active in (0, 1)
                 ]
-                pieces = [half for half in halves if solve(half[1], np.zeros((1, self.inputs + 1))).success]
+                pieces = [half for half in halves if is_possible(half[1])]
         for values, signs in pieces:
             least = min(least, solve(signs, rows @ (values if self.skip is None else values + self.skip @ start)).fun)
         return least

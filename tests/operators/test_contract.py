@@ -2,7 +2,6 @@
 
 from types import SimpleNamespace
 
-import numba
 import numpy as np
 import onnx
 import onnxruntime
@@ -13,7 +12,7 @@ from hypothesis import strategies as st
 import rsb.operators as ops
 from functions import FUNCTIONS, is_defined, mp, truth
 from rsb.bounds.kernel import Dual
-from rsb.compiled import WIDTH, load, store, total
+from rsb.compiled import WIDTH, kernel, load, store, total
 from rsb.operators.linked import line_table
 from rsb.operators.linked.curves import CURVES
 from rsb.operators.registry import OPERATORS
@@ -21,7 +20,6 @@ from rsb.support import InputError
 
 each_operator = pytest.mark.parametrize("op", OPERATORS, ids=lambda op: op.name)
 seeded = settings(derandomize=True, database=None, deadline=None, max_examples=25)
-compiled = numba.njit(error_model="numpy", _nrt=False, no_cfunc_wrapper=True)
 ENDS = st.floats(-20, 20, width=32, allow_subnormal=False)
 INTERVALS = st.tuples(ENDS, ENDS).map(sorted) | st.tuples(ENDS, st.floats(0, 0.1)).map(np.cumsum).map(np.float32)
 SHARES = np.linspace(0, 1, WIDTH, dtype=np.float32)
@@ -36,7 +34,7 @@ HARD_INTERVALS = st.one_of(
 )
 
 
-@compiled
+@kernel
 def _lines(kind, state, coefficient, z, step, gradient):
     """With no step, fit the lines and give the gradient; with one, turn them along `gradient`."""
     if step:
@@ -47,7 +45,7 @@ def _lines(kind, state, coefficient, z, step, gradient):
         store(gradient, 0, ops.line_gradient(kind, state, 0, load(coefficient, 0), load(z, 0)))
 
 
-@compiled
+@kernel
 def _pointwise(kind, first, second, out):
     z = load(first, 0)
     store(out, 0, ops.value_at(kind, z))
@@ -56,7 +54,7 @@ def _pointwise(kind, first, second, out):
     store(out, 3 * WIDTH, ops.split_point_of(kind, z, load(second, 0)))
 
 
-@compiled
+@kernel
 def _in_float64(kind, rows):
     lower, upper = load(rows, 2 * WIDTH), load(rows, 3 * WIDTH)
     least = total(ops.least_term(kind, load(rows, 0), load(rows, WIDTH), lower, upper))

@@ -282,12 +282,29 @@ def test_a_strategy_is_the_same_on_two_threads(name, no_attacks):
         assert getattr(one, count) == getattr(two, count), count
 
 
-def test_the_learned_strategy_on_a_device_grows_about_the_kernels_tree(device, no_attacks):
-    alone, batched = (run(*hard(), strategy_named("learned"), torch_device=one) for one in (None, device))
+def test_a_strategy_on_a_device_grows_about_the_kernels_tree(device, no_attacks):
+    def strategy(subproblem):
+        if subproblem.idle or subproblem.depth > 2:
+            return plain_split(subproblem)
+        return Tighten() if subproblem.depth else Rebound(1)
+
+    alone, batched = (run(*hard(), strategy, torch_device=one) for one in (None, device))
     assert batched.verdict == "unsat"
-    assert batched.root_work != alone.root_work
+    assert batched.work != alone.work
     assert batched.tightened > 10
     assert 10 < batched.subproblems < 2 * alone.subproblems
+
+
+@pytest.mark.parametrize("name", ["fsb", "schedule:tighten_price=0.001"])
+def test_the_opening_and_the_loop_hand_their_ends_to_a_device(name, device, no_attacks, monkeypatch):
+    from rsb.bounds import device_rows
+    from rsb.search import on_device
+
+    module, function = (device_rows, "proposed_leaves") if name == "fsb" else (on_device, "proposed_ends")
+    asked, propose = [], getattr(module, function)
+    monkeypatch.setattr(module, function, lambda *arguments: asked.append(1) or propose(*arguments))
+    assert run(*hard(), strategy_named(name), 2, torch_device=device).subproblems == 2
+    assert asked
 
 
 def test_batches_that_are_too_small_leave_the_tree_as_it_is(no_attacks):

@@ -9,8 +9,8 @@ import pytest
 from onnx_graphs import Graph
 from rsb import IllegalMove, InputError, Split, verify_box
 from rsb.attack.levels import attack
-from rsb.bounds.relaxation import Effort, Relaxation
 from rsb.bounds.kernel import view
+from rsb.bounds.relaxation import Effort, Relaxation
 from rsb.compiled import workspace
 from rsb.formats.onnx.reader import read_network
 from rsb.instances import load_suite
@@ -130,7 +130,7 @@ def test_each_phase_heeds_a_deadline_that_has_passed():
 
 def test_a_full_queue_gives_unknown():
     root = open_root()
-    search = Search([root], queue_bytes=4 * root.state.nbytes)
+    search = Search([root], queue_bytes=2 * root.state.nbytes)
     for _ in range(5):
         search.step(Upb())
         assert search.waiting <= 3

@@ -1,7 +1,5 @@
-import json
 import re
 from dataclasses import replace
-from pathlib import Path
 
 import numpy as np
 import pytest
@@ -9,27 +7,9 @@ import pytest
 import rsb
 from rsb.instances import load_suite
 from rsb.search import Verification
-from rsb.strategies.policies import Guarded, load_policy
+from rsb.strategies.policies import Guarded
 from rsb.support import Deadline
 from rsb_agents import preset_settings
-
-SAMPLES = Path(__file__).parents[1] / "samples"
-
-
-def first_moves(strategy, cache):
-    """The kinds of move down the worse side of each tiny instance."""
-    kinds = []
-    for index in range(len(cache)):
-        (current,) = cache.roots(index)
-        while current.needs_a_move and len(kinds) < 5 * (index + 1):
-            kinds.append(type(move := strategy(current)).__name__)
-            current = min(current.probe(move).children, key=lambda child: child.bound)
-    return kinds
-
-
-def test_a_policy_of_format_3_still_makes_its_moves(small_proofs):
-    recorded = json.loads((SAMPLES / "policy-3-moves.json").read_text())
-    assert first_moves(load_policy(SAMPLES / "policy-3-moves.safetensors"), small_proofs) == recorded
 
 
 def test_it_is_the_default_and_no_file_takes_its_place(small_proofs, tmp_path, monkeypatch, random_policy):

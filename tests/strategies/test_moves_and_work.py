@@ -1,6 +1,7 @@
 """Strategies as a user writes them, and the work that they are charged."""
 
 import json
+from copy import deepcopy
 from dataclasses import FrozenInstanceError
 
 import numpy as np
@@ -12,7 +13,7 @@ from rsb.instances import BoxInstance
 from rsb.search import plain_split
 from rsb.search.engine import MOST_IDLE_MOVES
 from rsb_env import BranchingEnv
-from tiny import Tiny, specification
+from tiny import Tiny, case_of, dual_root, specification
 
 each_splitting = pytest.mark.parametrize("splitting", ["neurons", "inputs"])
 NETWORK = Tiny.random(3, (4, 16, 16, 1))
@@ -152,6 +153,7 @@ def test_a_subproblem_cannot_be_changed(root):
     for array in *vars(root.candidates).values(), *rsb.features_of(root).values(), rsb.graph_of(root).nodes:
         if isinstance(array, np.ndarray):
             array[:] = 7
+    assert deepcopy(outcomes[0]).children == outcomes[0].children
     assert root.state.tobytes() == state.tobytes()
     assert (root.candidates.lower == lower).all()
     assert len(set(root.candidates.id)) == len(lower) > 1
@@ -177,6 +179,20 @@ def test_the_first_child_has_the_upper_part(root):
     chosen = best(root)
     above, below = (rsb.graph_of(child).nodes[chosen] for child in root.probe(rsb.Split(chosen)).children)
     assert (above[0], below[1]) == pytest.approx((0, 0), abs=1e-5)
+
+
+@pytest.mark.parametrize("activation", ["Relu", "Sigmoid"])
+def test_a_rebound_on_named_neurons_narrows_those_alone(activation):
+    def widths(subproblem):
+        return np.diff(np.vstack(subproblem.problem.relaxation.intervals))[:, 0]
+
+    root = dual_root(case_of(Tiny.random(3, (4, 16, 16, 16, 1), activation).network(), [1], 10, -2, 2))
+    named = root.neurons.id[root.neurons.layer_index == 2][::2]
+    whole, some, none = (root.probe(rsb.Rebound(2, 10, ids)) for ids in (None, named, []))
+    for outcome, narrowed in (some, named), (none, []):
+        assert set(4 + np.flatnonzero(widths(*outcome.children) < (1 - 1e-6) * widths(root))) == set(narrowed)
+    assert (widths(*whole.children) < (1 - 1e-6) * widths(root)).sum() > 2 * len(named)
+    assert none.work < some.work < whole.work
 
 
 @each_splitting

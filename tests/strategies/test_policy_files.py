@@ -5,7 +5,9 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from rsb import InputError
+from rsb import InputError, Tighten
+from rsb.formats import cases_of
+from rsb.search import Rules, cheap_rounds, roots_of
 from rsb.strategies.policies.policy import load_policy
 from tiny import Tiny, case_of, dual_root
 
@@ -23,6 +25,36 @@ def test_a_policy_of_format_1_still_makes_its_choices(network, monkeypatch):
     monkeypatch.setattr("rsb.search.neuron_problem._ITERATIONS", 1)
     recorded = json.loads((SAMPLES / "policy-1-choices.json").read_text())
     assert choices_of(load_policy(SAMPLES / f"policy-1-{network}.safetensors")) == recorded[network]
+
+
+def first_moves(policy, instances):
+    """Down the worse side of each, from roots in which the schedule has no say."""
+    moves = []
+    for index, instance in enumerate(instances):
+        (current,) = roots_of(*cases_of(*instance.load()), cheap_rounds, rules=Rules(attacks=False))
+        while current.needs_a_move and len(moves) < 5 * (index + 1):
+            move = policy(current)
+            moves.append(f"Tighten of {len(move.candidates)}" if type(move) is Tighten else type(move).__name__)
+            current = min(current.probe(move).children, key=lambda child: child.bound)
+    return moves
+
+
+@pytest.mark.parametrize(("version", "growth"), [(3, 1.38), (4, 2.5)])
+def test_a_policy_of_moves_keeps_its_menu_and_its_moves(version, growth, small_proofs, tmp_path):
+    policy = load_policy(SAMPLES / f"policy-{version}-moves.safetensors")
+    assert policy.describer.menu.growth == growth
+    policy.save(path := tmp_path / "policy.safetensors")
+    assert load_policy(path).describer.menu == policy.describer.menu
+    recorded = json.loads((SAMPLES / f"policy-{version}-moves.json").read_text())
+    assert first_moves(policy, small_proofs.instances) == recorded
+
+
+@pytest.mark.parametrize("entry", [b'growth\\": -25', b'growth\\": NaN', b'growth\\": [2]', b'shrink\\": 2.5'])
+def test_a_damaged_menu_is_refused(tmp_path, entry):
+    content = (SAMPLES / "policy-4-moves.safetensors").read_bytes()
+    (tmp_path / "policy.safetensors").write_bytes(content.replace(b'growth\\": 2.5', entry))
+    with pytest.raises(InputError, match="damaged"):
+        load_policy(tmp_path)
 
 
 @pytest.mark.parametrize(
