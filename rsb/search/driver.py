@@ -1,6 +1,7 @@
 """Depth-first branch and bound. The compiled loop makes the moves that it can, and hands the others over to here."""
 
 import ctypes
+import sys
 from collections.abc import Callable, Iterable, Sequence
 
 import numpy as np
@@ -38,8 +39,8 @@ class Search(Stack):
         for root in sorted(roots, key=lambda root: -root.bound):
             self.adopt(root)
 
-    def __del__(self) -> None:
-        while self.height:
+    def __del__(self, is_exiting: Callable[[], bool] = sys.is_finalizing) -> None:
+        while self.height and not is_exiting():  # by then the globals may be gone
             self._pop()
 
     @property
