@@ -62,9 +62,10 @@ from importlib import import_module
 from pathlib import Path
 import rsb
 from rsb.compiled.jit import _kernels
+from rsb.search import Search
 from rsb.warm_up import load_kernels
 from curved import curved_model
-from tiny import Tiny
+from tiny import Tiny, case_of, dual_root
 
 def forms():
     return {name: len(one._dispatcher.overloads) for name, one in _kernels.items()}
@@ -77,6 +78,7 @@ before = forms()
 for model in Tiny.random(0, (12, 24, 24, 2)).model(), curved_model("attention"):
     for strategy in "learned", "schedule", "rsb", "strong":
         rsb.verify_box(model, -0.6, 0.6, [([1, 0], -1.5)], strategy=strategy, max_subproblems=20)
+json.kept = Search([dual_root(case_of(Tiny.random(0).network(), [1, 0], 5))])  # it must go quietly at exit
 print(json.dumps([name for name, count in forms().items() if not 0 < count == before.get(name)]))
 """
 

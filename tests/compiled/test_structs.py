@@ -1,6 +1,8 @@
 """Structs, which Python and compiled code share, and the memory that compiled code allocates."""
 
+import copy
 import gc
+import pickle
 import weakref
 from concurrent.futures import ThreadPoolExecutor
 from typing import Annotated, NamedTuple
@@ -143,6 +145,12 @@ def test_a_changed_copy_leaves_the_original_alone():
 def test_a_field_refuses_what_compiled_code_would_misread(name, value):
     with pytest.raises(TypeError, match=name):
         Outer(**{name: value})
+
+
+@pytest.mark.parametrize("duplicate", [copy.copy, copy.deepcopy, pickle.dumps])
+def test_no_copy_is_made_that_would_free_the_same_memory(duplicate):
+    with pytest.raises(TypeError, match="holds addresses"):
+        duplicate(filled())
 
 
 def test_references_are_counted_across_threads():
