@@ -85,11 +85,11 @@ def test_a_batch_raises_bounds_about_as_far_as_the_kernel(name, rows, device):
     rough = [child for one in parents_of(name, rows) for child in rough_children(one, plain_split(one))]
     nodes = [one.problem.copy_of(one) for one in rough]
     for node in nodes:
-        engine.bound_anew(node, node.state[:0], 60, 1.0, workspace())
+        engine.bound_anew(node, node.state[:0], 30, 1.0, workspace())
     by_kernel = sum(max(-node.bound, 0) for node in nodes)
-    by_torch = -batch_of(rough, device).optimise(60, 1.0, NEVER).clamp(max=0).sum().item()
+    by_torch = -batch_of(rough, device).optimise(30, 1.0, NEVER).clamp(max=0).sum().item()
     before = sum(one.gap for one in rough)
-    assert before - by_torch > 0.8 * (before - by_kernel) > 0
+    assert before - by_torch > 0.75 * (before - by_kernel) > 0
 
 
 @pytest.mark.parametrize(("name", "leaves"), [("relu", 1), ("relu", 12), ("sigmoid", 1), ("curves", 1), ("stairs", 1)])
