@@ -94,10 +94,11 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--out", type=Path, default=Path("runs/validation"))
     parser.add_argument("--count", type=int, default=16, help="of each kind")
+    parser.add_argument("--kinds", nargs="+", choices=(kinds := ["wide", *IMAGE_NETWORKS]), default=kinds)
     flags = parser.parse_args()
     torch.set_num_threads(1)
     torch.set_flush_denormal(True)
-    sources = {"wide": list(wide_sources())} | {kind: list(image_sources(kind)) for kind in IMAGE_NETWORKS}
+    sources = {kind: list(wide_sources() if kind == "wide" else image_sources(kind)) for kind in flags.kinds}
     torch.set_flush_denormal(False)  # the verifier's error bounds assume gradual underflow
     for kind, own in sources.items():
         write_folder(flags.out / kind, own, flags.count)
