@@ -52,7 +52,7 @@ class Describer:
         count, neurons, omega = description.count, description.neurons, description.omega
         order = np.argsort(problem.relaxation.origin[neurons[:count]])
         neurons[:count], omega[:count] = neurons[order], omega[order]
-        encoded = self.encoder(subproblem, np.append(neurons[:count], max(subproblem.choice, 0)))
+        encoded = self.encoder(subproblem, np.append(neurons[:count], max(subproblem.node.choice, 0)))
         rows = np.zeros((self.size, self.width), np.float32)
         rows[:count] = encoded[:count]
-        return description._replace(features=rows, previous=encoded[count] * np.float32(subproblem.choice >= 0))
+        return description._replace(features=rows, previous=encoded[count] * np.float32(subproblem.node.choice >= 0))
