@@ -37,10 +37,11 @@ class NeuronProblem(Problem):
     def root(self) -> Subproblem:
         iterations = _ITERATIONS if len(self.objective.bias) == 1 else _ITERATIONS_OF_A_MIXTURE
         node = self.hold(engine.new_dual.call(self.question, iterations, workspace()))
-        self.question.root_state, self.question.root_bound = node.state.copy(), node.bound
+        self.question.root_state = node.state.copy()
         if self._is_constraint.any() and not node.bound > 0:
             constraints = as_constraints(polytope_of(self.relaxation, self.goals[0], self._is_constraint))
             node = self.hold(engine.new_constrained.call(node, constraints, workspace()))
+        self.question.root_bound = node.bound
         return self.subproblem(node)
 
     def dual(self, subproblem: Subproblem) -> Dual:
