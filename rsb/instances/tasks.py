@@ -7,8 +7,7 @@ from pathlib import Path
 import numpy as np
 from scipy.optimize import linear_sum_assignment
 
-from rsb.formats import Goal, Network
-from rsb.formats.rows import neuron_of
+from rsb.formats import Goal, Network, neuron_of
 from rsb.support import InputError
 
 from .dataset import Labels

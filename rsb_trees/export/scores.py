@@ -3,9 +3,7 @@
 from dataclasses import replace
 from typing import NamedTuple
 
-from rsb.formats import Affine, Network
-from rsb.formats.merging import merged
-from rsb.formats.rows import part, stacked
+from rsb.formats import Affine, Network, merged, part, stacked
 
 from ..circuit import Gate
 
