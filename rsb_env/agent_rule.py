@@ -9,13 +9,13 @@ import numpy as np
 from gymnasium import ActionWrapper, ObservationWrapper, wrappers
 
 from rsb.search import Move, Opening, Subproblem, WithOpening, before_splits, plain_split
-from rsb.strategies.features import before_moves, move_of
+from rsb.strategies.features import before_moves
 from rsb.support import InputError, OutOfTime
 
 from .actions import admissible, holds_omega, weighted_action
 from .choosing import env_for
 from .layers import Env, Layer, check_layer, detached, layers_of, observed
-from .observations import Observer, copied, dropping_surplus, splitting_of
+from .observations import Observer, copied, dropping_surplus, move_behind, splitting_of
 from .search_env import SearchEnv
 from .weighted import WeightedActions
 
@@ -64,7 +64,8 @@ class AgentRule(WithOpening):
             raise
         except Exception as error:
             raise InputError(f"{_place_of(error)}{type(error).__name__}: {error}") from error
-        return move_of(subproblem, choices.item(admissible(action, self._observer.actions, len(choices))))
+        choice = choices.item(admissible(action, self._observer.actions, len(choices)))
+        return move_behind(self._observer, subproblem, choice)
 
     def _act(self, observation: Any, omega: np.ndarray, candidates: int) -> Any:
         for layer in reversed(self._layers):

@@ -9,8 +9,9 @@ from typing import Any, NamedTuple, Protocol
 import numpy as np
 from gymnasium import spaces
 
-from rsb.search import Subproblem
+from rsb.search import Move, Subproblem
 from rsb.strategies.features import (
+    MENU,
     OMEGA_CEILING,
     RAW_FEATURES,
     RAW_LIMIT,
@@ -22,6 +23,7 @@ from rsb.strategies.features import (
     OwnCode,
     describe,
     graph_of,
+    move_of,
 )
 from rsb.strategies.policies import Describer
 from rsb.support import InputError
@@ -230,6 +232,11 @@ def dropping_surplus(observer: Observer) -> Observer:
 
 def splitting_of(observer: Observer) -> Choices:
     return observer.describer.features.splitting if isinstance(observer, Rows) else "neurons"
+
+
+def move_behind(observer: Observer, subproblem: Subproblem, choice: int) -> Move:
+    """The move that one of the observer's choices stands for."""
+    return move_of(subproblem, choice, observer.describer.menu if isinstance(observer, Rows) else MENU)
 
 
 def offers_moves(observer: Observer) -> bool:

@@ -1,5 +1,6 @@
 """All that it takes to play an episode again."""
 
+import math
 from collections.abc import Mapping
 from copy import deepcopy
 from dataclasses import dataclass, field, fields, replace
@@ -7,10 +8,11 @@ from typing import Any, get_args
 
 import numpy as np
 
+from rsb import VERIFIER_VERSION
+from rsb.compiled import WIDTH
 from rsb.formats import Arithmetic
-from rsb.search import Move
+from rsb.search import Move, Problem
 from rsb.support import InputError
-from rsb.version import VERIFIER_VERSION
 
 _FORMAT = 2
 _UNRECORDED = -1  # in format 1, each choice of an input
@@ -35,12 +37,10 @@ class Recording:
             return "had other env arguments"
         return f"was made by version {self.verifier} of the verifier; this is version {VERIFIER_VERSION}"
 
-    def has(self, step: int, choice: int, move: Move) -> bool:
-        return (
-            _plain(self.moves[step]) == _plain(move)
-            if self.choices is None
-            else self.choices[step] in (_UNRECORDED, choice)
-        )
+    def has(self, step: int, problem: Problem, choice: int, move: Move) -> bool:
+        if self.choices is None:
+            return _plain(self.moves[step]) == _plain(move)
+        return self.choices[step] in (_UNRECORDED, choice, _with_first_layer_folded(problem, choice))
 
     def copy(self) -> "Recording":
         return replace(self, actions=list(self.actions), moves=list(self.moves))
@@ -55,7 +55,8 @@ class Recording:
         try:
             entries = dict(stored)
             if (version := entries.pop("format")) == 1:
-                recording = cls(**entries, verifier=1)
+                choices = list(entries.pop("choices"))
+                recording = cls(**entries, moves=[], choices=choices, verifier=1)
             else:
                 moves = [_MOVES[(own := dict(move)).pop("move")](**own) for move in entries.pop("moves")]
                 recording = cls(**entries, moves=moves, choices=None)
@@ -71,6 +72,18 @@ class Recording:
         except (InputError, TypeError, ValueError, KeyError, OverflowError):
             pass
         raise InputError(f"not the recording of an episode in format 1 or {_FORMAT}")
+
+
+def _with_first_layer_folded(problem: Problem, choice: int) -> int:
+    """The place that format 1 gave a neuron: its branching rules kept none of the first layer's active neurons."""
+    relaxation = problem.relaxation
+    if problem.splits == "inputs" or not relaxation.effort.keeps_first:
+        return choice
+    ids = relaxation.origin[: relaxation.layer_start[1]]
+    is_unstable = relaxation.intervals[0][ids[ids >= 0] - problem.case.network.input_size, 0] < 0
+    if choice < len(ids):
+        return int(is_unstable[:choice].sum())
+    return choice - len(ids) + math.ceil(is_unstable.sum() / WIDTH) * WIDTH
 
 
 def _plain(move: Move) -> dict[str, Any]:

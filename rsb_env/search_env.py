@@ -11,16 +11,16 @@ import gymnasium
 import numpy as np
 from gymnasium.error import ResetNeeded
 
+from rsb import VERIFIER_VERSION
 from rsb.compiled import lookaheads_done
 from rsb.formats import Arithmetic
 from rsb.instances import Instance
 from rsb.search import Move, Outcome, Search, Subproblem
-from rsb.strategies.features import NeuronGraph, NeuronMask, graph_of, move_of, split_choices
+from rsb.strategies.features import NeuronGraph, NeuronMask, graph_of, split_choices
 from rsb.support import InputError
-from rsb.version import VERIFIER_VERSION
 
 from .actions import admissible
-from .observations import Observation, Observer, View, blank_of, copied, splitting_of
+from .observations import Observation, Observer, View, blank_of, copied, move_behind, splitting_of
 from .recording import Recording
 from .rendering import as_pixels, as_text
 from .rewards import RewardFunction, Transition, reward_named
@@ -194,11 +194,8 @@ class SearchEnv(gymnasium.Env[Any, Any], ABC):
         is_alike = instances[episode.index].arithmetic == episode.arithmetic
         self._cache, self._np_random = self._suite.in_arithmetic(None if is_alike else episode.arithmetic), random
         self._start(episode.index, self._cache.roots(episode.index))
-        for action in episode.actions:
-            place = len(steps)
-            if self._search.finished or not episode.has(
-                place, choice := self._view().choices.item(self._admissible(action)), self._move_of(choice)
-            ):
+        for place, action in enumerate(episode.actions):
+            if self._search.finished or not self._repeats(episode, place):
                 raise InputError(f"step {place + 1} differs from the recording, which {episode.difference}")
             steps.append(self.step(action))
         if episode.verifier != VERIFIER_VERSION:
@@ -206,6 +203,10 @@ class SearchEnv(gymnasium.Env[Any, Any], ABC):
                 f"the bounds and the work may differ from the recording's, which {episode.difference}", stacklevel=2
             )
         return steps
+
+    def _repeats(self, episode: Recording, place: int) -> bool:
+        choice = self._view().choices.item(self._admissible(episode.actions[place]))
+        return episode.has(place, self._search.current.problem, choice, self._move_of(choice))
 
     def _order(self, options: dict[str, Any]) -> list[int]:
         count = len(self._suite)
@@ -265,7 +266,7 @@ class SearchEnv(gymnasium.Env[Any, Any], ABC):
         return self._search.moves >= self._max_steps
 
     def _move_of(self, choice: int) -> Move:
-        return move_of(self._search.current, choice)
+        return move_behind(self.observer, self._search.current, choice)
 
     def _outcome(self, move: Move, lookaheads: int) -> Outcome:
         return self._search.probe(move, 0, lookaheads)
@@ -281,8 +282,9 @@ class SearchEnv(gymnasium.Env[Any, Any], ABC):
             }
             transition = Transition(
                 parent.bound, tuple(child.bound for child in outcome.children), outcome.continues, parent.depth,
-                view.lookaheads, parent.problem.root_bound, outcome.work, self._cache.root_work(self._recording.index),
-                outcome.move, 2 * (outcome.children[0].depth > parent.depth), outcome.witness is not None,
+                view.lookaheads, parent.problem.question.root_bound, outcome.work,
+                self._cache.root_work(self._recording.index), outcome.move,
+                2 * (outcome.children[0].depth > parent.depth), outcome.witness is not None,
             )  # fmt: skip
             self._trials[action] = _Trial(outcome, self.reward_function(transition), views)
         return self._trials[action]

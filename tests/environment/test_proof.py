@@ -1,6 +1,8 @@
 import json
+import pickle
 import warnings
 from collections import Counter
+from dataclasses import replace
 
 import gymnasium
 import numpy as np
@@ -12,7 +14,8 @@ import rsb
 from rsb import InputError
 from rsb.instances import BoxInstance
 from rsb.search import Budget, search_from
-from rsb_env import AgentRule, BranchingEnv, Moves, ProofEnv, RootCache
+from rsb.strategies.features import move_of
+from rsb_env import AgentRule, BranchingEnv, Moves, ProofEnv, RootCache, Rows
 from tiny import Tiny, TinyRobustness
 
 
@@ -95,9 +98,27 @@ def test_probes_clones_and_replays_give_the_same_steps(small_proofs):
         assert data_equivalence(probes[action][:3], (reward, info["successors"], info["successor_masks"]), exact=True)
     again = ProofEnv(small_proofs, dive=True, thinking=1000).replay(json.loads(json.dumps(env.recording())))
     assert data_equivalence(again, steps, exact=True)
+    assert data_equivalence(pickle.loads(pickle.dumps(env)).step(0), env.step(0), exact=True)
 
 
-def test_a_witness_ends_the_episode_and_leaves_no_successor(no_attacks):
+def test_an_observation_with_another_menu_plays_that_menus_moves(small_proofs):
+    """As that of a policy which was trained before the schedule was last tuned."""
+    usual = Moves().describer
+    menu = usual.menu._replace(tighten_tilt=1e3)
+    other = ProofEnv(small_proofs, Rows(replace(usual, menu=menu)))
+    other.reset(options={"instance": 1})
+    while not any(type(move) is rsb.Tighten and len(move.candidates) <= 16 for move in other.moves()):
+        other.step(0)
+    subproblem = other._search.current
+    count, codes, *_ = other.observer.describer(subproblem)
+    wanted = [move_of(subproblem, code, menu) for code in codes[:count].tolist()]
+    assert repr(other.moves()) == repr(wanted) != repr([move_of(subproblem, code) for code in codes[:count].tolist()])
+    played = [AgentRule(lambda _, action=action: action, other)(subproblem) for action in range(count)]
+    assert repr(played) == repr(wanted)
+
+
+def test_a_witness_ends_the_episode_and_leaves_no_successor(monkeypatch):
+    monkeypatch.setattr("rsb.search.root.attack", lambda *arguments, **keywords: None)
     false = TinyRobustness(Tiny.random(1, (16, 24, 24, 4)), 0.3, "false", 0.1)
     env = ProofEnv([false], render_mode="ansi")
     env.reset(seed=0)

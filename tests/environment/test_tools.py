@@ -1,5 +1,7 @@
 import copy
 import json
+import pickle
+import warnings
 from functools import partial
 from pathlib import Path
 
@@ -10,7 +12,7 @@ from gymnasium.utils.env_checker import data_equivalence
 from stable_baselines3.common.env_util import make_vec_env
 from stable_baselines3.common.vec_env import DummyVecEnv, SubprocVecEnv
 
-from rsb import InputError
+from rsb import VERIFIER_VERSION, InputError
 from rsb_agents import WorkerEnvs
 from rsb_env import BranchingEnv, WeightedActions
 
@@ -28,27 +30,63 @@ def test_a_recording_replays_through_json_and_goes_on(small_trees):
     assert data_equivalence(play(other, 3), play(env, 3), exact=True)
     assert data_equivalence(other.reset(), env.reset(), exact=True)
     for change, cause in (
-        ({"actions": [2] * 6}, "step 1 differs"),
+        ({"actions": [2] * 6}, "step 1 differs .* other env arguments"),
         ({"instance": "another"}, "which this env lacks"),
         ({"format": 3}, "not the recording"),
         ({"arithmetic": "float32"}, "not the recording"),
         ({"random": 3}, "not the recording"),
+        ({"moves": recording["moves"][1:]}, "not the recording"),
+        ({"moves": [{"move": "Resign"}] * 6}, "not the recording"),
+        ({"moves": [{"move": "Attack", "level": -1}] * 6}, "not the recording"),
+        ({"verifier": "2"}, "not the recording"),
     ):
         with pytest.raises(InputError, match=cause):
             other.replay(recording | change)
 
 
+def stored_recording(version):
+    return json.loads((Path(__file__).parents[1] / f"samples/recording-{version}.json").read_text())
+
+
 @pytest.mark.parametrize("version", [1, 2])
 def test_a_stored_recording_replays_in_its_own_arithmetic(version):
-    recording = json.loads((Path(__file__).parents[1] / f"samples/recording-{version}.json").read_text())
-    env = BranchingEnv(arithmetic="rounded")
-    assert env.replay(recording)[-1][-1]["subproblems"] == 4
+    recording, env = stored_recording(version), BranchingEnv(arithmetic="rounded")
+    with warnings.catch_warnings(record=True, action="always") as caught:
+        assert env.replay(recording)[-1][-1]["subproblems"] == 4
+    made_by = recording.get("verifier", 1)
+    assert [f"version {made_by} of the verifier" in str(one.message) for one in caught] == [True] * (
+        made_by != VERIFIER_VERSION
+    )
     assert env.recording()["arithmetic"] == env._search.current.problem.case.network.arithmetic == "exact"
     env.reset(options={"instance": recording["index"]})
     assert env.recording()["arithmetic"] == "rounded"
 
 
-@pytest.mark.parametrize("clone", [lambda env: env.unwrapped.clone(), copy.deepcopy])
+def test_a_recording_of_another_verifier_says_so_when_it_cannot_repeat():
+    env = BranchingEnv()
+    for recording in (
+        stored_recording(1) | {"actions": [5, 5]},
+        stored_recording(2) | {"actions": [5, 5], "verifier": 1},
+    ):
+        with pytest.raises(InputError, match=r"^step 1 differs .* made by version 1 of the verifier; this is .*\d$"):
+            env.replay(recording)
+
+
+def pickled(env):
+    return pickle.loads(pickle.dumps(env))
+
+
+def test_an_env_is_pickled_before_its_first_episode_and_after_its_last_step(small_trees):
+    env = BranchingEnv(small_trees, render_mode="ansi")
+    assert data_equivalence(pickled(env).reset(seed=0), env.reset(seed=0), exact=True)
+    while not env.step(0)[2]:
+        pass
+    twin = pickled(env)
+    assert (twin.render(), twin.recording()) == (env.render(), env.recording())
+    assert data_equivalence(twin.reset(), env.reset(), exact=True)
+
+
+@pytest.mark.parametrize("clone", [lambda env: env.unwrapped.clone(), copy.deepcopy, pickled])
 def test_a_clone_has_the_same_future_and_leaves_the_env_alone(small_trees, clone):
     env = gymnasium.make("rsb_env:Branching-v0", instances=small_trees, dive=True, render_mode="ansi")
     env.reset(seed=0)
