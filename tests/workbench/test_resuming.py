@@ -105,6 +105,7 @@ def test_what_cannot_resume_gets_one_line_and_loses_nothing(tmp_path, monkeypatc
     assert (tmp_path / "policy.safetensors").exists()
 
 
+@pytest.mark.filterwarnings("ignore:.*version 1 of the verifier")
 def test_a_checkpoint_of_format_1_resumes(tmp_path, capsys):
     shutil.copytree(ROOT / "tests/samples/run-1", run := tmp_path / "run")
     assert Checkpoint(run / "checkpoint").steps == 8
@@ -112,6 +113,7 @@ def test_a_checkpoint_of_format_1_resumes(tmp_path, capsys):
     assert "resuming at step 8" in capsys.readouterr().out
 
 
+@pytest.mark.filterwarnings("ignore:.*version 1 of the verifier")
 def test_a_run_with_the_reward_work_resumes_with_the_example(tmp_path, capsys):
     run = RunFolder(shutil.copytree(ROOT / "tests/samples/run-1", tmp_path / "run"))
     run.settings.write_text(run.settings.read_text().replace("reward: subproblems", "reward: work"))

@@ -21,7 +21,8 @@ SHORT = [
     *("--steps", "32", "--env.suite", "validation", "--env.limit", "2", "--env.copies", "2"),
     *("--agent.batch_size", "8", "--agent.steps_per_update", "4", "--checkpoint-seconds", "0"),
     *("--validation.suite", "validation", "--validation.limit", "2", "--validation.max_subproblems", "4"),
-    *("--validation.rounds", "1", "--pretraining.subproblems", "8", "--pretraining.epochs", "1"),
+    *("--validation.max_work", "1e7", "--validation.rounds", "1"),
+    *("--pretraining.subproblems", "8", "--pretraining.epochs", "1"),
 ]
 TIED = """
 from torch import nn
@@ -37,7 +38,7 @@ class Actor(nn.Module):
 """
 
 
-def check_resuming(folder, monkeypatch, flags, change_state=lambda file: None):
+def interrupt(run, monkeypatch, flags):
     save = Checkpoint.save
 
     def save_and_stop(self, agent, env, steps, supervisor):
@@ -45,10 +46,14 @@ def check_resuming(folder, monkeypatch, flags, change_state=lambda file: None):
         if steps >= 20:
             raise KeyboardInterrupt
 
-    assert train_main([*flags, "--checkpoint-seconds", "1000", "--out", str(folder / "whole")]) == 0
     with monkeypatch.context() as patched:
         patched.setattr(Checkpoint, "save", save_and_stop)
-        assert train_main([*flags, "--out", str(folder / "broken")]) == 130
+        assert train_main([*flags, "--out", str(run)]) == 130
+
+
+def check_resuming(folder, monkeypatch, flags, change_state=lambda file: None):
+    assert train_main([*flags, "--checkpoint-seconds", "1000", "--out", str(folder / "whole")]) == 0
+    interrupt(folder / "broken", monkeypatch, flags)
     change_state(folder / "broken/checkpoint/state.safetensors")
     assert train_main(["--resume", "--out", str(folder / "broken")]) == 0
     broken, whole = (
@@ -64,12 +69,26 @@ def test_every_preset_resumes_to_the_same_bytes(tmp_path, monkeypatch, preset):
     check_resuming(tmp_path, monkeypatch, ["--config", preset, *SHORT])
 
 
-def test_a_released_checkpoint_of_input_splits_resumes(tmp_path, monkeypatch):
+def in_format_1(recording, choice):
+    kept = {name: recording[name] for name in ("instance", "index", "random", "actions")}
+    return kept | {"choices": [choice] * len(kept["actions"]), "format": 1}
+
+
+@pytest.mark.filterwarnings("ignore:.*version 1 of the verifier")
+def test_episodes_of_another_verifier_give_way_to_new_ones_on_the_same_instances(tmp_path, monkeypatch, capsys):
+    interrupt(tmp_path, monkeypatch, SHORT)
+    arrays, about = read_arrays(file := tmp_path / "checkpoint/state.safetensors")
+    assert any(episode["actions"] for episode in about["episodes"])
+    for change, status in ({"instance": "another"}, 2), ({}, 0):
+        episodes = [in_format_1(episode, 10**6) | change for episode in about["episodes"]]
+        write_arrays(file, arrays, about | {"episodes": episodes})
+        assert train_main(["--resume", "--out", str(tmp_path)]) == status
+    assert "made with other code or instances" in capsys.readouterr().err
+
+
+def test_a_checkpoint_in_the_released_layout_resumes(tmp_path, monkeypatch):
     def as_released(file):
         arrays, about = read_arrays(file)
-        assert any(episode["choices"] for episode in about["episodes"])
-        for episode in about["episodes"]:
-            episode["choices"] = [-1] * len(episode["choices"])
         about |= about.pop("algorithm")
         del about["actor_updates"]
         arrays = {name.removeprefix("algorithm/"): array for name, array in arrays.items()}
@@ -82,10 +101,11 @@ def test_input_splits_are_recorded_and_replayed():
     env = BranchingEnv(load_suite("validation")[:2], Shortlist(FeatureSettings(family="inputs")), render_mode="ansi")
     env.reset(seed=0)
     steps, recording = [env.step(action) for action in (0, 1, 0)], env.recording()
-    assert min(recording["choices"]) >= 0
-    assert f"free input {recording['choices'][0]} above" in env.render()
+    free = env._search.current.problem.relaxation.free_inputs.tolist()
+    assert f"free input {free.index(recording['moves'][0]['candidate'])} above" in env.render()
     np.testing.assert_equal(env.replay(recording), steps)
-    np.testing.assert_equal(env.replay(recording | {"choices": [-1] * 3}), steps)
+    with pytest.warns(UserWarning, match="version 1 of the verifier"):
+        np.testing.assert_equal(env.replay(in_format_1(recording, -1)), steps)  # as it held each choice of an input
 
 
 def test_an_actor_with_a_layer_used_twice_is_saved_and_resumes(tmp_path, monkeypatch):

@@ -6,6 +6,8 @@ import numpy as np
 from stable_baselines3.common.logger import Logger
 from stable_baselines3.common.vec_env import VecEnv, VecMonitor
 
+from rsb import VERIFIER_VERSION
+
 from .validation import MOVE_KINDS
 
 
@@ -25,6 +27,13 @@ class LoggedEpisodes(VecMonitor):
         return observations, rewards, dones, infos
 
     def replay(self, index: int, recording: dict[str, Any]) -> None:
-        """Puts an env back into its episode, whose steps so far count towards its return and length."""
+        """Puts an env back into its episode, whose steps so far count towards its return and length.
+
+        Another version of the verifier grew other trees, so its episodes give way to new ones.
+        """
+        if is_outdated := recording.get("verifier") != VERIFIER_VERSION:
+            recording = {name: [] if isinstance(entry, list) else entry for name, entry in recording.items()}
         (steps,) = self.env_method("replay", recording, indices=index)
+        if is_outdated:  # the instance may no longer need a move
+            self.env_method("reset", indices=index)
         self.episode_returns[index], self.episode_lengths[index] = sum(step[1] for step in steps), len(steps)
