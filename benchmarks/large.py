@@ -16,9 +16,9 @@ from beside_peer import ONE_THREAD
 
 from rsb.formats import Arithmetic, Network, Property, box_property, cases_of
 from rsb.formats.onnx import read_network
-from rsb.search import RootBounds, Verification
+from rsb.search import Verification, cheapest_root
 from rsb.strategies import default_strategy
-from rsb.support import NEVER, Deadline
+from rsb.support import Deadline
 from rsb.warm_up import load_kernels
 
 RADIUS = 0.001
@@ -50,12 +50,13 @@ def measure(path: Path, timeout: float, arithmetic: Arithmetic) -> dict[str, Any
     load_kernels()
     start, network = time.process_time(), read_network(path, arithmetic=arithmetic)
     prop = robustness(network, np.load(path.with_suffix(".npy")).astype(float))
-    root = RootBounds(cases_of(network, prop)[0], NEVER, 1, for_strategy=True)
+    (case,) = cases_of(network, prop)
+    root = cheapest_root(case, case.region)
     found = {
         "network": path.stem,
         "neurons": sum(len(layer.bias) for layer in network.layers if layer.operator.is_rectifier),
-        "unstable": int((root.relaxation.origin >= 0).sum()),
-        "open_goals": len(root.open),
+        "unstable": root and int((root.problem.relaxation.origin >= 0).sum()),
+        "open_goals": root.goals if root else 0,
         "seconds": round(time.process_time() - start, 2),
         "gigabytes": round(gigabytes(), 2),
     }

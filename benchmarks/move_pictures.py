@@ -14,7 +14,6 @@ from onnx import helper, numpy_helper
 import rsb
 from rsb import Move, Subproblem
 from rsb.compiled import blocks
-from rsb.search.neuron_problem import NeuronProblem
 
 SEED, PROPAGATION_SEED = 161, 65  # propagation closes the first network at once, which leaves nothing to draw
 MARGIN = 0.1  # by which the property holds
@@ -193,14 +192,14 @@ def slack(z: np.ndarray, lower: float, upper: float) -> np.ndarray:
 def cut_picture(example: Example, root: Subproblem) -> Figure:
     """Of the first round's cuts, the one that takes most off its neuron's slack."""
     path = repeated(root, rsb.Cut())
-    problem = path[1].problem
-    assert isinstance(problem, NeuronProblem)
-    cuts, plain = problem.cuts, problem.relaxation.folded
-    ids = problem.ids[: plain.neurons]
+    folded, plain, ids = path[1].folded, root.folded, root.problem.ids
+    owners = folded.cut_owner[folded.cut_owner >= 0]
+    cuts = slice(plain.neurons, plain.neurons + len(owners))
     variables = np.zeros((plain.inputs + plain.neurons, *GRID.shape[1:]))
     variables[: SIZES[0]], variables[plain.inputs :][ids >= 0] = GRID, example.values[ids[ids >= 0]].clip(0)
-    under_cuts = -np.tensordot(blocks.densify(cuts.rows, len(variables)), variables, 1) - cuts.bias[:, None, None]
-    neurons = ids[cuts.owner]
+    rows = blocks.densify(folded.exact_rows, len(variables))[cuts]
+    under_cuts = -np.tensordot(rows, variables, 1) - folded.exact_bias[cuts, None, None]
+    neurons = ids[owners]
     under_chords = np.array([slack(example.values[one], *intervals(root)[one]) for one in neurons])
     best = (under_chords - under_cuts).clip(0).sum(axis=(1, 2)).argmax()
     neuron, chord, facet = neurons[best], under_chords[best], under_cuts[best]

@@ -14,7 +14,8 @@ from statistics import geometric_mean
 
 import rsb
 from rsb.compiled import work_done
-from rsb.search import MOST_IDLE_MOVES, Budget, Move, Search, Strategy, Subproblem, plain_split
+from rsb.search import Budget, Move, Search, Strategy, Subproblem, plain_split
+from rsb.search.engine import MOST_IDLE_MOVES
 from rsb.strategies.features import describe, move_of
 from rsb.support import OutOfTime
 from rsb_env import RootCache
