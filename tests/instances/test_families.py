@@ -15,7 +15,7 @@ from rsb.instances.families import drawing
 from rsb.instances.families.networks import Member
 from rsb.instances.families.references import REFERENCES, estimated_work
 from rsb.instances.families.suites import RECIPES, ROUND, slots
-from rsb.search import start_strategy
+from rsb.search import cheap_rounds, roots_of
 from tiny import run
 
 
@@ -47,14 +47,14 @@ def test_families_and_tiers_take_turns():
 
 @pytest.mark.parametrize("family", FAMILIES)
 def test_the_root_leaves_an_instance_open(family):
-    (root,) = start_strategy(cases_of(*first(family, 2).load())[0])
+    (root,) = roots_of(cases_of(*first(family, 2).load())[0], cheap_rounds)
     assert root.needs_a_move
     assert family != "cnn" or (root.problem.relaxation.origin >= 0).sum() >= 1000
 
 
 def test_a_counterexample_is_missed_by_the_root_and_found_by_a_long_attack():
     (case,) = cases_of(*first("dense", "sat").load())
-    assert isinstance(start_strategy(case), list)
+    assert isinstance(roots_of(case, cheap_rounds), list)
     assert any(attack(case, case.region.goals, 4, seed=seed) for seed in range(4))
 
 

@@ -7,7 +7,7 @@ from rsb.formats.cases import cases_of
 from rsb.instances import load_suite
 from rsb.instances.builtin import pool_of
 from rsb.instances.suites import RECIPES, Recipe, make_suite
-from rsb.search.root import analyse_root
+from rsb.search import before_splits, roots_of
 
 
 @pytest.mark.parametrize("name", RECIPES)
@@ -15,7 +15,7 @@ def test_a_suite_has_its_size_its_own_networks_and_needs_branching(name):
     suite = load_suite(name)
     assert len({instance.name for instance in suite}) == RECIPES[name].size
     assert {instance.network.role for instance in suite} == {name}
-    roots = [analyse_root(cases_of(*instance.load())[0]) for instance in suite[:3]]
+    roots = (roots_of(cases_of(*instance.load())[0], before_splits) for instance in suite[:3])
     assert any(isinstance(found, list) and found for found in roots)
 
 

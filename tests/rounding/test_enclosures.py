@@ -9,9 +9,11 @@ import rsb
 from onnx_graphs import Graph, ints
 from rounding.networks import FAILURES, LEVELS, draw, session
 from rounding.trials import flat
-from rsb.bounds import Effort, PartAllowances, Relaxation
-from rsb.formats import Goal, Region
+from rsb.bounds import Effort, Relaxation
+from rsb.formats import Region
 from rsb.formats.onnx import read_network
+from rsb.search import InputProblem, Rules
+from tiny import case_of
 
 HALF, DOUBLE = np.float16, np.float64
 
@@ -111,7 +113,10 @@ def test_a_part_of_the_box_gets_smaller_allowances_that_still_cover_its_points()
     g.Gemm(g.Relu(g.Gemm(g.Relu(g.Gemm("x", (2, 12), (12,))), (12, 12), (12,))), (12, 1), (1,))
     network, ends, point = read_network(g.model()), np.full(2, 100.0), np.array([0.3, -0.2])
     root, own = (Relaxation(network, Region(*box, ()), Effort(0)) for box in ((-ends, ends), (point, point)))
-    upper = network.variables(point[None])[root.origin, 0]
-    goal = Goal(np.ones((1, 1)), np.zeros(1), np.zeros(1, bool))
-    left = PartAllowances(root, [goal], root.objective(goal)).errors(upper)[-1]
+    case = case_of(network, [1], 1e4, -ends, ends)  # its goal is met everywhere, so no part closes
+    part = InputProblem(case, root, case.region.goals, Rules()).root()
+    while part.needs_a_move and part.depth < 24:
+        above, below = part.probe(rsb.Split(i := part.depth % 2)).children
+        part = above if above.problem.input_box(above)[0][i] <= point[i] else below
+    left = part.node.frame.objective.error[-1]
     assert own.run.own[-1] <= left < root.run.own[-1] / 20

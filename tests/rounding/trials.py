@@ -5,7 +5,6 @@ import math
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from fractions import Fraction
-from functools import cache
 from unittest.mock import patch
 
 import numpy as np
@@ -110,17 +109,14 @@ def question_for(drawn, random):
 def without_attacks():
     """An attack would find the extreme in so small a box, and so hide bounds that exclude it."""
     with ExitStack() as stack:
-        for module in "root", "run", "late_attacks":
+        for module in "root", "run", "problem", "late_attacks":
             stack.enter_context(patch(f"rsb.search.{module}.attack", lambda *arguments, **keywords: None))
         yield
 
 
-_compile_once = cache(rsb.api.compile_if_needed)
-
-
 @contextmanager
 def importing_once():
-    """Two questions on one model would spend half of their time on a second import and on the kernels' cache."""
+    """Two questions on one model would spend half of their time on a second import."""
     read, networks = rsb.api.read_network, []
 
     def remembered(*arguments, **keywords):
@@ -128,7 +124,7 @@ def importing_once():
             networks.append(read(*arguments, **keywords))
         return networks[0]
 
-    with patch.multiple(rsb.api, read_network=remembered, compile_if_needed=_compile_once):
+    with patch("rsb.api.read_network", remembered):
         yield
 
 
