@@ -1,28 +1,3 @@
-import pickle
+from in_process import jobs_in_this_process
 
-import pytest
-
-from rsb.jobs.base import Workers
-
-
-class _InThisProcess(Workers):
-    def run(self, function, jobs):
-        for job in jobs:
-            try:
-                outcome = _sent(_sent(function)(_sent(job)))
-            except Exception as error:
-                outcome = error
-            yield job, outcome
-
-    def close(self):
-        pass
-
-
-def _sent(value):
-    return pickle.loads(pickle.dumps(value))
-
-
-@pytest.fixture
-def jobs_in_this_process(monkeypatch):
-    """A new worker spends longer on importing torch than on a tiny study. test_workers.py runs one in real workers."""
-    monkeypatch.setattr("rsb.jobs.local.Processes", lambda count: _InThisProcess())
+__all__ = ["jobs_in_this_process"]

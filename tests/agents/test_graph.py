@@ -7,7 +7,7 @@ from stable_baselines3.common.logger import Logger
 
 from rsb.compiled import work_done
 from rsb.instances import load_suite
-from rsb.search import Cut, Rules, under_rules
+from rsb.search import Cut, Split
 from rsb.strategies.features import OBJECTIVE_FEATURES, FeatureSettings, features_of, graph_of, objective_features
 from rsb.strategies.features.graph import adjacency_of
 from rsb.strategies.policies import load_policy
@@ -81,7 +81,7 @@ def test_the_fast_passes_match_the_library(cache, mask, edges):
 
 def a_child(cache):
     root = cache.roots(0)[0]
-    children = (child for j in np.flatnonzero(root.problem.candidates(root)) for child in root.problem.split(root, j))
+    children = (child for neuron in root.candidates.id for child in root.probe(Split(neuron)).children)
     return next(child for child in children if child.needs_a_move)
 
 
@@ -117,8 +117,8 @@ def test_the_objective_reaches_the_gcn_as_in_the_library(cache, edges):
 
 def test_a_subproblem_with_cuts_is_encoded(small_trees):
     root = small_trees.roots(0)[0]
-    (cut,) = under_rules([root], Rules("neurons", 1)).probe(Cut()).children
-    assert cut.problem.folded.neurons > root.problem.folded.neurons
+    (cut,) = root.probe(Cut()).children
+    assert cut.folded.neurons > root.folded.neurons
     assert objective_features(cut).shape == objective_features(root).shape
     found = Describer(rows=16, encoder=Gcn(TUNED.env.graph).freeze())(cut)
     assert np.isfinite(found.features).all()
@@ -138,9 +138,9 @@ def test_normalising_scales_the_bounds_and_the_embedding_alone(small_trees, part
     np.testing.assert_allclose(GraphEncoder(scaled, weights)(root, neurons), expected, atol=1e-5)
 
 
-def test_each_change_to_the_encoder_is_charged(small_trees):
+def test_each_change_to_the_encoders_kernels_is_charged(small_trees):
     root, changes, works = small_trees.roots(0)[0], {}, []
-    for change in {}, {"objective": True}, {"edge_weights": "signed"}, {"normalise": True}:
+    for change in {}, {"objective": True}, {"edge_weights": "signed"}:
         changes |= change
         encoder, before = Gcn(GraphSettings(width=8, **changes)).freeze(), work_done()
         encoder(root, np.arange(4))

@@ -17,14 +17,15 @@ def make(tmp_path, out, *flags, **arrays):
 
 
 def test_instances_need_branching_and_repeat_from_the_seed(tmp_path):
-    assert make(tmp_path, "a", "--count", "3", "--seed", "1") == make(tmp_path, "b", "--count", "3", "--seed", "1") == 0
+    for out, workers in ("a", "2"), ("b", "1"):
+        assert make(tmp_path, out, "--count", "3", "--seed", "1", "--workers", workers) == 0
     assert (tmp_path / "a/instances.csv").read_text() == (tmp_path / "b/instances.csv").read_text()
     listed = read_instance_list((tmp_path / "a").rename(tmp_path / "moved") / "instances.csv")
     assert [verify(row.network, row.specification, max_subproblems=0).verdict for row in listed] == ["timeout"] * 3
     assert make(tmp_path, "b") == 1
 
 
-def test_mean_and_deviation(tmp_path):
+def test_mean_and_deviation(tmp_path, jobs_in_this_process):
     assert make(tmp_path, "a", "--count", "1", "--mean", "0.1", "--deviation", "0.8") == 0
     (region,) = read_property(read_instance_list(tmp_path / "a/instances.csv")[0].specification).regions
     assert (region.lower.min(), region.upper.max()) == pytest.approx((-0.125, 1.125))
@@ -42,7 +43,7 @@ def test_mean_and_deviation(tmp_path):
         ({"images": load_pool("validation")[0][:1], "labels": (load_pool("validation")[1][:1] + 1) % 10}, "only 0 of"),
     ],
 )
-def test_bad_images_are_refused(tmp_path, capsys, arrays, cause):
+def test_bad_images_are_refused(tmp_path, capsys, jobs_in_this_process, arrays, cause):
     assert make(tmp_path, "a", **arrays) == 1
     assert cause in capsys.readouterr().err
     assert not (tmp_path / "a/instances.csv").exists()

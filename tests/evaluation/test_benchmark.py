@@ -8,8 +8,10 @@ import pytest
 from llvmlite import binding
 
 import rsb_agents
-from rsb import VERIFIER_VERSION, InputError
+from rsb import VERIFIER_VERSION, InputError, Upb
 from rsb.instances import digest, instance_digests, load_suite
+from rsb.search import Verification
+from rsb.support import Deadline
 from rsb_agents.commands import evaluate_main
 from rsb_agents.evaluation import PROTOCOLS, read_rows, write_rows
 from rsb_agents.evaluation.benchmark import leaderboard_of
@@ -17,6 +19,7 @@ from rsb_agents.evaluation.summary import contradictions
 
 V1 = PROTOCOLS["v1"]
 ROOT = Path(__file__).parents[2]
+SHIPPED_WORK = 2, "af0585895ca02e40"  # the verifier's version, and a digest of the rows that it made
 
 
 def test_v1_is_frozen():
@@ -24,9 +27,9 @@ def test_v1_is_frozen():
     assert digest(repr(instance_digests(load_suite("hard"))).encode()) == "1d71f1fc2e3f617f"
 
 
-def test_the_baselines_work_is_frozen():
+def test_the_baselines_work_changes_only_with_the_verifiers_version():
     cells = sorted((row.method, row.instance, row.found, row.root_work, row.work) for row in V1.shipped_rows())
-    assert digest(repr(cells).encode()) == "af0585895ca02e40"
+    assert (VERIFIER_VERSION, digest(repr(cells).encode())) == SHIPPED_WORK
 
 
 def test_the_baselines_still_do_their_shipped_work():
@@ -63,7 +66,7 @@ def test_every_baseline_has_a_row_for_every_instance_and_none_contradicts_anothe
     assert all((row.verdict in ("sat", "unsat")) == (V1.score(row) > 0) for row in rows)
 
 
-def test_a_verdict_after_the_budget_is_a_timeout_in_every_file(tmp_path, monkeypatch):
+def test_a_verdict_after_the_budget_is_a_timeout_in_every_file(tmp_path, monkeypatch, no_plots):
     def run(max_work):
         monkeypatch.setitem(PROTOCOLS, "v1", replace(V1, max_work=max_work))
         result = rsb_agents.evaluate({"upb": "upb"}, benchmark="v1", limit=1, out=tmp_path)
@@ -73,8 +76,8 @@ def test_a_verdict_after_the_budget_is_a_timeout_in_every_file(tmp_path, monkeyp
         assert "| 0/1 |" in (tmp_path / "table.md").read_text()
         return result.rows
 
-    shipped = next(row for row in V1.shipped_rows() if row.method == "upb")
-    cap = shipped.work + shipped.root_work / 2  # enough for the search, but not with the root
+    whole = Verification(*load_suite("hard")[0].load()).run(Upb(), Deadline())
+    cap = whole.work + whole.root_work / 2  # enough for the search, but not with the root
     (row,) = run(cap)
     assert (row.verdict, row.late_verdict) == ("timeout", "unsat")
     assert contradictions([row, row._replace(verdict="sat", late_verdict="")]) == [row.instance]
@@ -112,7 +115,7 @@ def test_an_agent_gets_a_row_beside_the_shipped_ones(tmp_path):
     assert all((tmp_path / name).stat().st_size for name in ("leaderboard.md", "leaderboard.tex", "profiles.pdf"))
 
 
-def test_other_suites_make_a_second_table(tmp_path, capsys):
+def test_other_suites_make_a_second_table(tmp_path, capsys, jobs_in_this_process, no_plots):
     command = ["--benchmark", "v1", "--methods", "upb", "--suites", "validation", "--limit", "1", "--workers", "1"]
     assert evaluate_main([*command, "--arithmetic", "rounded", "--out", str(tmp_path)]) == 0
     first, second = capsys.readouterr().out.split("Other suites")
@@ -144,7 +147,7 @@ def test_one_seed_is_refused_as_the_baseline_before_anything_runs(tmp_path, caps
     assert "none of the methods mine" in capsys.readouterr().err and not (tmp_path / "out").exists()
 
 
-def test_other_suites_alone_leave_an_earlier_leaderboard(tmp_path):
+def test_other_suites_alone_leave_an_earlier_leaderboard(tmp_path, jobs_in_this_process, no_plots):
     (tmp_path / "leaderboard.md").write_text("mine")
     command = ["--benchmark", "v1", "--suites", "validation", "--limit", "1", "--workers", "1"]
     assert evaluate_main([*command, "--out", str(tmp_path)]) == 0

@@ -17,7 +17,7 @@ SAMPLES = Path(__file__).parents[1] / "samples"
 
 
 @pytest.fixture
-def folder(tmp_path, monkeypatch):
+def folder(tmp_path, monkeypatch, jobs_in_this_process):
     """Three rows: a false property of a network with an awkward name, a missing file, and the first row again."""
     monkeypatch.chdir(tmp_path)
     Path("mine").mkdir()
@@ -53,7 +53,7 @@ def test_a_failing_instance_is_a_row_and_names_stay_text(folder):
     assert (rows[1]["seconds"], rows[1]["subproblems"]) == ("0.0", "0")
 
 
-def test_a_run_that_was_cut_short_goes_on_and_another_plan_is_refused(folder, capsys):
+def test_a_run_that_was_cut_short_goes_on_and_another_plan_is_refused(folder, capsys, no_plots):
     evaluate_main(folder)
     before, results = read_rows(Path("out")), Path("out/results.csv")
     results.write_bytes(results.read_bytes()[:-5])
@@ -67,7 +67,7 @@ def test_a_run_that_was_cut_short_goes_on_and_another_plan_is_refused(folder, ca
     assert read_rows(Path("out")) == after
 
 
-def test_an_instance_whose_file_changed_is_run_again(folder):
+def test_an_instance_whose_file_changed_is_run_again(folder, no_plots):
     evaluate_main(folder)
     Path("mine/p.vnnlib").write_text(specification(1, 1, "(>= Y_0 1.5)"))
     evaluate_main(folder)
@@ -152,7 +152,7 @@ def test_results_of_format_3_open():
     assert rows[0].verifier_version == read_plan(SAMPLES / "evaluation-3")["verifier_version"] == 2
 
 
-def test_strategies_under_a_cap_on_work(tmp_path, monkeypatch, capsys):
+def test_strategies_under_a_cap_on_work(tmp_path, monkeypatch, capsys, jobs_in_this_process):
     monkeypatch.chdir(tmp_path)
     Path("mine.py").write_text("import rsb\n\ndef first(node):\n    return rsb.Split(node.candidates.id[0])\n")
     flags = ["--suites", "fnn", "--limit", "1", "--max-work", "2e7", "--out", "out", "--workers", "1"]
@@ -161,7 +161,8 @@ def test_strategies_under_a_cap_on_work(tmp_path, monkeypatch, capsys):
     rule, strategy, mine, other_rule = rows = read_rows(Path("out"))
     assert {row.verifier_version for row in rows} == {read_plan(Path("out"))["verifier_version"]} == {VERIFIER_VERSION}
     assert {(row.verdict, 2e7 <= row.work < 4e7, row.tightened, row.cuts) for row in rows} == {("timeout", True, 0, 0)}
-    assert 0 < strategy.root_work == mine.root_work < rule.root_work == other_rule.root_work
+    assert 0 < mine.root_work < strategy.root_work == rule.root_work == other_rule.root_work
+    assert (strategy.work, strategy.subproblems) == (rule.work, rule.subproblems)
     assert strategy.work != mine.work
     assert "whole work / fsb" in capsys.readouterr().out
     Path("mine.py").write_text(Path("mine.py").read_text().replace("[0]", "[-1]"))
@@ -169,7 +170,7 @@ def test_strategies_under_a_cap_on_work(tmp_path, monkeypatch, capsys):
     assert "other methods" in capsys.readouterr().err
 
 
-def test_the_schedule_with_and_without_cuts(tmp_path):
+def test_the_schedule_with_and_without_cuts(tmp_path, jobs_in_this_process, no_plots):
     flags = ["--suites", "fnn", "--limit", "3", "--max-work", "3e9", "--out", str(tmp_path), "--workers", "1"]
     assert evaluate_main([*flags, "--methods", "schedule", "schedule:without=cut"]) == 0
     sums = pd.read_csv(tmp_path / "results.csv").groupby("method")[["tightened", "cuts"]].sum()
@@ -192,7 +193,7 @@ def test_a_policy_stands_for_rsb_as_a_strategy_too(tmp_path, random_policy):
     assert named_methods(["a=strategy:rsb", "UPB"], tmp_path) == {"a": f"strategy:{tmp_path}", "upb": "UPB"}
 
 
-def test_true_and_false_properties_are_shown_apart(tmp_path, capsys):
+def test_true_and_false_properties_are_shown_apart(tmp_path, capsys, jobs_in_this_process):
     ABSOLUTE.save(tmp_path / "n.onnx")
     for name, limit in ("true", -1), ("false", 0.5), ("also-false", 0.7):
         (tmp_path / f"{name}.vnnlib").write_text(specification(1, 1, f"(<= Y_0 {limit})"))

@@ -3,7 +3,6 @@
 import json
 import pickle
 import shutil
-from contextlib import closing
 from dataclasses import replace
 from pathlib import Path
 
@@ -70,8 +69,7 @@ def test_an_env_takes_the_arithmetic_without_changing_what_it_was_given(kind):
     assert instance.arithmetic == "exact"
 
 
-def test_an_evaluation_never_goes_on_in_another_arithmetic(capsys, monkeypatch):
-    monkeypatch.setattr("rsb_agents.commands.evaluate.open_workers", lambda *_: closing(ThisProcess()))
+def test_an_evaluation_never_goes_on_in_another_arithmetic(capsys, jobs_in_this_process):
     flags = ["--suites", "mine", "--methods", "upb", "--out", "out", "--workers", "1"]
     assert evaluate_main([*flags, "--arithmetic", "exact"]) == 0
     plan = json.loads(Path("out/evaluation.json").read_text())
@@ -98,7 +96,7 @@ def test_a_table_names_each_arithmetic_and_no_row_changes_its_own():
 
 def test_instances_for_an_own_network_are_chosen_in_the_arithmetic_that_is_named(monkeypatch):
     seen = []
-    monkeypatch.setattr(specifications, "analyse_root", lambda case: seen.append(case.network.arithmetic) or [case])
+    monkeypatch.setattr(specifications, "roots_of", lambda case, _: seen.append(case.network.arithmetic) or [case])
     for named in (), ("exact",):
         source = open_source(Path("mine/n.onnx"), Path("mine"), Reading(), Path("out"), *named)
         list(source.hard(Wish(1, 0, 1.0), ThisProcess()))

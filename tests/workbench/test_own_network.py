@@ -54,7 +54,7 @@ def test_a_table_is_fine_tuned_and_evaluated_in_two_commands(capsys):
     assert set(results.arithmetic) == {"rounded"}
 
 
-def test_a_regression_with_few_inputs_learns_to_split_them(capsys):
+def test_a_regression_with_few_inputs_learns_to_split_them(capsys, jobs_in_this_process):
     save_model_and_data(3, 64, 64, 64, 1)
     command = ["model.onnx", "data.csv", "--out", "run", *SHORT, "--count", "1"]
     assert finetune_main([*command, "--arithmetic", "exact"]) == 0
@@ -67,7 +67,7 @@ def test_a_regression_with_few_inputs_learns_to_split_them(capsys):
     assert "its run is in exact arithmetic, not rounded" in capsys.readouterr().err
 
 
-def test_of_a_folder_of_specifications_the_hard_ones_are_kept_once(capsys):
+def test_of_a_folder_of_specifications_the_hard_ones_are_kept_once(capsys, jobs_in_this_process):
     save_model_and_data(20, 32, 32, 3)
     assert main(["instances", "model.onnx", "data.csv", "--count", "3", "--out", "made", "--workers", "1"]) == 0
     first, second, third = sorted(Path(shutil.copytree("made/vnnlib", "mine")).iterdir())

@@ -78,7 +78,7 @@ def test_training_goes_on_from_a_policy_that_fits(tmp_path, capsys):
     assert "made with env.features.family linear, not lookahead" in capsys.readouterr().err
 
 
-def test_one_command_fine_tunes_and_reports(tmp_path, capsys):
+def test_one_command_fine_tunes_and_reports(tmp_path, capsys, jobs_in_this_process):
     images, labels = load_pool("validation")
     np.savez(tmp_path / "images.npz", images=images[:30], labels=labels[:30])
     flags = [
