@@ -33,7 +33,7 @@ def measure(suite: str, methods: list[str], count: int, max_work: float) -> list
     runs: list[Run] = []
     instances = load_suite(suite)
     for place in np.random.default_rng(0).permutation(len(instances)):
-        instance = instances[place]
+        instance = instances[int(place)]
         verification = Verification(*instance.load(), share_roots=True)
         for method in methods:
             strategy, times = method_named(method), []

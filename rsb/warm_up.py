@@ -24,7 +24,7 @@ def load_kernels() -> None:
     """Call each kernel once, on a toy problem."""
     case = _toy_case()
     attack(case, case.region.goals, 1)
-    dual, part = (cheapest_root(case, case.region, rules=Rules(splitting)) for splitting in ("neurons", "inputs"))
+    dual, part = (cheapest_root(case, case.region, rules=rules) for rules in (Rules("neurons"), Rules("inputs")))
     assert dual and part
     for move in Rebound(2, 1), Optimise(1000):
         dual.probe(move)

@@ -1,12 +1,25 @@
 """Subproblems, the moves that can be made on them, and the one loop that runs a search."""
 
 from .branching_rule import BranchingRule, WithOpening, only_splits, opening_of
-from .budget import Budget
+from .budget import Budget, running_budget
 from .candidates import Candidates
 from .domain_parts import FEW_INPUTS
 from .driver import Search, advance
 from .input_problem import InputProblem
-from .moves import Attack, Cut, IllegalMove, Move, Optimise, Propagate, Rebound, Split, Tighten, is_whole
+from .moves import (
+    MOST_CUTS,
+    MOST_ITERATIONS,
+    Attack,
+    Cut,
+    IllegalMove,
+    Move,
+    Optimise,
+    Propagate,
+    Rebound,
+    Split,
+    Tighten,
+    is_whole,
+)
 from .openings import Moves, Opening, before_splits, cheap_rounds
 from .plans import move_by, plain_split, plan_for, plan_of
 from .problem import Outcome, Problem, Rules, Splitting, Step, Strategy, Subproblem, on_path
@@ -15,6 +28,8 @@ from .run import Result, Verification, search_from
 
 __all__ = [
     "FEW_INPUTS",
+    "MOST_CUTS",
+    "MOST_ITERATIONS",
     "Attack",
     "BranchingRule",
     "Budget",
@@ -55,5 +70,6 @@ __all__ = [
     "plan_for",
     "plan_of",
     "roots_of",
+    "running_budget",
     "search_from",
 ]

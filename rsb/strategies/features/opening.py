@@ -14,8 +14,8 @@ from .parts import FEATURE_LIMIT
 
 _DIVE, _ATTACK_LEVEL = map(MOVE_FEATURE_NAMES.index, ("dive", "attack_level"))
 _LEAST_GAIN = 0.05
+_SPLITS_FOR_A_LEVEL = 0.5  # that are left, for each level of a dive
 LARGEST_DIVE = 4.5  # as a feature; that of a dive which gains nothing
-_FEWEST_LAYERS = 4  # for a dive
 _LAST_LEVEL = 4  # of attacks
 _LEAST_TREE = 0.1  # times a move's price, for the move to be offered
 _UNLIKELY = 0.05  # the ω of a move that the schedule would not make
@@ -37,11 +37,9 @@ def describe_opening(
     features[:count, _ATTACK_LEVEL] = level / 2
     leaves, gain, price = outlook.next_rebound(1)
     if leaves <= LAST_REBOUND and gain > _LEAST_GAIN:
-        # The loose intervals of a deep network make splits give less than their intercepts.
-        is_deep = problem.question.layers >= _FEWEST_LAYERS and not problem.question.has_curves
-        if is_deep and outlook.saving(gain, MOST_STRETCH) > menu.rebound_price * price:
+        if outlook.is_deep and outlook.saving(gain, MOST_STRETCH) > menu.rebound_price * price:
             features[:count, _DIVE] = min(math.log(outlook.dive) / 2, LARGEST_DIVE)
-            stretch = max(menu.rebound_dive * outlook.dive / max(outlook.left[0], 1e-9), 1)
+            stretch = max(_SPLITS_FOR_A_LEVEL * outlook.dive / max(outlook.left[0], 1e-9), 1)
         offers.append((REBOUND, leaves, price, gain, outlook.saving(gain, stretch) / (menu.rebound_price * price)))
     ahead, hope = outlook.trees().sum(), outlook.trees(stretch).sum()
     if not subproblem.node.history.made[REBOUNDS]:

@@ -79,7 +79,6 @@ class Model(NamedTuple):
     rebound_price: float
     rebound_prior: float
     rebound_growth: float
-    rebound_dive: float
     split_overhead: float
     cut_overhead: float
 

@@ -1,19 +1,23 @@
 """The schedule's part for the moves that serve all goals at once: what a rebound would spare, and what each costs."""
 
+from contextlib import suppress
 from dataclasses import replace
 from functools import cached_property
 
 import numpy as np
 
+from rsb.compiled import LOOKAHEAD, spend
 from rsb.formats import Network
-from rsb.search import Subproblem, plain_split
+from rsb.search import Budget, Search, Strategy, Subproblem, plain_split, running_budget
 from rsb.search.engine import ATTACK, REBOUND
+from rsb.support import OutOfTime
 
 from .forecasts import MOST_DOUBLINGS, Model, first_split_work, pass_work, splits_left
 
 LAST_REBOUND = 256  # leaves
-MOST_STRETCH = 8  # of the splits that are left; if even that would not justify a rebound, no dive is made
+MOST_STRETCH = 8  # of the splits that are left; if even that would not justify a rebound, nothing is tried
 _DIVE = 8  # splits
+_FEWEST_LAYERS = 4  # of a deep network
 
 
 class Outlook:
@@ -25,6 +29,8 @@ class Outlook:
         self.one_pass = pass_work(problem.folded)
         self.split_work = first_split_work(model, self.one_pass)
         self.later_share = 1 - problem.relaxation.layer_start[1] / problem.folded.neurons  # the first layer is exact
+        # The loose intervals of a deep network of ReLUs can make splits give far less than their intercepts.
+        self.is_deep = problem.question.layers >= _FEWEST_LAYERS and not problem.question.has_curves
         self.attack_level = int(subproblem.node.history.size[ATTACK])
 
     def trees(self, stretch: float = 1) -> np.ndarray:
@@ -43,6 +49,15 @@ class Outlook:
         """The work that a rebound with this gain spares."""
         doublings = np.minimum(self._model.rebound_growth * stretch * self.left, MOST_DOUBLINGS)
         return self.split_work * float((2**doublings * (1 - 2 ** (-doublings * gain))).sum())
+
+    def outlasts(self, strategy: Strategy, work: float) -> bool:
+        """Whether a trial of the search is still open after so much work."""
+        trial = Search([self._subproblem], Budget(deadline := running_budget().deadline, max_work=work))
+        with suppress(OutOfTime):
+            trial.run(strategy)
+        spend(LOOKAHEAD, trial.subproblems)
+        deadline.check()
+        return not trial.finished
 
     @cached_property
     def dive(self) -> float:

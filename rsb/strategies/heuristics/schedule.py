@@ -5,15 +5,14 @@ split. `benchmarks/tune_schedule.py` chose the defaults on validation instances.
 """
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import lru_cache
 from typing import Annotated
 
 from rsb.bounds.kernel import MAXIMUM
 from rsb.compiled import Like, Struct, Workspace, linked, on_stack, struct_at, workspace
-from rsb.search import Attack, Move, Rebound, Subproblem, move_by, plain_split, plan_for
+from rsb.search import MOST_CUTS, MOST_ITERATIONS, Attack, Move, Rebound, Subproblem, move_by, plain_split, plan_for
 from rsb.search.engine import ATTACK, CUT, LONG_RUN, OPTIMISE, Node, Plan, Request, ask, ask_choice, plain_choice
-from rsb.search.moves import MOST_CUTS, MOST_ITERATIONS
 from rsb.support import InputError
 
 from .forecasts import Forecast, Model, ask_tightening, foresee, weigh
@@ -70,19 +69,19 @@ class Schedule:
     optimise_price: float = 3.73
     optimise_gain: float = 0.00815
 
-    slopes_price: float = 1.0  # a rebound with one leaf, which only optimises the slopes
-    slopes_prior: float = 0.3
-    slopes_hope: float = 100.0  # splits left for each goal, beyond which slopes alone do not help
+    slopes_price: float = 1.27  # a rebound with one leaf, which only optimises the slopes
+    slopes_prior: float = 0.281
+    slopes_hope: float = 88.0  # splits left for each goal, beyond which slopes alone do not help
 
     rebound_overhead: float = 3e7  # for each layer, what folding it anew takes in work and in Python
-    rebound_price: float = 2.77
-    rebound_prior: float = 0.282
-    rebound_repeat: float = 1.06
-    rebound_growth: float = 0.739  # in place of `growth`, as the other moves will shorten the search too
-    rebound_dive: float = 0.5  # splits that are left, for each level of a dive
+    rebound_price: float = 1.72
+    rebound_prior: float = 0.221
+    rebound_repeat: float = 1.02
+    rebound_growth: float = 0.893  # in place of `growth`, as the other moves will shorten the search too
+    rebound_trial: float = 0.15  # of its price, that a trial of the search on a deep network may take
 
-    attack_price: float = 100.0  # times an attack's work that the tree ahead must be, for the attack to come first
-    attack_before_rebound: float = 4.17  # the same for the work of a rebound, and a stronger attack
+    attack_price: float = 108.0  # times an attack's work that the tree ahead must be, for the attack to come first
+    attack_before_rebound: float = 3.66  # the same for the work of a rebound, and a stronger attack
 
     def __post_init__(self) -> None:
         if not (isinstance(self.without, str) and set(self.without.split("+")) <= {"", *_OPTIONAL}):
@@ -127,33 +126,35 @@ class Schedule:
         outlook = Outlook(root, self.model)
         if move := self.first_move(root, outlook) or self._attack(root, 1, outlook.trees().sum() / self.attack_price):
             return move
-        leaves, gain, work = outlook.next_rebound(self.rebound_repeat)
-        if (
-            leaves > LAST_REBOUND
-            or gain <= _LEAST_REBOUND_GAIN
-            or not self._pays(root, outlook, gain, work, self.rebound_price)
-        ):
+        if not (rebound := self.rebound(root, outlook)):
             return None
-        attack = self._attack(root, 2, work / self.attack_before_rebound) or self._attack(
-            root, 1, work / self.attack_before_rebound
-        )
-        return attack or Rebound(leaves, _REBOUND_ITERATIONS)
+        most_work = outlook.next_rebound(self.rebound_repeat)[2] / self.attack_before_rebound
+        return self._attack(root, 2, most_work) or self._attack(root, 1, most_work) or rebound
+
+    def rebound(self, root: Subproblem, outlook: Outlook, by_trial_alone: bool = False) -> Rebound | None:
+        """The next one with branching, if it pays."""
+        leaves, gain, work = outlook.next_rebound(self.rebound_repeat)
+        may_pay = leaves <= LAST_REBOUND and gain > _LEAST_REBOUND_GAIN
+        is_due = may_pay and self._pays(root, outlook, gain, work, self.rebound_price, by_trial_alone)
+        return Rebound(leaves, _REBOUND_ITERATIONS) if is_due else None
 
     def _attack(self, root: Subproblem, level: int, most_work: float) -> Attack | None:
         is_due = level > root.node.history.size[ATTACK] and most_work > attack_work(root.problem.case.network, level)
         return Attack(level) if is_due and root.problem.rules.attacks and "attack" not in self.without else None
 
-    def _pays(self, root: Subproblem, outlook: Outlook, gain: float, work: float, price: float) -> bool:
+    def _pays(
+        self, root: Subproblem, outlook: Outlook, gain: float, work: float, price: float, by_trial_alone: bool = False
+    ) -> bool:
         """Whether a rebound does."""
         if "rebound" in self.without or not gain:
             return False
         price *= work + self.rebound_overhead * root.problem.question.layers
-        if outlook.saving(gain) > price:
+        if not by_trial_alone and outlook.saving(gain) > price:
             return True
-        if root.problem.question.has_curves or not outlook.saving(gain, MOST_STRETCH) > price:
+        # The move will not be legal again, and on a deep network the lack of it can cost many times its price.
+        if not (outlook.is_deep and outlook.saving(gain, MOST_STRETCH) > price):
             return False
-        # Where intervals are loose, splits give far less than their intercepts, and this move will not be legal again.
-        return outlook.saving(gain, self.rebound_dive * outlook.dive / max(outlook.left[0], 1e-9)) > price
+        return outlook.outlasts(replace(self, without=f"{self.without}+rebound+attack"), self.rebound_trial * price)
 
 
 class _Settings(Struct):

@@ -58,7 +58,7 @@ _MENU_OF_FORMAT_3 = Model(
     tighten_floor=0.0148, tighten_spread=0.25, tighten_scaling=0.7, tighten_tilt=3.0,
     cut_price=1.04, cut_prior=0.156, cut_repeat=1.38, cut_recovery=0.245, cut_floor=0.00592, cut_drag=0.295,
     optimise_price=2.48, optimise_gain=0.0121, rebound_price=2.77, rebound_prior=0.282, rebound_growth=0.739,
-    rebound_dive=0.5, split_overhead=4e5, cut_overhead=8e6,
+    split_overhead=4e5, cut_overhead=8e6,
 )  # fmt: skip
 _GCN_PREFIX = "gcn."
 _MOST_ROWS, _MOST_GLIMPSES = 65536, 16
