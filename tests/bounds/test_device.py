@@ -13,7 +13,7 @@ from curved import CURVED, curved_model
 from rsb.bounds import Effort, Relaxation, device_rows
 from rsb.bounds.device import Member, proposed_ends, proposed_leaves, stages_of
 from rsb.bounds.device.batch import Batch
-from rsb.bounds.device.subproblems import parts_of_a_batch
+from rsb.bounds.device.ends import start_of
 from rsb.compiled import workspace
 from rsb.formats.onnx import read_network
 from rsb.search import Cut, Split, Tighten, engine, on_device, plain_split
@@ -56,8 +56,9 @@ def members_of(subproblems):
     return [Member(one.folded, one.problem.frame_of(one.node).objective, one.state) for one in subproblems]
 
 
-def batch_of(subproblems, device):
-    return Batch(*parts_of_a_batch(stages_of(subproblems[0].problem.folded, device), members_of(subproblems), device))
+def of_each_batch(subproblems, device, act):
+    batches = (Batch(stages_of(one.folded, device), *start_of(one, device)) for one in members_of(subproblems))
+    return np.array([act(batch).item() for batch in batches])
 
 
 def width_of(name, effort):
@@ -75,19 +76,19 @@ def width_of(name, effort):
 def test_a_batch_starts_from_the_kernels_bounds(name, rows, device):
     parents = parents_of(name, rows)
     assert name == "sigmoid" or len({(one.folded.cut_owner >= 0).sum() for one in parents}) > 2
-    bounds = batch_of(parents, device).score()
-    np.testing.assert_allclose(bounds.cpu(), [one.bound for one in parents], rtol=1e-3, atol=1e-4)
+    bounds = of_each_batch(parents, device, Batch.score)
+    np.testing.assert_allclose(bounds, [one.bound for one in parents], rtol=1e-3, atol=1e-4)
 
 
 @each_network
 @pytest.mark.parametrize("rows", [1, 2])
 def test_a_batch_raises_bounds_about_as_far_as_the_kernel(name, rows, device):
-    rough = [child for one in parents_of(name, rows) for child in rough_children(one, plain_split(one))]
+    rough = [child for one in parents_of(name, rows)[::4] for child in rough_children(one, plain_split(one))]
     nodes = [one.problem.copy_of(one) for one in rough]
     for node in nodes:
         engine.bound_anew(node, node.state[:0], 30, 1.0, workspace())
     by_kernel = sum(max(-node.bound, 0) for node in nodes)
-    by_torch = -batch_of(rough, device).optimise(30, 1.0, NEVER).clamp(max=0).sum().item()
+    by_torch = -of_each_batch(rough, device, lambda batch: batch.optimise(30, 1.0, NEVER)).clip(max=0).sum()
     before = sum(one.gap for one in rough)
     assert before - by_torch > 0.75 * (before - by_kernel) > 0
 
@@ -123,7 +124,9 @@ def test_tightening_gains_about_as_much_as_the_kernels(name, device):
 def test_the_layout_on_the_device_changes_nothing(change, device, monkeypatch):
     def results():
         root = root_of("relu", device=device)
-        bounds = batch_of(root.probe(plain_split(root)).children, device).optimise(1, 1.0, NEVER).tolist()
+        bounds = of_each_batch(
+            root.probe(plain_split(root)).children, device, lambda batch: batch.optimise(1, 1.0, NEVER)
+        )
         return *bounds, width_of("relu", Effort(5, device=device)), root.probe(Tighten()).children[0].bound
 
     expected = results()

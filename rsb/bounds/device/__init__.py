@@ -3,11 +3,10 @@
 Importing this loads torch, which takes seconds, so do it only once a device is asked for.
 """
 
-from .ends import End, proposed_ends
+from .ends import End, Member, proposed_ends
 from .memory import members_that_fit
 from .rows import CHILD_ITERATIONS, Leaves, proposed_leaves
 from .stages import Stage, stages_of
-from .subproblems import Member
 
 __all__ = [
     "CHILD_ITERATIONS",

@@ -42,12 +42,9 @@ class Batch:
         """Returns each member's best score, and leaves the iterate that gave it."""
         best, kept = self.score(), self.learned
         self._beta_step = self._beta_scale() / self._neurons.fields["width"]
-        self.mean_z, self.mean_h = torch.zeros_like(self.multiplier), torch.zeros_like(self.multiplier)
         for done in range(1, iterations + 1):
             deadline.check()
             self._forward()
-            self.mean_z.lerp_(self._z, 2 / (done + 1))
-            self.mean_h.lerp_(self._point[:, self._inputs :], 2 / (done + 1))
             unbiased = (1 - SQUARE_MEMORY**done) ** 0.5 / (1 - MEAN_MEMORY**done)
             self.learned = self._stepped(rate * unbiased * DECAY_IN_ALL ** ((done - 1) / iterations))
             is_better = (score := self.score()) > best

@@ -11,19 +11,25 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from rsb.bounds.kernel import Folded, Objective, view
 from rsb.support import Deadline
 
-from .batch import Batch
+from .batch import Aim, Batch
 from .memory import downloaded, members_that_fit, uploaded
-from .neurons import Fields
+from .neurons import Fields, Neurons
 from .stages import Stage, stages_of
-from .subproblems import Member, parts_of_a_batch
 
 _FIRST_PULL = 1.5  # in gaps over the reach
 _PULL_STEP = 0.4
 _RATE = 1.3
 _MARGIN = 1e-3  # of the reach: what the float64 check may lose against float32
 _LEAST_GAIN = 0.02  # of the reach, for that check to be worth its cost
+
+
+class Member(NamedTuple):
+    folded: Folded
+    objective: Objective
+    state: np.ndarray
 
 
 class End(NamedTuple):
@@ -53,6 +59,18 @@ def proposed_ends(
             yield End(int(own[index]), index % 2 == 0, *proposal)
 
 
+def start_of(member: Member, device: str) -> tuple[Neurons, Aim, Fields]:
+    """The arguments of a `Batch` that holds only this subproblem."""
+    folded, objective, state = member
+    neurons, weight = Neurons(folded, state, device), view(folded, state).weight[: len(objective.bias)]
+    aim = Aim(*(uploaded(array[None], device) for array in (objective.rows, objective.bias, folded.box.reshape(2, -1))))
+    return (
+        neurons,
+        aim,
+        {"turn": neurons.turn, "beta": neurons.fields["beta"], "weight": uploaded(weight[None], device)},
+    )
+
+
 class _Ends(Batch):
     """The members lower an upper end and raise a lower end in turn.
 
@@ -61,7 +79,7 @@ class _Ends(Batch):
     """
 
     def __init__(self, stages: Sequence[Stage], member: Member, gap: float, variables: np.ndarray, device: str) -> None:
-        _, neurons, aim, learned = parts_of_a_batch(stages, [member], device)
+        neurons, aim, learned = start_of(member, device)
         inputs, count = member.folded.inputs, len(variables)
         self._variable, is_upper = uploaded(variables, device), torch.arange(count, device=device) % 2 == 0
         lower, upper = neurons.fields["lower"], neurons.fields["upper"]

@@ -1,6 +1,5 @@
 """The neurons of a batch: their intervals, and the lines that enclose them."""
 
-from collections.abc import Sequence
 from copy import copy
 from itertools import groupby
 from typing import Self
@@ -12,7 +11,7 @@ from torch import Tensor
 from rsb.bounds.kernel import Folded, view
 from rsb.compiled import WIDTH
 from rsb.operators import OPERATORS
-from rsb.operators.linked import line_table, tabulated_tangent
+from rsb.operators.linked import line_table
 
 from .memory import uploaded
 
@@ -27,16 +26,12 @@ _TRAITS = np.array([(known.is_rectifier, known.is_linked, known.stake) for known
 class Neurons:
     """`fields` are those of `Dual` that the lines depend on, with `bias` and `width`.
 
-    Each is [members, neurons], or [1, neurons] where all members share it. Members with fewer cuts are padded.
+    Each is [members, neurons], or [1, neurons] where all members share it.
     """
 
-    def __init__(self, networks: Sequence[Folded], states: Sequence[np.ndarray], device: str) -> None:
-        kinds = max((folded.kind for folded in networks), key=len).repeat(WIDTH)
-        arrays = np.zeros((len(_OF_A_STATE) + 2, len(states), len(kinds)), np.float32)
-        arrays[-1] = 1
-        for member, (folded, state) in enumerate(zip(networks, states, strict=True)):
-            dual = view(folded, state)._asdict()
-            arrays[:, member, : folded.neurons] = *map(dual.get, _OF_A_STATE), folded.bias, folded.width
+    def __init__(self, folded: Folded, state: np.ndarray, device: str) -> None:
+        kinds, dual = folded.kind.repeat(WIDTH), view(folded, state)._asdict()
+        arrays = np.array([*map(dual.get, _OF_A_STATE), folded.bias, folded.width])[:, None]
         self.fields: Fields = dict(zip((*_OF_A_STATE, "bias", "width"), uploaded(arrays, device), strict=True))
         is_rectifier, is_linked, self.stake = uploaded(_TRAITS[kinds].T, device)
         self.is_rectifier, self.is_linked = is_rectifier > 0, is_linked > 0
@@ -61,14 +56,6 @@ class Neurons:
             for target, part in zip(lines[:, :, span], (*below, *above), strict=True):
                 target.copy_(part)
         return lines
-
-    def for_the_kernel(self, turn: Tensor) -> tuple[Tensor, Tensor]:
-        """The `low_slope` and the `tangent` from which the kernel draws the same lines."""
-        tangent = self.fields["tangent"].where(self.is_rectifier, turn)
-        for span, _, table in self._runs:
-            if table:
-                tangent[:, span] = tabulated_tangent(self._own(span, turn) | table)
-        return turn.where(self.is_rectifier, self.fields["low_slope"]), tangent
 
     def within(self, lower: Tensor, upper: Tensor) -> Self:
         """On narrower intervals, which may differ from the present ones only at ReLUs and identities."""

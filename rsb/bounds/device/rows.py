@@ -33,7 +33,7 @@ def proposed_leaves(
     iterations: int, leaves: int, device: str, deadline: Deadline,
 ) -> Leaves:  # fmt: skip
     """`rows` is [rows, variables]. With several leaves, the network must have only ReLUs and identities."""
-    neurons = Neurons([folded], [prepared], device)
+    neurons = Neurons(folded, prepared, device)
     aim = Aim(*(uploaded(array, device) for array in (rows[:, None], bias[:, None], folded.box.reshape(1, 2, -1))))
 
     def bounded(own: Neurons, start: Fields, iterations: int, rate: float) -> Fields:

@@ -1,8 +1,5 @@
 """The rows of a folded network on a device, in stages whose neurons read only earlier stages."""
 
-from abc import ABC, abstractmethod
-from collections.abc import Sequence
-
 import numpy as np
 import torch
 from torch import Tensor
@@ -15,22 +12,8 @@ from .memory import uploaded
 _MOST_ZEROS, _SMALL = 16, 1 << 22  # a stage is dense with up to so many entries for each stored one, or in all
 
 
-class Stage(ABC):
+class Stage:
     """Tensors are [members, variables] or, for `multipliers` and z, [members, this stage's neurons]."""
-
-    neurons: slice
-
-    @abstractmethod
-    def add_rows(self, multipliers: Tensor, coefficient: Tensor) -> None:
-        """coefficient += multipliers @ rows."""
-
-    @abstractmethod
-    def z_at(self, point: Tensor) -> Tensor:
-        """Without the bias."""
-
-
-class SharedRows(Stage):
-    """Rows that all members have."""
 
     def __init__(self, matrix: Blocks, neurons: slice, device: str) -> None:
         self.neurons, rows = neurons, _part(matrix, neurons)
@@ -51,29 +34,8 @@ class SharedRows(Stage):
         coefficient[:, self._columns].add_(_times(multipliers, self._transposed))
 
     def z_at(self, point: Tensor) -> Tensor:
+        """Without the bias."""
         return _times(point[:, self._columns], self._rows)
-
-
-class OwnRows(Stage):
-    """The cuts, of which each member has its own. They stay in blocks, so each member pays only for those."""
-
-    def __init__(self, members: Sequence[Folded], neurons: slice, device: str) -> None:
-        self.neurons, count = neurons, neurons.stop - neurons.start
-        vectors = (members[0].inputs + neurons.stop) // WIDTH
-        parts = [_part(folded.rows, slice(neurons.start, folded.neurons)) for folded in members]
-        member = np.repeat(np.arange(len(parts)), [len(part.column) for part in parts])
-        self._row = uploaded(member * count + np.concatenate([_row_of_each_block(part) for part in parts]), device)
-        self._vector = uploaded(member * vectors + np.concatenate([part.column for part in parts]) // WIDTH, device)
-        self._values = uploaded(np.concatenate([part.values for part in parts]).reshape(-1, WIDTH), device)
-
-    def add_rows(self, multipliers: Tensor, coefficient: Tensor) -> None:
-        scaled = self._values * multipliers.reshape(-1, 1)[self._row]
-        coefficient.view(-1, WIDTH).index_add_(0, self._vector, scaled)
-
-    def z_at(self, point: Tensor) -> Tensor:
-        z = point.new_zeros(len(point), self.neurons.stop - self.neurons.start)
-        z.view(-1).index_add_(0, self._row, (self._values * point.view(-1, WIDTH)[self._vector]).sum(1))
-        return z
 
 
 def stages_of(folded: Folded, device: str, first: int = 0) -> list[Stage]:
@@ -83,7 +45,7 @@ def stages_of(folded: Folded, device: str, first: int = 0) -> list[Stage]:
         if folded.rows.column[start[vector] : start[vector + WIDTH]].max(initial=-1) >= folded.inputs + firsts[-1]:
             firsts.append(vector)
     spans = map(slice, firsts, [*firsts[1:], folded.neurons])
-    return [SharedRows(folded.rows, span, device) for span in spans if span.start < span.stop]
+    return [Stage(folded.rows, span, device) for span in spans if span.start < span.stop]
 
 
 def _times(vectors: Tensor, matrix: Tensor) -> Tensor:

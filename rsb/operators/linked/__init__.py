@@ -1,6 +1,6 @@
 """The operators that are compiled apart from the kernels, so that they cost a network without them nothing."""
 
 from .catalogue import LINKED
-from .line_tables import line_table, tabulated_tangent
+from .line_tables import line_table
 
-__all__ = ["LINKED", "line_table", "tabulated_tangent"]
+__all__ = ["LINKED", "line_table"]

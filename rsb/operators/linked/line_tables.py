@@ -42,11 +42,6 @@ def tabulated_lines(own: Mapping[str, Any]) -> tuple[Line, Line]:
     return lines[1:3], lines[3:]
 
 
-def tabulated_tangent(own: Mapping[str, Any]) -> Any:
-    """The tangent at which the kernel draws the lines of `tabulated_lines`."""
-    return _nearest(own)[0]
-
-
 def _nearest(own: Mapping[str, Any]) -> Any:
     share = ((own["tangent"] - own["lower"]) / (own["upper"] - own["lower"])).nan_to_num(0).clamp(0, 1)
     return own["table"][own["first_line"] + (share * _STEPS).round().long()].unbind(-1)
