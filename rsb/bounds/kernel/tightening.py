@@ -12,7 +12,7 @@ from .scores import INTERCEPT, score, take_best
 from .scratch import Scratch
 
 _ROOT_RATE = 2.0  # CROWN's slopes start at 0 or 1, far from the best
-_CHILD_ITERATIONS = 6
+_CHILD_ITERATIONS = 3  # twice as many narrow an interval no further
 _ALLOWANCES_IN_A_BOUND = 4.0  # about: the row's own, and those of the neurons that it reads
 
 

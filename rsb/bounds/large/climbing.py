@@ -49,7 +49,7 @@ from .passes import (
 F = np.float32
 _ALPHA_STEP, _BETA_STEP = 0.15, 0.25  # the second in units of the neuron's coefficient
 _ROOT_RATE = 2.0  # CROWN's slopes start at 0 or 1, far from the best
-_CHILD_ITERATIONS = 6
+_CHILD_ITERATIONS = 3  # twice as many narrow an interval no further
 _ALPHA, _BETA, _PHASE = range(_LEAF_FIELDS := 3)
 
 
