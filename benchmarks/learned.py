@@ -21,20 +21,20 @@ PUBLIC = ("vnncomp2024/safenlp", "vnncomp/mnistfc", "vnncomp/oval21")
 
 
 def table_of(rows: Sequence[Row]) -> pd.DataFrame:
-    """A row for each instance that needs a search and that some method solved. An unsolved run is charged the cap."""
+    """A row for each instance that some method searched and some method solved. An unsolved run is charged the cap."""
     frame = pd.DataFrame(rows)
     frame["verdict"] = [row.found for row in rows]  # this cap is on the search alone, as for the public instances
     frame["solved"] = frame.verdict.isin(["sat", "unsat"])
     frame["work"] = frame.work.where(frame.solved, PROTOCOL.max_work)
     frame["whole_work"] = frame.work + frame.root_work
     table = frame.pivot(index=["suite", "instance"], columns="method")
-    return table[table.solved.any(axis=1) & (table.work > 0).all(axis=1)]
+    return table[table.solved.any(axis=1) & (table.work > 0).any(axis=1)]
 
 
 def line(name: str, table: pd.DataFrame, seeds: list[str]) -> str:
     costs = [
         (table[cost][seeds].to_numpy(float).T, table[cost][PROTOCOL.baseline].to_numpy(float))
-        for cost in ("work", "whole_work", "seconds")
+        for cost in ("whole_work", "seconds")
     ]
     solved = ", ".join(str(table.solved[seed].sum()) for seed in seeds)
     tail = np.percentile(np.divide(*costs[0]), 95)
@@ -48,7 +48,7 @@ def report(rows: Sequence[Row], family_of: str) -> None:
     is_false = (table.verdict == "sat").any(axis=1)
     families = table.index.get_level_values(family_of).str.partition("-").get_level_values(0)
     parts = {"All": table, "True properties": table[~is_false], "False properties": table[is_false]}
-    print("| Instances | Count | Solved | Search work | Whole work | Whole time | 95th percentile |")
+    print("| Instances | Count | Solved | Whole work | Whole time | 95th percentile |")
     for name, part in (parts | {f"`{name}`": table[families == name] for name in families.unique()}).items():
         if len(part):
             print(line(name, part, seeds))

@@ -53,7 +53,7 @@ def verify(
             from a `Subproblem` to the id of the candidate to split.
         threads: Threads for the root bounds and the search. With several, a strategy is called from all of them.
         splitting: `neurons` or `inputs` allows only that kind of split; `auto` starts with the kind that suits.
-        device: `cpu`, or `cuda` to optimise large batches of bounds in torch, at the root and in the search. That has
+        device: `cpu`, or `cuda` to optimise the ends of many intervals at once in torch. That has
             not been run on a GPU.
         arithmetic: With `rounded`, `unsat` holds for the network as it runs, in its own element types. With `exact` it
             holds for real numbers alone.

@@ -12,7 +12,7 @@ from .bounds import Effort, Relaxation
 from .bounds.large import Sweeper
 from .formats import Affine, Case, Convolution, Goal, Layer, Network, Port, Region, SharedWeights
 from .operators import SERVICE
-from .search import Optimise, Rebound, Rules, Search, cheapest_root
+from .search import Optimise, Rebound, Rules, Search, Strategy, cheapest_root
 from .strategies import FeatureSettings, Fsb, Schedule, default_strategy
 from .strategies.features import describe, move_of, only_code
 from .strategies.policies import ActorShape, Describer, GraphEncoder, GraphSettings, Policy, weight_shapes
@@ -32,20 +32,13 @@ def load_kernels() -> None:
     policies = [
         Policy(_zeros(weight_shapes(len(one.names), 1)), ActorShape(width=1), Describer(one)) for one in families
     ]
-    for strategy in Fsb(), Schedule(), default_strategy(), *policies:
+    strategies: list[Strategy] = [Fsb(), Schedule(), default_strategy(), *policies]
+    for strategy in strategies:
         Search([dual, part]).run(strategy, iter([True, True, False]).__next__)
     for code in describe(dual, FeatureSettings(family="moves")).neurons.tolist():
         move_of(dual, code)
     only_code(dual)
     _ = dual.candidates
-    on_inputs = replace(
-        case.region.goals[0],
-        outputs=np.array([[1.0], [0]]),
-        limits=np.ones(2),
-        strict=np.zeros(2, bool),
-        inputs=np.array([[0, 0], [1.0, 1]]),
-    )
-    cheapest_root(case, replace(case.region, goals=(on_inputs,)))
     graph = GraphSettings(width=1, objective=True)
     GraphEncoder(graph, _zeros(graph.weight_shapes()))(dual, np.zeros(1, int))
     SERVICE.link()
@@ -69,11 +62,11 @@ def _zeros(shapes: dict[str, tuple[int, ...]]) -> dict[str, np.ndarray]:
 
 
 def _toy_case(inputs: int = 2) -> Case:
-    """A goal that is met everywhere, on a network whose replay confirms nothing."""
+    """A goal with a row on the inputs, which is met nearly everywhere, on a network whose replay confirms nothing."""
     first = Layer(csr_array(np.array([[1.0] * inputs, [1.0] + [-1.0] * (inputs - 1)])), np.zeros(2), "relu")
     second = Layer(csr_array(np.array([[0.0] * inputs + [1.0, 1.0]])), np.zeros(1), "relu")
     output = Affine(csr_array(np.array([[0.0] * (inputs + 2) + [-1.0]])), np.zeros(1))
     x, y = Port("x", (inputs,), np.dtype(np.float32)), Port("y", (1,), np.dtype(np.float32))
     network = Network((x,), (y,), (first, second), output, False, lambda _: np.full(1, np.nan))
-    goal = Goal(np.ones((1, 1)), np.ones(1), np.zeros(1, bool))
+    goal = Goal(np.eye(2, 1), np.ones(2), np.zeros(2, bool), np.array([[0.0, 0.0], [1.0, 1.0]]))
     return Case(network, Region(-np.ones(inputs), np.ones(inputs), (goal,)), np.zeros(inputs, bool))

@@ -250,7 +250,7 @@ class Folding:
     def _reads_all_inputs(self) -> bool:
         """Whether the first layer does, as no convolution would."""
         first = self.kept[0]
-        return 2 * len(first.rows.values) > self.folded.inputs * np.count_nonzero(first.origin >= 0)
+        return 2 * len(first.rows.values) > self.folded.inputs * int(np.count_nonzero(first.origin >= 0))
 
     def _keep(
         self, operator: Operator, rows: Rows, is_kept: np.ndarray, ends: tuple[np.ndarray, np.ndarray],

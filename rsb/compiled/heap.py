@@ -1,7 +1,7 @@
 """Memory that compiled code allocates: structs that count their references and own arrays, and a thread's workspace."""
 
 import threading
-from typing import Any
+from typing import Any, Self
 
 from llvmlite import ir
 from numba import types
@@ -25,6 +25,10 @@ class Shared(Struct):
         super().__init__(references=1, **fields)
         self._free = _free_arrays  # no kernel may be loaded while garbage is collected
         self._free.call(0)
+
+    def changed(self, **fields: Any) -> Self:
+        assert not self.arrays, "both copies would free them"
+        return super().changed(**fields)
 
     def __del__(self) -> None:
         if self._b_needsfree_ and self.arrays:

@@ -10,7 +10,7 @@ import inspect
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cache
-from typing import Annotated, Any, NamedTuple, NoReturn, Self, get_args
+from typing import TYPE_CHECKING, Annotated, Any, NamedTuple, NoReturn, Self, get_args
 
 import numpy as np
 from llvmlite import ir
@@ -22,6 +22,7 @@ from .lanes import intrinsic
 
 WORD = ir.IntType(64)
 _BYTE = ir.IntType(8)
+_TUPLE: Any = types.BaseNamedTuple  # its annotations lack its methods
 _NUMBERS: dict[type, tuple[Any, Any]] = {
     int: (ctypes.c_int64, types.int64),
     float: (ctypes.c_double, types.float64),
@@ -62,7 +63,13 @@ class _StructType(types.Type):
         super().__init__(f"{name}<{hashlib.sha256(repr((fields, names)).encode()).hexdigest()[:12]}>")
 
 
-class _Layout(type(ctypes.Structure)):  # type: ignore[misc]
+if TYPE_CHECKING:
+    from _ctypes import _PyCStructType as _CStructType
+else:
+    _CStructType = type(ctypes.Structure)
+
+
+class _Layout(_CStructType):
     """Makes the fields of a struct from its annotations."""
 
     def __init__(cls: Any, name: str, bases: tuple[Any, ...], namespace: dict[str, Any]) -> None:
@@ -125,7 +132,7 @@ _dtype_of = cache(lambda number: np.dtype(number.name))
 def _fits(value: Any, kind: Any) -> bool:
     if isinstance(kind, types.Array):
         return value.dtype == _dtype_of(kind.dtype) and value.ndim == kind.ndim and value.flags.c_contiguous
-    return not isinstance(kind, types.BaseTuple) or (len(value) == len(kind) and all(map(_fits, value, kind)))
+    return not isinstance(kind, _TUPLE) or (len(value) == len(kind) and all(map(_fits, value, kind)))
 
 
 class _Memory:
@@ -156,7 +163,7 @@ class _AsWords:
 def _viewed(owner: Struct, kind: Any, words: Iterator[int]) -> Any:
     if isinstance(kind, types.Array):
         return np.asarray(_Memory(owner, kind, *(next(words) for _ in range(1 + kind.ndim))))
-    if isinstance(kind, types.BaseNamedTuple):
+    if isinstance(kind, _TUPLE):
         return kind.instance_class(*(_viewed(owner, part, words) for part in kind))
     if isinstance(kind, _StructType):
         (inner := _CLASSES[kind].from_address(next(words))).owner = owner
@@ -188,7 +195,7 @@ def _unbox(kind: _StructType, struct: Any, call: Any) -> Any:
 class _Fields(AttributeTemplate):
     key = _StructType
 
-    def generic_resolve(self, struct: _StructType, name: str) -> Any:
+    def generic_resolve(self, struct: _StructType, name: str) -> Any:  # type: ignore[override]
         return struct.fields[name].kind if name in struct.fields else None
 
 
@@ -208,7 +215,7 @@ def _load(context: Any, builder: Any, kind: Any, places: Iterator[Any]) -> Any:
     if isinstance(kind, types.Array):
         address, *shape = (builder.load(next(places)) for _ in range(1 + kind.ndim))
         return emit_array(context, builder, kind, address, shape)
-    if isinstance(kind, types.BaseTuple):
+    if isinstance(kind, _TUPLE):
         return context.make_tuple(builder, kind, [_load(context, builder, part, places) for part in kind])
     return context.unpack_value(builder, kind, builder.bitcast(next(places), context.get_data_type(kind).as_pointer()))
 
@@ -218,7 +225,7 @@ def _store(context: Any, builder: Any, kind: Any, value: Any, places: Iterator[A
         array = context.make_array(kind)(context, builder, value)
         for word in builder.ptrtoint(array.data, WORD), *cgutils.unpack_tuple(builder, array.shape):
             builder.store(word, next(places))
-    elif isinstance(kind, types.BaseTuple):
+    elif isinstance(kind, _TUPLE):
         for part, own in zip(kind, cgutils.unpack_tuple(builder, value), strict=True):
             _store(context, builder, part, own, places)
     else:

@@ -22,9 +22,11 @@ from .moves import (
 )
 from .openings import Moves, Opening, before_splits, cheap_rounds
 from .plans import move_by, plain_split, plan_for, plan_of
-from .problem import Outcome, Problem, Rules, Splitting, Step, Strategy, Subproblem, on_path
+from .problem import Outcome, Problem, Step, Strategy, Subproblem, on_path
+from .questions import Rules, Splitting
 from .root import cheap_open_goals, cheapest_root, roots_of
 from .run import Result, Verification, search_from
+from .translating import requested
 
 __all__ = [
     "FEW_INPUTS",
@@ -69,6 +71,7 @@ __all__ = [
     "plain_split",
     "plan_for",
     "plan_of",
+    "requested",
     "roots_of",
     "running_budget",
     "search_from",

@@ -14,7 +14,8 @@ from rsb.support import Deadline
 
 from .domain_parts import FEW_INPUTS, halves_along
 from .neuron_problem import NeuronProblem, roots_of_goals
-from .problem import Rules, Subproblem
+from .problem import Subproblem
+from .questions import Rules
 
 MOST_TIGHTENINGS = 64  # of one case
 _ALLOWANCES_ON_A_PART = 30  # against that of the outputs, where no multipliers are kept

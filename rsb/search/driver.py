@@ -16,6 +16,7 @@ from .engine import Plan, Request, Stack
 from .moves import Move
 from .plans import plain_split, plan_of
 from .problem import Children, Outcome, Problem, Strategy, Subproblem
+from .translating import requested
 
 QUEUE_BYTES = 1 << 29
 ENDLESS = 1 << 62
@@ -148,11 +149,14 @@ class Search(Stack):
         if self.stop == engine.TO_CHOOSE:
             self.step(strategy)
         elif self.stop == engine.TO_MAKE:
-            move = self.current.problem.requested(request)
+            move = requested(self.current.problem.relaxation, request)
             self.commit(self.probe(move, self.thinking, self.thinking_lookaheads))
         elif self.stop == engine.TO_JUDGE:
             parent, work = self.current, work_done() - self.thinking - request.work
-            move, subproblems = parent.problem.requested(request), budget.subproblems - 2 * (request.count - 1)
+            move, subproblems = (
+                requested(parent.problem.relaxation, request),
+                budget.subproblems - 2 * (request.count - 1),
+            )
             children = parent.problem.children_of(parent, move, request)
             self.commit(self._judged(parent, move, children, work, subproblems, self.thinking_lookaheads))
 

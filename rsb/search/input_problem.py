@@ -21,8 +21,9 @@ from .input_rows import other_rows, polytope_of
 from .moves import Move, Optimise, Split, is_whole
 from .neuron_problem import roots_together
 from .plans import plain_split
-from .problem import Children, Problem, Rules, Subproblem, in_place_of, no_candidate, question_about
+from .problem import Children, Problem, Subproblem, in_place_of, no_candidate
 from .programme import solved
+from .questions import Rules, question_about
 
 _MOST_MOVES_IN_A_PART = 10_000
 _ALLOWING = threading.Lock()

@@ -18,8 +18,10 @@ from .engine import Question, Request
 from .input_rows import as_constraints, other_rows, polytope_of
 from .leaf import decide_leaf
 from .moves import IllegalMove, Move, Rebound, Tighten
-from .problem import Children, Problem, Rules, Subproblem, goals_of, question_about, together
+from .problem import Children, Problem, Subproblem, goals_of, together
 from .programme import solved
+from .questions import Rules, question_about
+from .translating import variables_of
 
 _ITERATIONS, _ITERATIONS_OF_A_MIXTURE = 25, 100  # at a root; the weights of several rows settle slowly
 _MANY_GOALS = 32
@@ -63,7 +65,7 @@ class NeuronProblem(Problem):
         earlier, named = self.relaxation, None
         if move.candidates is not None:
             named = np.zeros(len(earlier.variable_of), bool)
-            named[earlier.id_of[self.variables_of(move.candidates)]] = True
+            named[earlier.id_of[variables_of(self.relaxation, move.candidates)]] = True
         effort = Effort(int(move.iterations), int(move.leaves), earlier.is_thinner_unfolded(), self.rules.device, named)
         relaxation = Relaxation(earlier.network, earlier.region, effort, earlier, deadline, self.rules.threads)
         return roots_together(self.case, relaxation, goals_of([subproblem]), self.rules, deadline)

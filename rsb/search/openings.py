@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Generator
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
@@ -13,7 +14,7 @@ from .engine import History
 from .moves import Attack, Move, Rebound
 from .problem import Subproblem
 
-Moves = Generator[Move, Subproblem, object]
+Moves = Generator[Move, Subproblem, Any]
 Opening = Callable[[Subproblem], Moves]
 """It yields moves, and is sent the child of each. It is not resumed once that needs no move."""
 

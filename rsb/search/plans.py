@@ -10,6 +10,7 @@ from . import engine
 from .engine import Node, Plan, Request
 from .moves import Move
 from .problem import Strategy, Subproblem
+from .translating import requested
 
 
 def plan_for(decide: Any, settings: Struct) -> Plan:
@@ -32,7 +33,7 @@ def plan_of(strategy: Strategy) -> Plan | None:
 def move_by(plan: Plan, subproblem: Subproblem) -> Move:
     subproblem.check_open()
     engine.decide.call(plan, subproblem.node, request := Request(), workspace())
-    return subproblem.problem.requested(request)
+    return requested(subproblem.problem.relaxation, request)
 
 
 class _PlainSplit:

@@ -7,35 +7,28 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from numbers import Real
-from typing import Any, ClassVar, Literal, NamedTuple, get_args
+from typing import ClassVar, Literal, NamedTuple, get_args
 
 import numpy as np
 
 from rsb.attack import attack
-from rsb.bounds import Relaxation, least_batch
+from rsb.bounds import Relaxation
 from rsb.bounds.kernel import Folded, Objective
 from rsb.compiled import LOOKAHEAD, spend, work_done, workspace
 from rsb.formats import Case, Goal, Witness
-from rsb.operators import OPERATORS
 from rsb.support import Deadline
 
 from . import engine
 from .budget import Budget, running_budget
 from .candidates import Candidates
-from .engine import Frame, Node, Question, Request, SlopeRows
-from .moves import KINDS, Attack, Cut, IllegalMove, Move, Optimise, Propagate, Rebound, Split, Tighten, is_whole
+from .engine import Frame, Node, Question, Request
+from .moves import KINDS, Attack, Cut, IllegalMove, Move, Rebound, Split, Tighten, is_whole
+from .questions import HeldNode, Rules
+from .translating import variables_of
 
 Children = tuple["Subproblem", ...]
-Splitting = Literal["auto", "neurons", "inputs"]
 
-_MOST_SLOPES = 1 << 24  # numbers; the rows that do not fit are made anew each time
-
-
-class HeldNode(Node):
-    """One reference to a node, which also keeps alive the problem's arrays that the node points to."""
-
-    def __del__(self) -> None:
-        self.count_references(self.address, -1)  # at exit, the globals may be gone
+_SIZE_OF: dict[type, str] = {Cut: "count", Rebound: "leaves", Attack: "level"}
 
 
 @dataclass(frozen=True, eq=False)
@@ -173,37 +166,6 @@ Strategy = Callable[[Subproblem], Move]
 """Chooses a move for an open subproblem that has a candidate. It orders the search and can do nothing else."""
 
 
-class Rules(NamedTuple):
-    """What holds for all moves of a verification."""
-
-    splitting: Splitting = "auto"
-    threads: int = 1
-    device: str | None = None  # where torch optimises the ends of `Tighten` and `Rebound`
-    attacks: bool = True  # whether an opening should make any
-
-
-def question_about(relaxation: Relaxation, rules: Rules) -> Question:
-    """All that does not depend on the goals."""
-    folded, free = relaxation.folded, relaxation.free_inputs
-    operators, length = [OPERATORS[kind] for kind in set(folded.kind.tobytes())], folded.inputs + 2 * folded.neurons
-    kept = min(folded.neurons, _MOST_SLOPES // max(length, 1))
-    return Question(
-        frame=Frame(folded=folded, own_bias=relaxation.own_bias, layer_position=relaxation.layer_position),
-        may_split_inputs=rules.splitting != "neurons",
-        may_split_neurons=rules.splitting != "inputs",
-        has_curves=not all(one.is_piecewise_linear for one in operators),
-        has_rectifiers=any(one.is_rectifier for one in operators),
-        has_jumps=any(one.jumps_within is not None for one in operators),
-        free_inputs=len(free),
-        layers=len(relaxation.layer_start) - 1,
-        least_batch=least_batch(folded) if rules.device else math.inf,
-        centre=relaxation.centre[free],
-        radius=relaxation.radius[free],
-        prepared=relaxation.prepared,
-        slope_rows=SlopeRows(rows=np.empty((kept, length), np.float32), made=np.full(kept, -1), paid=np.full(kept, -1)),
-    )
-
-
 class Problem(ABC):
     """One question, that a box holds no point which meets one of some goals.
 
@@ -254,19 +216,6 @@ class Problem(ABC):
             raise no_candidate(move.candidate)
         return choice
 
-    def requested(self, request: Request) -> Move:
-        """The move that compiled code asks for."""
-        kind, size, iterations = request.kind, request.size, request.iterations
-        if kind == engine.SPLIT:
-            return Split(self.relaxation.id_of.item(request.variable))
-        if kind == engine.TIGHTEN:
-            return Tighten(self.relaxation.id_of[request.wanted], iterations)
-        if kind == engine.CUT:
-            return Cut(size, iterations)
-        if kind == engine.OPTIMISE:
-            return Optimise(iterations)
-        return Propagate() if kind == engine.PROPAGATE else Rebound(size) if kind == engine.REBOUND else Attack(size)
-
     def request_for(self, subproblem: Subproblem, move: Move) -> Request:
         request = Request(kind=KINDS[type(move)], iterations=getattr(move, "iterations", engine.ITERATIONS))
         if type(move) is Split:
@@ -275,28 +224,11 @@ class Problem(ABC):
             if move.candidates is None:
                 request.wanted = self.folded.inputs + np.flatnonzero(self.candidates(subproblem))
             else:
-                request.wanted = self.variables_of(move.candidates)
+                request.wanted = variables_of(self.relaxation, move.candidates)
             request.size = len(request.wanted)
-        elif type(move) is Cut or type(move) is Rebound or type(move) is Attack:
-            request.size = move.count if type(move) is Cut else move.leaves if type(move) is Rebound else move.level
+        elif type(move) in _SIZE_OF:
+            request.size = getattr(move, _SIZE_OF[type(move)])
         return request
-
-    def variables_of(self, ids: Any) -> np.ndarray:
-        """The folded variables of some inputs and neurons, in order."""
-        try:
-            ids = np.asarray(ids).ravel()
-        except ValueError:
-            raise IllegalMove("ids must be a list of whole numbers") from None
-        table = self.relaxation.variable_of
-        if not len(ids):
-            return np.zeros(0, table.dtype)
-        if ids.dtype.kind not in "iu":
-            raise IllegalMove(f"ids must be whole numbers, not {ids.dtype}")
-        variables = table.take(ids, mode="clip")
-        if variables.min() < 0 or ids.min() < 0 or ids.max() >= len(table):  # `take` wraps the largest ids around
-            is_unknown = (variables < 0) | (ids < 0) | (ids >= len(table))
-            raise IllegalMove(f"{ids[is_unknown][0]} is no free input and no unstable neuron")
-        return np.sort(variables)
 
     def _variable_of(self, candidate: int) -> int:
         table = self.relaxation.variable_of

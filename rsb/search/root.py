@@ -10,7 +10,8 @@ from .exact import excluded_by_signs
 from .input_problem import InputProblem
 from .neuron_problem import roots_of_goals
 from .openings import SLOPES, Opening, opened
-from .problem import Rules, Subproblem, goals_of, together
+from .problem import Subproblem, goals_of, together
+from .questions import Rules
 
 _NEURONS_FOR_EACH_INPUT = 4  # with fewer unstable neurons than this, splitting them ends sooner
 _CURVES_FOR_EACH_INPUT = 1  # a split never makes a curve exact, and one of an input narrows them all

@@ -19,7 +19,8 @@ from .budget import Budget
 from .close_calls import MOST_TIGHTENINGS, CloseCall, close_call_at, tightened, without_rounding
 from .late_attacks import LateAttacks
 from .openings import Opening
-from .problem import Rules, Splitting, Strategy, Subproblem
+from .problem import Strategy, Subproblem
+from .questions import Rules, Splitting
 from .root import roots_of
 from .screening import MANY_BOXES, has_few_inputs, screened
 from .team import Team

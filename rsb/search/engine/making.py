@@ -65,7 +65,7 @@ def scrambled(number: int) -> int:
     bits = np.uint64(number)
     bits = (bits ^ bits >> np.uint64(30)) * np.uint64(0xBF58476D1CE4E5B9)
     bits = (bits ^ bits >> np.uint64(27)) * np.uint64(0x94D049BB133111EB)
-    return np.int64((bits ^ bits >> np.uint64(31)) >> np.uint64(1))
+    return int(np.int64((bits ^ bits >> np.uint64(31)) >> np.uint64(1)))
 
 
 @inlined

@@ -8,7 +8,7 @@ from typing import Annotated
 import numpy as np
 
 from rsb.compiled import WORK, Struct, Within, Workspace, inlined, kernel, linked, on_stack, workspace
-from rsb.search import Move, Moves, Subproblem, engine
+from rsb.search import Move, Moves, Subproblem, engine, requested
 from rsb.search.engine import Node, Request, ask, ask_choice, plain_choice
 from rsb.strategies.heuristics import Forecast, Model, Schedule, ask_tightening, foresee, is_lost, special_move, weigh
 
@@ -82,7 +82,7 @@ def move_of(subproblem: Subproblem, code: int, menu: Model = MENU) -> Move:
     if not code >> _KIND_SHIFT:
         return subproblem.problem.move_of(code)
     _decode.call(subproblem.node, menu, code, request := Request(), workspace())
-    return subproblem.problem.requested(request)
+    return requested(subproblem.problem.relaxation, request)
 
 
 @kernel
