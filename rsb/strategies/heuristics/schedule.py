@@ -40,20 +40,20 @@ class Schedule:
     """
 
     without: str = ""
-    growth: float = 0.627
-    least_left: float = 0.578  # with fewer splits left, nothing but a split is considered
-    lookahead: float = 3.21  # candidates that FSB looks at, for each split that is left
-    shortlist: float = 16.4  # and at most
+    growth: float = 0.96
+    least_left: float = 0.87  # with fewer splits left, nothing but a split is considered
+    lookahead: float = 2.05  # candidates that FSB looks at, for each split that is left
+    shortlist: float = 7.14  # and at most
 
-    tighten_price: float = 0.347
-    tighten_prior: float = 0.0574
-    tighten_repeat: float = 1.3
-    tighten_recovery: float = 0.221
-    tighten_floor: float = 0.00711
-    tighten_spread: float = 0.159  # the gain that all neurons give alike, against that by their intercepts
-    tighten_scaling: float = 0.929  # how far a gain is scaled up from the neurons that gave it to all
-    tighten_tilt: float = 0.716  # how far the last layer is preferred to the first
-    tighten_iterations: float = 2.21
+    tighten_price: float = 0.604
+    tighten_prior: float = 0.132
+    tighten_repeat: float = 1.58
+    tighten_recovery: float = 0.216
+    tighten_floor: float = 0.0069
+    tighten_spread: float = 0.259  # the gain that all neurons give alike, against that by their intercepts
+    tighten_scaling: float = 0.877  # how far a gain is scaled up from the neurons that gave it to all
+    tighten_tilt: float = 0.948  # how far the last layer is preferred to the first
+    tighten_iterations: float = 4.37
 
     cut_price: float = 0.0747
     cut_prior: float = 0.433
@@ -64,24 +64,24 @@ class Schedule:
     cut_share: float = 1.65  # new cuts for each neuron
     cut_iterations: float = 31.6
     cut_overhead: float = 1.9e6  # the work that a first cut is expected to take besides its passes
-    split_overhead: float = 1.5e4
+    split_overhead: float = 5e4
 
-    optimise_price: float = 4.05
-    optimise_gain: float = 0.00448
+    optimise_price: float = 3.73
+    optimise_gain: float = 0.00815
 
-    slopes_price: float = 1.27  # a rebound with one leaf, which only optimises the slopes
-    slopes_prior: float = 0.281
-    slopes_hope: float = 60.0  # splits left for each goal, beyond which slopes alone do not help
+    slopes_price: float = 1.26  # a rebound with one leaf, which only optimises the slopes
+    slopes_prior: float = 0.306
+    slopes_hope: float = 56.1  # splits left for each goal, beyond which slopes alone do not help
 
-    rebound_overhead: float = 3e7  # for each layer, what folding it anew takes in work and in Python
-    rebound_price: float = 2.77
-    rebound_prior: float = 0.282
-    rebound_repeat: float = 1.06
-    rebound_growth: float = 0.6  # in place of `growth`, as the other moves will shorten the search too
-    rebound_trial: float = 0.08  # of its price, that a trial of the search on a deep network may take
+    rebound_overhead: float = 3.5e7  # for each layer, what folding it anew takes in work and in Python
+    rebound_price: float = 2.73
+    rebound_prior: float = 0.291
+    rebound_repeat: float = 1.07
+    rebound_growth: float = 0.535  # in place of `growth`, as the other moves will shorten the search too
+    rebound_trial: float = 0.0809  # of its price, that a trial of the search on a deep network may take
 
-    attack_price: float = 108.0  # times an attack's work that the tree ahead must be, for the attack to come first
-    attack_before_rebound: float = 3.66  # the same for the work of a rebound, and a stronger attack
+    attack_price: float = 400.0  # times an attack's work that the tree ahead must be, for the attack to come first
+    attack_before_rebound: float = 3.87  # the same for the work of a rebound, and a stronger attack
 
     def __post_init__(self) -> None:
         if not (isinstance(self.without, str) and set(self.without.split("+")) <= {"", *_OPTIONAL}):
