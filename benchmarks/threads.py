@@ -13,15 +13,16 @@ import numpy as np
 
 from rsb import load_kernels
 from rsb.formats.queries import read_query
+from rsb.instances import in_arithmetic, load_suite
 from rsb.search import Strategy, Verification
-from rsb.strategies import method_named
+from rsb.strategies import default_strategy, method_named
 from rsb.support import Deadline
 
 INSTANCES = {
     "cifar_deep_kw img2399": ("vnncomp/oval21", "cifar_deep_kw.onnx", "cifar_deep_kw-img2399-*"),
     "256x2 prop_1_0.03": ("vnncomp/mnistfc", "mnist-net_256x2.onnx", "prop_1_0.03.*"),
-    "safenlp ruarobot 2537": ("vnncomp2024/safenlp", "ruarobot_perturbations_0.onnx.gz", "ruarobot_*_2537.*"),
 }
+SAFENLP, LONGEST = "vnncomp2024/safenlp", 3  # of its searches, so many are taken
 LEAST_SECONDS = 1.0  # a shorter search is repeated
 SAMPLE_SECONDS = 0.0005
 
@@ -81,10 +82,20 @@ def main() -> None:
     load_kernels()
     sampler = LockSampler()
     print("| Instance | Method | Serial share | Two threads against one |\n| --- | --- | --- | --- |")
+    questions = {}
     for name, (folder, network, pattern) in INSTANCES.items():
         (specification,) = (flags.data / folder / "vnnlib").glob(pattern)
         query = read_query(flags.data / folder / "onnx" / network, specification, arithmetic="exact")
-        one, two = (Verification(query.network, query.prop, threads=count, share_roots=True) for count in (1, 2))
+        questions[name] = query.network, query.prop
+    loaded = {one.name: one.load() for one in in_arithmetic(load_suite(flags.data / SAFENLP), "exact")}
+    runs = {
+        name: Verification(*own).run(default_strategy(), Deadline(), None, flags.max_work)
+        for name, own in loaded.items()
+    }
+    for name in sorted(runs, key=lambda name: -runs[name].work)[:LONGEST]:
+        questions[f"safenlp {name.rpartition('/')[2]}, {runs[name].branching_seconds:.2f} s"] = loaded[name]
+    for name, question in questions.items():
+        one, two = (Verification(*question, threads=count, share_roots=True) for count in (1, 2))
         for method in flags.methods:
             strategy = method_named(method)
             alone, together = rate(one, strategy, flags.max_work), rate(two, strategy, flags.max_work)

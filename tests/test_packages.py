@@ -18,10 +18,10 @@ FOLDERS = {
 
 
 def exports_of(*files):
+    """What the package's `__init__` imports, or its stub if it loads lazily."""
     for file in filter(Path.exists, files):
-        for node in ast.parse(file.read_bytes()).body:
-            if isinstance(node, ast.Assign | ast.AnnAssign) and ast.unparse(node).startswith(("__all__ =", "__all__:")):
-                return set(ast.literal_eval(node.value))
+        imports = (node for node in ast.parse(file.read_bytes()).body if isinstance(node, ast.ImportFrom))
+        return {alias.asname or alias.name for node in imports for alias in node.names}
     return None
 
 

@@ -3,5 +3,3 @@
 from .landscape import Gait, Landscape
 from .levels import attack
 from .replays import by_replays, extremes
-
-__all__ = ["Gait", "Landscape", "attack", "by_replays", "extremes"]

@@ -9,20 +9,3 @@ from .plain import PlainIntervals
 from .relaxation import Relaxation
 from .row_bounds import Effort
 from .sizes import refuse_if_foreseen_too_large
-
-__all__ = [
-    "ROUNDING",
-    "BatchedBounds",
-    "Effort",
-    "Forms",
-    "OutOfDomain",
-    "PartAllowances",
-    "PlainIntervals",
-    "Relaxation",
-    "has_part_allowances",
-    "is_unrounded",
-    "least_batch",
-    "part_allowances",
-    "refuse_if_foreseen_too_large",
-    "write_errors",
-]

@@ -2,5 +2,3 @@
 
 from .instances import declare_source, source_of
 from .program import main
-
-__all__ = ["declare_source", "main", "source_of"]

@@ -19,29 +19,3 @@ from .registry import (
     value_at,
 )
 from .requests import SERVICE
-
-__all__ = [
-    "FIRST_LINKED_KIND",
-    "OPERATORS",
-    "SERVICE",
-    "Operator",
-    "blurred_derivative_at",
-    "derivative_at",
-    "exact_value_at",
-    "fit_lines",
-    "gap_of",
-    "has_jumps",
-    "is_linked",
-    "is_rectifier",
-    "kind_of",
-    "least_term",
-    "line_gradient",
-    "narrowest_of",
-    "operator_named",
-    "place_lines",
-    "price_of",
-    "split_point_of",
-    "stake_of",
-    "turn_lines",
-    "value_at",
-]

@@ -2,5 +2,3 @@
 
 from .traces import Runner
 from .verdicts import verify_model
-
-__all__ = ["Runner", "verify_model"]

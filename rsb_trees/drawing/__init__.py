@@ -1,5 +1,3 @@
 """A tree, and runs on it tick by tick, as one HTML page."""
 
 from .page import page_text
-
-__all__ = ["page_text"]

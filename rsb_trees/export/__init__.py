@@ -2,5 +2,3 @@
 
 from .python import program_of, program_text
 from .smv import smv_text
-
-__all__ = ["program_of", "program_text", "smv_text"]

@@ -2,5 +2,3 @@
 
 from .reader import read_tree
 from .syntax import Mistake
-
-__all__ = ["Mistake", "read_tree"]

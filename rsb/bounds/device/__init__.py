@@ -7,15 +7,3 @@ from .ends import End, Member, proposed_ends
 from .memory import members_that_fit
 from .rows import CHILD_ITERATIONS, Leaves, proposed_leaves
 from .stages import Stage, stages_of
-
-__all__ = [
-    "CHILD_ITERATIONS",
-    "End",
-    "Leaves",
-    "Member",
-    "Stage",
-    "members_that_fit",
-    "proposed_ends",
-    "proposed_leaves",
-    "stages_of",
-]

@@ -4,5 +4,3 @@ from .convolving import RUN, Convolving
 from .density import forecast_blocks
 from .error_norms import ErrorNorms
 from .sweeping import Sweeper
-
-__all__ = ["RUN", "Convolving", "ErrorNorms", "Sweeper", "forecast_blocks"]

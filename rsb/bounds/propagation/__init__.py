@@ -3,5 +3,3 @@
 from .fixpoint import propagate
 from .jeroslow_wang import held_neurons, most_pressed
 from .ranges import ranges_of
-
-__all__ = ["held_neurons", "most_pressed", "propagate", "ranges_of"]

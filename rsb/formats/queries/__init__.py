@@ -1,5 +1,3 @@
 """A specification together with the networks that it speaks of, as one network and one property."""
 
 from .reader import Query, read_query
-
-__all__ = ["Query", "read_query"]

@@ -14,38 +14,3 @@ from .nonlinear import Approximation, Clipped, InAnyOrder, Index, Inputs, Multip
 from .precision import BFLOAT16, EXACT, WIDEST_WHOLE, Format, Precision, is_bfloat16, precision_of
 from .sums import Sums
 from .tape import Tape
-
-__all__ = [
-    "BFLOAT16",
-    "EXACT",
-    "TOLERANCES",
-    "WIDEST_WHOLE",
-    "Addition",
-    "Allowances",
-    "Approximation",
-    "Clipped",
-    "Constants",
-    "Doubt",
-    "Drift",
-    "Entry",
-    "Format",
-    "Hazard",
-    "InAnyOrder",
-    "Index",
-    "Inputs",
-    "MovedFactor",
-    "Multiples",
-    "Neurons",
-    "Normalised",
-    "Precision",
-    "Scaling",
-    "Stored",
-    "Sums",
-    "Tape",
-    "Within",
-    "are_short",
-    "doubt_of_logarithms",
-    "doubt_of_shares",
-    "is_bfloat16",
-    "precision_of",
-]

@@ -7,19 +7,3 @@ from .formula import Specification
 from .products import Factor, output_column
 from .reader import property_of, read_property, read_specification
 from .writer import write_property
-
-__all__ = [
-    "REAL",
-    "Constant",
-    "DeclaredNetwork",
-    "DeclaredTensor",
-    "Expression",
-    "Factor",
-    "Specification",
-    "merge_equal_inputs",
-    "output_column",
-    "property_of",
-    "read_property",
-    "read_specification",
-    "write_property",
-]

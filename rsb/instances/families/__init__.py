@@ -1,5 +1,3 @@
 """Generators of networks and of hard instances on them. They fit networks, and so load torch."""
 
 from .drawing import draw_instances, generate
-
-__all__ = ["draw_instances", "generate"]

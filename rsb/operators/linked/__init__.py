@@ -2,5 +2,3 @@
 
 from .catalogue import LINKED
 from .line_tables import line_table
-
-__all__ = ["LINKED", "line_table"]

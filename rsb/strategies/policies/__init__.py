@@ -8,24 +8,3 @@ from .onnx_network import ONNX_ENTRY, OnnxNetwork, actor_inputs, made_up_descrip
 from .onnx_work import EDGES_AXIS, NODES_AXIS
 from .policy import POLICY_FILE, ActorShape, Policy, load_policy, policy_file
 from .set_network import LOGIT_LIMIT, weight_shapes
-
-__all__ = [
-    "EDGES_AXIS",
-    "LOGIT_LIMIT",
-    "NODES_AXIS",
-    "ONNX_ENTRY",
-    "POLICY_FILE",
-    "ActorShape",
-    "Adaptive",
-    "Describer",
-    "GraphEncoder",
-    "GraphSettings",
-    "Guarded",
-    "OnnxNetwork",
-    "Policy",
-    "actor_inputs",
-    "load_policy",
-    "made_up_description",
-    "policy_file",
-    "weight_shapes",
-]

@@ -5,16 +5,3 @@ from .performance_profiles import profiles
 from .protocol import PROTOCOLS, Protocol, protocol_named
 from .scoring import Scoring, score_methods
 from .statistics import Estimate
-
-__all__ = [
-    "PROTOCOLS",
-    "Entry",
-    "Estimate",
-    "Leaderboard",
-    "Protocol",
-    "Scoring",
-    "leaderboard_of",
-    "profiles",
-    "protocol_named",
-    "score_methods",
-]
