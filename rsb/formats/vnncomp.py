@@ -23,6 +23,11 @@ _DELIMITERS = ",;\t"
 _COLUMN_WORDS = (("net", "onnx", "model"), ("spec", "vnnlib", "vnn-lib", "prop"), ("time", "sec", "limit"))
 _NETWORK_LIST = re.compile(r"""\s*(\[\s*[(\[]\s*['"].*\])""")
 _OTHER_TIME_UNIT = re.compile(r"(?<![a-z])(ms|millisec[a-z]*|min(ute)?s?|h|hours?)(?![a-z])", re.IGNORECASE)
+_FILE_NAME = re.compile(r"[\w)]\.(?:onnx|vnnlib)\b", re.IGNORECASE)  # and not the bare suffix of "Network (.onnx)"
+_TWO_WORDS = re.compile(r"\w \w")
+_DURATION = re.compile(r"\d+(:\d+)*([.,]\d+)? ?[a-z]*", re.IGNORECASE)
+_HASHED_VALUE = re.compile(r"#\w[\w/]*[!?]?")  # a row's number, or a spreadsheet's #N/A
+_WINDOWS_ROOT = re.compile(r"""(^|['"])([A-Za-z]:[\\/]|\\)""")
 
 
 @dataclass(frozen=True)
@@ -50,19 +55,26 @@ class _Header:
 def read_instance_list(path: str | Path) -> list[ListedInstance]:
     """Reads rows of network, specification and timeout. The files that they name need not exist."""
     path = Path(path)
-    instances: list[ListedInstance] = []
+    folder, instances = path.parent, list[ListedInstance]()
     header: _Header | None = None
     for number, line in enumerate(_read_text(path).split("\n"), start=1):
         try:
             if listed := _NETWORK_LIST.match(line):  # without the quotes that its commas need
                 line = '"' + listed[1].replace('"', '""') + '"' + line[listed.end() :]
-            fields = _fields(line)
+            fields, has_begun = _fields(line), bool(header or instances)
             if not fields:
                 continue
-            if header or instances or _is_data(fields, path.parent):
-                instances.append(_instance(header.pick(line) if header else fields, path.parent))
-            else:
-                header = _header(line)
+            if _is_comment(fields, folder):
+                if not has_begun and not any(_TWO_WORDS.search(field) for field in fields):
+                    header = _header(line)  # NumPy writes its header as a comment
+            elif not any(map(_is_duration, fields)) and not _names_files(fields, folder) and (found := _header(line)):
+                header = found
+            elif fields[-3:] == ["0", "1", "2"]:  # pandas' header
+                continue
+            elif has_begun:
+                instances.append(_instance(header.pick(line) if header else fields, folder))
+            elif first := _first_instance(fields, folder):
+                instances.append(first)
         except (ValueError, csv.Error) as error:
             raise InputError(f"{path}, line {number}: {error}") from None
     if not instances:
@@ -89,11 +101,11 @@ def named_networks(field: str, folder: Path) -> dict[str, Path] | None:
     if not _NETWORK_LIST.match(field):
         return None
     try:
-        pairs = ast.literal_eval(field.strip())
+        pairs = ast.literal_eval(re.sub(r"""\\\\|\\(?!['"])""", r"\\\\", field.strip()))  # onnx\net has no newline
         files = {name: _located(file, folder) for name, file in pairs}
         if len(files) == len(pairs) and all(isinstance(name, str) for name in files):
             return files
-    except (SyntaxError, ValueError, TypeError, MemoryError, RecursionError):
+    except (SyntaxError, ValueError, TypeError, AttributeError, MemoryError, RecursionError):
         pass
     raise ValueError("several networks must be listed as [('f', 'a.onnx'), ('g', 'b.onnx')], each name once")
 
@@ -169,13 +181,44 @@ def _is_number(field: str) -> bool:
     return True
 
 
-def _is_data(fields: list[str], folder: Path) -> bool:
-    """Tells a row, sound or damaged, from a title or header above the first row."""
-    if any(field[:1].isdigit() for field in fields[2:]):
+def _is_duration(field: str) -> bool:
+    return _is_number(field) or bool(_DURATION.fullmatch(field))
+
+
+def _is_comment(fields: list[str], folder: Path) -> bool:
+    if not fields[0].startswith("#") or os.path.isfile(_located(fields[0], folder)):
+        return False
+    if _HASHED_VALUE.fullmatch(fields[0]) and _names_files(fields[1:], folder):
+        raise ValueError(f"{fields[0]!r} may be a value or start a comment; remove the #, or put a space after it")
+    return True
+
+
+def _names_files(fields: list[str], folder: Path) -> bool:
+    """True of a row, sound or damaged, and not of a title that mentions one file among other words."""
+    if any(os.path.isfile(_located(field, folder)) for field in fields):
         return True
-    if len(fields) > 1 and any(_is_number(field) or os.path.isfile(folder / field) for field in fields):
-        return True
-    return any(suffix in field.lower() for field in fields for suffix in (".onnx", ".vnnlib"))
+    named = [field for field in fields for _ in _FILE_NAME.finditer(field)]
+    return len(named) > 1 or any(" " not in field or any(map(_is_number, fields)) for field in named)
+
+
+def _first_instance(fields: list[str], folder: Path) -> ListedInstance | None:
+    """None for a title, or a header in words that we do not know."""
+    try:
+        if _names_files(fields, folder):
+            return _instance(fields, folder)
+        if len(fields) == 3 and all(field and not _is_number(field) for field in fields[:2]):
+            if _is_duration(fields[2]):
+                _instance(fields, folder)  # for a more exact cause, if there is one
+                raise ValueError(f"neither {fields[0]!r} nor {fields[1]!r} is a file")
+            _check_unit(fields[2])
+    except ValueError as error:
+        raise ValueError(f"{error}; if this is a title, start it with '# '") from None
+    return None
+
+
+def _check_unit(name: str) -> None:
+    if _OTHER_TIME_UNIT.search(name):
+        raise ValueError(f"timeouts must be in seconds, but the header says {name!r}")
 
 
 def _header(line: str) -> _Header | None:
@@ -188,13 +231,14 @@ def _header(line: str) -> _Header | None:
         ]
         columns = [found[0] for found in matches if len(found) == 1]
         if len(set(columns)) == 3:
-            if _OTHER_TIME_UNIT.search(names[columns[2]]):
-                raise ValueError(f"timeouts must be in seconds, but the header says {names[columns[2]]!r}")
+            _check_unit(names[columns[2]])
             return _Header(delimiter, names, columns)
     return None
 
 
 def _instance(fields: list[str], folder: Path) -> ListedInstance:
+    if all(field.isdigit() for field in fields[:-3]):  # the row's number
+        fields = fields[-3:]
     if len(fields) != 3:
         raise ValueError(f"expected 3 fields (network, specification, timeout), found {len(fields)}")
     network, specification, timeout = fields
@@ -204,16 +248,21 @@ def _instance(fields: list[str], folder: Path) -> ListedInstance:
         raise ValueError(f"the timeout must be a positive number of seconds such as 116 or 0.5, found {timeout!r}")
     if ".vnnlib" in Path(network).name.lower() and ".onnx" in Path(specification).name.lower():
         raise ValueError("the network must come before the specification")
+    for field in network, specification:
+        if os.name != "nt" and _WINDOWS_ROOT.search(field):
+            raise ValueError(f"{field} has an absolute Windows path; make it relative to the list")
     networks = named_networks(network, folder) or _located(network, folder)
     return ListedInstance(networks, _located(specification, folder), float(timeout))
 
 
 def _located(name: str, folder: Path) -> Path:
-    """The competition ships files gzipped, and lists them without the `.gz`."""
-    listed = folder / name
-    return Path(f"{listed}.gz") if not os.path.exists(listed) and os.path.exists(f"{listed}.gz") else listed
+    """The competition ships files gzipped, and lists them without the `.gz`. Windows writes backslashes."""
+    portable = name.replace("\\", "/")
+    places = (folder / f"{spelling}{suffix}" for spelling in (name, portable) for suffix in ("", ".gz"))
+    return next(filter(os.path.exists, places), folder / portable)
 
 
 def _relative_name(listed: Path, folder: Path) -> str:
     # The file itself may be a link, whose name says whether it is gzipped.
-    return Path(os.path.relpath(listed.parent.resolve() / listed.name, folder)).as_posix()
+    name = Path(os.path.relpath(listed.parent.resolve() / listed.name, folder)).as_posix()
+    return f"./{name}" if name.startswith("#") else name

@@ -2,6 +2,7 @@ import re
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pytest
 
 from rsb.formats.vnncomp import ListedInstance, read_instance_list, write_instance_list, write_result
@@ -9,6 +10,31 @@ from rsb.support.errors import InputError
 
 SHARED = Path(__file__).resolve().parents[3] / "shared" / "vnncomp"
 CLEAN = "onnx/a.onnx,p 1.vnnlib,116\nonnx/b.onnx,p2.vnnlib,0.5\n"
+TITLES = (
+    "Network (.onnx),Property (.vnnlib),Timeout (s)",
+    "*.onnx;*.vnnlib;s",
+    "Instances for a.onnx,,",
+    "Instances for a.onnx,,2024-05-01",
+    "ACAS Xu benchmark,,2024-05-01",
+    "ACAS Xu,benchmark,1 May 2024",
+    "ACAS Xu,,2024",
+    "VNN-COMP,2024,",
+    "2024,5,1",
+    "Saved in,C:\\benchmarks",
+    "V1,V2,V3",
+)
+COMMENTS = (
+    "#",
+    "#easy",
+    "# ACAS Xu, benchmark, 2024",
+    '"# slow, so left out",,',
+    "# a.onnx and p.vnnlib",
+    "# network,specification,timeout",
+    "#onnx/c.onnx,p.vnnlib,3",
+    "  # onnx/c.onnx,p.vnnlib,3",
+    "#,onnx/c.onnx,p.vnnlib,3",
+    "#\"[('f', 'a.onnx'), ('g', 'b.onnx')]\",p.vnnlib,3",
+)
 
 
 @pytest.fixture
@@ -40,6 +66,15 @@ def read(tmp_path):
         "Benchmarks of 2021,,\n\nONNX,VNNLIB,Timeout (s)\n" + CLEAN,
         "timeout;model;property\n116;onnx/a.onnx;p 1.vnnlib\n0.5;onnx/b.onnx;p2.vnnlib\n",
         "id,network,specification,timeout,note\n1,onnx/a.onnx,p 1.vnnlib,116,\n2,onnx/b.onnx,p2.vnnlib,0.5,hard\n",
+        *(f"{title}\n{CLEAN}" for title in TITLES),
+        "\n".join([*TITLES[1:], TITLES[0], CLEAN]),
+        *(f"{comment}\n" + CLEAN.replace("\n", f"\n{comment}\n") for comment in COMMENTS),
+        "# timeout,network,property\n116,onnx/a.onnx,p 1.vnnlib\n0.5,onnx/b.onnx,p2.vnnlib\n",
+        "# Short times, small networks, easy properties\n" + CLEAN,
+        "#,network,specification,timeout\n1,onnx/a.onnx,p 1.vnnlib,116\n2,onnx/b.onnx,p2.vnnlib,0.5\n",
+        "".join(f"network,specification,timeout\n{row}\n" for row in CLEAN.splitlines()),
+        CLEAN.replace("/", "\\"),
+        CLEAN.replace("onnx/", ".\\onnx\\\\"),
     ],
 )
 def test_list_as_people_save_it(read, tmp_path, text):
@@ -47,6 +82,34 @@ def test_list_as_people_save_it(read, tmp_path, text):
         ListedInstance(tmp_path / "onnx/a.onnx", tmp_path / "p 1.vnnlib", 116.0),
         ListedInstance(tmp_path / "onnx/b.onnx", tmp_path / "p2.vnnlib", 0.5),
     ]
+
+
+@pytest.mark.parametrize("columns", [None, ["network", "specification", "timeout"], ["a", "b", "c"]])
+@pytest.mark.parametrize("index", [True, False])
+@pytest.mark.parametrize("header", [True, False])
+@pytest.mark.parametrize("delimiter", ",;\t")
+def test_list_as_pandas_saves_it(read, columns, index, header, delimiter):
+    table = pd.DataFrame([row.split(",") for row in CLEAN.splitlines()], columns=columns)
+    text = table.to_csv(sep=delimiter, index=index, header=header)
+    assert read(text) == read(CLEAN)
+    if columns != ["a", "b", "c"]:
+        assert read(text * 2) == read(CLEAN * 2)
+
+
+@pytest.mark.parametrize("name", ["#1", "#a.onnx", "# a.onnx", "Instances for a.onnx", "a\\b.onnx", "0", "net"])
+def test_a_file_that_exists_makes_a_row_whatever_its_name(read, tmp_path, name):
+    (tmp_path / name).touch()
+    assert read(f"{name},prop,3\n" * 2) == [ListedInstance(tmp_path / name, tmp_path / "prop", 3)] * 2
+    with pytest.raises(InputError, match="line 1: expected 3 fields"):
+        read(f"{name},,\n{CLEAN}")
+
+
+@pytest.mark.parametrize("slash", ["\\", "\\\\"])
+def test_backslashes_in_the_paths_of_several_networks(read, tmp_path, slash):
+    (tmp_path / "onnx").mkdir()
+    (tmp_path / "onnx/net.onnx.gz").touch()
+    (row,) = read(f"[('f', 'onnx{slash}a.onnx'), ('g', 'onnx{slash}net.onnx')],p.vnnlib,9")
+    assert row.network == {"f": tmp_path / "onnx/a.onnx", "g": tmp_path / "onnx/net.onnx.gz"}
 
 
 def test_gzipped_file_stands_in_only_for_a_missing_one(read, tmp_path):
@@ -76,6 +139,19 @@ def test_gzipped_file_stands_in_only_for_a_missing_one(read, tmp_path):
         (CLEAN.encode("utf-16"), "not UTF-8"),
         (CLEAN.encode("utf-16-le"), "line 1: not UTF-8"),
         ("network,specification,timeout\nfirst,second,soon\n" + CLEAN, "line 2: the timeout"),
+        ("a.onnx,,\n" + CLEAN, "line 1: expected 3 fields .* if this is a title, start it with '# '"),
+        ("my net.onnx,,3\n" + CLEAN, "line 1: .* is empty"),
+        ("my net.onnx,my p.vnnlib,2024-05-01\n" + CLEAN, "line 1: the timeout"),
+        ('"my net.onnx,p.vnnlib,3"\n' + CLEAN, "line 1: expected 3 fields"),
+        ("ACAS Xu,benchmark,2024\n" + CLEAN, "line 1: neither 'ACAS Xu' nor 'benchmark' is a file; if this is a title"),
+        ("Netz,Eigenschaft,Zeit (min)\n" + CLEAN, "line 1: timeouts must be in seconds"),
+        ("# network,specification,timeout (ms)\n" + CLEAN, "line 1: timeouts must be in seconds"),
+        (",0,1,2\n0,a.onnx,p.vnnlib,\n", "line 2: the timeout"),
+        (CLEAN + "#N/A,p.vnnlib,3", "line 3: '#N/A' may be a value or start a comment"),
+        ("id,network,specification,timeout\n#1,a.onnx,p.vnnlib,3", "line 2: '#1' may be a value or start a comment"),
+        (CLEAN + "C:\\nets\\a.onnx,p.vnnlib,3", "line 3: .* absolute Windows path"),
+        (CLEAN + "a.onnx,\\\\server\\share\\p.vnnlib,3", "line 3: .* absolute Windows path"),
+        (CLEAN + "[('f', 'D:/a.onnx')],p.vnnlib,3", "line 3: .* absolute Windows path"),
     ],
 )
 def test_malformed_list_is_refused(read, text, message):
@@ -107,6 +183,7 @@ def test_written_list_is_relative_and_reads_back(tmp_path):
     instances = [
         ListedInstance(tmp_path / "onnx/a.onnx", tmp_path / "p.vnnlib", 116.0),
         ListedInstance(tmp_path / "b,c;d.onnx", tmp_path / "é;.vnnlib", 0.1 + 0.2),
+        ListedInstance(tmp_path / "#1.onnx", tmp_path / "p.vnnlib", 1.0),
     ]
     write_instance_list(tmp_path / "instances.csv", instances)
     assert (tmp_path / "instances.csv").read_bytes().startswith(b"onnx/a.onnx,p.vnnlib,116\n")
