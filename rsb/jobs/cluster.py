@@ -1,4 +1,4 @@
-"""Workers on a Ray cluster. Ray runs a job again if its worker or its node dies."""
+"""Workers on a Ray cluster. A job is run again if its worker or its node dies."""
 
 import logging
 import os
@@ -30,24 +30,29 @@ class Cluster(Workers):
         except (OSError, ValueError) as error:
             raise InputError(f"{address}: no Ray cluster answers there: {error}") from None
         self._ray: Any = ray
-        self._task = self._ray.remote(num_cpus=1, max_retries=RETRIES)(_in_folder)
+        # With any other number, Ray retries without end the tasks that its memory monitor kills.
+        self._task = self._ray.remote(num_cpus=1, max_retries=0)(_in_folder)
 
     def run(self, function: Callable[[Job], Outcome], jobs: Iterable[Job]) -> Iterator[tuple[Job, Outcome | Exception]]:
         ray, waiting, folder = self._ray, iter(jobs), os.getcwd()
-        running: dict[Any, Job] = {}
+        running: dict[Any, tuple[Job, int]] = {}
         while True:
             for job in islice(waiting, _SUBMITTED_AHEAD - len(running)):
-                running[self._task.remote(folder, function, job)] = job
+                running[self._task.remote(folder, function, job)] = job, RETRIES
             if not running:
                 return
             (done,), _ = ray.wait(list(running))
+            job, retries = running.pop(done)
             try:
                 outcome = ray.get(done)
             except ray.exceptions.RayTaskError as error:
                 outcome = error.cause
             except ray.exceptions.RayError:
+                if retries:
+                    running[self._task.remote(folder, function, job)] = job, retries - 1
+                    continue
                 outcome = RuntimeError(DIED)
-            yield running.pop(done), outcome
+            yield job, outcome
 
     def close(self) -> None:
         self._ray.shutdown()

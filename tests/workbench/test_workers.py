@@ -3,6 +3,8 @@ import os
 import socket
 import subprocess
 import sys
+import time
+from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
 
@@ -25,13 +27,14 @@ def rule(candidates):
         os.kill(os.getpid(), signal.SIGKILL)
     return candidates.intercept
 """
-TWO_NODES = """
+NODES = """
 import sys
 from ray.cluster_utils import Cluster
 
 node = {"num_cpus": 1, "object_store_memory": 80 << 20, "node_ip_address": "127.0.0.1"}
 cluster = Cluster(initialize_head=True, head_node_args=node | {"include_dashboard": False})
-cluster.add_node(**node)
+for _ in range(int(sys.argv[1]) - 1):
+    cluster.add_node(**node)
 print(cluster.address, flush=True)
 sys.stdin.read()
 cluster.shutdown()
@@ -39,14 +42,28 @@ cluster.shutdown()
 
 
 @pytest.fixture(scope="module")
-def cluster():
-    """Two nodes on loopback, in a process of their own."""
+def start_cluster(tmp_path_factory):
+    """Starts nodes on loopback, in a process of their own."""
+
+    @contextmanager
+    def start(nodes, **settings):
+        pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
+        with subprocess.Popen([sys.executable, "-c", NODES, str(nodes)], env=os.environ | settings, **pipes) as process:
+            yield next(line.strip() for line in process.stdout if line.startswith("127.0.0.1:"))
+
+    home = tmp_path_factory.mktemp("home")
+    (home / "ray_bootstrap_config.yaml").write_text("{}")  # or Ray asks the clouds' metadata services where it runs
     with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("HOME", str(home))
         patch.setenv("RAY_USAGE_STATS_ENABLED", "0")
         patch.setenv("RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER", "0")  # which keeps Ray on loopback, on Linux too
-        pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
-        with subprocess.Popen([sys.executable, "-c", TWO_NODES], **pipes) as process:
-            yield next(line.strip() for line in process.stdout if line.startswith("127.0.0.1:"))
+        yield start
+
+
+@pytest.fixture(scope="module")
+def cluster(start_cluster):
+    with start_cluster(2) as address:
+        yield address
 
 
 def counts(folder):
@@ -86,8 +103,6 @@ def test_instances_and_ablations_are_the_same_on_a_cluster(cluster, tmp_path, mo
 
 def test_both_nodes_work(cluster, tmp_path):
     def meet(place):
-        import time
-
         import ray
 
         (tmp_path / str(place)).touch()
@@ -99,12 +114,30 @@ def test_both_nodes_work(cluster, tmp_path):
         assert len(set(workers.map(meet, range(2)))) == 2
 
 
-def test_a_job_that_always_kills_its_worker_loses_only_itself():
-    with open_workers(1) as workers:
-        jobs = [partial(abs, -1), partial(os._exit, 1), partial(abs, -3)]
-        first, died, last = (outcome for _, outcome in workers.run(operator.call, jobs))
-    assert (first, last) == (1, 3)
+@pytest.mark.parametrize("on_ray", [False, True])
+def test_a_job_that_always_kills_its_worker_runs_three_times_and_loses_only_itself(on_ray, request, tmp_path):
+    fatal = partial(exec, f"import os; os.mkdir(f'{tmp_path}/{{os.getpid()}}'); os._exit(1)", {})
+    jobs = [partial(abs, -1), fatal, partial(abs, -3), partial(int, "four")]
+    with open_workers(1, request.getfixturevalue("cluster") if on_ray else None) as workers:
+        outcomes = sorted(workers.run(operator.call, jobs), key=lambda pair: jobs.index(pair[0]))
+    first, died, third, raised = (outcome for _, outcome in outcomes)
+    assert (first, third, type(raised)) == (1, 3, ValueError)
     assert "died" in str(died)
+    assert len(list(tmp_path.iterdir())) == 3
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="Ray has no memory monitor elsewhere")
+def test_a_job_that_the_memory_monitor_kills_is_given_up_too(start_cluster, tmp_path):
+    def wait_to_be_killed(folder):
+        (folder / f"{os.getpid()}.run").touch()
+        if len(list(folder.glob("*.run"))) <= 3:
+            time.sleep(60)
+
+    always_full = {"RAY_memory_usage_threshold": "0.001", "RAY_memory_monitor_refresh_ms": "500"}
+    with start_cluster(1, **always_full) as address, open_workers(1, address) as workers:
+        ((_, outcome),) = workers.run(wait_to_be_killed, [tmp_path])
+    assert "died" in str(outcome)
+    assert len(list(tmp_path.glob("*.run"))) <= 3  # it may be killed before it leaves its mark
 
 
 def test_an_address_with_no_cluster_gets_one_line(tmp_path, capsys):
