@@ -6,16 +6,18 @@ its symbol, so an edit to its body compiles none of its callers again.
 
 import hashlib
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import suppress
 from functools import cache
-from inspect import signature
+from inspect import getfile, signature
+from types import SimpleNamespace
 from typing import Any
 
 import numba
 from llvmlite import binding
 from numba import types
 from numba.core import cgutils
-from numba.core.caching import FunctionCache
+from numba.core.caching import CompileResultCacheImpl, FunctionCache, IndexDataCacheFile
 from numba.core.typing.templates import AbstractTemplate
 from numba.extending import lower_builtin
 
@@ -32,11 +34,13 @@ _SCALARS = {int: types.int64, float: types.float64, bool: types.boolean}
 
 _kernels: dict[str, "Kernel"] = {}
 _links: dict[str, tuple[str, tuple[Any, ...]]] = {}  # by symbol: the kernel's name, and the types of its arguments
+# numba's folders: NUMBA_CACHE_DIR, __pycache__ and the user's cache. Its releases differ in the names of these classes.
+_LOCATORS: list[Any] = CompileResultCacheImpl._locator_classes[:3]
 
 
 @cache
-def _announce() -> None:
-    print("Compiling kernels for this processor. Each is compiled once, when it is first needed.", file=sys.stderr)
+def _announce(news: str) -> None:
+    print(news, file=sys.stderr)
 
 
 def _dispatcher_of(function: Callable[..., Any], **options: bool) -> Any:
@@ -44,29 +48,54 @@ def _dispatcher_of(function: Callable[..., Any], **options: bool) -> Any:
     return njit(**options, **_OPTIONS)(function)
 
 
+class _Unchecked(CompileResultCacheImpl):
+    """numba refuses a function at once unless one of its folders can be written."""
+
+    _locator_classes: Any = (SimpleNamespace(from_function=_LOCATORS[1]),)
+
+
 class _Cache(FunctionCache):
-    """numba watches only a function's own file. This watches all that is copied into it, and loads what it links."""
+    """numba watches only a function's own file. This watches all that is copied into it, and loads what it links.
+
+    It loads from any of numba's folders, and saves to the first that can be written.
+    """
+
+    _impl_class: Any = _Unchecked
 
     def _index_key(self, signature: Any, codegen: Any) -> tuple[Any, ...]:
         return (*super()._index_key(signature, codegen), digest_of(self._py_func))
 
+    def _places(self) -> Iterator[tuple[Any, Any]]:
+        stamp = source_of(self._py_func.__module__)  # and not the file's time, which a container's image may round
+        for kind in _LOCATORS if numba.config.CACHE_DIR else _LOCATORS[1:]:  # type: ignore[attr-defined]
+            locator = kind(self._py_func, getfile(self._py_func))
+            yield locator, IndexDataCacheFile(locator.get_cache_path(), self._impl.filename_base, stamp)
+
     def load_overload(self, signature: Any, context: Any) -> Any:
         # numba would first import all that it can compile, a third of a second that finished code has no use for.
         key = self._index_key(signature, context.codegen())
-        # It reuses the names of its files, so a process that was killed may have left another's code under this key.
-        kept_key, links, code = self._cache_file.load(key) or (None, {}, None)
-        if kept_key == key and all(
-            name in _kernels and _kernels[name].link(kinds)[0] == symbol for symbol, (name, kinds) in links.items()
-        ):
-            return self._impl.rebuild(context, code)
-        _announce()
+        for _, index in self._places():
+            try:
+                kept_key, links, code = index.load(key) or (None, {}, None)
+            except OSError:
+                continue
+            # It reuses the names of its files, so a process that was killed may have left other code under this key.
+            if kept_key == key and all(
+                name in _kernels and _kernels[name].link(kinds)[0] == symbol for symbol, (name, kinds) in links.items()
+            ):
+                return self._impl.rebuild(context, code)
+        _announce("Compiling kernels for this processor. Each is compiled once, when it is first needed.")
         return None
 
     def save_overload(self, signature: Any, compiled: Any) -> None:
         links = {one.name: _links[one.name] for one in compiled.library._final_module.functions if one.name in _links}
-        self._impl.locator.ensure_cache_path()
         key = self._index_key(signature, compiled.codegen)
-        self._cache_file.save(key, (key, links, self._impl.reduce(compiled)))
+        for locator, index in self._places():
+            with suppress(OSError):
+                locator.ensure_cache_path()
+                index.save(key, (key, links, self._impl.reduce(compiled)))
+                return
+        _announce("The kernels cannot be saved, so each run compiles them. Set NUMBA_CACHE_DIR to a writable folder.")
 
 
 class Kernel:

@@ -56,6 +56,54 @@ for name, old, new, *_ in json.loads(sys.argv[1]):
         os._exit(0)
     os.wait()
 """
+RUNS = [  # one after the other: the home, NUMBA_CACHE_DIR, the read-only folders, and what happens to the kernels
+    ("home", "", "toy home", "compiled, unsaved"),
+    ("file/home", "file/given", "toy", "compiled, unsaved"),
+    ("home", "given", "toy home", "compiled"),
+    ("home", "given", "toy home given", "loaded"),
+    ("home", "", "toy", "compiled"),
+    ("home", "", "toy home", "loaded"),
+    ("new", "", "", "compiled"),
+    ("new", "", "toy new", "loaded"),
+    ("new", "other", "toy", "loaded"),
+]
+WITH_READ_ONLY_FOLDERS = """
+import contextlib, errno, io, json, os, sys
+from pathlib import Path
+import numba
+from rsb.compiled import jit
+
+def refuse_writes(event, arguments):  # as a read-only mount does; file modes would not stop root
+    if event in ("os.mkdir", "os.rename") or event == "open" and arguments[2] & (os.O_WRONLY | os.O_RDWR):
+        if any(Path(str(arguments[0])).absolute().is_relative_to(Path.cwd() / name) for name in read_only.split()):
+            raise OSError(errno.EROFS, os.strerror(errno.EROFS))
+
+jit.njit(lambda number: number + 1)(1)
+for home, numba.config.CACHE_DIR, read_only, _ in json.loads(sys.argv[1]):
+    if os.fork():
+        os.wait()
+    else:
+        os.environ["HOME"] = os.environ["XDG_CACHE_HOME"] = os.path.abspath(home)
+        sys.addaudithook(refuse_writes)
+        with contextlib.redirect_stderr(io.StringIO()) as said:
+            from toy.kernels import caller, for_c
+
+            assert (caller.call(1), for_c().ctypes(1)) == (4, 0)
+        happened = "compiled" if "Compiling" in said.getvalue() else "loaded"
+        print(json.dumps(happened + ", unsaved" * said.getvalue().count("Set NUMBA_CACHE_DIR")), flush=True)
+        os._exit(0)
+"""
+TOY_KERNELS = """
+from numba import int64
+from rsb.compiled.jit import c_function, kernel, linked
+
+@linked
+def callee(number: int): return number + 1
+@kernel
+def caller(number: int): return 2 * callee(number)
+def less_one(number): return number - 1
+for_c = c_function(less_one, int64(int64))
+"""
 AFTER_THE_WARM_UP = """
 import json
 from importlib import import_module
@@ -100,6 +148,15 @@ def test_an_edit_compiles_only_what_depends_on_it_and_off_the_clock(tmp_path):
     found = printed_by(AFTER_EACH_EDIT, json.dumps(EDITS), folder=tmp_path)
     assert [(result, compiled) for result, compiled, _ in found] == [edit[3:] for edit in EDITS]
     assert found[0][2] < 0.5
+
+
+@pytest.mark.skipif(not hasattr(os, "fork"), reason="needs fork")
+def test_kernels_load_from_a_read_only_folder_and_run_with_none_to_save_to(tmp_path):
+    (tmp_path / "file").touch()
+    (tmp_path / "toy").mkdir()
+    (tmp_path / "toy/kernels.py").write_text(TOY_KERNELS)
+    assert printed_by(WITH_READ_ONLY_FOLDERS, json.dumps(RUNS), folder=tmp_path) == [run[-1] for run in RUNS]
+    assert {path.relative_to(tmp_path).parts[0] for path in tmp_path.rglob("*.nbc")} == {"given", "home", "toy"}
 
 
 def test_the_warm_up_leaves_no_kernel_to_compile():

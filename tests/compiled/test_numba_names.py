@@ -12,8 +12,27 @@ def _plus_one(number):
     return number + 1
 
 
+def _caching():
+    return import_module("numba.core.caching")
+
+
 def _cache():
-    return import_module("numba.core.caching").FunctionCache(_plus_one)
+    return _caching().FunctionCache(_plus_one)
+
+
+def _index():
+    return _caching().IndexDataCacheFile("no folder", "name", "stamp")
+
+
+def _has_three_locators():
+    kinds = _caching().CompileResultCacheImpl._locator_classes[:3]
+    return all(
+        name in kind.__name__
+        and _takes(kind.from_function, 2)
+        and _takes((locator := kind(_plus_one, __file__)).ensure_cache_path, 0)
+        and locator.get_cache_path()
+        for name, kind in zip(("UserProvided", "InTree", "UserWide"), kinds, strict=True)
+    )
 
 
 def _target():
@@ -62,11 +81,13 @@ RELIED_ON = {
     "FunctionCache._index_key": (CACHE, lambda: _takes(_cache()._index_key, 2)),
     "FunctionCache.load_overload": (CACHE, lambda: _takes(_cache().load_overload, 2)),
     "FunctionCache.save_overload": (CACHE, lambda: _takes(_cache().save_overload, 2)),
-    "FunctionCache._cache_file.load": (CACHE, lambda: _cache()._cache_file.load("no key") is None),
-    "FunctionCache._cache_file.save": (CACHE, lambda: _takes(_cache()._cache_file.save, 2)),
+    "IndexDataCacheFile.load": (CACHE, lambda: _index().load("no key") is None),
+    "IndexDataCacheFile.save": (CACHE, lambda: _takes(_index().save, 2)),
+    "FunctionCache._impl_class": (CACHE, lambda: _cache()._impl_class is _caching().CompileResultCacheImpl),
+    "FunctionCache._impl.filename_base": (CACHE, lambda: "_plus_one" in _cache()._impl.filename_base),
     "FunctionCache._impl.reduce": (CACHE, lambda: _takes(_cache()._impl.reduce, 1)),
     "FunctionCache._impl.rebuild": (CACHE, lambda: _takes(_cache()._impl.rebuild, 2)),
-    "FunctionCache._impl.locator": (CACHE, lambda: _takes(_cache()._impl.locator.ensure_cache_path, 0)),
+    "CacheImpl._locator_classes": (CACHE, _has_three_locators),
     "CompileResult.codegen": (CACHE, lambda: _compiled().codegen is _target().target_context.codegen()),
     "CodeLibrary._final_module": ("jit.py, to find the kernels that one calls", _has_a_final_module),
     "Dispatcher.compile, as what a first call uses": ("jit.py, to stop the clock", _compiles_by_its_attribute),
