@@ -11,7 +11,7 @@ from typing import Any
 import rsb_agents
 from rsb import VERIFIER_VERSION
 from rsb.instances import load_suite
-from rsb.instances.drawn import HARD_DIRECTORY
+from rsb.instances.drawn import DRAWN_DIRECTORY
 from rsb.instances.families.suites import RECIPES, make_suite, slots
 from rsb.jobs import open_workers
 from rsb_agents.evaluation import PROTOCOLS, Row, as_markdown, profiles, write_rows
@@ -84,7 +84,7 @@ def check_order(flags: argparse.Namespace) -> None:
     """The same networks, with the difficulty set by the other reference."""
     folder = flags.out / "other-reference"
     if not (suite := folder / f"{PROTOCOL.suite}.npz").exists():
-        shutil.copytree(HARD_DIRECTORY, folder, ignore=shutil.ignore_patterns("*.npz"), dirs_exist_ok=True)
+        shutil.copytree(DRAWN_DIRECTORY, folder, ignore=shutil.ignore_patterns("*.npz"), dirs_exist_ok=True)
         wanted = [slot for slot in slots(RECIPES[PROTOCOL.suite]) if slot[1] != "sat"][: flags.limit]
         with open_workers(flags.workers) as workers:
             make_suite(PROTOCOL.suite, wanted, folder.absolute(), "splitting", workers.map)

@@ -1,64 +1,167 @@
-"""On one core: the environment's steps a second, and the verifier's subproblems a second beside the prototype's."""
+"""Steps a second of the vector environment under random actions, and where the time goes.
+
+Only steps with two or more actions count. Each writes its observation and both successors.
+"""
 
 import argparse
-import json
-import os
+import resource
 import subprocess
 import sys
 import time
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
 
 import gymnasium
+import numpy as np
+from threadpoolctl import threadpool_limits
 
-from rsb import load_kernels
-from rsb.instances import load_suite
-from rsb_env import RootCache
+from rsb import stepping
+from rsb.compiled import Workspace, address_of, kernel, struct_at, workspace
+from rsb.jobs import cores
+from rsb.search import engine
+from rsb.stepping import Trial, View
+from rsb_env import RootCache, SearchVectorEnv
 
-STEPS, INSTANCES = 20_000, 30
-
-
-def environment_rate(cache: RootCache) -> float:
-    """Episodes of at most 200 steps under FSB's action, resets included."""
-    env, start = gymnasium.make("rsb_env:Branching-v0", instances=cache, max_steps=200), time.perf_counter()
-    observation, _ = env.reset(seed=0)
-    for _ in range(STEPS):
-        observation, _, terminated, truncated, _ = env.step(observation["omega"].argmax())
-        if terminated or truncated:
-            observation, _ = env.reset()
-    return STEPS / (time.perf_counter() - start)
+OWN_REWARD = f"{Path(__file__).parents[1] / 'examples/my_reward.py'}:shallow_trees"
+COUNTS, USUAL = (1, 2, 64, 1024), 256
+WARM_UP = 200_000  # steps, in which most moves of the openings are made once and for all
+KEPT = 60_000  # moves that the verifier makes again
 
 
-def compare_with_prototype(data: Path) -> None:
-    environment = {name: value for name, value in os.environ.items() if not name.startswith("OPENBLAS_")}
-    environment |= {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"}
-    leave_no_files = {"PYTHONDONTWRITEBYTECODE": "1", "NUMBA_CACHE_DIR": str(Path("runs/prototype-cache").absolute())}
-    folder = data / "vnncomp/mnistfc"
-    files = [folder / "onnx/mnist-net_256x2.onnx", folder / "vnnlib/prop_1_0.03.vnnlib.gz"]
-    same_shortlist = "fsb:by_intercept=10,by_babsr=0,reduce=max"
-    verify = [Path(sys.executable).with_name("rsb"), "verify", *files, "--branching", same_shortlist, "--json"]
-    verify += ["--arithmetic", "exact"]
-    ours = json.loads(subprocess.check_output(list(map(str, verify)), env=environment))
-    prototype = [sys.executable, str(data / "prototype/rate.py")]
-    theirs = float(subprocess.check_output(prototype, env=environment | leave_no_files).split()[0])
-    rate = ours["subproblems"] / ours["branching_seconds"]
-    print(f"rsb verify: {ours['verdict']} in {ours['subproblems']} subproblems, {rate:,.0f} a second")
-    print(f"prototype: {theirs:,.0f} a second; ratio {rate / theirs:.1f}")
+def vector_env(roots: RootCache, count: int, **options: Any) -> Any:
+    return gymnasium.make_vec("rsb_env:Proof-v0", count, instances=roots, max_steps=64, dive=True, **options)
+
+
+def played(envs: Any, steps: float = np.inf, seconds: float = np.inf, watch: Any = None) -> tuple[int, float]:
+    """The steps that count, and the seconds. It sends and receives if the batch is smaller than the vector."""
+    random, counted, is_apart = np.random.default_rng(0), 0, envs.batch_size < envs.num_envs
+    if is_apart:
+        envs.async_reset(seed=0)
+    observations, *_, info = envs.recv() if is_apart else envs.reset(seed=0)
+    offered, start = np.zeros(envs.num_envs, int), time.perf_counter()
+    while (elapsed := time.perf_counter() - start) < seconds and counted < steps:
+        offered[own := info.get("env_id", slice(None))] = observations["mask"].sum(-1)
+        actions = random.integers(offered[own].clip(1))
+        if is_apart:
+            envs.send(actions, own)
+        elif watch:
+            before = [envs.envs[env].clone() for env in range(envs.num_envs)]
+        observations, *_, info = envs.recv() if is_apart else envs.step(actions)
+        counted += np.count_nonzero((offered[info.get("env_id", slice(None))] > 1) & info["_successors"])
+        if watch:
+            watch([(before[env], actions[env]) for env in np.flatnonzero(info["_successors"])])
+    envs.close()
+    return counted, elapsed
+
+
+def rate(envs: Any, seconds: float) -> float:
+    return float(np.divide(*played(envs, seconds=seconds)))
+
+
+@kernel
+def remake(views: np.ndarray, trials: np.ndarray, space: Workspace) -> None:
+    """As the verifier's loop does once it has chosen."""
+    for place in range(len(views)):
+        request, space.used = struct_at(Trial, trials[place]).request, 0
+        if engine.make(struct_at(View, views[place]).node, request, 1 << 61, space) == engine.MADE:
+            engine.needs_judging(request, space)
+        for side in range(request.count):
+            engine.count_references(address_of(engine.child_of(request, side)), -1)
+        request.count = 0
+
+
+def verifiers_seconds(envs: SearchVectorEnv, threads: int) -> tuple[float, dict[str, np.ndarray]]:
+    """For the moves of `KEPT` steps with no observation and no choice; and the work of those of each kind.
+
+    The opening's moves, which the env keeps, are left out.
+    """
+    moves: list[Any] = []
+    played(envs, KEPT, watch=moves.extend)
+    held = [(View.from_address(env.episode.current), action) for env, action in moves]
+    held = [(view, action) for view, action in held if not view.is_for_python]
+    views = np.array(
+        [env.episode.current for env, _ in moves if not View.from_address(env.episode.current).is_for_python]
+    )
+    trials = np.array([stepping.new_trial.call(view, action, envs.task.rules, workspace()) for view, action in held])
+    shares = np.array_split(np.arange(len(views)), len(views) // 256)
+    remake.call(views[:1], trials[:1], workspace())
+    with ThreadPoolExecutor(threads) as pool:
+        start = time.perf_counter()
+        list(pool.map(lambda share: remake.call(views[share], trials[share], workspace()), shares))
+        seconds = time.perf_counter() - start
+    kinds, work = np.transpose(
+        [(one.kind, one.work) for one in (Trial.from_address(a).request for a in trials.tolist())]
+    )
+    names = {"split": engine.SPLIT, "tighten": engine.TIGHTEN, "cut": engine.CUT, "optimise": engine.OPTIMISE}
+    return seconds, {name: work[kinds == kind] for name, kind in names.items()}
+
+
+@contextmanager
+def timing(*kernels: Any) -> Iterator[list[float]]:
+    """The seconds that are spent in each, on one thread."""
+    seconds, calls = [0.0] * len(kernels), [one.call for one in kernels]
+
+    def timed(place: int) -> Any:
+        def call(*arguments: Any) -> Any:
+            start = time.perf_counter()
+            result = calls[place](*arguments)
+            seconds[place] += time.perf_counter() - start
+            return result
+
+        return call
+
+    for place, one in enumerate(kernels):
+        one.call = timed(place)
+    yield seconds
+    for one, call in zip(kernels, calls, strict=True):
+        one.call = call
+
+
+def beside_the_verifier(envs: SearchVectorEnv) -> None:
+    threads = cores()
+    alone = SearchVectorEnv(envs.envs[0], USUAL, threads=1)
+    played(alone, KEPT)
+    moving, work = verifiers_seconds(alone, 1)
+    with timing(stepping.work_on, stepping.write_rows) as (seconds):
+        whole = played(alone, KEPT)[1]
+    parts = {
+        "moves": moving,
+        "features": seconds[0] - moving,
+        "writing arrays": seconds[1],
+        "Python": whole - sum(seconds),
+    }
+    print("On one thread:", ", ".join(f"{name} {part / whole:.0%}" for name, part in parts.items()))
+    each = 1e6 * moving / sum(own.sum() for own in work.values())
+    print("Median µs of a move:", ", ".join(f"{name} {np.median(own) * each:.0f}" for name, own in work.items()))
+    theirs = verifiers_seconds(alone, threads)[0]
+    for name, other in ("step", envs), ("send and recv", SearchVectorEnv(envs.envs[0], 2 * USUAL, batch_size=USUAL)):
+        print(f"{name}, over the verifier's own rate on {threads} threads: {theirs / played(other, KEPT)[1]:.2f}")
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument(
-        "--data", type=Path, help="a folder with prototype/ and vnncomp/; without it, only the env runs"
-    )
+    parser.add_argument("--suite", default="small-train")
+    parser.add_argument("--seconds", type=float, default=4)
+    parser.add_argument("--envs", type=int, help="measure only so many, with the memory of this process")
     flags = parser.parse_args()
-    os.sched_setaffinity(0, [min(os.sched_getaffinity(0))])
-    load_kernels()
-    cache, start = RootCache(load_suite("train")[:INSTANCES]), time.perf_counter()
-    cache.fill()
-    print(f"root bounds of {INSTANCES} training instances, made once: {time.perf_counter() - start:.1f} s")
-    print(f"environment: {environment_rate(cache):,.0f} steps a second")
-    if flags.data:
-        compare_with_prototype(flags.data)
+    threadpool_limits(1)
+    (roots := RootCache(flags.suite, splitting="moves")).fill(threads=cores())
+    played(envs := vector_env(roots, flags.envs or USUAL), WARM_UP, 2 * flags.seconds)
+    if flags.envs:
+        speed = rate(envs, flags.seconds)
+        print(f"| {flags.envs} | {speed:,.0f} | {resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024:.0f} |")
+        return
+    played(own := vector_env(roots, USUAL, reward=OWN_REWARD), WARM_UP, 2 * flags.seconds)
+    apart = SearchVectorEnv(envs.envs[0], 2 * USUAL, batch_size=USUAL)
+    for name, one in ("step", envs), ("send and recv", apart), ("a reward in Python", own):
+        print(f"{name}: {rate(one, flags.seconds):,.0f} steps a second")
+    beside_the_verifier(envs)
+    print("| Envs | Steps a second | MB |", flush=True)
+    for count in COUNTS:
+        subprocess.run([sys.executable, __file__, *sys.argv[1:], "--envs", str(count)], check=True)
 
 
 if __name__ == "__main__":

@@ -1,4 +1,5 @@
 from .agent_rule import AgentRule, bare_observer
+from .batches import stacked
 from .branching import BranchingEnv
 from .choosing import env_for
 from .dataset import write_dataset
@@ -21,15 +22,19 @@ from .rewards import REWARDS, Reward, Transition, reward_named
 from .roots import RootCache
 from .search_env import Probe, SearchEnv
 from .successors import WrappedSuccessors
-from .tree import Tree
+from .tree import KIND_NAMES, Tree
+from .vector import Entries, Gathering, SearchVectorEnv
 from .weighted import WeightedActions
 
 __all__ = [
     "ESTIMATED_WORK",
+    "KIND_NAMES",
     "REWARDS",
     "AgentRule",
     "AllCandidates",
     "BranchingEnv",
+    "Entries",
+    "Gathering",
     "Graph",
     "GraphWithEdges",
     "Moves",
@@ -41,6 +46,7 @@ __all__ = [
     "RootCache",
     "Rows",
     "SearchEnv",
+    "SearchVectorEnv",
     "Shortlist",
     "Spaces",
     "Transition",
@@ -53,6 +59,7 @@ __all__ = [
     "observer_named",
     "recover_environment",
     "reward_named",
+    "stacked",
     "upgraded_reward",
     "write_dataset",
 ]

@@ -57,7 +57,7 @@ class AgentRule(WithOpening):
         subproblem.check_open()
         if self._splitting not in (subproblem.problem.splits, "moves"):
             return plain_split(subproblem)
-        observation, choices, _ = self._observer(subproblem)
+        observation, choices = self._observer(subproblem)
         try:
             action = self._act(copied(observation), observation["omega"], len(choices))
         except (InputError, OutOfTime):

@@ -10,7 +10,7 @@ from rsb.search import Subproblem
 from rsb.strategies import branching_named
 from rsb.support import InputError
 
-from .observations import Observer, observer_named, offers_moves
+from .observations import Observer, View, observer_named, offers_moves
 from .offered import best_offered
 from .rewards import RewardFunction
 from .roots import RootCache
@@ -37,15 +37,18 @@ class BranchingEnv(SearchEnv):
         render_mode: str | None = None,
         uniform_info: bool = False,
         arithmetic: Arithmetic | None = None,
+        weights: Sequence[float] | None = None,
     ) -> None:
         if offers_moves(observer := observer_named(observation)):
             raise InputError("an observation of moves needs Proof-v0, as Branching-v0 only splits")
-        super().__init__(instances, observer, reward, max_steps, dive, render_mode, uniform_info, arithmetic)
+        super().__init__(instances, observer, reward, max_steps, dive, render_mode, uniform_info, arithmetic, weights)
 
     def action_of(self, rule: str | Path | Callable[[Subproblem], Any]) -> int:
         """The action that a heuristic or a frozen policy takes here; the rule may be named as in `--branching`.
 
         If its choice is not in the observation, this is its best among the candidates that are.
         """
-        view = self._view()
-        return best_offered(branching_named(rule), self._search.current, view)
+        strategy = branching_named(rule)
+        if not self.episode.current and self._first_state:  # a vector env is about to reset it
+            return 0
+        return best_offered(strategy, self._for(strategy), View(self.current_observation(), self._choices()))

@@ -1,9 +1,14 @@
 """Gymnasium's space of graphs, for graphs as large as a network."""
 
+from collections.abc import Sequence
+from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
 
 import numpy as np
 from gymnasium import spaces
+from gymnasium.vector.utils import create_shared_memory, read_from_shared_memory, write_to_shared_memory
+from safetensors.numpy import load_file, save_file
 
 
 class GraphSpace(spaces.Graph):
@@ -39,3 +44,38 @@ class GraphSpace(spaces.Graph):
 def _holds_rows(box: spaces.Box, rows: np.ndarray) -> bool:
     fits = rows.shape[1:] == box.shape and np.can_cast(rows.dtype, box.dtype)
     return fits and bool(((rows >= box.low) & (rows <= box.high)).all())
+
+
+class _SharedGraphs(Sequence[spaces.GraphInstance]):
+    """Each env's latest graph, for `AsyncVectorEnv`. A graph has no fixed size, so it goes through a file."""
+
+    def __init__(self, count: int) -> None:
+        self._owner = TemporaryDirectory()
+        self.files = [Path(self._owner.name, str(env)) for env in range(count)]
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {"files": self.files}
+
+    def __len__(self) -> int:
+        return len(self.files)
+
+    def __getitem__(self, env: Any) -> Any:
+        return spaces.GraphInstance(**load_file(self.files[env]))
+
+    def __deepcopy__(self, memo: object) -> tuple[spaces.GraphInstance, ...]:
+        return tuple(self)
+
+
+@create_shared_memory.register(GraphSpace)
+def _create(space: GraphSpace, n: int = 1, ctx: Any = None) -> Any:
+    return _SharedGraphs(n)
+
+
+@read_from_shared_memory.register(GraphSpace)
+def _read(space: GraphSpace, shared: Any, n: int = 1) -> Any:
+    return shared
+
+
+@write_to_shared_memory.register(GraphSpace)
+def _write(space: GraphSpace, index: int, graph: Any, shared: Any) -> None:
+    save_file({name: np.ascontiguousarray(part) for name, part in graph._asdict().items()}, shared.files[index])

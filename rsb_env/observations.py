@@ -38,7 +38,6 @@ _MOST_NODES = 1 << 30
 class View(NamedTuple):
     observation: Observation
     choices: np.ndarray  # int [admissible actions]: action k plays choices[k]; all later actions are masked
-    lookaheads: int = 0  # that making it took
 
 
 class Observer(Protocol):

@@ -7,7 +7,7 @@ import numpy as np
 
 from rsb.search import IllegalMove, Split, Strategy, Subproblem
 from rsb.strategies.heuristics import Heuristic
-from rsb.strategies.policies import Adaptive, Policy
+from rsb.strategies.policies import Policy
 
 from .observations import View
 
@@ -32,7 +32,6 @@ def best_offered(rule: Strategy, subproblem: Subproblem, view: View) -> int:
 
 def _preferences(rule: Strategy, subproblem: Subproblem, offered: np.ndarray) -> list[int]:
     """A policy makes its shortlist in a kernel, so its own scores are ranked. Others are asked again."""
-    rule = rule.policy if isinstance(rule, Adaptive) else rule
     if isinstance(rule, Heuristic):
         return [rule.best_among(subproblem, offered)]
     if isinstance(rule, Policy) and rule.knows(subproblem):

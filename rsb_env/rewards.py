@@ -2,8 +2,11 @@
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
+from typing import Any
+
+import numpy as np
 
 from rsb.search import Move
 from rsb.support import InputError, blamed_on, is_plugin, load_function
@@ -51,6 +54,7 @@ class Reward:
     name: str
     function: RewardFunction
     can_be_positive: bool = False  # if not, minus the return is a cost, whose logarithm an agent may learn
+    takes_arrays: bool = False  # in each field of a transition, for many steps with the same number of children
 
     def __call__(self, split: Transition) -> float:
         if not math.isfinite(value := float(self.function(split))):
@@ -59,8 +63,8 @@ class Reward:
 
 
 def _gap_closed(split: Transition) -> float:
-    left = sum(bound for bound, continues in zip(split.bounds, split.continues, strict=True) if continues)
-    return (left - split.parent_bound) / max(-split.root_bound, 1e-30)
+    left: Any = np.where(split.continues, split.bounds, 0).sum(0)
+    return (left - split.parent_bound) / np.maximum(-split.root_bound, 1e-30)
 
 
 class _Own:
@@ -68,8 +72,11 @@ class _Own:
         self._name, self._function = name, load_function(name)
 
     def __call__(self, split: Transition) -> float:
-        with blamed_on(self._name):
+        try:
             return float(self._function(split))
+        except Exception:
+            with blamed_on(self._name):  # entering it takes as long as most rewards
+                raise
 
     def __reduce__(self) -> tuple[type, tuple[str]]:
         return _Own, (self._name,)  # the user's file is no module, so another process runs it again
@@ -102,7 +109,7 @@ def _built_in(divisor: int) -> dict[str, Reward]:
         Reward("bound_improvement", _gap_closed, can_be_positive=True),
         Reward("metered_work", _metered_work),
     )
-    return {reward.name: reward for reward in rewards}
+    return {reward.name: replace(reward, takes_arrays=True) for reward in rewards}
 
 
 REWARDS = tuple(_built_in(1))

@@ -1,18 +1,32 @@
 """The open roots of a suite's instances, kept because root analysis costs as much as hundreds of splits."""
 
+import threading
 from collections import OrderedDict
 from collections.abc import Callable, Hashable, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
+from typing import Any, NamedTuple
+from weakref import WeakKeyDictionary
 
 from rsb.compiled import work_done
-from rsb.formats import Arithmetic, Witness, cases_of
+from rsb.formats import Arithmetic, Case, cases_of
 from rsb.instances import Instance, in_arithmetic, load_suite
+from rsb.memo import using_the_disk
 from rsb.search import Outcome, Rules, Search, Subproblem, before_splits, roots_of
 from rsb.strategies.features import Choices, before_moves
 
 
+class Analysis(NamedTuple):
+    roots: list[Subproblem]
+    undecided: int  # roots that can be neither split nor settled
+    work: int
+    kept: WeakKeyDictionary[Any, Any]  # what those who use the roots want dropped with them
+
+
 class RootCache:
-    """Keeps the root bounds of a suite's instances, so that each is computed once. Envs in one thread may share it.
+    """Keeps the root bounds of a suite's instances, so that each is computed once. Envs and threads may share it.
+
+    The dear part of each is also kept on disk, for other processes and later runs.
 
     Args:
         instances: A suite's name or path, or a list of instances. One that is listed twice is analysed once.
@@ -35,9 +49,10 @@ class RootCache:
         first: dict[int, int] = {}
         self._first = [first.setdefault(id(one), index) for index, one in enumerate(list(self.instances))]
         self._max_bytes, self._bytes = max_bytes, 0
-        self._kept: OrderedDict[int, list[Subproblem]] = OrderedDict()
+        self._kept: OrderedDict[int, Analysis] = OrderedDict()
         self._outcomes: dict[int, dict[Hashable, Outcome]] = {}
-        self._work: dict[int, int] = {}
+        self._lock = threading.Lock()
+        self._making: dict[int, threading.Lock] = {}
         self._network_users: dict[int, int] = {}
         self._others: dict[Arithmetic, RootCache] = {}
 
@@ -48,7 +63,7 @@ class RootCache:
         return self  # Gymnasium copies an env's arguments, and a cache is there to be shared
 
     def __reduce__(self) -> tuple[type, tuple[Sequence[Instance], int, str]]:
-        return RootCache, (self.instances, self._max_bytes, self.splitting)  # another process makes its own roots
+        return RootCache, (self.instances, self._max_bytes, self.splitting)
 
     def in_arithmetic(self, arithmetic: Arithmetic | None) -> "RootCache":
         """The cache of the same instances in that arithmetic. All who ask for it share it."""
@@ -58,45 +73,56 @@ class RootCache:
             self._others[arithmetic] = RootCache(self.instances, self._max_bytes, self.splitting, arithmetic)
         return self._others[arithmetic]
 
-    def fill(self, advance: Callable[[], None] = lambda: None) -> int:
+    def fill(self, advance: Callable[[], None] = lambda: None, threads: int = 1) -> int:
         """Analyse every instance now, calling `advance` after each. Returns how many need a split."""
         needing = 0
-        for index in range(len(self)):
-            needing += bool(self.roots(index))
-            advance()
+        with ThreadPoolExecutor(threads) as pool:
+            for roots in (pool.map if threads > 1 else map)(self.roots, range(len(self))):
+                needing += bool(roots)
+                advance()
         return needing
 
     def roots(self, index: int) -> list[Subproblem]:
         """The roots that a search of the instance starts from; none if it needs no split."""
-        if (index := self._first[index]) not in self._kept:
-            before = work_done()
-            self._kept[index] = _analyse(self.instances[index], self.splitting)
-            self._work[index] = work_done() - before
-            self._bytes += self._account(self._kept[index], +1)
-        self._kept.move_to_end(index)
-        roots = list(self._kept[index])
-        while self._bytes > self._max_bytes:
-            oldest, dropped = self._kept.popitem(last=False)
-            self._bytes -= self._account(dropped, -1)
-            for outcome in self._outcomes.pop(oldest, {}).values():
-                self._bytes -= self._account(list(outcome.children), -1)
-        return roots
-
-    def remembered(self, index: int, key: Hashable, make: Callable[[], Outcome]) -> Outcome:
-        """What a dear move near the root of an instance gives. It is kept for as long as the roots are."""
-        if (index := self._first[index]) not in self._kept:
-            return make()
-        known = self._outcomes.setdefault(index, {})
-        if key not in known:
-            known[key] = make()
-            self._bytes += self._account(list(known[key].children), +1)
-        return known[key]
+        return list(self.analysis(index).roots)
 
     def root_work(self, index: int) -> int:
         """What it took to make the roots of an instance."""
-        if (index := self._first[index]) not in self._work:
-            self.roots(index)
-        return self._work[index]
+        return self.analysis(index).work
+
+    def analysis(self, index: int) -> Analysis:
+        with self._making.setdefault(index := self._first[index], threading.Lock()):
+            if (known := self._kept.get(index)) is None:
+                with self._lock:  # the readers keep networks in a cache of their own
+                    loaded = self.instances[index].load()
+                with using_the_disk():
+                    known = _analyse(cases_of(*loaded), self.splitting)
+            with self._lock:
+                self._bytes += 0 if index in self._kept else self._account(known.roots, +1)
+                self._kept[index] = known
+                self._kept.move_to_end(index)
+                self._make_room()
+        return known
+
+    def remembered(self, index: int, key: Hashable, make: Callable[[], Outcome]) -> Outcome:
+        """What a dear move near the root of an instance gives. It is kept for as long as the roots are."""
+        if (outcome := self._outcomes.get(index := self._first[index], {}).get(key)) is not None:
+            return outcome
+        with using_the_disk():
+            outcome = make()
+        with self._lock:
+            if index not in self._kept:
+                return outcome
+            if key not in (known := self._outcomes.setdefault(index, {})):
+                self._bytes += self._account(list(outcome.children), +1)
+            return known.setdefault(key, outcome)
+
+    def _make_room(self) -> None:
+        while self._bytes > self._max_bytes:
+            oldest, dropped = self._kept.popitem(last=False)
+            self._bytes -= self._account(dropped.roots, -1)
+            for outcome in self._outcomes.pop(oldest, {}).values():
+                self._bytes -= self._account(list(outcome.children), -1)
 
     def _account(self, roots: list[Subproblem], change: int) -> int:
         """The bytes that keeping or dropping these roots moves. A network that instances share counts once."""
@@ -116,15 +142,17 @@ class RootCache:
         return size
 
 
-def _analyse(instance: Instance, splitting: Choices) -> list[Subproblem]:
+def _analyse(cases: Sequence[Case], splitting: Choices) -> Analysis:
     roots: list[Subproblem] = []
     opening, rules = (before_moves, Rules()) if splitting == "moves" else (before_splits, Rules(splitting))
-    for case in cases_of(*instance.load()):
+    before = work_done()
+    for case in cases:
         try:
             found = roots_of(case, opening, rules=rules)
         except OverflowError:  # the verifier answers `unknown` without a split
-            return []
-        if isinstance(found, Witness):
-            return []
+            found = None
+        if not isinstance(found, list):
+            return Analysis([], 0, work_done() - before, WeakKeyDictionary())
         roots += found
-    return [] if Search(roots).finished else roots
+    search = Search(roots)
+    return Analysis([] if search.finished else roots, search.undecided, work_done() - before, WeakKeyDictionary())

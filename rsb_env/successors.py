@@ -21,18 +21,20 @@ class WrappedSuccessors(gymnasium.Wrapper[Any, Any, Any, Any], RecordConstructor
 
     def reset(self, *, seed: int | None = None, options: dict[str, Any] | None = None) -> tuple[Any, dict[str, Any]]:
         observation, info = self.env.reset(seed=seed, options=options)
-        if "successors" in info:
-            info = info | {"successors": self._wrapped(info["successors"])}
-        return observation, info
+        return observation, self._with_wrapped(info)
 
     def step(self, action: Any) -> tuple[Any, Any, bool, bool, dict[str, Any]]:
         observation, reward, terminated, truncated, info = self.env.step(action)
-        return observation, reward, terminated, truncated, info | {"successors": self._wrapped(info["successors"])}
+        return observation, reward, terminated, truncated, self._with_wrapped(info)
 
     def probe(self, action: int) -> Probe:
         """As the env's own `probe`, with wrapped successors."""
         probe: Probe = self.env.get_wrapper_attr("probe")(action)
         return probe._replace(successors=self._wrapped(probe.successors))
+
+    def _with_wrapped(self, info: dict[str, Any]) -> dict[str, Any]:
+        """A reset has none, nor has a step in which a wrapper resets the env."""
+        return info | {"successors": self._wrapped(info["successors"])} if "successors" in info else info
 
     def _wrapped(self, successors: tuple[Any, Any]) -> tuple[Any, Any]:
         above, below = successors

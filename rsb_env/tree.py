@@ -8,6 +8,8 @@ import numpy as np
 
 from rsb.search import Attack, Cut, Move, Optimise, Outcome, Rebound, Split, Subproblem, Tighten
 
+KIND_NAMES = ("", "part", "split", "optimise", "tighten", "cut", "rebound", "attack", "propagate")  # as the loop counts
+
 # The kind of move that was made on it, or else: open, closed, witness, or settled by an LP for want of candidates.
 Status = str
 

@@ -17,6 +17,11 @@ def pytest_collection_modifyitems(items):
     gc.freeze()  # or every full collection walks torch and all tests again
 
 
+@pytest.fixture(scope="session", autouse=True)
+def _own_cache(tmp_path_factory):
+    os.environ["RSB_CACHE_DIR"] = str(tmp_path_factory.mktemp("cache"))
+
+
 @pytest.fixture(scope="session")
 def shared():
     """The public benchmark data, which lies beside the checkout where it is present at all."""

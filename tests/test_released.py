@@ -39,7 +39,7 @@ ABSOLUTE = onnx.parser.parse_model("""
         z = MatMul(x, a)  h = Relu(z)  y = MatMul(h, b)
     }""")
 BOX = "(declare-const X_0 Real) (declare-const Y_0 Real) (assert (>= X_0 -1)) (assert (<= X_0 2))"
-RULES = "rsb", "rsb:adapt=1", "polarity", "upb", "babsr:reduce=max", "fsb:by_intercept=5,by_babsr=2", "strong", "random"
+RULES = "rsb", "polarity", "upb", "babsr:reduce=max", "fsb:by_intercept=5,by_babsr=2", "strong", "random"
 COUNTS = {"verdict", "seconds", "branching_seconds", "subproblems", "lookaheads"}
 FLAGS = {
     "rsb verify": "timeout max-subproblems branching threads splitting device result json",
@@ -235,4 +235,3 @@ def test_the_agents(roots, tmp_path, files):
     rsb_agents.DualSuccessorSAC(env, seed=0).learn(8).freeze().save(tmp_path / "policy.safetensors")
     assert rsb.verify(*files[:2], branching=tmp_path / "policy.safetensors").verdict == "unsat"
     inspect.signature(rsb_agents.train).bind(rsb_agents.Settings(), tmp_path, resume=False)
-    inspect.signature(rsb_agents.WorkerEnvs).bind(lambda: env, count=16, workers=2)

@@ -7,6 +7,7 @@ from .algorithms import (
     DualSuccessorSAC,
     Memory,
     Sb3Callback,
+    SearchVecEnv,
     State,
     Target,
     TreeDQN,
@@ -42,7 +43,7 @@ from .settings import (
     preset_settings,
     with_changes,
 )
-from .training import Progress, Score, WorkerEnvs, train
+from .training import Progress, Score, train
 
 __all__ = [
     "MASKED_LOGIT",
@@ -69,13 +70,13 @@ __all__ = [
     "Progress",
     "Sb3Callback",
     "Score",
+    "SearchVecEnv",
     "SetCritics",
     "Settings",
     "State",
     "Target",
     "TreeDQN",
     "ValidationSettings",
-    "WorkerEnvs",
     "as_rule",
     "collate",
     "describer_of",

@@ -6,6 +6,7 @@ from itertools import chain
 import numpy as np
 
 from rsb.formats import Case, Goal, Witness
+from rsb.memo import recalled
 from rsb.support import NEVER, Deadline
 
 from .landscape import Landscape
@@ -31,6 +32,27 @@ def attack(
     """
     if not goals:
         return None
+    found: list[Witness] = []
+
+    def failure() -> np.ndarray | None:
+        found.extend(filter(None, [_attack(case, goals, level, deadline, seed, box, start)]))
+        return None if found else np.zeros(0)
+
+    def inputs() -> tuple[object, ...]:
+        network, region = case.network, case.region
+        affines = [(one.weight.data, one.weight.indices, one.bias) for one in (*network.layers, network.output)]
+        aims = [(goal.outputs, goal.inputs, goal.limits, goal.strict) for goal in (*goals, *region.goals)]
+        kinds = [layer.operator.name for layer in network.layers], [str(port.dtype) for port in network.inputs]
+        return affines, kinds, aims, region.lower, region.upper, case.integer, level, seed, box, start
+
+    _ = recalled(failure, inputs) if level else failure()
+    return found[0] if found else None
+
+
+def _attack(
+    case: Case, goals: Sequence[Goal], level: int, deadline: Deadline, seed: int,
+    box: tuple[np.ndarray, np.ndarray] | None, start: np.ndarray | None,
+) -> Witness | None:  # fmt: skip
     # What overflows float32 gives a loss that is never the best, or a point that does not replay.
     with np.errstate(all="ignore"):
         landscape, random = Landscape(case, goals, deadline, box), np.random.default_rng([level, seed])

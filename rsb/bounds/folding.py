@@ -6,6 +6,7 @@ import numpy as np
 
 from rsb.compiled import FAR_EXACT_BLOCK, METER, WIDTH, aligned_zeros, blocks, padded, spend
 from rsb.formats import Convolution, Layer, Network, Products, Region
+from rsb.memo import recalled
 from rsb.operators import OPERATORS, Operator, kind_of
 from rsb.support import Deadline
 
@@ -225,17 +226,28 @@ class Folding:
             return
         error, effort = rows.error + rounding_of(self._network, self.folded) * rows.size, effort or self._effort
         waiting, work = np.flatnonzero(is_wanted), self._work_on(is_wanted)
-        if (swept := self._swept_with(effort, work)) is not None:
-            waiting = waiting[np.argsort(_location(rows.matrix)[waiting], kind="stable")]
-            self._sweeper.narrow(
-                self.folded, self.prepared, rows.matrix, rows.bias, error, intervals, waiting, self._deadline,
-                swept.iterations, swept.leaves,
-            )  # fmt: skip
-        else:
-            narrow_rows(
-                self.folded, self.prepared, rows, error, intervals, waiting, stops_at_sign, effort, self._deadline,
-                self._threads,
-            )  # fmt: skip
+        folded, swept = self.folded, self._swept_with(effort, work)
+
+        def narrowed() -> np.ndarray:
+            if swept is None:
+                narrow_rows(
+                    folded, self.prepared, rows, error, intervals, waiting, stops_at_sign, effort, self._deadline,
+                    self._threads,
+                )  # fmt: skip
+            else:
+                order = waiting[np.argsort(_location(rows.matrix)[waiting], kind="stable")]
+                self._sweeper.narrow(
+                    folded, self.prepared, rows.matrix, rows.bias, error, intervals, order, self._deadline,
+                    swept.iterations, swept.leaves,
+                )  # fmt: skip
+            return intervals
+
+        def inputs() -> tuple[object, ...]:
+            network = folded.exact_rows, folded.exact_bias, folded.error, folded.kind, folded.is_rounded, self.prepared
+            how = stops_at_sign, effort.iterations, effort.leaves, effort.device, swept and swept.iterations
+            return network, rows.matrix, rows.bias, error, intervals, waiting, how
+
+        intervals.flat = recalled(narrowed, inputs) if effort.iterations else narrowed()
 
     def _swept_with(self, effort: Effort, work: float) -> Effort | None:
         """None where each row is better bounded alone. A sweep learns the lines of ReLUs only."""

@@ -5,6 +5,8 @@ from pathlib import Path
 
 from rsb.support import whole_number
 
+_SUITES = [f"{size}{part}" for size in ("hard", "small") for part in ("", "-validation", "-train")]
+
 
 def declare(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
@@ -19,7 +21,7 @@ def declare(parser: argparse.ArgumentParser) -> None:
 
 
 def declare_export(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("suite", type=str.lower, choices=["hard", "hard-validation", "hard-train"])
+    parser.add_argument("suite", type=str.lower, choices=_SUITES)
     parser.add_argument("--out", type=Path, required=True, metavar="DIR", help="a new VNN-COMP folder")
     parser.set_defaults(run=_export)
 

@@ -28,6 +28,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
 
 
 def _compile(flags: argparse.Namespace) -> None:
+    from ..stepping import load_stepping
     from ..warm_up import load_kernels
 
     load_kernels()
+    load_stepping()

@@ -1,4 +1,4 @@
-"""Instances that the families give, and the files in which the hard suites keep them."""
+"""Instances that the families give, and the files in which their suites keep them."""
 
 import zlib
 from collections.abc import Sequence
@@ -30,8 +30,8 @@ SIZES: dict[Family, tuple[int, int, int]] = {  # the least, the default and the 
     "wide": (16, 160, 4096),
     "control": (8, 64, 512),
 }
-HARD_SUITES = ("hard-train", "hard-validation", "hard")
-HARD_DIRECTORY = DATA_DIRECTORY / "hard"
+DRAWN_SUITES = ("hard-train", "hard-validation", "hard", "small-train", "small-validation", "small")
+DRAWN_DIRECTORY = DATA_DIRECTORY / "drawn"
 _FORMAT = 1
 
 

@@ -17,10 +17,10 @@ from .builtin import SUITE_DIRECTORY, read_suite_file
 from .cache import network_of
 from .catalogue import Role
 from .digests import external_weights_digest
-from .drawn import HARD_DIRECTORY, HARD_SUITES, read_drawn_suite
+from .drawn import DRAWN_DIRECTORY, DRAWN_SUITES, read_drawn_suite
 from .instance import Instance
 
-SUITES: tuple[str, ...] = (*get_args(Role), *HARD_SUITES)
+SUITES: tuple[str, ...] = (*get_args(Role), *DRAWN_SUITES)
 """The names of the built-in suites."""
 _SUITE_FILES = {".json": read_suite_file, ".npz": read_drawn_suite}  # of built-in or generated networks
 
@@ -54,8 +54,8 @@ def load_suite(name_or_path: str | Path, arithmetic: Arithmetic | None = None) -
             `rounded` for an `instances.csv`, and for a function whatever each instance names.
     """
     path = Path(name_or_path)
-    if name_or_path in HARD_SUITES:
-        instances = read_drawn_suite(HARD_DIRECTORY / f"{name_or_path}.npz")
+    if name_or_path in DRAWN_SUITES:
+        instances = read_drawn_suite(DRAWN_DIRECTORY / f"{name_or_path}.npz")
     elif name_or_path in SUITES:
         instances = read_suite_file(SUITE_DIRECTORY / f"{name_or_path}.json")
     elif is_plugin(name_or_path):

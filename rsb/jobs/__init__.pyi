@@ -1,4 +1,4 @@
 from .base import Workers
-from .choosing import declare_workers, open_workers
+from .choosing import cores, declare_workers, open_workers
 
-__all__ = ["Workers", "declare_workers", "open_workers"]
+__all__ = ["Workers", "cores", "declare_workers", "open_workers"]

@@ -9,13 +9,17 @@ from rsb.support import whole_number
 from .base import Workers
 
 
+def cores() -> int:
+    """That this process may use."""
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
 def declare_workers(parser: argparse.ArgumentParser) -> None:
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
     add = parser.add_argument
     add(
         "--workers",
         type=whole_number(1, 1024),
-        default=cores,
+        default=cores(),
         metavar="N",
         help="processes; default: one for each core",
     )

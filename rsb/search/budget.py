@@ -12,7 +12,7 @@ import numpy as np
 from rsb.compiled import work_done, workspace
 from rsb.support import NEVER, Deadline, OutOfTime
 
-from .engine import Limits, allow
+from .engine import KINDS, Limits, allow
 
 _running, _epochs = threading.local(), count(1)
 
@@ -25,6 +25,7 @@ class Budget(Limits):
         self.deadline, self.epoch = deadline, next(_epochs)
         self.reason: str | None = None  # why a part was last left undecided
         self.close_call: np.ndarray | None = None  # inputs near which the allowance for rounding kept a leaf open
+        self.made = np.zeros(KINDS, int)  # the moves of each kind, once the threads have ended
         self._readings: dict[int, int] = {}  # of each thread's meter, when it was last settled
 
     @contextmanager

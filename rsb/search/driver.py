@@ -13,7 +13,7 @@ from rsb.support import OutOfTime
 from . import engine, reasons
 from .budget import Budget
 from .engine import Plan, Request, Stack
-from .moves import Move
+from .moves import KINDS, Move
 from .plans import plain_split, plan_of
 from .problem import Children, Outcome, Problem, Strategy, Subproblem
 from .translating import requested
@@ -63,15 +63,6 @@ class Search(Stack):
             return "sat"
         return "unknown" if self.height or self.undecided else "unsat"
 
-    def copy(self) -> "Search":
-        """Subproblems never change, so the two searches share them."""
-        twin = Search([], self._budget, self.most_bytes)
-        for name in "moves", "subproblems", "work", "lookaheads", "undecided", "witness", "watchers":
-            setattr(twin, name, getattr(self, name))
-        for place in range(self.height):
-            twin._push(self._subproblem(place))
-        return twin
-
     def run(self, strategy: Strategy, go_on: Callable[[], bool] = lambda: True) -> None:
         """Raises OutOfTime when the budget is spent before the search has finished."""
         plan = None if self.watchers else plan_of(strategy)
@@ -93,7 +84,10 @@ class Search(Stack):
 
     def probe(self, move: Move, thinking: int = 0, lookaheads: int = 0) -> Outcome:
         """What a move on the current subproblem gives, without making it. `thinking` is the work of choosing it."""
-        parent, budget = self.current, self._budget
+        return self.outcome_of(self.current, move, thinking, lookaheads)
+
+    def outcome_of(self, parent: Subproblem, move: Move, thinking: int = 0, lookaheads: int = 0) -> Outcome:
+        budget = self._budget
         work, subproblems = work_done() - thinking, budget.subproblems
         budget.allow(parent.problem.subproblems_in(parent, move))
         children, witness = parent.problem.apply(parent, move, budget.deadline)
@@ -106,6 +100,7 @@ class Search(Stack):
         self._pop()
         children = outcome.children
         self.moves += 1
+        self.made[KINDS[type(outcome.move)]] += 1
         self.subproblems += outcome.subproblems
         self.work += outcome.work
         self.lookaheads += outcome.lookaheads

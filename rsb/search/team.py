@@ -79,6 +79,7 @@ class Team:
             with self._changed:
                 self.tightened += METER.readings[TIGHTENED] - before[TIGHTENED]
                 self.cuts += METER.readings[CUT] - before[CUT]
+                self._budget.made += search.made
                 self._stopped = True
                 self._note_needs()
                 self._changed.notify_all()

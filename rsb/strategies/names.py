@@ -15,18 +15,17 @@ from rsb.support import InputError, code_of, is_plugin, load_function
 from .features import ByScore, OwnCode
 from .heuristics import HEURISTICS, LONGEST_SHORTLIST, Schedule
 from .own import OwnRule, OwnStrategy
-from .policies import Adaptive, Guarded, Policy, load_policy, policy_file
+from .policies import Guarded, Policy, load_policy, policy_file
 
 SHIPPED, LEARNED, SCHEDULE = "rsb", "learned", "schedule"
 _FOLDER = Path(__file__).with_name("policies")
 _POLICY_FILES = {SHIPPED: _FOLDER / "shipped.safetensors", LEARNED: _FOLDER / "learned.safetensors"}
-_POLICY_OPTION = re.compile(r":(adapt|features|guard|heuristic)=")
+_POLICY_OPTION = re.compile(r":(features|guard|heuristic)=")
 STRATEGY_PREFIX = "strategy:"
 
 
 class PolicyName(NamedTuple):
     file: Path
-    adapt: float
     features: str | None
     heuristic: str | None
     guard: bool
@@ -75,12 +74,11 @@ def method_identity(text: str) -> str:
     method = method_named(text)
     if isinstance(method, ByScore | OwnStrategy):
         return f"{prefix}{name.rpartition(':')[2]} in code {_digest(code_of(name))}"
-    if not isinstance(method, Policy | Adaptive | Guarded):
+    if not isinstance(method, Policy | Guarded):
         return f"{prefix}{method!r}"  # a built-in one is a dataclass of its settings
     named = policy_named(name)
     code = b"".join(code_of(own) for own in (named.features, named.heuristic) if own)
-    adapting = f", adapting at {named.adapt}" if named.adapt else ", guarded" if named.guard else ""
-    return f"{prefix}policy {_digest(named.file.read_bytes() + code)}{adapting}"
+    return f"{prefix}policy {_digest(named.file.read_bytes() + code)}{', guarded' * named.guard}"
 
 
 def _digest(content: bytes) -> str:
@@ -112,13 +110,9 @@ def _rule_or_policy(text: str | Path | Callable[[Subproblem], Any]) -> Strategy:
         policy = _shipped_policy(named.file)
     else:
         policy = load_policy(named.file, OwnCode(named.features, named.heuristic))
-    if named.adapt and policy.makes_other_moves:
-        raise InputError(f"{named.file}: only a policy that chooses splits alone can adapt")
     if named.guard and not policy.makes_other_moves:
         raise InputError(f"{named.file}: only a policy of Proof-v0 can have a guard")
-    if named.guard:
-        return Guarded(policy)
-    return Adaptive(policy, named.adapt) if named.adapt else policy
+    return Guarded(policy) if named.guard else policy
 
 
 @cache
@@ -131,12 +125,9 @@ def is_own_heuristic(text: str | Path) -> bool:
 
 
 def policy_named(text: str | Path) -> PolicyName:
-    """A name, a file or a run folder; then any of `:adapt=RATE`, `:guard=on`, `:features=CODE`, `:heuristic=CODE`."""
+    """A name, a file or a run folder; then any of `:guard=on`, `:features=CODE`, `:heuristic=CODE`."""
     name, *rest = _POLICY_OPTION.split(text) if isinstance(text, str) else [str(text)]
     options = dict(zip(rest[::2], rest[1::2], strict=True))
-    rate = options.get("adapt", "0")
-    if not (rate.replace(".", "", 1).isdecimal() and float(rate) <= 100):
-        raise InputError(f"{name}: adapt must be a number from 0 to 100, not '{rate}'")
     is_shipped = isinstance(text, str) and name.lower() in _POLICY_FILES
     if name.lower() == LEARNED and _holds_policy(name):  # a policy that was stored under this name goes by it
         is_shipped = False
@@ -146,7 +137,7 @@ def policy_named(text: str | Path) -> PolicyName:
     guard = options.get("guard", "on" if is_shipped and name.lower() == LEARNED else "off").lower()
     if guard not in ("on", "off"):
         raise InputError(f"{name}: guard must be on or off, not '{options['guard']}'")
-    return PolicyName(file, float(rate), options.get("features"), options.get("heuristic"), guard == "on")
+    return PolicyName(file, options.get("features"), options.get("heuristic"), guard == "on")
 
 
 def _is_schedule(text: object) -> bool:

@@ -1,3 +1,5 @@
+import json
+import re
 from pathlib import Path
 
 import numpy as np
@@ -8,11 +10,20 @@ from tensorboard.backend.event_processing.event_accumulator import EventAccumula
 
 import rsb
 from rsb.strategies.policies import load_policy
-from rsb_agents import AgentSettings, DualSuccessorSAC, TreeDQN, preset_settings, train, trimmed, with_changes
+from rsb_agents import (
+    AgentSettings,
+    DualSuccessorSAC,
+    SearchVecEnv,
+    TreeDQN,
+    preset_settings,
+    train,
+    trimmed,
+    with_changes,
+)
 from rsb_agents.commands.ablate import ablate_main
 from rsb_agents.commands.train import train_main
 from rsb_agents.training import RunFolder
-from rsb_env import ProofEnv
+from rsb_env import REWARDS, ProofEnv
 from steps import Steps
 from tiny import run
 
@@ -39,6 +50,8 @@ def test_a_run_gives_a_strategy_and_documents_its_tags(tmp_path, algorithm, smal
     assert {"0_validation/ratio", "0_validation/solved_by_schedule", "rollout/tighten_share"} <= tags
     assert sum(events.Scalars(tag)[-1].value for tag in tags if tag.startswith("moves/")) == pytest.approx(1)
     assert [tag for tag in tags if f"`{tag}`" not in manual] == []
+    score = json.loads((tmp_path / "score.json").read_text())
+    assert score["baseline"] == "schedule" and score["baseline_solved"] == RunFolder(tmp_path).score().baseline_solved
     assert run(*small_proofs.instances[1].load(), rsb.strategy_named(tmp_path)).verdict == "unsat"
     with pytest.raises(rsb.InputError, match="no branching rule"):
         rsb.verify("unread.onnx", "unread.vnnlib", branching=tmp_path)
@@ -48,14 +61,66 @@ def test_an_interrupted_run_ends_as_an_unbroken_one(tmp_path):
     def interrupt(progress):
         raise KeyboardInterrupt
 
-    settings = short(validation={"rounds": 2})
-    train(settings, tmp_path / "whole")
+    curriculum = {"suite": ["small-train", "train-sigmoid"], "limit": 9, "weights": [1, 0], "final_weights": [1, 3]}
+    settings = short(validation={"rounds": 2}, env=curriculum | {"max_steps": 6})
+    train(settings, tmp_path / "whole", workers=1)
     with pytest.raises(KeyboardInterrupt):
-        train(settings, tmp_path / "broken", callbacks=interrupt, checkpoint_seconds=0)
+        train(settings, tmp_path / "broken", callbacks=interrupt, checkpoint_seconds=0, workers=3)
     lines = []
     train(settings, tmp_path / "broken", resume=True, say=lines.append)
     assert any(line.startswith("resuming") for line in lines)
     assert len({(tmp_path / name / "agent.safetensors").read_bytes() for name in ("whole", "broken")}) == 1
+
+
+@pytest.mark.parametrize("damaged", ["state.safetensors", "replay-*"])
+def test_the_advice_on_a_damaged_checkpoint_works(tmp_path, damaged):
+    def interrupt(progress):
+        if progress.steps > 50:
+            raise KeyboardInterrupt
+
+    with pytest.raises(KeyboardInterrupt):
+        train(settings := short(validation={"rounds": 3}), tmp_path, callbacks=interrupt, checkpoint_seconds=0)
+    assert (tmp_path / "policy.safetensors").exists()
+    max(tmp_path.glob(f"checkpoint/{damaged}")).write_bytes(b"cut")
+    with pytest.raises(rsb.InputError, match="damaged") as caught:
+        train(settings, tmp_path, resume=True)
+    Path(re.search("remove (.*) to train", str(caught.value))[1]).unlink()
+    assert train(settings, tmp_path, resume=True) == RunFolder(tmp_path).score()
+
+
+def test_a_curriculum_moves_from_one_suite_to_the_other(tmp_path):
+    drawn = []
+
+    def note(progress):
+        episodes = progress.algorithm.env.unwrapped.vector.envs
+        drawn.append(
+            sum(
+                weight
+                for one, weight in zip(episodes[0].task.suite.instances, episodes[0].weights, strict=True)
+                if "small" in one.name
+            )
+        )
+
+    mixed = {"suite": ["small-train", "train-sigmoid"], "limit": 9, "weights": [8, 0], "final_weights": [1, 3]}
+    train(short(env=mixed, validation={"rounds": 3}), tmp_path, callbacks=note)
+    assert drawn == pytest.approx([0.75, 0.5, 0.25])
+
+
+def test_no_state_with_one_action_is_stored_or_decided(small_proofs, monkeypatch):
+    envs = SearchVecEnv(ProofEnv(small_proofs, max_steps=40, dive=True, weights=[1, 1, 0]), 4)
+    agent, forced = DualSuccessorSAC(envs, AgentSettings(width=8, warm_up=1000), 0), []
+    logits = agent.policy.logits
+    monkeypatch.setattr(agent.policy, "logits", lambda seen: forced.append(seen["mask"].sum(-1).min()) or logits(seen))
+    buffer = agent.learn(400).replay_buffer
+    assert 100 < buffer.added < 390
+    assert min(forced) > 1 and buffer.export(0)["counts"].min() > 1
+
+
+@pytest.mark.parametrize("reward", [name for name in REWARDS if name != "subproblems"])
+def test_every_reward_trains_a_strategy(small_proofs, reward):
+    envs = SearchVecEnv(ProofEnv(small_proofs, reward=reward), 4)
+    agent = DualSuccessorSAC(envs, AgentSettings(width=8, warm_up=8, batch_size=8, target="linear"), 0).learn(40)
+    assert agent.freeze().weights["score.weight"].any()
 
 
 @pytest.mark.parametrize("kind", [DualSuccessorSAC, TreeDQN])
@@ -99,6 +164,8 @@ def test_the_frozen_policy_makes_the_actors_moves_and_the_agent_reloads(small_pr
     [
         (["--env.id", "Proof-v0"], "metered_work"),
         (["--config", "proof", "--env.observation", "all"], "no observation 'all'"),
+        (["--env.weights", "[1, 2]"], "each of the 1 suites"),
+        (["--env.final_weights", "[1]"], "needs weights"),
         (["--env.max_work", "1e9"], "need env.id Proof-v0"),
         (["--env.features.family", "moves"], "need env.id Proof-v0"),
         (["--config", "proof", "--start_from", "rsb"], "family linear, not moves"),
@@ -118,3 +185,4 @@ def test_a_study_compares_work_with_the_schedules(tmp_path, jobs_in_this_process
     study.write_text(start + "evaluation: {suites: validation-sigmoid, limit: 2, max_work: 1e8}")
     assert ablate_main([str(study), *flags]) == 0
     assert "whole work / schedule | arithmetic | whole work / plain" in (tmp_path / "mine/table.md").read_text()
+    assert [folder.name for folder in tmp_path.glob("runs/*/tensorboard/*")] == ["plain,seed=0"]

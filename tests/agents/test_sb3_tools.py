@@ -1,8 +1,7 @@
-"""The default agent and WorkerEnvs among Stable-Baselines3's own tools."""
+"""The default agent and the native env among Stable-Baselines3's own tools."""
 
 import io
 import json
-import multiprocessing
 import pickle
 import sys
 import zipfile
@@ -13,14 +12,15 @@ from pathlib import Path
 import numpy as np
 import pytest
 import torch
-from stable_baselines3.common.callbacks import CheckpointCallback, EvalCallback
+from stable_baselines3.common.callbacks import CheckpointCallback, EvalCallback, StopTrainingOnMaxEpisodes
+from stable_baselines3.common.evaluation import evaluate_policy
 from stable_baselines3.common.monitor import Monitor
-from stable_baselines3.common.vec_env import DummyVecEnv
+from stable_baselines3.common.vec_env import DummyVecEnv, VecMonitor
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
 from rsb import InputError
 from rsb.strategies.policies import load_policy
-from rsb_agents import AgentSettings, DualSuccessorSAC, WorkerEnvs
+from rsb_agents import AgentSettings, DualSuccessorSAC, SearchVecEnv
 from rsb_env import BranchingEnv
 
 SAMPLES = Path(__file__).parents[1] / "samples"
@@ -63,7 +63,7 @@ def test_the_callbacks_files_load_and_hold_no_pickle(trained, make, no_unpicklin
     assert loaded.predict(env.reset(seed=0)[0], deterministic=True)[0] == env.action_of(policy)
     loaded.load_replay_buffer(folder / "rl_model_replay_buffer_32_steps.pkl")
     loaded.set_env(env)
-    assert loaded.learn(8, reset_num_timesteps=False).replay_buffer.added == 31 + 8
+    assert loaded.learn(8, reset_num_timesteps=False).replay_buffer.added == 32 + 8 + 1  # the next is tried already
 
 
 def test_a_loaded_agent_makes_the_same_update(trained, make, no_unpickling):
@@ -127,11 +127,9 @@ def test_a_bad_file_is_named_with_its_cause(tmp_path, write, cause):
         DualSuccessorSAC.load(tmp_path / "agent.zip")
 
 
-def test_workers_render_and_take_indices_as_other_vector_envs_do(make, monkeypatch):
-    preloaded = multiprocessing.get_context("forkserver")  # a spawned worker spends seconds on loading torch
-    monkeypatch.setattr(multiprocessing, "get_context", lambda _: preloaded)
+def test_the_native_env_renders_and_takes_indices_as_other_vector_envs_do(make):
     drawn = partial(make, render_mode="rgb_array")
-    with closing(WorkerEnvs(drawn, 3, 2)) as there:
+    with closing(SearchVecEnv(drawn(), 3)) as there:
         here = DummyVecEnv([drawn] * 3)
         for envs in here, there:
             envs.seed(0)
@@ -148,6 +146,34 @@ def test_workers_render_and_take_indices_as_other_vector_envs_do(make, monkeypat
             with pytest.raises(IndexError):
                 there.get_attr("place", indices)
         assert there.get_attr("place") == [0, 1, 2]
-        there.step_async(np.arange(3))
-        there.close()
-    assert [process.exitcode for process in there._processes] == [0, 0]
+
+
+@pytest.mark.parametrize("is_native", [False, True])
+def test_learning_goes_on_after_others_have_stepped_its_env(make, is_native):
+    env = VecMonitor(SearchVecEnv(make(), 1)) if is_native else make()
+    agent = DualSuccessorSAC(env, SETTINGS, 0).learn(100, StopTrainingOnMaxEpisodes(2))
+    assert agent.learn(12, reset_num_timesteps=False).num_timesteps == 20
+    evaluate_policy(agent, agent.get_env(), 1)
+    on_its_own_env = EvalCallback(agent.get_env(), n_eval_episodes=1, eval_freq=3, verbose=0)
+    assert agent.learn(12, on_its_own_env, reset_num_timesteps=False).num_timesteps == 32
+
+
+def test_files_are_named_and_settings_replaced_as_stable_baselines3_documents(trained, tmp_path):
+    agent, _ = trained
+    agent.save(tmp_path / "agent")
+    agent.save_replay_buffer(tmp_path / "buffer")
+    objects = {"learning_rate": 0.5, "lr_schedule": print, "verbose": 2}
+    loaded = DualSuccessorSAC.load(tmp_path / "agent", custom_objects=objects, force_reset=False, batch_size=5)
+    assert (loaded.lr_schedule(1), loaded.batch_size, loaded.verbose) == (0.5, 5, 2)
+    for suffix in ".pkl", ".zip":
+        next(tmp_path.glob("buffer*")).rename(tmp_path / f"buffer{suffix}")
+        loaded.load_replay_buffer(tmp_path / "buffer")
+        assert loaded.replay_buffer.size() == 24
+
+
+def test_a_replay_buffer_of_format_1_loads():
+    agent = DualSuccessorSAC.load(SAMPLES / "agent-1.zip", buffer_size=4)
+    agent.load_replay_buffer(SAMPLES / "replay-buffer-1.zip")
+    batch = agent.replay_buffer._get_samples(np.arange(4))
+    assert (agent.replay_buffer.added, batch.rewards.unique().tolist()) == (6, [-2])
+    assert len(batch.successors["omega"]) == batch.successor_masks.sum() > 0

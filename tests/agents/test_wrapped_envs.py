@@ -10,16 +10,15 @@ from gymnasium.wrappers import TransformReward
 from stable_baselines3.common.vec_env import DummyVecEnv, SubprocVecEnv, VecEnvWrapper, VecMonitor
 
 from rsb import InputError
-from rsb_agents import AgentSettings, DualSuccessorSAC
-from rsb_agents.training.worker_envs import WorkerEnvs
+from rsb_agents import AgentSettings, DualSuccessorSAC, SearchVecEnv
 from rsb_env import REWARDS, BranchingEnv
 
 SETTINGS = AgentSettings(warm_up=8, batch_size=8, width=8)
 
 
 class ChangedSteps(VecEnvWrapper):
-    def __init__(self, env, change):
-        super().__init__(DummyVecEnv([lambda: env]))
+    def __init__(self, env, change, is_native=False):
+        super().__init__(SearchVecEnv(env, 1) if is_native else DummyVecEnv([lambda: env]))
         self.change = change
 
     def reset(self):
@@ -48,6 +47,7 @@ class NextAction(gymnasium.Wrapper):
             partial(ChangedSteps, change=lambda seen, *rest: (seen | {"omega": seen["omega"] / 2}, *rest)),
             "an observation",
         ),
+        (partial(ChangedSteps, change=lambda seen, r, *rest: (seen, r - 5, *rest), is_native=True), "from -2 to -7"),
         (Bonus, "from -2 to -3"),
         (NextAction, "an action"),
         (partial(TransformReward, func=abs), "^probes and successors bypass wrappers"),
@@ -73,8 +73,8 @@ def test_a_pickled_env_goes_on_as_the_original(small_trees, tmp_path, reward):
         np.testing.assert_equal(twin.step(action), env.step(action))
 
 
-@pytest.mark.parametrize("spread", [lambda make: WorkerEnvs(make, 2, 1), lambda make: SubprocVecEnv([make] * 2)])
-def test_the_agent_learns_the_same_in_other_processes(small_trees, spread):
+@pytest.mark.parametrize("spread", [lambda make: SearchVecEnv(make(), 2), lambda make: SubprocVecEnv([make] * 2)])
+def test_the_agent_learns_the_same_natively_and_in_other_processes(small_trees, spread):
     make = partial(BranchingEnv, small_trees, max_steps=6, dive=True)
     here = DualSuccessorSAC(VecMonitor(DummyVecEnv([make] * 2)), SETTINGS, 0).learn(32)
     with closing(spread(make)) as envs:

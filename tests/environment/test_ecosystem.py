@@ -11,7 +11,8 @@ from stable_baselines3.common.vec_env import DummyVecEnv
 from rsb import InputError
 from rsb.strategies import branching_named
 from rsb.strategies.heuristics import HEURISTICS
-from rsb_env import BranchingEnv, GraphWithEdges, WeightedActions, WrappedSuccessors
+from rsb_agents import SearchVecEnv
+from rsb_env import BranchingEnv, GraphWithEdges, ProofEnv, WeightedActions, WrappedSuccessors
 
 WRAPPED = {
     "weighted": WeightedActions,
@@ -42,7 +43,8 @@ def test_the_graph_with_edges_passes_the_checker_and_goes_in_vector_envs(small_t
         warnings.simplefilter("error")
         check_env(made(small_trees, observation=observer).unwrapped, skip_render_check=True)
     envs = gymnasium.make_vec("rsb_env:Branching-v0", 2, instances=small_trees, observation=observer)
-    for vector in envs, DummyVecEnv([lambda: made(small_trees, observation=observer)] * 2):
+    native = SearchVecEnv("Branching-v0", 2, instances=small_trees, observation=observer)
+    for vector in envs, native, DummyVecEnv([lambda: made(small_trees, observation=observer)] * 2):
         vector.reset()
         assert [graph in observer.space["graph"] for graph in vector.step(np.array([0, 1]))[0]["graph"]] == [True] * 2
 
@@ -67,6 +69,16 @@ def test_successors_get_every_observation_wrapper(small_trees, wrap):
     assert any(info["successor_masks"])
     assert any(data_equivalence(observation, child, exact=True) for child in info["successors"])
     assert all(child in env.observation_space for child in env.probe(0).successors)
+
+
+@pytest.mark.parametrize("kind", [BranchingEnv, ProofEnv])
+def test_our_wrappers_serve_both_envs_and_go_round_one_that_resets(small_trees, small_proofs, kind):
+    inner = kind(small_proofs if kind is ProofEnv else small_trees, max_steps=2)
+    env = WeightedActions(WrappedSuccessors(wrappers.Autoreset(wrappers.FlattenObservation(inner))))
+    env.reset(seed=0)
+    infos = [env.step(np.ones(env.action_space.shape))[-1] for _ in range(4)]
+    assert ["successors" in info for info in infos] == [True, True, False, True]
+    assert all(child in env.observation_space for child in infos[-1]["successors"])
 
 
 def test_successors_leave_running_statistics_alone_and_refuse_wrappers_with_memory(small_trees):
@@ -103,15 +115,15 @@ def lowest_id(subproblem):
     return subproblem.candidates.id.min()
 
 
-@pytest.mark.parametrize("name", [*HEURISTICS, "fsb:by_intercept=40", "rsb", "rsb:adapt=1", lowest_id])
+@pytest.mark.parametrize("name", [*HEURISTICS, "fsb:by_intercept=40", "rsb", lowest_id])
 def test_every_rule_has_an_action_and_it_is_its_own_choice_where_that_is_offered(small_trees, name):
     env, rule = BranchingEnv(small_trees), branching_named(name)
     env.reset(options={"instance": 0})
     for _ in range(10):
         action, offered = env.action_of(rule), env.graph().candidates
         assert env.action_masks()[action]
-        own = branching_named(name)(env._search.current).candidate
-        assert name == "rsb:adapt=1" or own not in offered or offered[action] == own
+        own = branching_named(name)(env.current).candidate
+        assert own not in offered or offered[action] == own
         env.step(action)
 
 
@@ -119,14 +131,14 @@ def test_a_choice_off_the_shortlist_gives_way_to_the_rules_best_on_it(small_tree
     env, strayed = BranchingEnv(small_trees), 0
     env.reset(options={"instance": 0})
     for _ in range(10):
-        offered, first = env.graph().candidates, lowest_id(env._search.current)
+        offered, first = env.graph().candidates, lowest_id(env.current)
         strayed += first not in offered
         assert offered[env.action_of(lowest_id)] == offered.min()
-        gap, omega = env._search.current.gap, env.current_observation()["omega"]
+        gap, omega = env.current.gap, env.current_observation()["omega"]
         if first not in offered:
             assert env.action_of(lambda subproblem, first=first: first) == omega.argmax()
         gains = [np.prod([max(1 + min(b, 0) / gap, 1e-3) for b in env.probe(k).bounds]) for k in range(len(offered))]
-        if branching_named("strong:by_intercept=60")(env._search.current).candidate not in offered:
+        if branching_named("strong:by_intercept=60")(env.current).candidate not in offered:
             assert gains[env.action_of("strong:by_intercept=60")] == pytest.approx(max(gains))
         env.step(3)
     assert strayed

@@ -109,7 +109,7 @@ def test_an_observation_with_another_menu_plays_that_menus_moves(small_proofs):
     other.reset(options={"instance": 1})
     while not any(type(move) is rsb.Tighten and len(move.candidates) <= 16 for move in other.moves()):
         other.step(0)
-    subproblem = other._search.current
+    subproblem = other.current
     count, codes, *_ = other.observer.describer(subproblem)
     wanted = [move_of(subproblem, code, menu) for code in codes[:count].tolist()]
     assert repr(other.moves()) == repr(wanted) != repr([move_of(subproblem, code) for code in codes[:count].tolist()])

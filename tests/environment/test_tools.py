@@ -13,8 +13,8 @@ from stable_baselines3.common.env_util import make_vec_env
 from stable_baselines3.common.vec_env import DummyVecEnv, SubprocVecEnv
 
 from rsb import VERIFIER_VERSION, InputError
-from rsb_agents import WorkerEnvs
-from rsb_env import BranchingEnv, WeightedActions
+from rsb_agents import SearchVecEnv
+from rsb_env import BranchingEnv, ProofEnv, WeightedActions
 
 
 def play(env, steps, action=1):
@@ -57,7 +57,7 @@ def test_a_stored_recording_replays_in_its_own_arithmetic(version):
     assert [f"version {made_by} of the verifier" in str(one.message) for one in caught] == [True] * (
         made_by != VERIFIER_VERSION
     )
-    assert env.recording()["arithmetic"] == env._search.current.problem.case.network.arithmetic == "exact"
+    assert env.recording()["arithmetic"] == env.current.problem.case.network.arithmetic == "exact"
     env.reset(options={"instance": recording["index"]})
     assert env.recording()["arithmetic"] == "rounded"
 
@@ -152,15 +152,40 @@ def test_stable_baselines3s_vector_envs_agree(small_trees):
     assert bounds(DummyVecEnv) == bounds(SubprocVecEnv)
 
 
-def test_many_envs_in_each_worker_step_as_they_would_here(small_trees):
+@pytest.mark.parametrize("kind", [BranchingEnv, ProofEnv])
+def test_the_native_env_steps_as_a_dummy_one_does(small_trees, small_proofs, kind):
     def seen(envs):
         envs.seed(3)
+        envs.set_options([{"instance": 0}, {}, {"instance": 1}])
         record = [envs.reset()]
-        for _ in range(4):
-            record += [*envs.step(np.array([0, 1, 2])), list(envs.reset_infos)]
-        record += [envs.env_method("probe", 1, indices=[2, 0]), envs.has_attr("action_masks"), envs.has_attr("nothing")]
+        for _ in range(100):
+            record += [*envs.step(np.array([0, 1, 0])), list(envs.reset_infos)]
+        record += [
+            envs.env_method("probe", 1, indices=[2, -3]),
+            envs.has_attr("action_masks"),
+            envs.has_attr("nothing"),
+        ]
         envs.close()
         return record
 
-    make = partial(BranchingEnv, small_trees, max_steps=3, dive=True)
-    assert data_equivalence(seen(WorkerEnvs(make, 3, 2)), seen(DummyVecEnv([make] * 3)), exact=True)
+    make = partial(kind, small_proofs if kind is ProofEnv else small_trees, max_steps=70, dive=True)
+    np.testing.assert_equal(seen(SearchVecEnv(make(), 3)), seen(DummyVecEnv([make] * 3)))
+
+
+@pytest.mark.parametrize("bits", ["MT19937", "PCG64DXSM", "Philox", "SFC64"])
+def test_an_episode_replays_and_clones_under_any_generator(small_trees, bits):
+    env = BranchingEnv(small_trees, dive=True)
+    env.np_random = np.random.Generator(getattr(np.random, bits)(1))
+    env.reset()
+    steps, other = play(env, 5), BranchingEnv(small_trees, dive=True)
+    assert data_equivalence(other.replay(json.loads(json.dumps(env.recording()))), steps, exact=True)
+    assert data_equivalence(other.reset(), env.clone().reset(), exact=True)
+
+
+def test_a_position_replays_and_is_checked_by_its_work(small_trees):
+    env = BranchingEnv(small_trees)
+    env.reset(seed=0)
+    steps, position = play(env, 3), json.loads(json.dumps(env.position()))
+    assert data_equivalence(env.replay(position), steps, exact=True)
+    with pytest.raises(InputError, match="the work differs"):
+        env.replay(position | {"actions": [0, 0, 0]})

@@ -81,7 +81,7 @@ def test_a_frozen_graph_network_searches_as_torch_does_and_pays_for_its_edges(
     env, policy = BranchingEnv(small_trees, observer), load_policy(path)
     for index in range(3):
         scores = scores_of(network, [env.reset(options={"instance": index})[0]])[0].detach()
-        description, before = policy.describer(env._search.current), work_done()
+        description, before = policy.describer(env.current), work_done()
         np.testing.assert_allclose(policy.logits(description), scores, atol=1e-4)
         assert work_done() - before > 8 * len(description.graph.links)  # each message has 8 numbers
 

@@ -10,7 +10,7 @@ from rsb.attack import attack
 from rsb.cli import main
 from rsb.formats import cases_of
 from rsb.instances import FAMILIES, generate, instance_digests, load_suite
-from rsb.instances.drawn import HARD_DIRECTORY, HARD_SUITES, write_drawn_suite
+from rsb.instances.drawn import DRAWN_DIRECTORY, DRAWN_SUITES, write_drawn_suite
 from rsb.instances.families import drawing
 from rsb.instances.families.networks import Member
 from rsb.instances.families.references import REFERENCES, estimated_work
@@ -24,14 +24,14 @@ def first(family, tier, suite="hard-validation"):
 
 
 def test_the_suites_are_their_recipes_and_share_no_network_and_no_input():
-    suites = [load_suite(name) for name in HARD_SUITES]
-    for name, suite in zip(HARD_SUITES, suites, strict=True):
+    suites = [load_suite(name) for name in DRAWN_SUITES]
+    for name, suite in zip(DRAWN_SUITES, suites, strict=True):
         wanted = [
             (member.family, str(member.size), f"{member.pool}{member.seed}") for member, _, _ in slots(RECIPES[name])
         ]
         assert [tuple(instance.name.split("-")[:3]) for instance in suite] == wanted
     networks = [{instance.network.read_bytes() for instance in suite} for suite in suites]
-    assert len(set.union(*networks)) == sum(map(len, networks)) == len(list(HARD_DIRECTORY.glob("*.onnx")))
+    assert len(set.union(*networks)) == sum(map(len, networks)) == len(list(DRAWN_DIRECTORY.glob("*.onnx")))
     boxes = [instance.region.upper.tobytes() for suite in suites for instance in suite]
     assert len(set(boxes)) == len(boxes)
     assert len(networks[-1]) >= 20 and len(suites[-1]) >= 200
@@ -62,7 +62,7 @@ def test_a_counterexample_is_missed_by_the_root_and_found_by_a_long_attack():
 def test_a_network_has_learned_its_task(family):
     member = Member(family, RECIPES["hard-validation"].sizes[family][1], 1, "validation")
     inputs, targets = member.design.task.for_instances(np.random.default_rng(0), 100)
-    session = onnxruntime.InferenceSession(HARD_DIRECTORY / f"{member.name}.onnx")
+    session = onnxruntime.InferenceSession(DRAWN_DIRECTORY / f"{member.name}.onnx")
     outputs = np.vstack([session.run(None, {"image": one[None].astype(np.float32)})[0] for one in inputs])
     assert abs(outputs - targets).mean() < 0.2 if family == "control" else (outputs.argmax(1) == targets).mean() > 0.8
 

@@ -346,10 +346,8 @@ def after_a_move(search, strategy):
     return left_by(search)
 
 
-def test_a_search_that_is_halfway_through_a_move_may_go_on_or_be_copied_or_stepped():
-    twin = (search := halfway()).copy()
-    assert after_a_move(search, SLOW_TIGHTENING) == after_a_move(twin, SLOW_TIGHTENING)
-    assert left_by(search) == after_a_move(halfway(), Stepped(SLOW_TIGHTENING))
+def test_a_search_that_is_halfway_through_a_move_may_go_on_or_be_stepped():
+    assert after_a_move(halfway(), SLOW_TIGHTENING) == after_a_move(halfway(), Stepped(SLOW_TIGHTENING))
 
 
 def test_a_subproblem_that_is_adopted_halfway_does_not_get_the_child_of_another():
@@ -371,12 +369,11 @@ def allocated():
 
 
 def search_and_drop(roots, strategy):
-    """It is cut short, copied, probed and shared on the way."""
+    """It is cut short, probed and shared on the way."""
     search = Search(roots, Budget(max_subproblems=14))
     with suppress(OutOfTime):
         search.run(strategy)
-    twin = search.copy()
-    twin.current.probe(Tighten())
+    search.current.probe(Tighten())
     Search([search.give_away()]).step(strategy)
 
 

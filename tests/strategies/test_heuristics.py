@@ -3,12 +3,9 @@ import pytest
 
 from rsb import InputError, Split
 from rsb.compiled import lookaheads_done
-from rsb.search.driver import Search
-from rsb.search.problem import Subproblem
 from rsb.strategies.features.families import FeatureSettings, describe
 from rsb.strategies.heuristics.rules import HEURISTICS, Babsr, Fsb, Polarity, Strong, Upb
 from rsb.strategies.names import branching_named
-from rsb.strategies.policies.adaptation import _Record
 from rsb.strategies.policies.describer import Describer
 from rsb.strategies.policies.policy import ActorShape, Policy
 from rsb.strategies.policies.set_network import weight_shapes
@@ -84,27 +81,6 @@ def test_settings_in_a_name():
     for text, cause in ("fbs", "neither a policy"), ("fsb:k=3", "no setting 'k'"), ("fsb:by_intercept=0", "from 1 to"):
         with pytest.raises(InputError, match=cause):
             branching_named(text)
-
-
-def test_adapting_shuns_a_candidate_whose_subtree_grew_large(small_trees):
-    def choices(name):
-        search, rule, made = Search(small_trees.roots(0)), branching_named(name), []
-        while not search.finished:
-            made.append(rule(search.current))
-            search.commit(search.probe(made[-1]))
-        assert search.verdict == "unsat"
-        return made
-
-    assert choices("rsb") == choices("RSB:adapt=0")
-    record = _Record(None)
-    for choice, later_splits in (1, 0), (2, 6), (1, 0):
-        record.open(Subproblem(None, None, -1.0, 1, 0), choice)
-        record.splits += later_splits
-        record.close_down_to(1)
-    assert record.mean_excess(np.array([1, 2, 3])) == pytest.approx([-np.log(7) / 18, np.log(7) / 9, 0])
-    assert choices("rsb:adapt=100")[0] == choices("rsb")[0]
-    with pytest.raises(InputError, match="from 0 to 100"):
-        branching_named("rsb:adapt=-1")
 
 
 def test_linear_features_do_not_depend_on_the_networks_scale_or_on_kept_rows(monkeypatch):

@@ -57,7 +57,7 @@ def test_the_guard_stops_a_policy_that_only_wants_to_attack(small_proofs):
 
 @pytest.mark.parametrize(
     ("name", "cause"),
-    [("learned:guard=maybe", "on or off"), ("rsb:guard=on", "only a policy of Proof-v0"), ("learned:adapt=1", "adapt")],
+    [("learned:guard=maybe", "on or off"), ("rsb:guard=on", "only a policy of Proof-v0")],
 )
 def test_an_option_that_does_not_fit_is_refused(name, cause):
     with pytest.raises(rsb.InputError, match=cause):

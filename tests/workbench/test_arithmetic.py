@@ -63,8 +63,8 @@ def test_an_env_takes_the_arithmetic_without_changing_what_it_was_given(kind):
     env, other = (kind(shared, uniform_info=True, arithmetic="rounded") for _ in range(2))
     assert env.reset(options={"instance": 0})[1]["arithmetic"] == "rounded"
     other.reset(options={"instance": 1})
-    assert env._search.current.problem is other._search.current.problem  # the roots were made once
-    assert env._search.current.problem.case.network.arithmetic == "rounded"
+    assert env.current.problem is other.current.problem  # the roots were made once
+    assert env.current.problem.case.network.arithmetic == "rounded"
     assert pickle.loads(pickle.dumps(shared.in_arithmetic("rounded"))).instances[0].arithmetic == "rounded"
     assert instance.arithmetic == "exact"
 

@@ -54,6 +54,16 @@ def test_a_table_is_fine_tuned_and_evaluated_in_two_commands(capsys):
     assert set(results.arithmetic) == {"rounded"}
 
 
+def test_the_learned_strategy_is_fine_tuned_too(capsys, jobs_in_this_process):
+    save_model_and_data(20, 32, 32, 3)
+    words = ["model.onnx", "data.csv", "--out", "mine", *SHORT, "--steps", "512", "--max-work", "2e8"]
+    assert finetune_main([*words, "--strategy"]) == 0
+    assert "of the shipped policy's whole work" in capsys.readouterr().out.splitlines()[-1]
+    assert set(pd.read_csv("mine/evaluation/results.csv").method) == {"schedule", "shipped", "tuned"}
+    assert finetune_main(words) == 2
+    assert "its run was made with --strategy" in capsys.readouterr().err
+
+
 def test_a_regression_with_few_inputs_learns_to_split_them(capsys, jobs_in_this_process):
     save_model_and_data(3, 64, 64, 64, 1)
     command = ["model.onnx", "data.csv", "--out", "run", *SHORT, "--count", "1"]

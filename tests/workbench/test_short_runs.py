@@ -101,7 +101,7 @@ def test_input_splits_are_recorded_and_replayed():
     env = BranchingEnv(load_suite("validation")[:2], Shortlist(FeatureSettings(family="inputs")), render_mode="ansi")
     env.reset(seed=0)
     steps, recording = [env.step(action) for action in (0, 1, 0)], env.recording()
-    free = env._search.current.problem.relaxation.free_inputs.tolist()
+    free = env.current.problem.relaxation.free_inputs.tolist()
     assert f"free input {free.index(recording['moves'][0]['candidate'])} above" in env.render()
     np.testing.assert_equal(env.replay(recording), steps)
     with pytest.warns(UserWarning, match="version 1 of the verifier"):

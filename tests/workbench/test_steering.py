@@ -1,6 +1,5 @@
 """Callbacks, devices and workers of a training run."""
 
-import multiprocessing
 import runpy
 from pathlib import Path
 
@@ -66,7 +65,7 @@ def test_callbacks_of_stable_baselines3_run_under_the_default_agent(tmp_path):
     [
         ({"callbacks": [StopTrainingOnMaxEpisodes(1)]}, "TreeDQN is no Stable-Baselines3 model"),
         ({"callbacks": [3]}, "a callback is a function"),
-        ({"workers": 5}, "workers must be from 1 to env.copies, which is 4, not 5"),
+        ({"workers": 0}, "workers must be at least 1, not 0"),
         ({"device": "gpu"}, "device must be cpu, auto or a torch device"),
         ({"device": "cuda:99"}, "device cuda:99: torch cannot use it here"),
     ],
@@ -77,16 +76,13 @@ def test_what_cannot_work_starts_no_run(tmp_path, keywords, cause):
     assert not (tmp_path / "run").exists()
 
 
-def test_workers_resume_a_run_to_the_same_policy_and_episodes(tmp_path, capfd, monkeypatch):
-    preloaded = multiprocessing.get_context("forkserver")  # a spawned worker spends seconds on loading torch
-    monkeypatch.setattr(multiprocessing, "get_context", lambda _: preloaded)
-
+def test_workers_resume_a_run_to_the_same_policy_and_episodes(tmp_path, capfd):
     def interrupt(progress):
         if progress.steps == 32:
             raise KeyboardInterrupt
 
     whole, broken = tmp_path / "whole", tmp_path / "broken"
-    train(DQN, whole)
+    train(DQN, whole, workers=1)
     with pytest.raises(KeyboardInterrupt):
         train(DQN, broken, callbacks=[interrupt], checkpoint_seconds=0)
     assert train_main(["--resume", "--workers", "2", "--device", "cpu", "--out", str(broken)]) == 0

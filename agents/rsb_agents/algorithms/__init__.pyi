@@ -4,6 +4,7 @@ from .dual_successor import DualSuccessorSAC
 from .protocol import Algorithm, Callback, Critic, Memory, State
 from .replay import Batch, DualSuccessorBuffer
 from .sb3_callback import Sb3Callback
+from .sb3_env import SearchVecEnv
 from .targets import Target, target_for
 from .tree_dqn import TreeDQN
 from .vector_envs import describer_of, observations_of, probes_of
@@ -17,6 +18,7 @@ __all__ = [
     "DualSuccessorSAC",
     "Memory",
     "Sb3Callback",
+    "SearchVecEnv",
     "State",
     "Target",
     "TreeDQN",

@@ -19,6 +19,7 @@ from rsb.support import InputError, replace_file
 Place = str | Path | io.BufferedIOBase
 Kind = Literal["agent", "networks", "replay buffer"]
 _FORMAT = 1
+_SUFFIXES = {"agent": ".zip", "networks": ".zip", "replay buffer": ".pkl"}  # as Stable-Baselines3 names its files
 _ABOUT, _ARRAYS = "about.json", "arrays.safetensors"
 
 
@@ -50,7 +51,7 @@ def write_archive(
             policy.save(file := Path(folder, POLICY_FILE))
             archive.writestr(POLICY_FILE, file.read_bytes())
     if isinstance(place, str | Path):
-        path = Path(place) if Path(place).suffix else Path(f"{place}.zip")  # as Stable-Baselines3 names it
+        path = Path(place) if Path(place).suffix else Path(f"{place}{_SUFFIXES[kind]}")
         path.parent.mkdir(parents=True, exist_ok=True)
         replace_file(path, content.getvalue())
     else:
@@ -59,9 +60,9 @@ def write_archive(
 
 def read_archive(place: Place, *kinds: Kind) -> Archive:
     if isinstance(place, str | Path) and not Path(place).is_file():
-        if not Path(f"{place}.zip").is_file():
+        if not (found := [name for name in (f"{place}{_SUFFIXES[kinds[0]]}", f"{place}.zip") if Path(name).is_file()]):
             raise InputError(f"{place}: no such file")
-        place = f"{place}.zip"
+        place = found[0]
     name = str(place if isinstance(place, str | Path) else getattr(place, "name", "the stream"))
     try:
         with zipfile.ZipFile(place) as archive:

@@ -2,7 +2,8 @@
 
 import math
 from collections.abc import Mapping
-from dataclasses import asdict
+from contextlib import AbstractContextManager
+from dataclasses import asdict, fields
 from pathlib import Path
 from typing import Any, Self
 
@@ -11,9 +12,10 @@ import torch
 from safetensors import SafetensorError
 from safetensors.torch import load_file
 from safetensors.torch import save as serialised
+from stable_baselines3.common.callbacks import BaseCallback, CallbackList
 from stable_baselines3.common.off_policy_algorithm import OffPolicyAlgorithm
-from stable_baselines3.common.type_aliases import GymEnv
-from stable_baselines3.common.utils import LinearSchedule, polyak_update
+from stable_baselines3.common.type_aliases import GymEnv, MaybeCallback
+from stable_baselines3.common.utils import LinearSchedule, get_system_info, polyak_update
 from stable_baselines3.common.vec_env import DummyVecEnv, VecEnv
 from torch import Tensor
 from torch.nn.functional import cross_entropy
@@ -24,17 +26,20 @@ from rsb.strategies.policies import Describer, Policy
 from rsb.support import InputError, is_plugin, replace_file
 from rsb_agents.networks import MASKED_LOGIT, Actor, load_torch_state, torch_state, trimmed
 from rsb_agents.settings import AgentSettings
-from rsb_env import Probe, Reward, Rows, env_for
+from rsb_env import Reward, Rows, env_for
 
 from .archive import Place, read_archive, write_archive
+from .collector import collecting, with_siblings
 from .devices import checked_device
 from .protocol import Callback, Critic, State
 from .replay import Batch, DualSuccessorBuffer
 from .saved_networks import SavedNetworks, settings_in
 from .sb3_callback import Sb3Callback
 from .targets import target_for
-from .vector_envs import describer_of, observations_of, probes_of
-from .wrapper_check import check_observation, check_step, check_wrappers
+from .vector_envs import describer_of, observations_of
+from .wrapper_check import StepCheck, check_wrappers
+
+_OF_THE_CONSTRUCTOR = {"seed", "tensorboard_log", "verbose", "stats_window_size"}
 
 
 class DualSuccessorSAC(OffPolicyAlgorithm):
@@ -92,8 +97,8 @@ class DualSuccessorSAC(OffPolicyAlgorithm):
         self._target, self._random = target_for(settings), np.random.default_rng(seed)
         is_proof = describer.features.family == "moves"
         self._teacher = Schedule() if is_proof else Strong(max(describer.features.by_intercept, 1))
-        self._extras: list[dict[str, Any]] = []  # for each env, what the buffer gets besides the step itself
-        self._foreseen: list[Probe] = []  # for each env, what it says that the played action will give
+        self._planned: np.ndarray | None = None  # the next actions, which were tried during the last updates
+        self._check = StepCheck()
         self.actor_updates = 0
         self._setup_model()
         if seed is not None:
@@ -107,12 +112,12 @@ class DualSuccessorSAC(OffPolicyAlgorithm):
         except InputError:
             self.env, self._vec_normalize_env = before
             raise
+        self._planned = None
 
     def _adopt_env(self) -> Describer:
         describer, reward = describer_of(self.env), self.env.get_attr("reward_function", 0)[0]
         self.settings.check_reward(reward)
         check_wrappers(self.env)
-        self._reward = reward
         return describer
 
     @staticmethod
@@ -132,11 +137,23 @@ class DualSuccessorSAC(OffPolicyAlgorithm):
         left, is_new = steps - self.num_timesteps, not self.num_timesteps
         self.learn(left, Sb3Callback(callback), None, reset_num_timesteps=is_new)  # type: ignore[arg-type]  # no logs of SB3's
 
+    def _init_callback(self, callback: MaybeCallback, progress_bar: bool = False) -> BaseCallback:
+        both = CallbackList([self._check, super()._init_callback(callback, progress_bar)])
+        both.init_callback(self)
+        return both
+
     def train(self, gradient_steps: int, batch_size: int) -> None:
+        """The next actions are tried meanwhile, so they are always these updates behind."""
+        if self._planned is not None or self.env is None or self._last_obs is None:
+            return self._update(gradient_steps, batch_size)
+        with self._collecting() as self._planned:
+            self._update(gradient_steps, batch_size)
+
+    def _update(self, gradient_steps: int, batch_size: int) -> None:
         networks, settings = self.policy, self.settings
         networks.set_training_mode(True)
         self._update_learning_rate(networks.optimizer)
-        for _ in range(gradient_steps):
+        for _ in range(gradient_steps if self.replay_buffer.size() else 0):
             self._n_updates += 1
             with_actor = self._n_updates % settings.critic_updates == 0 and self.num_timesteps >= settings.actor_delay
             networks.optimizer.zero_grad()
@@ -203,50 +220,33 @@ class DualSuccessorSAC(OffPolicyAlgorithm):
     def _sample_action(
         self, learning_starts: int, action_noise: Any = None, n_envs: int = 1
     ) -> tuple[np.ndarray, np.ndarray]:
-        """Choose each env's action, and probe its siblings while the state is still current."""
-        assert isinstance(self._last_obs, dict)
-        settings, observations = self.settings, self._last_obs
-        with torch.no_grad():
-            logits = self.policy.logits(trimmed(observations, self.device)).cpu().numpy()
-        noise = self._random.gumbel(size=(2, *logits.shape))
-        follows = (self._random.random(n_envs) < settings.heuristic_share) | (self.num_timesteps < settings.warm_up)
-        actions = np.where(
+        if (actions := self._planned) is None:
+            with self._collecting() as actions:
+                pass
+        self._planned = None
+        self._check.foresee(self.env, actions)
+        return actions, actions
+
+    def _collecting(self) -> AbstractContextManager[np.ndarray]:
+        teacher = self._teacher if self.settings.actor_loss == "imitation" else None
+        return collecting(self.env, self.replay_buffer, self.settings, self._choose, self._random, teacher)
+
+    @torch.no_grad()
+    def _choose(self, observations: dict[str, np.ndarray]) -> np.ndarray:
+        settings, logits = self.settings, self.policy.logits(trimmed(observations, self.device)).cpu().numpy()
+        noise, is_early = self._random.gumbel(size=(2, *logits.shape)), self.num_timesteps < settings.warm_up
+        follows = (self._random.random(len(logits)) < settings.heuristic_share) | is_early
+        played = np.where(
             follows, observations["omega"].argmax(-1), (logits + settings.exploration * noise[0]).argmax(-1)
         )
-
-        for env, own in enumerate(self.env.env_method("current_observation")):
-            check_observation(own, {key: rows[env] for key, rows in observations.items()})
-        tries = []
-        for env, ranking in enumerate(np.argsort(-logits - settings.sibling_exploration * noise[1])):
-            others = ranking[(ranking != actions[env]) & (observations["mask"][env, ranking] > 0)]
-            siblings = np.resize(np.append(others, actions[env]), settings.siblings - 1)  # repeats if too few
-            tries.append([*siblings.tolist(), int(actions[env])])  # the step reuses the bounds of its probe
-        probes = probes_of(self.env, np.array(tries))
-        self._foreseen = [row[-1] for row in probes]
-        self._extras = [{"tried": list(zip(*pair, strict=True))[:-1]} for pair in zip(tries, probes, strict=True)]
-        if settings.actor_loss == "imitation":
-            for extras, taught in zip(self._extras, self.env.env_method("action_of", self._teacher), strict=True):
-                extras["taught"] = taught
-        return actions, actions
+        preferences = logits + settings.sibling_exploration * noise[1]
+        return with_siblings(played, preferences, observations["mask"].sum(-1), settings.siblings)
 
     def _store_transition(
         self, replay_buffer: Any, buffer_action: Any, new_obs: Any, reward: Any, dones: Any, infos: list[dict[str, Any]]
     ) -> None:
-        steps = zip(buffer_action, reward, infos, self._extras, self._foreseen, strict=True)
-        for action, earned, info, extras, foreseen in steps:
-            played = Probe(earned, info["successors"], info["successor_masks"], info["bounds"])
-            check_step(foreseen, played)
-            tried = [(action, played), *extras["tried"]]
-            self.settings.check_reward(self._reward, any(probe.reward > 0 for _, probe in tried))
-            extras["tried"] = [(action, self._kept_of(probe)) for action, probe in tried]
-        replay_buffer.add(self._last_obs, new_obs, buffer_action, reward, dones, self._extras)
+        """The buffer got it when the action was tried."""
         self._last_obs = new_obs
-
-    def _kept_of(self, probe: Probe) -> Probe:
-        if self.settings.successors == "both":
-            return probe
-        above, below = probe.successor_masks
-        return probe._replace(successor_masks=(above, False) if self._random.integers(2) else (False, below))
 
     def freeze(self) -> Policy:
         """Returns the present actor as a branching rule that needs no torch. Its `save(path)` writes a policy file."""
@@ -267,12 +267,14 @@ class DualSuccessorSAC(OffPolicyAlgorithm):
         """Returns the networks, the optimiser, the counters and the agent's own random generator."""
         counts = {"steps": self.num_timesteps, "updates": self._n_updates, "actor_updates": self.actor_updates}
         arrays = torch_state(self.policy, self.policy.optimizer)
-        return State(arrays, counts | {"agent_random": self._random.bit_generator.state})
+        planned = None if self._planned is None else self._planned.tolist()
+        return State(arrays, counts | {"agent_random": self._random.bit_generator.state, "planned": planned})
 
     def restore_state(self, state: State) -> None:
         """Takes over what `export_state` returned."""
         self._take_state(state)
-        self._last_obs = observations_of(self.env)
+        self._last_obs, planned = observations_of(self.env), state.data.get("planned")
+        self._planned = planned and np.array(planned)
 
     def _take_state(self, state: State) -> None:
         arrays, data = state
@@ -303,11 +305,14 @@ class DualSuccessorSAC(OffPolicyAlgorithm):
         write_archive(path, "agent", about, arrays, self.freeze())
 
     @classmethod
-    def load(  # type: ignore[override]  # SB3's other arguments patch pickles
+    def load(
         cls,
         path: Place,
         env: GymEnv | None = None,
         device: torch.device | str = "cpu",
+        custom_objects: Mapping[str, Any] | None = None,
+        print_system_info: bool = False,
+        force_reset: bool = True,
         *,
         network: str | None = None,
         **keywords: Any,
@@ -318,11 +323,22 @@ class DualSuccessorSAC(OffPolicyAlgorithm):
             path: The ending `.zip` may be left out.
             env: It is needed in order to learn on, and for an agent with features or a heuristic of your own.
             device: The networks are put on this torch device.
+            custom_objects: Their values replace the stored settings of the same names, such as `learning_rate`.
+            print_system_info: Print the versions of this system's libraries.
+            force_reset: The env is always reset before learning goes on, as the file holds no episodes.
             network: A file runs no code, so an actor of your own must be named again, as `FILE.py:CLASS`.
-            **keywords: These go to the constructor, as `tensorboard_log` does.
+            **keywords: These replace settings too, or go to the constructor, as `tensorboard_log` does.
         """
         archive = read_archive(path, "agent")
-        settings, about = settings_in(archive, network), archive.about
+        if print_system_info:
+            get_system_info()
+        own = {entry.name for entry in fields(AgentSettings)}
+        changes = {name: keywords.pop(name) for name in own & keywords.keys()} | dict(custom_objects or {})
+        settings, about = (
+            settings_in(archive, network, {name: changes[name] for name in own & changes.keys()}),
+            archive.about,
+        )
+        keywords |= {name: changes[name] for name in _OF_THE_CONSTRUCTOR & changes.keys()}
         try:
             keywords = {"seed": about["seed"]} | keywords
             if env is None:  # an env without instances still gives the spaces

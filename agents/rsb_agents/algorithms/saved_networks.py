@@ -1,5 +1,6 @@
 """The default agent's networks, with a `save` and a `load` that use no pickle."""
 
+from collections.abc import Mapping
 from dataclasses import asdict
 from typing import Any, Self
 
@@ -51,13 +52,13 @@ class SavedNetworks(ActorCritics):
         self.load_state_dict(weights)
 
 
-def settings_in(archive: Archive, network: str | None) -> AgentSettings:
+def settings_in(archive: Archive, network: str | None, changes: Mapping[str, Any] | None = None) -> AgentSettings:
     """The actor's class is taken from the caller alone, because a file must not make code run."""
     stored: Any = archive.about.get("settings")
     if not isinstance(stored, dict):
         raise InputError(f"{archive.name}: damaged: it has no settings")
     if network is None and is_plugin(stored.get("network")):
         raise InputError(f"{archive.name}: made with the actor {stored['network']}; to run it, pass it as network=")
-    stored = stored if network is None else stored | {"network": network}
+    stored = stored | dict(changes or {}) | {"network": network or stored.get("network", "set")}
     # Only a whole run ties the pointer network to an observation; here the saved policy says which it is.
     return layered_settings([(archive.name, {"agent": stored, "env.observation": "graph"})]).agent

@@ -3,6 +3,7 @@
 import copy
 import math
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 import torch
@@ -16,10 +17,11 @@ from rsb_agents.networks import Actor, Describer, Observations, Policy, load_tor
 from rsb_agents.settings import AgentSettings, options_of, require_range
 from rsb_env import Reward
 
+from .collector import collecting, with_siblings
 from .protocol import Callback, Critic, State
 from .replay import Batch, DualSuccessorBuffer
 from .targets import target_for
-from .vector_envs import describer_of, observations_of, probes_of
+from .vector_envs import describer_of
 
 
 class _StateValue(nn.Module):
@@ -92,7 +94,7 @@ class TreeDQN:
         self.optimiser = torch.optim.AdamW(learned, settings.learning_rate)
         spaces = env.observation_space, env.action_space
         self.memory = DualSuccessorBuffer(settings.buffer_size, *spaces, device, siblings=settings.siblings)  # type: ignore[arg-type]
-        self._target, self._reward = target_for(settings), env.get_attr("reward_function", 0)[0]
+        self._target = target_for(settings)
         self._random, self.actor_updates = np.random.default_rng(seed), 0
 
     @staticmethod
@@ -109,23 +111,21 @@ class TreeDQN:
         settings = self.settings
         if not callback.steps:
             self.env.reset()
-        observations = observations_of(self.env)
         while callback.steps < steps:
             callback.checkpoint()
             progress = callback.steps / steps
             callback.logger.record("train/epsilon", epsilon := self._epsilon(progress))
-            actions = self._actions(observations, epsilon, callback.steps < settings.warm_up)
-            self._remember(observations, actions)
-            observations, _, dones, _ = self.env.step(actions[:, 0])  # type: ignore[assignment]
-
             rate = settings.learning_rate * (1 - progress * (1 - settings.final_rate_share))
             self.optimiser.param_groups[0]["lr"] = rate
             due = (self.memory.added - min(settings.warm_up, settings.buffer_size // 2)) // settings.steps_per_update
-            while self.actor_updates < due:
-                loss, target = self._update(self.memory.sample(settings.batch_size))  # type: ignore[arg-type]
-                callback.logger.record_mean("train/q_loss", loss)
-                callback.logger.record_mean("train/target", target)
-                callback.logger.record("train/learning_rate", rate)
+            choose = partial(self._actions, epsilon=epsilon, is_warming_up=callback.steps < settings.warm_up)
+            with collecting(self.env, self.memory, settings, choose, self._random) as actions:
+                while self.actor_updates < due:
+                    loss, target = self._update(self.memory.sample(settings.batch_size))  # type: ignore[arg-type]
+                    callback.logger.record_mean("train/q_loss", loss)
+                    callback.logger.record_mean("train/target", target)
+                    callback.logger.record("train/learning_rate", rate)
+            dones = self.env.step(actions)[2]
             if not callback.on_step(dones):
                 break
 
@@ -137,21 +137,12 @@ class TreeDQN:
 
     @torch.no_grad()
     def _actions(self, observations: dict[str, np.ndarray], epsilon: float, is_warming_up: bool) -> np.ndarray:
-        """[envs, siblings]: the action to play, and then others to probe, which repeat if there are too few."""
         settings, logits = self.settings, self.q.actor(trimmed(observations, self.device)).cpu().numpy()
-        counts, width = observations["mask"].sum(-1), logits.shape[1]
+        counts = observations["mask"].sum(-1)
         played = (observations["omega"] if is_warming_up else logits).argmax(-1)
         played = np.where(self._random.random(len(counts)) < epsilon, self._random.integers(counts), played)
         drawn = logits + settings.sibling_exploration * self._random.gumbel(size=logits.shape)
-        ranking = np.argsort(-np.where(np.arange(width) == played[:, None], np.inf, drawn))
-        return np.take_along_axis(ranking, np.arange(settings.siblings) % counts[:, None], -1)
-
-    def _remember(self, observations: dict[str, np.ndarray], actions: np.ndarray) -> None:
-        """The step that follows reuses the bounds of its probe."""
-        probes = probes_of(self.env, actions)
-        self.settings.check_reward(self._reward, any(probe.reward > 0 for row in probes for probe in row))
-        tried = [{"tried": list(zip(*pair, strict=True))} for pair in zip(actions, probes, strict=True)]
-        self.memory.add(observations, None, None, None, None, tried)
+        return with_siblings(played, drawn, counts, settings.siblings)
 
     @torch.no_grad()
     def _bellman_targets(self, batch: Batch) -> Tensor:

@@ -28,7 +28,7 @@ def train_main(arguments: Sequence[str] | None = None) -> int:
     add("--resume", action="store_true", help="Go on with the run in the folder, under its own settings.")
     add("--overwrite", action="store_true", help="Replace a run that the folder already holds.")
     add("--checkpoint-seconds", type=float, metavar="S", help=f"Between checkpoints; by default {CHECKPOINT_SECONDS}.")
-    add("--workers", type=int, metavar="N", help="Processes that step the environments; by default 1.")
+    add("--workers", type=int, metavar="N", help="Threads that train; by default one for each core.")
     add("--device", metavar="NAME", help="The torch device of the networks, such as cuda or auto; by default cpu.")
     try:
         flags = parser.parse_args(arguments, defaults=False)

@@ -105,7 +105,7 @@ def as_onnx(module: ByPosition, name: str, rows: int, width: int) -> np.ndarray:
     module = copy.deepcopy(module).cpu().eval()
     traced, other = (made_up_description(rows, width, module.with_edges, seed) for seed in (0, 1))
     bare = other._replace(omega=other.omega[: other.count], features=other.features[: other.count])
-    with blamed_on(name), warnings.catch_warnings(action="ignore"), torch.random.fork_rng(), torch.no_grad():
+    with blamed_on(name), warnings.catch_warnings(action="ignore"), torch.random.fork_rng(devices=[]), torch.no_grad():
         expected = module(*map(torch.tensor, actor_inputs(bare).values()))[0].numpy()
         content = _exported(module, tuple(map(torch.tensor, actor_inputs(traced).values())))
     frozen = OnnxNetwork(content, rows, width, module.with_edges)

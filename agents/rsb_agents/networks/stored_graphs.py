@@ -1,19 +1,16 @@
 """The graphs of packed states as plain arrays, for a checkpoint."""
 
-from collections.abc import Iterator, Mapping, Sequence
-from itertools import repeat
+from collections.abc import Iterable, Mapping
 
 import numpy as np
 
 from rsb.strategies.features import EdgeList
 
-from .batch import Packed
 from .graphs import shared
 
 
-def graph_arrays(states: Sequence[Packed]) -> dict[str, np.ndarray]:
-    """Nothing for states without graphs. An array that several states share is stored once."""
-    graphs = [state.graph for state in states if state.graph]
+def graph_arrays(graphs: Iterable[EdgeList]) -> dict[str, np.ndarray]:
+    """An array that several states share is stored once."""
     arrays = {}
     for name, parts in zip(EdgeList._fields, zip(*graphs, strict=True), strict=False):
         distinct = {id(part): part for part in parts}
@@ -24,13 +21,13 @@ def graph_arrays(states: Sequence[Packed]) -> dict[str, np.ndarray]:
     return arrays
 
 
-def graphs_in(arrays: Mapping[str, np.ndarray]) -> Iterator[EdgeList | None]:
-    """For each state in turn, what `graph_arrays` took from it."""
+def graphs_in(arrays: Mapping[str, np.ndarray]) -> dict[str, np.ndarray]:
+    """Under `graph`, the objects that `graph_arrays` took, if it took any."""
     if "graph_nodes" not in arrays:
-        return repeat(None)
+        return {}
     columns = []
     for name in EdgeList._fields:
         distinct = np.split(arrays[f"graph_{name}"], arrays[f"graph_{name}_lengths"].cumsum()[:-1])
         distinct = list(map(shared, distinct)) if name in ("links", "weights") else distinct
         columns.append([distinct[place] for place in arrays[f"graph_{name}_places"]])
-    return map(EdgeList, *columns)
+    return {"graph": np.fromiter(map(EdgeList, *columns), object)}

@@ -39,11 +39,13 @@ class EnvSettings:
         reward_divisor: What the normalised rewards are divided by.
         max_steps: Steps after which an episode is cut short.
         dive: Go on to a random child after each split, and not the worse one.
-        copies: Environments that are stepped side by side, so that the actor scores them in one batch.
+        copies: Environments that are stepped side by side, on threads, and that the actor scores in one batch.
         id: The environment. Under Proof-v0 an action is any move, and the family of features is always moves.
         max_work: Work after which an episode of Proof-v0 is cut short, not counting its opening moves.
         thinking: Work that Proof-v0 adds to each step, for the policy's own decision.
         short_share: Share of the episodes of Proof-v0 that end with their opening, which is otherwise rarely seen.
+        weights: One for each suite: its share of the episodes. null draws every instance equally often.
+        final_weights: A curriculum: the shares move evenly from `weights` to these, which they reach at the end.
     """
 
     suite: str | list[str] = "train"
@@ -62,11 +64,21 @@ class EnvSettings:
     max_work: float | None = None
     thinking: int = 0
     short_share: float = 0.0
+    weights: list[float] | None = None
+    final_weights: list[float] | None = None
 
     def __post_init__(self) -> None:
         require_range(self, 1, math.inf, "limit", "reward_divisor", "max_steps", "copies", "max_work")
         require_range(self, 0, math.inf, "thinking")
         require_range(self, 0, 1, "short_share")
+        if self.final_weights is not None and self.weights is None:
+            raise InputError("final_weights needs weights")
+        for name, weights in ("weights", self.weights), ("final_weights", self.final_weights):
+            count = len(suite_names(self.suite))
+            if weights is not None and not (
+                len(weights) == count and min(weights) >= 0 and 0 < sum(weights) < math.inf
+            ):
+                raise InputError(f"{name} must be a number of at least 0 for each of the {count} suites, not all 0")
         if not self.is_proof:
             if self.features.family == "moves" or self.max_work or self.thinking or self.short_share:
                 raise InputError("max_work, thinking, short_share and the family 'moves' need env.id Proof-v0")

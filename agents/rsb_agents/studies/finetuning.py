@@ -7,6 +7,7 @@ import shutil
 from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -21,12 +22,15 @@ from rsb_agents.settings import Settings, config_file, layered_settings, read_ya
 from rsb_agents.training import RunFolder, train_locked
 
 _PARTS = ("train", "validation", "test")
-_PRESETS = {"neurons": "finetune", "inputs": "inputs"}  # by what is split
+_PRESETS = {"neurons": "finetune", "inputs": "inputs", "moves": "finetune-proof"}  # by what is chosen
 _TIMEOUT = 30.0  # written into the lists, for later use; the cap rules here
 
 
 def finetune(source: Source, flags: argparse.Namespace) -> None:
-    cap, wish = flags.max_subproblems, Wish(flags.count, flags.seed, flags.fraction)
+    wish, (cap, work) = (
+        Wish(flags.count, flags.seed, flags.fraction),
+        ((None, flags.max_work) if flags.strategy else (flags.max_subproblems, None)),
+    )
     # Named by what made them, so that another network or other flags can never resume on these instances.
     recipe = repr((flags.mean, flags.deviation, flags.fraction, flags.count, flags.seed)).encode()
     recipe += external_weights_digest(flags.network)
@@ -34,7 +38,8 @@ def finetune(source: Source, flags: argparse.Namespace) -> None:
         recipe += source.arithmetic.encode()
     digest = hashlib.sha256(flags.network.read_bytes() + source.fingerprint() + recipe).hexdigest()[:10]
     train_suite, validation, test = suites = [flags.out.absolute() / f"instances-{digest}" / part for part in _PARTS]
-    changes = {"env.suite": str(train_suite), "validation": {"suite": str(validation), "max_subproblems": cap}}
+    changes: dict[str, Any] = {"env.suite": str(train_suite), "validation.suite": str(validation)}
+    changes |= {"validation.max_work": work} if work else {"validation.max_subproblems": cap}
     changes |= {"seed": flags.seed, "arithmetic": source.arithmetic} | ({"steps": flags.steps} if flags.steps else {})
 
     def settings_of(preset: str) -> Settings:
@@ -45,7 +50,11 @@ def finetune(source: Source, flags: argparse.Namespace) -> None:
         earlier = folder.saved_settings()
         if earlier.arithmetic not in (None, source.arithmetic):  # or else only the suites' names would differ
             raise InputError(f"{folder.path}: its run is in {earlier.arithmetic} arithmetic, not {source.arithmetic}")
-        settings = settings_of(_PRESETS[earlier.env.features.splitting])
+        if earlier.env.is_proof != flags.strategy:
+            raise InputError(
+                f"{folder.path}: its run was made {'with' if earlier.env.is_proof else 'without'} --strategy"
+            )
+        settings = settings_of(_PRESETS[earlier.env.described.splitting])
         folder.check_resumable(settings, {})
 
     def make(suite: Path, among: np.ndarray, workers: Workers) -> None:
@@ -61,18 +70,22 @@ def finetune(source: Source, flags: argparse.Namespace) -> None:
                 if not suite.exists():
                     make(suite, among, workers)
         if not goes_on:
-            settings = settings_of(_PRESETS[_usual_split(load_suite(train_suite, source.arithmetic))])
+            chosen = "moves" if flags.strategy else _usual_split(load_suite(train_suite, source.arithmetic))
+            settings = settings_of(_PRESETS[chosen])
         if settings.env.features.splitting == "inputs":
             print("These instances are solved by splitting inputs, so a new policy learns which input to halve.")
         train_locked(settings, folder, flags.overwrite, partial(print, flush=True), resume=not flags.overwrite)
         methods = {"fsb": "fsb", "shipped": "rsb", "tuned": str(folder.policy.absolute())}
+        if flags.strategy:
+            methods = {"schedule": "schedule", "shipped": "learned", "tuned": f"{methods['tuned']}:guard=on"}
         out = flags.out / "evaluation"
-        plan = Plan({"held out": load_suite(test, source.arithmetic)}, methods, None, cap)
+        plan = Plan({"held out": load_suite(test, source.arithmetic)}, methods, None, cap, work)
         rows = run_plan(plan, out, workers, flags.overwrite, extend=True)
-    lines = summarise(rows, cap, baseline="shipped")
+    lines = summarise(rows, cap, baseline="shipped", max_work=work)
     write_report(out, rows, table := cells(lines, "shipped"), "shipped")
     places = f"Report: {out / REPORT_FILE}\nHeld-out suite: {flags.out / test.parent.name / test.name}"
-    print(as_plain_text(table), places, finding(lines[-1].subproblem_ratio), sep="\n\n")
+    measured = (lines[-1].whole_work_ratio, "whole work") if work else (lines[-1].subproblem_ratio, "subproblems")
+    print(as_plain_text(table), places, finding(*measured), sep="\n\n")
 
 
 def _usual_split(instances: Sequence[Instance]) -> str:
@@ -86,8 +99,8 @@ def _usual_split(instances: Sequence[Instance]) -> str:
     return "inputs" if 2 * on_inputs > len(instances) else "neurons"
 
 
-def finding(ratio: Ratio) -> str:
+def finding(ratio: Ratio, measure: str) -> str:
     if math.isnan(ratio.mean):
         return "No method solved a held-out instance, so nothing can be said; try a smaller --fraction."
     effect = "helped" if ratio.high < 1 else "hurt" if ratio.low > 1 else "made no clear difference"
-    return f"Fine-tuning {effect}: {ratio} of the shipped policy's subproblems on held-out instances."
+    return f"Fine-tuning {effect}: {ratio} of the shipped policy's {measure} on held-out instances."

@@ -42,7 +42,13 @@ def run_studies(studies: Sequence[Study], out: Path, workers: Workers, overwrite
                 RunFolder(folder).clear()
         for folder in evaluations.values():
             discard_results(folder)
-    _train_all(_by_folder(placed), workers)
+    labels = {
+        folders[run_name(run)]: name
+        for study, folders in reversed(placed)
+        for name, runs in study.variants.items()
+        for run in runs
+    }
+    _train_all([(folder, run, labels[folder]) for folder, run in _by_folder(placed).items()], workers)
     for budget in suites:
         own = [(study, folders) for study, folders in placed if study.budget == budget]
         methods = {folder.name: _rule(run, folder) for folder, run in _by_folder(own).items()}
@@ -75,11 +81,11 @@ def _rule(settings: Settings, folder: Path) -> str:
     return str(folder.absolute()) + "".join(f":{kind}={name}" for kind, name in own.items() if name)
 
 
-def _train_all(runs: dict[Path, Settings], workers: Workers) -> None:
-    waiting, failures = [run for run in runs.items() if not RunFolder(run[0]).finished], []
+def _train_all(runs: list[tuple[Path, Settings, str]], workers: Workers) -> None:
+    waiting, failures = [run for run in runs if not RunFolder(run[0]).finished], []
     load_kernels()
     with progress_bar("Training runs", len(waiting)) as advance:
-        for (folder, _), failure in workers.run(_train, waiting):
+        for (folder, *_), failure in workers.run(_train, waiting):
             if failure:
                 failures.append(f"{folder}: {describe(failure) if isinstance(failure, Exception) else failure}")
             advance()
@@ -87,11 +93,11 @@ def _train_all(runs: dict[Path, Settings], workers: Workers) -> None:
         raise InputError(f"{len(failures)} runs failed, and the others are kept. The first was {failures[0]}")
 
 
-def _train(run: tuple[Path, Settings]) -> str | None:
+def _train(run: tuple[Path, Settings, str]) -> str | None:
     from rsb_agents.training import train  # only the workers need torch
 
     try:
-        train(run[1], run[0], resume=True)
+        train(run[1], run[0], resume=True, workers=1, label=run[2])
     except Exception as error:  # as text, because an error need not survive the way between processes
         return describe(error)
     return None

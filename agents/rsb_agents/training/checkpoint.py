@@ -16,14 +16,12 @@ from rsb.support import InputError
 from rsb_agents.algorithms import Algorithm, Memory, State, describer_of
 
 from .episodes import LoggedEpisodes
-from .stored import read_arrays, write_arrays
-
-_STATE_FILE = "state.safetensors"
+from .stored import STATE_FILE, read_arrays, write_arrays
 
 
 class Checkpoint:
-    def __init__(self, folder: Path) -> None:
-        self._folder, self._file = folder, folder / _STATE_FILE
+    def __init__(self, folder: Path, device: torch.device) -> None:
+        self._folder, self._file, self._device = folder, folder / STATE_FILE, device
         self._about: dict[str, Any]
         self._arrays, self._about = read_arrays(self._file) if self._file.exists() else ({}, {})
         self._segments: list[list[int]] = self._about.get("segments", [])  # ranges of the states ever added
@@ -46,11 +44,13 @@ class Checkpoint:
             arrays |= {f"gcn/{name}": array for name, array in encoder.weights.items()}
         _, arrays["random/numpy"], *numpy_rest = np.random.get_state()  # Stable-Baselines3 samples with it
         arrays["random/torch"] = torch.get_rng_state().numpy()
+        if self._device.type != "cpu":
+            arrays[self._own_generator] = torch.get_device_module(self._device).get_rng_state(self._device).numpy()
         about = {
             "steps": steps,
             "algorithm": state.data,
             "numpy_random": numpy_rest,
-            "episodes": env.env_method("recording"),
+            "episodes": env.env_method("position"),
             "segments": segments,
             "supervisor": supervisor,
         }
@@ -78,7 +78,13 @@ class Checkpoint:
         position, has_gauss, gauss = about["numpy_random"]
         np.random.set_state(("MT19937", self._arrays["random/numpy"], position, has_gauss, gauss))
         torch.set_rng_state(torch.tensor(self._arrays["random/torch"]))
+        if (state := self._arrays.get(self._own_generator)) is not None:
+            torch.get_device_module(self._device).set_rng_state(torch.tensor(state), self._device)
         return about["supervisor"]
+
+    @property
+    def _own_generator(self) -> str:
+        return f"random/{self._device.type}"
 
     def _save_new_entries(self, memory: Memory) -> list[list[int]]:
         oldest = max(memory.added - memory.buffer_size, 0)

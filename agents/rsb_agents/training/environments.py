@@ -1,16 +1,14 @@
-"""A run's training environments, in this process or in workers."""
+"""A run's training environments, and how often each instance is drawn."""
 
 from collections.abc import Callable
-from functools import cache, partial
+from functools import partial
 
-from stable_baselines3.common.vec_env import DummyVecEnv, VecEnv
-from threadpoolctl import threadpool_limits
+import numpy as np
 
 from rsb.strategies.policies import Describer
+from rsb_agents.algorithms import SearchVecEnv
 from rsb_agents.settings import EnvSettings
 from rsb_env import BranchingEnv, ProofEnv, Reward, RootCache, Rows, SearchEnv
-
-from .worker_envs import WorkerEnvs
 
 
 def env_maker(
@@ -23,23 +21,16 @@ def env_maker(
 
 
 def training_envs(
-    settings: EnvSettings, roots: RootCache, describer: Describer, reward: Reward, workers: int
-) -> VecEnv:
+    settings: EnvSettings, roots: RootCache, describer: Describer, reward: Reward, threads: int
+) -> SearchVecEnv:
     limits = {"max_work": settings.max_work, "short_share": settings.short_share} if settings.is_proof else {}
-    make = partial(
-        env_maker(settings, roots, describer, reward), max_steps=settings.max_steps, dive=settings.dive, **limits
-    )
-    if workers == 1:
-        return DummyVecEnv([make] * settings.copies)
-    return WorkerEnvs(partial(_in_worker, make, roots), settings.copies, workers)
+    env = env_maker(settings, roots, describer, reward)(max_steps=settings.max_steps, dive=settings.dive, **limits)
+    return SearchVecEnv(env, settings.copies, threads)
 
 
-def _in_worker(make: Callable[[], SearchEnv], roots: RootCache) -> SearchEnv:
-    _prepare_worker(roots)
-    return make()
-
-
-@cache
-def _prepare_worker(roots: RootCache) -> None:
-    threadpool_limits(1)  # sums then have the order that they have in the main process
-    roots.fill()  # in the middle of training, each worker's roots would hold up all the others
+def instance_weights(settings: EnvSettings, suites: np.ndarray, progress: float) -> np.ndarray | None:
+    """`suites` has the place of each instance's suite in the settings, and `progress` runs from 0 to 1."""
+    if settings.weights is None:
+        return None
+    first, last = (np.divide(one, sum(one)) for one in (settings.weights, settings.final_weights or settings.weights))
+    return (first + progress * (last - first))[suites] / np.bincount(suites)[suites]

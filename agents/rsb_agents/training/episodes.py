@@ -18,7 +18,8 @@ class LoggedEpisodes(VecMonitor):
 
     def step_wait(self) -> Any:
         observations, rewards, dones, infos = super().step_wait()
-        if played := [info["move"] for info in infos if "move" in info]:
+        if "move" in infos[0]:
+            played = [info["move"] for info in infos]
             for kind in MOVE_KINDS:
                 self._logger.record_mean(f"rollout/{kind}_share", played.count(kind) / len(played))
         for index in np.flatnonzero(dones):

@@ -35,8 +35,10 @@ def open_log(folder: Path, settings: Settings, resumed_at: int) -> Logger:
     return Logger(str(folder), [output])
 
 
-def readable_name(settings: Settings) -> str:
-    """The nearest preset, what differs from it and the seed, such as `tree-dqn,width=64,seed=0`."""
+def readable_name(settings: Settings, label: str | None = None) -> str:
+    """A label, or the nearest preset and what differs from it; then the seed, as in `tree-dqn,width=64,seed=0`."""
+    if label:
+        return f"{re.sub(r'[^A-Za-z0-9_.=+-]', '_', label)[:_LONGEST_CHANGES]},seed={settings.seed}"
     preset, changes = nearest_preset(settings)
     keys = [key for section in _SECTIONS for key in changes if key.partition(".")[0] == section]
     parts = ",".join(f"{key.rpartition('.')[2]}={_short(changes[key])}" for key in keys)

@@ -13,8 +13,9 @@ from rsb_agents.settings import Settings, as_yaml, flat_settings, layered_settin
 
 from .inputs import Inputs, reads_own_files
 from .provenance import Provenance, Sources
+from .stored import STARTED_FILE, STATE_FILE
 
-_SCORE_FORMAT, _INPUTS_FORMAT = 2, 1
+_SCORE_FORMAT, _INPUTS_FORMAT = 3, 1
 
 
 class Score(NamedTuple):
@@ -22,7 +23,7 @@ class Score(NamedTuple):
 
     ratio: float  # geometric mean of the subproblems, against FSB's; or of the work, against the schedule's
     solved: float  # share of the instances that were decided within the cap
-    fsb_solved: float  # the same for the baseline
+    baseline_solved: float
 
 
 class RunFolder:
@@ -52,7 +53,7 @@ class RunFolder:
 
     @property
     def _has_trained(self) -> bool:
-        return self.finished or (self.checkpoint / "state.safetensors").exists()
+        return self.finished or (self.checkpoint / STATE_FILE).exists()
 
     @property
     def has_unknown_inputs(self) -> bool:
@@ -108,20 +109,20 @@ class RunFolder:
             self.provenance.write(sources)
         replace_file(self.settings, as_yaml(asdict(settings)))
         self.checkpoint.mkdir(exist_ok=True)
-        (self.checkpoint / "state.started").touch()  # a policy may be saved before the first checkpoint
+        (self.checkpoint / STARTED_FILE).touch()  # a policy may be saved before the first checkpoint
 
     def clear(self) -> None:
         self._clear_results()
         self.settings.unlink(missing_ok=True)
         self.provenance.clear()
 
-    def finish(self, score: Score, arithmetic: str) -> None:
-        stored = {"format": _SCORE_FORMAT, **score._asdict(), "arithmetic": arithmetic}
+    def finish(self, score: Score, baseline: str, arithmetic: str) -> None:
+        stored = {"format": _SCORE_FORMAT, **score._asdict(), "baseline": baseline, "arithmetic": arithmetic}
         replace_file(self._score, json.dumps(stored) + "\n")
         self._remove(self._checkpoint_files())
 
     def _checkpoint_files(self) -> list[Path]:
-        patterns = "state.safetensors*", "state.started", "replay-*.safetensors*"
+        patterns = f"{STATE_FILE}*", STARTED_FILE, "replay-*.safetensors*"
         return [file for pattern in patterns for file in self.checkpoint.glob(pattern)]
 
     def _event_files(self) -> list[Path]:
@@ -148,12 +149,13 @@ class RunFolder:
     def _read_score(self) -> tuple[Score, str]:
         try:
             stored = json.loads(self._score.read_bytes())
-            if stored["format"] in (1, _SCORE_FORMAT):
+            if stored["format"] in (1, 2, _SCORE_FORMAT):
+                stored.setdefault("baseline_solved", stored.get("fsb_solved"))  # its name until format 3
                 arithmetic = "exact" if stored["format"] == 1 else str(stored["arithmetic"])
                 return Score(*(float(stored[name]) for name in Score._fields)), arithmetic
         except (ValueError, KeyError, TypeError):
             pass
-        raise InputError(f"{self._score}: damaged, or not of format 1 or {_SCORE_FORMAT}")
+        raise InputError(f"{self._score}: damaged, or not of format 1 to {_SCORE_FORMAT}")
 
 
 def _plain(value: object) -> object:

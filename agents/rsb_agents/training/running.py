@@ -6,6 +6,7 @@ from contextlib import ExitStack, closing
 from dataclasses import dataclass, replace
 from functools import lru_cache, partial
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 import torch
@@ -17,6 +18,7 @@ from threadpoolctl import threadpool_limits
 from rsb import load_kernels
 from rsb.formats import Arithmetic
 from rsb.instances import joined_arithmetics, load_suite
+from rsb.jobs import cores
 from rsb.strategies import policy_named
 from rsb.strategies.features import Choices, EdgeSettings, OwnCode
 from rsb.strategies.policies import Describer, GraphEncoder, Policy, load_policy
@@ -55,6 +57,12 @@ class _Execution:
     callbacks: Sequence[TrainingCallback]
     device: torch.device
     workers: int
+    label: str | None
+
+
+class _Drawn(NamedTuple):
+    roots: RootCache
+    suites: np.ndarray  # for each instance, the place of its suite in the settings
 
 
 def train(
@@ -68,7 +76,8 @@ def train(
     checkpoint_seconds: float = CHECKPOINT_SECONDS,
     callbacks: TrainingCallback | Sequence[TrainingCallback] = (),
     device: torch.device | str = "cpu",
-    workers: int = 1,
+    workers: int | None = None,
+    label: str | None = None,
 ) -> Score:
     """Trains a policy into a run folder.
 
@@ -85,7 +94,8 @@ def train(
         callbacks: A function is given a `Progress` after each validation, and ends the run by returning False. A
             Stable-Baselines3 callback needs an algorithm that is a Stable-Baselines3 model, as the default is.
         device: The networks learn on this torch device. `auto` takes a CUDA GPU if there is one.
-        workers: This many processes step the environments. The policy is the same for any number.
+        workers: This many threads train, by default one for each core. The policy is the same for any number.
+        label: TensorBoard lists the run under this and its seed. By default it shows the settings.
 
     Returns:
         The result is the validation score of the policy that the folder then holds.
@@ -101,7 +111,17 @@ def train(
         settings = replace(settings, agent=replace(settings.agent, algorithm=name))
     with locked(Path(out)):
         return train_locked(
-            settings, RunFolder(out), overwrite, say, resume, checkpoint_seconds, algorithm, callbacks, device, workers
+            settings,
+            RunFolder(out),
+            overwrite,
+            say,
+            resume,
+            checkpoint_seconds,
+            algorithm,
+            callbacks,
+            device,
+            workers,
+            label,
         )
 
 
@@ -115,12 +135,19 @@ def train_locked(
     algorithm: type[Algorithm] | None = None,
     callbacks: TrainingCallback | Sequence[TrainingCallback] = (),
     device: torch.device | str = "cpu",
-    workers: int = 1,
+    workers: int | None = None,
+    label: str | None = None,
 ) -> Score:
     """As `train`, for a caller that holds the folder's lock."""
     callbacks = callbacks if isinstance(callbacks, Sequence) else [callbacks]
     how = _Execution(
-        say or (lambda line: None), not say, checkpoint_seconds, callbacks, checked_device(device), workers
+        say or (lambda line: None),
+        not say,
+        checkpoint_seconds,
+        callbacks,
+        checked_device(device),
+        cores() if workers is None else workers,
+        label,
     )
     if folder.holds_run and not (resume or overwrite):
         raise InputError(f"{folder.path}: already holds a run; pass --resume or --overwrite, or choose another --out")
@@ -155,9 +182,9 @@ def train_locked(
 
 
 def _check_execution(algorithm: type[Algorithm], settings: Settings, how: _Execution) -> None:
-    name, copies = settings.agent.algorithm, settings.env.copies
-    if not (isinstance(how.workers, int) and 1 <= how.workers <= copies):
-        raise InputError(f"workers must be from 1 to env.copies, which is {copies}, not {how.workers!r}")
+    name = settings.agent.algorithm
+    if not (isinstance(how.workers, int) and how.workers >= 1):
+        raise InputError(f"workers must be at least 1, not {how.workers!r}")
     if how.device.type != "cpu" and not takes_device(algorithm):
         raise InputError(f"{name}: the device {how.device} needs a keyword `device` in the algorithm's __init__")
     for callback in how.callbacks:
@@ -186,15 +213,15 @@ def _run(
     if settings.start_from is not None and not hasattr(algorithm, "start_from"):
         raise InputError(f"{settings.agent.algorithm}: the setting start_from needs a method start_from(policy)")
     start = _starting_policy(settings, describer)
-    checkpoint = Checkpoint(folder.checkpoint) if resume else None
-    training, held_out = _analysed_suites(settings, inputs, folder, start_folder, how)
+    checkpoint = Checkpoint(folder.checkpoint, how.device) if resume else None
+    (training, suites), (held_out, _) = _analysed_suites(settings, inputs, folder, start_folder, how)
     if not (checkpoint and checkpoint.steps):
         start_folder()
-        checkpoint = Checkpoint(folder.checkpoint)
+        checkpoint = Checkpoint(folder.checkpoint, how.device)
     folder.record_inputs(inputs)
 
     with ExitStack() as stack:
-        logs = folder.log_folder(readable_name(settings))
+        logs = folder.log_folder(readable_name(settings, how.label))
         logger = stack.enter_context(closing(open_log(logs, logged, checkpoint.steps)))
         if env.observation == "graph" and env.graph.gcn:
             encoder = (
@@ -208,15 +235,19 @@ def _run(
         agent = algorithm(episodes, settings.budgeted_agent(), settings.seed, **placed)
         if start and hasattr(agent, "start_from"):
             agent.start_from(start)
-        validation = validation_of(held_out, settings.validation)
+        validation = validation_of(held_out, settings.validation, how.workers)
         advance = stack.enter_context(progress_bar("Training, ‰", PROGRESS_STEPS, how.quiet))
         best = Supervisor(
             settings, agent, episodes, logger, validation, folder.policy, checkpoint, how.checkpoint_seconds, advance,
-            how.say, how.callbacks, how.device,
+            how.say, how.callbacks, how.device, suites,
         ).run()  # fmt: skip
     if hasattr(agent, "save_weights"):
         agent.save_weights(folder.weights)
-    folder.finish(best, joined_arithmetics(instance.arithmetic for instance in held_out.instances))
+    folder.finish(
+        best,
+        validation.baseline_name.lower(),
+        joined_arithmetics(instance.arithmetic for instance in held_out.instances),
+    )
 
 
 def _describer(settings: Settings) -> Describer:
@@ -251,7 +282,7 @@ def _starting_policy(settings: Settings, describer: Describer) -> Policy | None:
 
 def _analysed_suites(
     settings: Settings, inputs: Inputs, folder: RunFolder, start_folder: Callable[[], None], how: _Execution
-) -> tuple[RootCache, RootCache]:
+) -> tuple[_Drawn, _Drawn]:
     splitting = settings.env.described.splitting
     training, held_out = (
         _spread(suite_names(part.suite), part.limit, splitting, settings.arithmetic, Path.cwd(), inputs[name])
@@ -261,10 +292,9 @@ def _analysed_suites(
         start_folder()
     try:
         load_kernels()
-        is_here = how.workers == 1  # workers analyse the training instances for themselves
-        with progress_bar("Root bounds", is_here * len(training) + len(held_out), how.quiet) as advance:
-            for name, cache, whole in ("training", training, is_here), ("validation", held_out, True):
-                if not (cache.fill(advance) if whole else any(map(cache.roots, range(len(cache))))):
+        with progress_bar("Root bounds", len(training.roots) + len(held_out.roots), how.quiet) as advance:
+            for name, cache in ("training", training.roots), ("validation", held_out.roots):
+                if not cache.fill(advance, how.workers):
                     step = "move" if settings.env.is_proof else "split"
                     raise InputError(f"none of the {len(cache)} {name} instances needs a {step}")
     except InputError:
@@ -298,9 +328,10 @@ def _spread(
     arithmetic: Arithmetic | None,
     working_folder: Path,
     digest: str,
-) -> RootCache:
+) -> _Drawn:
     """A user's suite may list its networks one after another, so its first instances would not stand for it."""
     loaded = {suite: list(load_suite(suite, arithmetic)) for suite in set(suites)}
     instances = [instance for suite in suites for instance in loaded[suite]]
-    chosen = np.random.default_rng(0).permutation(len(instances))[:limit]
-    return RootCache([instances[index] for index in sorted(chosen.tolist())], splitting=splitting)
+    chosen = np.sort(np.random.default_rng(0).permutation(len(instances))[:limit])
+    places = np.repeat(np.arange(len(suites)), [len(loaded[suite]) for suite in suites])
+    return _Drawn(RootCache([instances[index] for index in chosen.tolist()], splitting=splitting), places[chosen])

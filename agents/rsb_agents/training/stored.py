@@ -11,6 +11,7 @@ from safetensors.numpy import save
 
 from rsb.support import InputError, replace_file
 
+STATE_FILE, STARTED_FILE = "state.safetensors", "state.started"
 _FORMAT = 1
 _KEY = "rsb_checkpoint"
 
@@ -31,7 +32,8 @@ def read_arrays(path: Path) -> tuple[dict[str, np.ndarray], Any]:
     if version != _FORMAT:
         raise InputError(f"{path}: its format is {version!r}, not {_FORMAT}")
     if not whole:
-        raise InputError(f"{path}: missing or damaged; remove {path.parent} to train from the start")
+        path.with_name(STARTED_FILE).touch()  # which lets the run begin again
+        raise InputError(f"{path}: missing or damaged; remove {path.with_name(STATE_FILE)} to train from the start")
     return arrays, header["about"]
 
 

@@ -19,7 +19,7 @@ from rsb_agents.settings import WAITS, Settings
 
 from .callbacks import Progress, TrainingCallback
 from .checkpoint import Checkpoint
-from .environments import env_maker
+from .environments import env_maker, instance_weights
 from .episodes import LoggedEpisodes
 from .insight import calibration, trees_side_by_side
 from .logs import VALIDATION
@@ -54,6 +54,7 @@ class Supervisor:
     say: Callable[[str], None]
     callbacks: Sequence[TrainingCallback]
     device: torch.device
+    suites: np.ndarray  # of the training instances
 
     def __post_init__(self) -> None:
         self.sb3_callbacks = [callback for callback in self.callbacks if isinstance(callback, BaseCallback)]
@@ -68,6 +69,7 @@ class Supervisor:
             self.say(f"resuming at step {self.steps}")
         self._saved_time = time.perf_counter()
         self._restart_speed()
+        self._weigh()
 
     def run(self) -> Score:
         """Train to the end, and return the score of the policy that was kept."""
@@ -98,8 +100,7 @@ class Supervisor:
         self.steps += len(dones)
         settings, counts = self.settings, self._counts
         counts.episodes += int(np.sum(dones))
-        by_episodes = counts.episodes / (settings.episodes or math.inf)
-        done = min(max(self.steps / settings.steps, by_episodes), 1)
+        done = self._weigh()
         self.advance(int(done * PROGRESS_STEPS) - self._shown)
         self._shown = int(done * PROGRESS_STEPS)
         if counts.rounds < (due := int(done * settings.validation.rounds)) and done < 1:
@@ -107,7 +108,15 @@ class Supervisor:
             self._log(validate=True)
         elif self.steps >= counts.logged_steps + _STEPS_BETWEEN_LOGS and done < 1:
             self._log(validate=False)
-        return by_episodes < 1 and not self._is_stopped
+        return counts.episodes < (settings.episodes or math.inf) and not self._is_stopped
+
+    def _weigh(self) -> float:
+        """Set the instances' weights for the share of the run that is done, and return that."""
+        settings = self.settings
+        done = min(max(self.steps / settings.steps, self._counts.episodes / (settings.episodes or math.inf)), 1)
+        if settings.env.weights is not None:
+            self.env.set_attr("weights", instance_weights(settings.env, self.suites, done), 0)  # all envs share them
+        return done
 
     @property
     def _has_learned(self) -> bool:
@@ -141,7 +150,7 @@ class Supervisor:
             policy.save(self.policy_file)
         self.say(
             f"step {self.steps}: {score.ratio:.3f} of {baseline}'s {validation.measure}, "
-            f"{score.solved:.0%} solved ({baseline} {score.fsb_solved:.0%}){', saved' if is_best else ''}"
+            f"{score.solved:.0%} solved ({baseline} {score.baseline_solved:.0%}){', saved' if is_best else ''}"
         )
         if self.steps:
             self._call_back(Progress(self.steps, score, policy, self.agent, self.logger))

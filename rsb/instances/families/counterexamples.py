@@ -11,14 +11,16 @@ from rsb.search import cheap_rounds, roots_of
 from .radii import CaseAt, least_broken
 
 _WIDENING = 2.0, 5.0  # near the least radius that breaks, a short attack misses next to nothing
-_ROOT_ATTACK, _LONG_ATTACK = 1, 3
 _STEPS = 9
 
 
-def hidden_counterexample(case_at: CaseAt, largest: float, random: np.random.Generator) -> Region | None:
+def hidden_counterexample(
+    case_at: CaseAt, largest: float, random: np.random.Generator, is_small: bool
+) -> Region | None:
     """A wide box, whose goals ask for a larger violation than a short attack finds, but a long attack does."""
     if (radius := least_broken(case_at, largest)) is None:
         return None
+    short, long, opening = (0, 1, None) if is_small else (1, 3, cheap_rounds)  # level 1 sweeps a small network
     wide = case_at(radius * random.uniform(*_WIDENING))
 
     def asking_for(margin: float) -> Case:
@@ -29,11 +31,11 @@ def hidden_counterexample(case_at: CaseAt, largest: float, random: np.random.Gen
         return attack(case := asking_for(margin), case.region.goals, level, seed=seed) is not None
 
     found, missed = 0.0, 0.25
-    while breaks(missed, _ROOT_ATTACK):
+    while breaks(missed, short):
         found, missed = missed, 2 * missed
     for _ in range(_STEPS):
         middle = (found + missed) / 2
-        found, missed = (middle, missed) if breaks(middle, _ROOT_ATTACK) else (found, middle)
-    if not breaks(missed, _LONG_ATTACK, int(random.integers(2**30, 2**31))):
+        found, missed = (middle, missed) if breaks(middle, short) else (found, middle)
+    if not breaks(missed, long, int(random.integers(2**30, 2**31))):
         return None
-    return None if isinstance(roots_of(case := asking_for(missed), cheap_rounds), Witness) else case.region
+    return None if isinstance(roots_of(case := asking_for(missed), opening), Witness) else case.region

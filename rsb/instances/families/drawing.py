@@ -19,7 +19,7 @@ from ..drawn import FAMILIES, SIZES, TIERS, DrawnInstance, Family, Tier
 from ..neighbourhood import Neighbourhood, output_strays, rival_wins
 from .counterexamples import hidden_counterexample
 from .networks import Member
-from .radii import TIER_WORK, tier_radius
+from .radii import SMALL_TIER_WORK, TIER_WORK, tier_radius
 from .references import Reference
 from .tasks import Task
 
@@ -92,9 +92,10 @@ def draw(
                 return cases_of(network, around.within(radius))[0]
 
             if tier == "sat":
-                region = hidden_counterexample(case_at, largest, random)
+                region = hidden_counterexample(case_at, largest, random, member.is_small)
             else:
-                radius = tier_radius(case_at, largest, TIER_WORK[tier], reference, random)
+                work = (SMALL_TIER_WORK if member.is_small else TIER_WORK)[tier]
+                radius = tier_radius(case_at, largest, work, reference, random)
                 region = None if radius is None else case_at(radius).region
             if region:
                 return DrawnInstance(source, region, f"{member.name}/{tier}/{number}", TIMEOUT)

@@ -28,19 +28,26 @@ class Member:
     size: int
     seed: int
     pool: Pool
+    is_small: bool = False  # with fewer inputs and layers, and easier tiers
 
     def random(self, *purpose: int) -> np.random.Generator:
         return np.random.default_rng(
-            [zlib.crc32(f"{self.family} {self.pool}".encode()), self.size, self.seed, *purpose]
+            [
+                zlib.crc32(f"{self.family} {self.pool}{' small' * self.is_small}".encode()),
+                self.size,
+                self.seed,
+                *purpose,
+            ]
         )
 
     @cached_property
     def design(self) -> Design:
-        return DESIGNS[self.family](self.size, self.seed, self.pool, self.random(1))
+        return DESIGNS[self.family](self.size, self.seed, self.pool, self.random(1), self.is_small)
 
     @property
     def name(self) -> str:
-        return f"{self.family}-{self.size}-{self.pool}{self.seed}-{self.design.task.name}-{self.design.method}"
+        name = f"{self.family}-{self.size}-{self.pool}{self.seed}-{self.design.task.name}-{self.design.method}"
+        return name + "-small" * self.is_small
 
     def fitted(self) -> ModelProto:
         design, task, random = self.design, self.design.task, self.random(2)

@@ -1,4 +1,4 @@
-"""Remake the hard suites: `python -m rsb.instances.families.suites`."""
+"""Remake the hard and the small suites: `python -m rsb.instances.families.suites`."""
 
 from collections import Counter
 from collections.abc import Callable, Iterator
@@ -25,6 +25,7 @@ class Recipe:
     pool: Pool
     rounds: int
     sizes: dict[Family, tuple[int, ...]]  # the place of a size is its network's seed
+    is_small: bool = False
 
 
 RECIPES = {
@@ -55,7 +56,38 @@ RECIPES = {
             "control": (96, 60, 56, 128, 72),
         },
     ),
+    "small-train": Recipe(
+        "train",
+        16,
+        {
+            "dense": (48, 32, 40, 44, 56, 52),
+            "cnn": (8, 7, 9, 8, 10, 9),
+            "smooth": (24, 14, 22, 20, 18, 12),
+            "wide": (96, 64, 80, 72, 112, 64),
+            "control": (60, 36, 40, 52, 44, 32),
+        },
+        is_small=True,
+    ),
+    "small-validation": Recipe(
+        "validation",
+        4,
+        {"dense": (48, 36), "cnn": (8, 8), "smooth": (24, 14), "wide": (104, 64), "control": (56, 40)},
+        is_small=True,
+    ),
+    "small": Recipe(
+        "test",
+        8,
+        {
+            "dense": (46, 34, 42, 44),
+            "cnn": (9, 8, 10, 7),
+            "smooth": (26, 16, 20, 22),
+            "wide": (108, 68, 88, 76),
+            "control": (58, 38, 36, 54),
+        },
+        is_small=True,
+    ),
 }
+
 
 Slot = tuple[Member, Tier, int]
 
@@ -68,7 +100,7 @@ def slots(recipe: Recipe) -> Iterator[Slot]:
         # On the other families the root's attacks miss next to nothing.
         for family, tier in *turns, (FAMILIES[round_number % 2], TIERS[-1]):
             seed = (round_number + TIERS.index(tier)) % len(recipe.sizes[family])
-            member = Member(family, recipe.sizes[family][seed], seed, recipe.pool)
+            member = Member(family, recipe.sizes[family][seed], seed, recipe.pool, recipe.is_small)
             yield member, tier, drawn[member]
             drawn[member] += 1
 
@@ -99,11 +131,11 @@ def _draw(folder: Path, reference: Reference, slot: Slot) -> DrawnInstance:
 
 
 def main(arguments: list[str] | None = None) -> int:
-    parser = Parser(description="Make the hard suites.")
+    parser = Parser(description="Make the hard and the small suites.")
     parser.add_argument("--suites", nargs="+", choices=RECIPES, default=list(RECIPES), help="default: all")
     parser.add_argument("--limit", type=whole_number(1), metavar="N", help="only the first N instances of each")
     parser.add_argument("--reference", choices=REFERENCES, default="mixed", help="what sets the difficulty")
-    parser.add_argument("--out", type=Path, required=True, help="rsb/instances/data/hard holds the package's own")
+    parser.add_argument("--out", type=Path, required=True, help="rsb/instances/data/drawn holds the package's own")
     declare_workers(parser)
     flags = parser.parse_args(arguments)
 

@@ -48,9 +48,9 @@ def digits(side: int, pool: Pool, radius: float) -> Task:
     return Task("digits", (1, side, side), CLASS_COUNT, threat, sampler("train"), sampler(pool), 1)
 
 
-def textures(random: np.random.Generator, radius: float) -> Task:
+def textures(random: np.random.Generator, radius: float, side: int) -> Task:
     """Colour images: each class is a smooth pattern, which is moved about and covered with smooth noise."""
-    shape = (3, 24, 24)
+    shape = (3, side, side)
 
     def fields(random: np.random.Generator, count: int, blur: float) -> np.ndarray:
         field = gaussian_filter(random.standard_normal((count, *shape), np.float32), (0, 0.5, blur, blur), mode="wrap")

@@ -5,6 +5,7 @@ from .duals import EXACT_ITERATIONS, NARROWEST_INPUT, bound_anew, is_small, new_
 from .history import (
     ATTACK,
     CUT,
+    KINDS,
     LONG_RUN,
     NO_MOVE,
     OPTIMISE,
@@ -32,6 +33,7 @@ from .loop import (
     advance,
     allow,
     decide,
+    needs_judging,
     push,
 )
 from .making import SLICE, draw_of, find_suspect, make, put_on_path, scrambled

@@ -7,12 +7,12 @@ from typing import Annotated
 
 from rsb.compiled import Pointer, Row, Struct, inlined, routine
 
-NO_MOVE, PARTING, SPLIT, OPTIMISE, TIGHTEN, CUT, REBOUND, ATTACK, PROPAGATE = range(_KINDS := 9)
+NO_MOVE, PARTING, SPLIT, OPTIMISE, TIGHTEN, CUT, REBOUND, ATTACK, PROPAGATE = range(KINDS := 9)
 LONG_RUN = 60  # iterations
 REMEMBERED_SPLITS = 20
 _RECENT = 0.4  # the weight of the newest term in a running mean
 
-_ByKind = Annotated[Pointer, Row(float, _KINDS)]
+_ByKind = Annotated[Pointer, Row(float, KINDS)]
 
 
 class History(Struct):

@@ -3,11 +3,15 @@
 That is the opening, attacks, rebounds, linear programmes, a device, and the replay of a point in onnxruntime.
 """
 
+from typing import Annotated
+
 import numpy as np
 
 from rsb.compiled import (
     LOOKAHEAD,
     WORK,
+    Pointer,
+    Row,
     Struct,
     Words,
     Workspace,
@@ -22,7 +26,7 @@ from rsb.compiled import (
     struct_at,
 )
 
-from .history import SPLIT
+from .history import KINDS, SPLIT
 from .making import SLICE, find_suspect, make
 from .nodes import Node, count_references
 from .requests import MADE, UNFINISHED, Request, ask_choice, child_of, plain_choice
@@ -62,10 +66,11 @@ class Stack(Struct):
     pause_at_moves: int
     pause_at_work: int
 
-    moves: int  # these four are of the moves that were made
+    moves: int  # these five are of the moves that were made
     subproblems: int
     work: int
     lookaheads: int
+    made: Annotated[Pointer, Row(int, KINDS)]  # the moves of each kind
 
     stop: int
     request: Request  # the move that is under way
@@ -113,17 +118,25 @@ def _is_plainly_open(child: Node) -> bool:
 
 
 @linked
-def _commit(stack: Stack, node: Node, space: Workspace) -> bool:
+def needs_judging(request: Request, space: Workspace) -> bool:
+    """Whether Python has to look at the children: to settle one, or to replay a point."""
+    before, first, last = space.meter[WORK], child_of(request, 0), child_of(request, request.count - 1)
+    if not ((first.bound > 0 or _is_plainly_open(first)) and (last.bound > 0 or _is_plainly_open(last))):
+        return True
+    worse = last if last.bound < first.bound else first
+    if not worse.bound > 0 and find_suspect(worse, borrow(space, worse.question.free_inputs, np.float64), space):
+        space.meter[WORK] = before  # Python looks again
+        return True
+    return False
+
+
+@linked
+def _commit(stack: Stack, space: Workspace) -> bool:
     """Put the open children in their parent's place, the worse one on top. False if Python has to look at them."""
     request, before = stack.request, space.meter[WORK]
     first, last = child_of(request, 0), child_of(request, request.count - 1)
-    if not ((first.bound > 0 or _is_plainly_open(first)) and (last.bound > 0 or _is_plainly_open(last))):
-        return False
     worse, better = (last, first) if last.bound < first.bound else (first, last)
-    if not _has_room_for(stack, worse):
-        return False
-    if not worse.bound > 0 and find_suspect(worse, borrow(space, node.question.free_inputs, np.float64), space):
-        space.meter[WORK] = before  # Python looks again
+    if not _has_room_for(stack, worse) or needs_judging(request, space):
         return False
     stack.height -= 1
     count_references(stack.nodes[stack.height], -1)
@@ -134,6 +147,7 @@ def _commit(stack: Stack, node: Node, space: Workspace) -> bool:
         else:
             stack.nodes[stack.height], stack.height = address_of(child), stack.height + 1
     stack.moves += 1
+    stack.made[request.kind] += 1
     stack.subproblems += 2 * (request.count - 1)
     stack.work += stack.thinking + request.work + space.meter[WORK] - before
     stack.lookaheads += stack.thinking_lookaheads
@@ -170,7 +184,7 @@ def _advance(stack: Stack, space: Workspace) -> int:
             fetch_add(place_of(limits, "subproblems"), -2 * (request.kind == SPLIT))
             stop = TO_MAKE
             break
-        if not _commit(stack, node, space):
+        if not _commit(stack, space):
             stop = TO_JUDGE
             break
         is_wanted = limits.signal == STOP or (limits.signal == SHARE and stack.height > 1)

@@ -24,8 +24,8 @@ from .graph import (
     spreading_of,
 )
 from .lookahead import FEATURE_NAMES
-from .menu import MENU, Look, ask_for, before_moves, move_of, only_code, split_choices, take_a_look
-from .moves import describe_offers
+from .menu import MENU, Look, ask_for, before_moves, decode, move_of, only_code, split_choices, take_a_look
+from .moves import describe_moves, describe_offers
 from .objective import OBJECTIVE_FEATURES, objective_features
 from .own import ByScore, OwnCode
 from .parts import FEATURE_LIMIT, OMEGA_CEILING, OMEGA_FLOOR, Shortlisting

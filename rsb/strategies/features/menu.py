@@ -68,7 +68,7 @@ def ask_for(node: Node, code: int, forecast: Forecast, request: Request, space: 
 
 
 @kernel
-def _decode(node: Node, menu: Model, code: int, request: Request, space: Workspace) -> None:
+def decode(node: Node, menu: Model, code: int, request: Request, space: Workspace) -> None:
     look, before = on_stack(Look), space.meter[WORK]
     if code >> _KIND_SHIFT in (TIGHTEN, SPECIAL):
         take_a_look(node, look, request, space)
@@ -81,7 +81,7 @@ def _decode(node: Node, menu: Model, code: int, request: Request, space: Workspa
 def move_of(subproblem: Subproblem, code: int, menu: Model = MENU) -> Move:
     if not code >> _KIND_SHIFT:
         return subproblem.problem.move_of(code)
-    _decode.call(subproblem.node, menu, code, request := Request(), workspace())
+    decode.call(subproblem.node, menu, code, request := Request(), workspace())
     return requested(subproblem.problem.relaxation, request)
 
 

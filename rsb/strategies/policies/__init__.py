@@ -1,7 +1,6 @@
 """Frozen policies, which run without torch."""
 
-from .adaptation import Adaptive
-from .describer import Describer
+from .describer import Describer, Describing, blank_rows
 from .graph_encoder import GraphEncoder, GraphSettings
 from .guard import Guarded
 from .onnx_network import ONNX_ENTRY, OnnxNetwork, actor_inputs, made_up_description

@@ -8,35 +8,22 @@ from rsb.compiled import (
     Workspace,
     borrow,
     call_at,
-    clear,
-    inlined,
     linked,
     on_stack,
-    pointer,
     struct_at,
 )
 from rsb.search.engine import Node, Request, ask_choice, plain_choice
-from rsb.strategies.features import Look, Shortlisting, ask_for, describe_offers, take_a_look
+from rsb.strategies.features import Look, ask_for, describe_offers, take_a_look
 
+from .describer import Describing, blank_rows
 from .set_network import write_logits
 
 
 class Actor(Struct):
-    shortlisting: Shortlisting
-    describe: int  # the address of the family's kernel, for a policy that only splits
-    splits_inputs: bool
-    rows: int
-    columns: int
+    describing: Describing
     weights: Floats
     width: int
     multiply: bool  # by ω
-
-
-@inlined
-def _blank_rows(actor: Actor, space: Workspace) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    features = borrow(space, (actor.rows, actor.columns), np.float32)
-    clear(pointer(features, 0), features.size)  # what is borrowed ends on a whole vector
-    return borrow(space, actor.rows, np.int32), borrow(space, actor.rows, np.float32), features
 
 
 @linked
@@ -53,10 +40,10 @@ def _best_row(actor: Actor, count: int, omega: np.ndarray, features: np.ndarray,
 @linked
 def decide_split(settings: int, node: Node, request: Request, space: Workspace) -> int:
     actor = struct_at(Actor, settings)
-    if node.question.is_box != actor.splits_inputs:
+    if node.question.is_box != actor.describing.splits_inputs:
         return int(ask_choice(node, request, plain_choice(node, space)))
-    codes, omega, features = _blank_rows(actor, space)
-    count = call_at(actor.describe, (actor.shortlisting, node, codes, omega, features, space))
+    codes, omega, features = blank_rows(actor.describing, space)
+    count = call_at(actor.describing.kernel, (actor.describing.shortlisting, node, codes, omega, features, space))
     return int(ask_choice(node, request, codes[_best_row(actor, count, omega, features, space)]))
 
 
@@ -67,6 +54,6 @@ def decide_move(settings: int, node: Node, request: Request, space: Workspace) -
     take_a_look(node, look, request, space)
     if look.is_special or look.is_plain:
         return int(look.is_special or ask_choice(node, request, plain_choice(node, space)))
-    codes, omega, features = _blank_rows(actor, space)
-    count = describe_offers(actor.shortlisting, node, look, codes, omega, features, space)
+    codes, omega, features = blank_rows(actor.describing, space)
+    count = describe_offers(actor.describing.shortlisting, node, look, codes, omega, features, space)
     return int(ask_for(node, codes[_best_row(actor, count, omega, features, space)], look.forecast, request, space))

@@ -4,12 +4,43 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
+from rsb.compiled import Struct, Workspace, borrow, clear, inlined, pointer, workspace
 from rsb.search import Subproblem
-from rsb.strategies.features import MENU, Description, EdgeSettings, FeatureSettings, OwnCode, describe, edge_list
+from rsb.search.engine import Node
+from rsb.strategies.features import (
+    KERNELS,
+    MENU,
+    Description,
+    EdgeSettings,
+    FeatureSettings,
+    OwnCode,
+    Shortlisting,
+    describe,
+    edge_list,
+    shortlisting_of,
+)
 from rsb.strategies.heuristics import Model
 from rsb.support import InputError
 
 from .graph_encoder import GraphEncoder
+
+
+class Describing(Struct):
+    """A describer for compiled code."""
+
+    shortlisting: Shortlisting
+    kernel: int  # the address of the family's, or zero for the family `moves`
+    splits_inputs: bool
+    rows: int
+    columns: int
+
+
+@inlined
+def blank_rows(describing: Describing, space: Workspace) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """For the codes, ω and the features."""
+    features = borrow(space, (describing.rows, describing.columns), np.float32)
+    clear(pointer(features, 0), features.size)  # what is borrowed ends on a whole vector
+    return borrow(space, describing.rows, np.int32), borrow(space, describing.rows, np.float32), features
 
 
 @dataclass(frozen=True)
@@ -40,6 +71,19 @@ class Describer:
         if self.encoder is None:
             return len(self.features.names) + self.own.width
         return self.encoder.settings.raw_width + self.encoder.settings.embedding_width
+
+    def compiled(self) -> Describing | None:
+        """None where a part of the description needs Python."""
+        if self.encoder or self.edges or self.own.names:
+            return None
+        features, shortlisting = self.features, shortlisting_of(self.features, self.rows is not None, self.menu)
+        describing = Describing(
+            shortlisting=shortlisting, splits_inputs=features.splitting == "inputs", rows=self.size, columns=self.width
+        )
+        if features.family != "moves":
+            rows = np.zeros(0, np.int32), np.zeros(0, np.float32), np.zeros((0, 0), np.float32)
+            describing.kernel = KERNELS[features.family].address(shortlisting, Node(), *rows, workspace())
+        return describing
 
     def __call__(self, subproblem: Subproblem) -> Description:
         description, problem = describe(subproblem, self.features, self.rows, self.menu), subproblem.problem

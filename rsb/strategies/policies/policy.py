@@ -11,7 +11,6 @@ import numpy as np
 from safetensors import SafetensorError, safe_open
 from safetensors.numpy import save
 
-from rsb.compiled import workspace
 from rsb.search import (
     Move,
     Opening,
@@ -22,10 +21,9 @@ from rsb.search import (
     plain_split,
     plan_for,
 )
-from rsb.search.engine import Node, Plan
+from rsb.search.engine import Plan
 from rsb.strategies.features import (
     FEATURE_VERSION,
-    KERNELS,
     Description,
     EdgeSettings,
     FeatureSettings,
@@ -33,7 +31,6 @@ from rsb.strategies.features import (
     before_moves,
     move_of,
     only_code,
-    shortlisting_of,
 )
 from rsb.strategies.heuristics import Model
 from rsb.support import InputError, replace_file
@@ -41,7 +38,7 @@ from rsb.support import InputError, replace_file
 from .decisions import Actor, decide_move, decide_split
 from .describer import Describer
 from .graph_encoder import GraphEncoder, GraphSettings
-from .onnx_network import ONNX_ENTRY, OnnxNetwork, made_up_description
+from .onnx_network import ONNX_ENTRY, OnnxNetwork
 from .pointer_network import PointerNetwork, pointer_shapes
 from .set_network import SetNetwork, weight_shapes
 
@@ -113,17 +110,9 @@ class Policy(WithOpening):
     @cached_property
     def plan(self) -> Plan | None:
         """None where a part of the decision is not compiled."""
-        describer, features = self.describer, self.describer.features
-        if not isinstance(self._network, SetNetwork) or describer.encoder or describer.edges or describer.own.names:
+        if not isinstance(network := self._network, SetNetwork) or not (describing := self.describer.compiled()):
             return None
-        actor = Actor(
-            shortlisting=shortlisting_of(features, describer.rows is not None, describer.menu),
-            splits_inputs=features.splitting == "inputs", rows=describer.size, columns=describer.width,
-            weights=self._network.weights, width=self._network.width, multiply=self.shape.multiply,
-        )  # fmt: skip
-        if not self.makes_other_moves:
-            rows = made_up_description(1, 1, False)[1:4]
-            actor.describe = KERNELS[features.family].address(actor.shortlisting, Node(), *rows, workspace())
+        actor = Actor(describing=describing, weights=network.weights, width=network.width, multiply=self.shape.multiply)
         return plan_for(decide_move if self.makes_other_moves else decide_split, actor)
 
     def __call__(self, subproblem: Subproblem) -> Move:

@@ -1,0 +1,4 @@
+"""Many searches as one vector environment."""
+
+from .env import SearchVectorEnv, branching_vector, proof_vector
+from .experience import Entries, Gathering
