@@ -3,14 +3,11 @@
 import argparse
 from collections.abc import Sequence
 
-import gymnasium
 import torch
 from sb3_contrib import MaskablePPO
-from stable_baselines3.common.env_util import make_vec_env
 
 from rsb.instances import Instance
-from rsb_agents import evaluate
-from rsb_env import RootCache
+from rsb_agents import SearchVecEnv, evaluate
 
 STEPS = 150_000
 
@@ -19,9 +16,8 @@ def train(
     suite: str | Sequence[Instance] = "train", steps: int = STEPS, seed: int = 0, proof: bool = False
 ) -> MaskablePPO:
     """The observation is a shortlist of 12 candidates, so the model runs on networks of any size."""
-    roots = RootCache(suite, splitting="moves" if proof else "neurons")  # the four envs share it
-    name = "rsb_env:Proof-v0" if proof else "rsb_env:Branching-v0"
-    envs = make_vec_env(lambda: gymnasium.make(name, instances=roots, max_steps=100, dive=True), 4, seed)
+    name = "Proof-v0" if proof else "Branching-v0"
+    envs = SearchVecEnv(name, 4, instances=suite, max_steps=100, dive=True)
     return MaskablePPO("MultiInputPolicy", envs, n_steps=64, n_epochs=4, seed=seed, device="cpu").learn(steps)
 
 

@@ -6,6 +6,7 @@ import gzip
 import json
 import math
 import operator
+import os
 import random
 import sys
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -56,6 +57,7 @@ class Network:
 
     @functools.cached_property
     def session(self) -> Any:
+        os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")  # or it reports on each model to its maker
         import onnxruntime
 
         options = onnxruntime.SessionOptions()

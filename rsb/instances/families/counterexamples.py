@@ -11,6 +11,7 @@ from rsb.search import cheap_rounds, roots_of
 from .radii import CaseAt, least_broken
 
 _WIDENING = 2.0, 5.0  # near the least radius that breaks, a short attack misses next to nothing
+_SMALL_WIDENING = 1.1, 1.6  # or all neurons are unstable, and each move is dear
 _STEPS = 9
 
 
@@ -21,7 +22,7 @@ def hidden_counterexample(
     if (radius := least_broken(case_at, largest)) is None:
         return None
     short, long, opening = (0, 1, None) if is_small else (1, 3, cheap_rounds)  # level 1 sweeps a small network
-    wide = case_at(radius * random.uniform(*_WIDENING))
+    wide = case_at(radius * random.uniform(*_SMALL_WIDENING if is_small else _WIDENING))
 
     def asking_for(margin: float) -> Case:
         goals = tuple(replace(goal, limits=goal.limits - margin) for goal in wide.region.goals)

@@ -26,7 +26,7 @@ def _in_turn(seed: int, *choices: Any) -> Any:
 
 def _dense(size: int, seed: int, pool: Pool, random: np.random.Generator, is_small: bool) -> Design:
     method = _in_turn(seed, "plain", "pgd", "noise", "fgsm", "decay", "l1")
-    depth = _in_turn(seed, 4, 5) if is_small else _in_turn(seed, 4, 6, 5, 8, 7)
+    depth = 4 if is_small else _in_turn(seed, 4, 6, 5, 8, 7)
     return Design(tasks.digits(7 if is_small else 14, pool, 0.05), Architecture((size,) * depth), method, 800)
 
 
