@@ -34,7 +34,7 @@ setup dev: .venv/has-verifier
 
 demo: setup
 	$(BIN)/python train.py --config demo --out runs/demo --overwrite
-	$(BIN)/python evaluate.py --suites hard --limit 20 --max-work 2e10 --methods fsb schedule demo=runs/demo \
+	$(BIN)/python evaluate.py --suites hard --limit 48 --max-work 1e10 --methods schedule demo=runs/demo \
 		--baseline schedule --out runs/demo/evaluation --overwrite
 
 test: dev
@@ -48,6 +48,8 @@ benchmark: setup
 	$(BIN)/python benchmarks/hard.py --data "$(DATA)" --strategy schedule
 	$(BIN)/python benchmarks/threads.py --data "$(DATA)"
 	$(BIN)/python benchmarks/work.py
+	$(BIN)/python benchmarks/rates.py
+	$(BIN)/python benchmarks/training.py rate
 ifdef OTHER
 	$(BIN)/python benchmarks/beside_checkout.py "$(OTHER)" hard
 	$(BIN)/python benchmarks/beside_checkout.py "$(OTHER)" "$(DATA)/vnncomp2024/safenlp" "$(DATA)/vnncomp/mnistfc" \

@@ -1,19 +1,21 @@
 # The preset proof, cut down so that `make demo` is short on a slow machine too.
-steps: 14000
+steps: 20000
 env:
   id: Proof-v0
   suite: hard-train
-  limit: 40
   features: {by_intercept: 6}
   reward: metered_work
-  thinking: 600000
+  thinking: 500000
   max_steps: 64
-  short_share: 0.6
-  max_work: 6e8
+  short_share: 0.5
+  max_work: 3e8
+  copies: 64
+  limit: 64
 agent:
   width: 64
   critics: 1
-  steps_per_update: 6
+  buffer_size: 30000
+  target_averaging: 0.1
   largest_spread: 0.15
   sibling_exploration: 3
 validation:

@@ -1,19 +1,22 @@
 # The default agent on Proof-v0, where an action is any move.
-steps: 40000
+steps: 50000
 env:
   id: Proof-v0
   suite: hard-train
   features: {by_intercept: 6}
   reward: metered_work
-  thinking: 600000
+  thinking: 500000
   max_steps: 64
-  short_share: 0.6
-  max_work: 6e8
+  short_share: 0.5
+  max_work: 3e8
+  copies: 64
 agent:
   width: 64
   critics: 1
-  steps_per_update: 6
+  buffer_size: 30000
+  target_averaging: 0.1
   largest_spread: 0.15
   sibling_exploration: 3
 validation:
   suite: hard-validation
+  rounds: 2

@@ -65,9 +65,11 @@ def test_the_check_sees_each_form_of_import(line):
     assert len(list(imports_past_the_list(line, "rsb.strategies"))) == 1
 
 
-def test_a_verification_loads_neither_gymnasium_nor_torch(tmp_path):
+def test_a_verification_loads_neither_gymnasium_nor_torch_and_starts_no_telemetry(tmp_path):
     program = (
-        "import sys, rsb; print(rsb.verify_box(sys.argv[1], -1, 1, [([1], -0.5)]).verdict, "
+        "import os, sys; os.environ.pop('ORT_DISABLE_TELEMETRY', 0); import rsb; "
+        "assert os.environ['ORT_DISABLE_TELEMETRY'] == '1' and 'onnxruntime' not in sys.modules; "
+        "print(rsb.verify_box(sys.argv[1], -1, 1, [([1], -0.5)]).verdict, "
         "*{'gymnasium', 'torch'} & set(sys.modules))"
     )
     printed = subprocess.check_output([sys.executable, "-c", program, ABSOLUTE.save(tmp_path / "n.onnx")], text=True)

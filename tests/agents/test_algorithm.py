@@ -13,6 +13,7 @@ from rsb.strategies.policies.graph_encoder import GraphEncoder, GraphSettings
 from rsb.strategies.policies.policy import load_policy
 from rsb_agents import AgentSettings, DualSuccessorSAC
 from rsb_agents.algorithms.replay import Batch
+from rsb_agents.networks import SetCritics
 from rsb_agents.networks.batch import Packed, collate
 from rsb_agents.networks.gcn import Gcn
 from rsb_agents.training.validation import Validation
@@ -82,6 +83,18 @@ def test_the_buffer_keeps_both_successors_of_each_action_tried(small_trees):
     open_children = [child for probe in probes for child in probe.successors if child["mask"].any()]
     for stored, child in zip(batch.successors["omega"], open_children, strict=True):
         np.testing.assert_array_equal(stored, child["omega"][: len(stored)])
+
+
+@pytest.mark.parametrize("counts", [[5, 1, 3, 4], [0, 5, 2, 2]])
+@pytest.mark.parametrize("is_reversed", [False, True])
+def test_the_critics_give_the_same_values_with_and_without_gradients(counts, is_reversed):
+    torch.manual_seed(0)
+    critics, mask = SetCritics(2, 7, 32), (torch.arange(5) < torch.tensor(counts)[:, None]).float()
+    torch.nn.init.normal_(critics.score.weight)
+    states = {"features": torch.randn(4, 5, 7), "mask": (mask := mask.flip(1) if is_reversed else mask)}
+    with torch.no_grad():
+        compiled = critics(states)
+    torch.testing.assert_close(compiled * mask, critics(states).detach() * mask)
 
 
 def test_one_sampled_child_is_all_that_is_kept(small_trees):

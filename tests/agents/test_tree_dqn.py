@@ -76,9 +76,9 @@ def test_a_short_seeded_run_learns(small_trees):
 
 def test_the_one_file_version_trains_and_evaluates(tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
-    flags = "--total_timesteps 40 --learning_starts 8 --instances 2 --eval_limit 2 --eval_max_subproblems 20"
+    flags = "--total_timesteps 40 --num_envs 4 --buffer_size 32 --learning_starts 8 --eval_limit 2"
     monkeypatch.setattr(sys, "argv", ["tree_dqn.py", *flags.split()])
     ended = runpy.run_path(str(ROOT / "examples/tree_dqn.py"), run_name="__main__")
     assert ended["loss"].isfinite()
-    assert not torch.equal(ended["q_network"].value[2].bias, ended["target_network"].value[2].bias)
-    assert "fsb" in capsys.readouterr().out
+    assert not torch.equal(ended["q_network"].value[2].bias, ended["target_value"][2].bias)
+    assert "whole work / schedule" in capsys.readouterr().out

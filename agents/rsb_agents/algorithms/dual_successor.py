@@ -99,7 +99,7 @@ class DualSuccessorSAC(OffPolicyAlgorithm):
         self._teacher = Schedule() if is_proof else Strong(max(describer.features.by_intercept, 1))
         self._planned: np.ndarray | None = None  # the next actions, which were tried during the last updates
         self._check = StepCheck()
-        self.actor_updates = 0
+        self.actor_updates = self.decisions = 0  # the second counts states with two or more actions, since it was made
         self._setup_model()
         if seed is not None:
             self.env.seed(seed * self.n_envs)  # env i gets this plus i, so neighbouring seeds would share episodes
@@ -234,6 +234,7 @@ class DualSuccessorSAC(OffPolicyAlgorithm):
     @torch.no_grad()
     def _choose(self, observations: dict[str, np.ndarray]) -> np.ndarray:
         settings, logits = self.settings, self.policy.logits(trimmed(observations, self.device)).cpu().numpy()
+        self.decisions += len(logits)
         noise, is_early = self._random.gumbel(size=(2, *logits.shape)), self.num_timesteps < settings.warm_up
         follows = (self._random.random(len(logits)) < settings.heuristic_share) | is_early
         played = np.where(

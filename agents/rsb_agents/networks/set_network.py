@@ -1,11 +1,17 @@
 """The default actor and critics: networks over a set of candidates, of any size and in any order."""
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 
-from rsb.strategies.policies import LOGIT_LIMIT
+from rsb.compiled import WIDTH, workspace
+from rsb.strategies.policies import LOGIT_LIMIT, score_sets, weight_shapes
 
 from .batch import Observations
+
+
+def _come_first(mask: Tensor) -> bool:
+    return bool(mask[:, 0].all() and (mask[:, 1:] <= mask[:, :-1]).all())
 
 
 class _Layers(nn.Module):
@@ -27,7 +33,7 @@ class _SetNetwork(nn.Module):
 
     def __init__(self, members: int, features: int, width: int) -> None:
         super().__init__()
-        self._members = members
+        self._members, self._width = members, width
         self.embed, self.encode = _Layers(members, features, width), _Layers(members, width, width)
         self.context = _Layers(members, width, width, gain=1)
         self.compare = _Layers(members, width, width, bias=False, gain=1)
@@ -36,6 +42,8 @@ class _SetNetwork(nn.Module):
     def scores(self, observations: Observations) -> tuple[Tensor, Tensor]:
         """Scores [members, batch, actions] with a mean of zero, and summaries [members, batch, width]."""
         mask = observations["mask"]
+        if mask.is_cpu and not torch.is_grad_enabled() and self._width % WIDTH == 0 and _come_first(mask):
+            return self._compiled_scores(observations["features"], mask)
         shares, shape = mask / mask.sum(-1, keepdim=True).clamp(min=1), (self._members, *mask.shape)
         rows = observations["features"].reshape(1, mask.numel(), -1).expand(self._members, -1, -1)
         encoded = self.encode(self.embed(rows).relu_()).relu_()
@@ -43,6 +51,16 @@ class _SetNetwork(nn.Module):
         compared = (self.compare(encoded).view(*shape, -1) + self.context(summary)[:, :, None]).relu_()
         scores = self.score(compared.flatten(1, 2)).view(shape)
         return scores - (scores * shares).sum(-1, keepdim=True), summary
+
+    def _compiled_scores(self, features: Tensor, mask: Tensor) -> tuple[Tensor, Tensor]:
+        """Valuing the successors is most of an update, and the frozen policy's kernel does it twice as fast."""
+        rows, offered = (np.ascontiguousarray(one.numpy(), np.float32) for one in (features, mask))
+        parts = [self.get_parameter(name).flatten(1) for name in weight_shapes(0, 0)]
+        scores, summaries = torch.zeros(self._members, *mask.shape), torch.empty(self._members, len(mask), self._width)
+        for weights, own, summary in zip(torch.cat(parts, 1), scores, summaries, strict=True):
+            flat = rows.reshape(mask.numel(), -1)
+            score_sets.call(weights.clone().numpy(), flat, offered, own.numpy(), summary.numpy(), workspace())
+        return scores, summaries
 
 
 class SetScores(_SetNetwork):

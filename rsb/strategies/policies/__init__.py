@@ -6,4 +6,4 @@ from .guard import Guarded
 from .onnx_network import ONNX_ENTRY, OnnxNetwork, actor_inputs, made_up_description
 from .onnx_work import EDGES_AXIS, NODES_AXIS
 from .policy import POLICY_FILE, ActorShape, Policy, load_policy, policy_file
-from .set_network import LOGIT_LIMIT, weight_shapes
+from .set_network import LOGIT_LIMIT, score_sets, weight_shapes

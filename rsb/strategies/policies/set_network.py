@@ -84,11 +84,12 @@ def _layer(
             store(target, (row + 3) * width + column, maximum(y3, least))
 
 
-@kernel
-def write_logits(
-    weights: np.ndarray, width: int, omega: np.ndarray, features: np.ndarray, logits: np.ndarray, space: Workspace
-) -> None:
-    count = len(logits)
+@linked
+def _write_scores(
+    weights: np.ndarray, features: np.ndarray, scores: np.ndarray, summary: np.ndarray, space: Workspace
+) -> float:
+    """Those of the first rows, and the mean of their encodings. Returns the mean score."""
+    count, width = len(scores), len(summary)
     memory = borrow(space, 2 * (count + _TOGETHER) * width, np.float32)
     charge(space.meter, PRODUCT, count * len(weights) // WIDTH)
     inputs, square = features.shape[1], width * width
@@ -106,8 +107,8 @@ def write_logits(
         summed = splat(np.float32(0))
         for k in range(count):
             summed += load(encoded, k * width + column)
-        store(shift, column, summed / count)
-    _layer(shift, 1, width, context, pointer(context, square), width, -np.inf, hidden)
+        store(pointer(summary, 0), column, summed / count)
+    _layer(pointer(summary, 0), 1, width, context, pointer(context, square), width, -np.inf, hidden)
     for column in range(0, width, WIDTH):
         store(shift, column, load(hidden, column))
     _layer(encoded, count, width, compare, shift, width, 0.0, hidden)
@@ -117,7 +118,31 @@ def write_logits(
         terms = splat(np.float32(0))
         for column in range(0, width, WIDTH):
             terms += load(hidden, k * width + column) * load(score, column)
-        encoded[k] = total(terms)
-        mean += encoded[k] / count
-    for k in range(count):
-        logits[k] = math.log(omega[k]) + LOGIT_LIMIT * math.tanh(np.float32((encoded[k] - mean) / LOGIT_LIMIT))
+        scores[k] = total(terms)
+        mean += scores[k] / count
+    return mean
+
+
+@kernel
+def write_logits(
+    weights: np.ndarray, width: int, omega: np.ndarray, features: np.ndarray, logits: np.ndarray, space: Workspace
+) -> None:
+    mean = _write_scores(weights, features, logits, borrow(space, width, np.float32), space)
+    for k in range(len(logits)):
+        logits[k] = math.log(omega[k]) + LOGIT_LIMIT * math.tanh(np.float32((logits[k] - mean) / LOGIT_LIMIT))
+
+
+@kernel
+def score_sets(
+    weights: np.ndarray, features: np.ndarray, mask: np.ndarray, scores: np.ndarray, summaries: np.ndarray,
+    space: Workspace,
+) -> None:  # fmt: skip
+    """For a batch, whose `features` are [sets · rows, width]. The rows that `mask` [sets, rows] marks come first."""
+    for place in range(len(mask)):
+        count = space.used = 0
+        for k in range(mask.shape[1]):
+            count += mask[place, k] > 0
+        own = scores[place, : max(count, 1)]
+        mean = _write_scores(weights, features[place * mask.shape[1] :], own, summaries[place], space)
+        for k in range(len(own)):
+            own[k] -= mean

@@ -1,0 +1,23 @@
+# The default agent on the small suites, where a run takes about a minute.
+steps: 120000
+env:
+  id: Proof-v0
+  suite: small-train
+  features: {by_intercept: 6}
+  reward: metered_work
+  thinking: 200000
+  max_steps: 64
+  short_share: 0.3
+  copies: 128
+agent:
+  critics: 1
+  buffer_size: 10000
+  batch_size: 128
+  steps_per_update: 64
+  learning_rate: 3e-3
+  target_averaging: 0.1
+  largest_spread: 0.15
+  sibling_exploration: 3
+validation:
+  suite: small-validation
+  max_work: 4e9
