@@ -50,7 +50,7 @@ def played(envs: Any, steps: float = np.inf, seconds: float = np.inf, watch: Any
         elif watch:
             before = [envs.envs[env].clone() for env in range(envs.num_envs)]
         observations, *_, info = envs.recv() if is_apart else envs.step(actions)
-        counted += np.count_nonzero((offered[info.get("env_id", slice(None))] > 1) & info["_successors"])
+        counted += int(((offered[info.get("env_id", slice(None))] > 1) & info["_successors"]).sum())
         if watch:
             watch([(before[env], actions[env]) for env in np.flatnonzero(info["_successors"])])
     envs.close()

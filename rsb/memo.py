@@ -2,7 +2,9 @@
 
 import hashlib
 import os
+import shutil
 import threading
+import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from functools import cache
@@ -17,6 +19,7 @@ from llvmlite import binding
 from .compiled import METER, WORK
 
 _LEAST_WORK = 10_000_000  # a cheaper result is made as quickly as it is read
+_UNUSED_SECONDS = 7 * 24 * 3600
 _CHECKSUM = hashlib.sha256().digest_size
 _open = threading.local()
 
@@ -38,15 +41,27 @@ def _digest(inputs: Any) -> str:
         else:
             array = np.ascontiguousarray("None" if part is None else part)
             digest.update(f"{array.dtype}{array.shape}".encode())
-            digest.update(array.ravel().view(np.uint8))
+            digest.update(array.ravel().view(np.uint8).data)
     return digest.hexdigest()
+
+
+@cache
+def _folder_in(parent: Path) -> Path:
+    """Those of other makers are removed once they have lain unused."""
+    with suppress(OSError):
+        for folder in parent.glob("[0-9a-f]" * len(_maker())):
+            if folder.name == _maker():
+                os.utime(folder)
+            elif folder.stat().st_mtime < time.time() - _UNUSED_SECONDS:
+                shutil.rmtree(folder)
+    return parent / _maker()
 
 
 @contextmanager
 def using_the_disk() -> Iterator[None]:
     """Within the block, `recalled` reads and writes the cache on this thread."""
     outer, home = getattr(_open, "folder", None), os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache")
-    _open.folder = Path(os.environ.get("RSB_CACHE_DIR") or Path(home, "rsb"), "roots", _maker())
+    _open.folder = _folder_in(Path(os.environ.get("RSB_CACHE_DIR") or Path(home, "rsb"), "roots"))
     try:
         yield
     finally:

@@ -47,6 +47,6 @@ def rewards_of(task: Task, episodes: Sequence[Episode], addresses: np.ndarray, t
             )
         )  # fmt: skip
     if not np.isfinite(rewards).all():
-        place = np.isfinite(rewards).argmin()
+        place = int(np.isfinite(rewards).argmin())
         task.reward(episodes[place].transition(addresses.item(place)))  # which says what is wrong
     return rewards

@@ -12,6 +12,7 @@ from rsb import stepping
 from rsb.compiled import lookaheads_done, workspace
 from rsb.search import Attack, Move, Outcome, Problem, Rebound, Search, Subproblem, engine, on_path, requested
 from rsb.stepping import BLOCK, Stack, Trial, View
+from rsb.support import InputError
 
 from .observations import Observation, Rows
 from .rewards import Transition
@@ -96,7 +97,8 @@ class Episode(Stack):
         self._roots = [root for root in roots if root.needs_a_move]
         self.is_short = task.is_proof and random.random() < task.short_share
         self._begin_block()
-        self._push_a_root()
+        self.waiting, self.wants_python = len(self._roots), True
+        self.catch_up()
 
     def copy(self, random: np.random.Generator) -> "Episode":
         """Views and trials never change, so the two share them."""
@@ -119,7 +121,7 @@ class Episode(Stack):
 
     @property
     def verdict(self) -> str:
-        return "sat" if self.found_witness else "unknown" if self.current or self.undecided else "unsat"
+        return "sat" if self.found_witness else "unknown" if self.current or self.waiting or self.undecided else "unsat"
 
     def subproblem(self, view: int) -> Subproblem:
         if seen := self._seen(view):
@@ -149,22 +151,25 @@ class Episode(Stack):
     def commit(self, action: int) -> None:
         """It must have been tried."""
         stepping.commit.call(np.array([self.address]), np.array([action]))
-        if self.wants_python:
-            self.after_commit()
+        self.catch_up()
 
-    def after_commit(self) -> None:
-        if self.is_watched:
+    def catch_up(self) -> None:
+        """Python's part of the last commit. After an error it may be called again."""
+        if not self.wants_python:
+            return
+        if self.is_watched and len(self.made) < self.moves:
             action = self.actions[(self.moves - 1) % BLOCK]
             self.tree.grow(outcome := self._outcomes.get(action) or self._outcomes[0])
             self.made.append(outcome.move)
             self._outcomes = {}
         for view in [view for view in self._own.seen if View.from_address(view).references == 1]:
             del self._own.seen[view]
-        if self.moves % BLOCK == 0:
+        if self.moves == len(self._earlier_actions) + BLOCK:
             self._earlier_actions += self.actions[:]
             self._begin_block()
         if self._roots and not (self.height or self.found_witness):
             self._push_a_root()
+        self.wants_python = False
 
     def make_trial(self, view: int, action: int, judge: Search) -> int:
         """A reference to it. Threads may do this at once, each with a judge of its own."""
@@ -215,6 +220,12 @@ class Episode(Stack):
         rows = _NO_ROWS
         if isinstance(observer, Rows):
             rows = observation["omega"], observation["features"].reshape(observer.actions, -1)
+        if not 0 < len(choices) <= observer.actions or (
+            rows is not _NO_ROWS and rows[1].shape[1] != observer.describer.width
+        ):  # type: ignore[attr-defined]
+            raise InputError(
+                f"{type(observer).__name__} must give 1 to `actions` choices, and rows of its describer's width"
+            )
         omega, features = (np.ascontiguousarray(part[: len(choices)], np.float32) for part in rows)
         codes, slots = np.ascontiguousarray(choices, np.int32), len(choices) * (known is self._shared)
         address = stepping.new_view.call(
@@ -223,6 +234,9 @@ class Episode(Stack):
         view = View.from_address(address)
         view.is_opening, view.is_for_python = subproblem.is_opening, self.is_watched or bool(subproblem.others)
         known.problems[view.question] = problem
+        if known is self._shared and not self.is_watched:
+            goals = subproblem, *subproblem.others
+            self.cache.count(self.index, features.nbytes + sum(goal.state.nbytes for goal in goals))
         held = _Held(address, stepping.release_views.call, problem)
         known.seen[address] = _Seen(subproblem, observation if self.is_watched else None, held)
         return address

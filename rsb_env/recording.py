@@ -65,7 +65,8 @@ class Recording:
                 steps = [_MOVES[(own := dict(move)).pop("move")](**own) for move in entries.pop("moves")]
                 recording = cls(**entries, moves=steps, choices=None, work=None)
             else:
-                steps, recording = entries["actions"], cls(**entries | {"work": int(entries["work"])}, choices=None)
+                steps, work = entries["actions"], int(entries.pop("work"))
+                recording = cls(**entries, choices=None, work=work)
             known = version in (1, _FORMAT) and recording.arithmetic in get_args(Arithmetic)
             if (
                 known

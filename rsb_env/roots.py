@@ -1,7 +1,7 @@
 """The open roots of a suite's instances, kept because root analysis costs as much as hundreds of splits."""
 
 import threading
-from collections import OrderedDict
+from collections import Counter, OrderedDict
 from collections.abc import Callable, Hashable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -51,6 +51,7 @@ class RootCache:
         self._max_bytes, self._bytes = max_bytes, 0
         self._kept: OrderedDict[int, Analysis] = OrderedDict()
         self._outcomes: dict[int, dict[Hashable, Outcome]] = {}
+        self._further_bytes = Counter[int]()
         self._lock = threading.Lock()
         self._making: dict[int, threading.Lock] = {}
         self._network_users: dict[int, int] = {}
@@ -86,10 +87,6 @@ class RootCache:
         """The roots that a search of the instance starts from; none if it needs no split."""
         return list(self.analysis(index).roots)
 
-    def root_work(self, index: int) -> int:
-        """What it took to make the roots of an instance."""
-        return self.analysis(index).work
-
     def analysis(self, index: int) -> Analysis:
         with self._making.setdefault(index := self._first[index], threading.Lock()):
             if (known := self._kept.get(index)) is None:
@@ -117,10 +114,17 @@ class RootCache:
                 self._bytes += self._account(list(outcome.children), +1)
             return known.setdefault(key, outcome)
 
+    def count(self, index: int, size: int) -> None:
+        """Bytes that were put in an analysis's `kept`."""
+        with self._lock:
+            if (index := self._first[index]) in self._kept:
+                self._bytes += size
+                self._further_bytes[index] += size
+
     def _make_room(self) -> None:
         while self._bytes > self._max_bytes:
             oldest, dropped = self._kept.popitem(last=False)
-            self._bytes -= self._account(dropped.roots, -1)
+            self._bytes -= self._account(dropped.roots, -1) + self._further_bytes.pop(oldest, 0)
             for outcome in self._outcomes.pop(oldest, {}).values():
                 self._bytes -= self._account(list(outcome.children), -1)
 

@@ -263,6 +263,7 @@ class SearchEnv(gymnasium.Env[Any, Any], ABC):
         return self.current
 
     def _view(self) -> int:
+        self.episode.catch_up()
         if not self.episode.current:
             raise ResetNeeded(f"there is no subproblem that needs a {self.step_name}; call reset()")
         return self.episode.current

@@ -1,6 +1,7 @@
 """Making the folded network: each layer is bounded from those before it, and only its unstable neurons stay."""
 
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
@@ -227,6 +228,8 @@ class Folding:
         error, effort = rows.error + rounding_of(self._network, self.folded) * rows.size, effort or self._effort
         waiting, work = np.flatnonzero(is_wanted), self._work_on(is_wanted)
         folded, swept = self.folded, self._swept_with(effort, work)
+        if swept:  # later sweeps go on from them, so their work must not depend on whether this one is recalled
+            self._sweeper.groups_of(folded)
 
         def narrowed() -> np.ndarray:
             if swept is None:
@@ -247,7 +250,8 @@ class Folding:
             how = stops_at_sign, effort.iterations, effort.leaves, effort.device, swept and swept.iterations
             return network, rows.matrix, rows.bias, error, intervals, waiting, how
 
-        intervals.flat = recalled(narrowed, inputs) if effort.iterations else narrowed()
+        found: Any = recalled(narrowed, inputs) if effort.iterations else narrowed()
+        intervals[:] = found.reshape(intervals.shape)
 
     def _swept_with(self, effort: Effort, work: float) -> Effort | None:
         """None where each row is better bounded alone. A sweep learns the lines of ReLUs only."""

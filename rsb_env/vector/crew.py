@@ -55,17 +55,37 @@ class Work(stepping.Jobs):
 
     def abandon(self) -> None:
         """Wait for the jobs that are under way, and start no other."""
-        self.taken = _NO_MORE
-        wait([helper for helper in self.helpers if not helper.cancel()])
+        self.taken, interrupt = _NO_MORE, None
+        while running := [helper for helper in self.helpers if not (helper.cancel() or helper.done())]:
+            try:
+                wait(running)
+            except KeyboardInterrupt as error:  # they read and write memory that the caller may free next
+                interrupt = error
+        if interrupt:
+            raise interrupt
 
 
 class Crew:
-    def __init__(self, threads: int) -> None:
-        self.threads, self._pool = threads, ThreadPoolExecutor(threads, "rsb")
+    """Of one vector env. Its clones use the same threads."""
 
-    def start(self, work: Work, helpers: int, woken: threading.Condition | None = None) -> Work:
-        work.helpers = [self._pool.submit(work.share_in, woken) for _ in range(helpers)]
+    def __init__(self, threads: int, pool: ThreadPoolExecutor | None = None) -> None:
+        self.threads, self.pool = threads, pool or ThreadPoolExecutor(threads, "rsb")
+        self.latest: Work | None = None
+
+    def send(self, work: Work, woken: threading.Condition) -> None:
+        """The other threads do all of it."""
+        for _ in range(min(self.threads, len(work.actions))):
+            work.helpers.append(self.pool.submit(work.share_in, woken))
+
+    def begin(self, work: Work) -> Work:
+        """This thread is to `finish` it, before the envs are used again."""
+        self.latest = work
+        for _ in range(min(self.threads, len(work.actions)) - 1):
+            work.helpers.append(self.pool.submit(work.share_in))
         return work
 
-    def do(self, work: Work) -> None:
-        self.start(work, min(self.threads, len(work.actions)) - 1).finish()
+    def settle(self) -> None:
+        """Give up the latest work that was begun, if it is not finished."""
+        if self.latest is not None:
+            self.latest.abandon()
+            self.latest = None

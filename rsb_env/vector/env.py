@@ -47,6 +47,8 @@ class SearchVectorEnv(VectorEnv):
     ) -> None:  # fmt: skip
         if not isinstance(env, SearchEnv):
             raise InputError(f"the env must be a BranchingEnv or a ProofEnv with no wrapper, not {type(env).__name__}")
+        if (type(env).step, type(env).reset) != (SearchEnv.step, SearchEnv.reset):
+            raise InputError(f"{type(env).__name__} has a step or a reset of its own, which only a SyncVectorEnv calls")
         for name, count in ("num_envs", num_envs), ("threads", threads), ("batch_size", batch_size):
             if not (count is None or (isinstance(count, int | np.integer) and count >= 1)):
                 raise InputError(f"{name} must be a whole number of at least 1, not {count!r}")
@@ -95,7 +97,6 @@ class SearchVectorEnv(VectorEnv):
         self, *, seed: int | Sequence[int | None] | None = None, options: Any = None
     ) -> tuple[Observation, dict[str, Any]]:
         """Env k gets the seed plus k. The options are those of one env, `reset_mask`, or a list with each env's."""
-        self._abandon()
         seeds = [None if seed is None else int(seed) + k for k in range(self.num_envs)] if np.ndim(seed) == 0 else seed  # type: ignore[arg-type]
         if not isinstance(options, list):
             options = dict(options or {})
@@ -104,6 +105,7 @@ class SearchVectorEnv(VectorEnv):
             wanted = True
         if not (len(seeds) == len(options) == self.num_envs and np.shape(wanted) in ((), (self.num_envs,))):  # type: ignore[arg-type]
             raise InputError(f"a list of seeds or options, or a reset_mask, must have the length {self.num_envs}")
+        self._abandon() if np.all(wanted) else self._idle(None)
         for env in np.flatnonzero(np.broadcast_to(wanted, self.num_envs)).tolist():
             self._begin(env, seeds[env], options[env])  # type: ignore[index]
         return self.current_observation(), self._begun_infos(np.arange(self.num_envs))
@@ -112,7 +114,7 @@ class SearchVectorEnv(VectorEnv):
         """Make a move in each env. `info["successors"]` has the entries of an observation, each [envs, 2, ...]."""
         envs = self._idle(None)
         actions = self._with_resets(envs, self._checked(actions, envs, 1))
-        self._crew.do(Work(self._episodes, self._stacks, envs, actions))
+        self._crew.begin(Work(self._episodes, self._stacks, envs, actions)).finish()
         return self._commit(envs, actions)
 
     def async_reset(self, *, seed: int | Sequence[int | None] | None = None, options: Any = None) -> None:
@@ -132,10 +134,13 @@ class SearchVectorEnv(VectorEnv):
                 f"recv needs {self.batch_size} envs with a step under way, not {len(waiting)}", "send"
             )
         with self._woken:
-            while len(ready := waiting[records(Counts, self._stacks[waiting])["is_ready"]]) < self.batch_size:
-                for helper in (helper for work in self._under_way for helper in work.helpers if helper.done()):
-                    helper.result()
+            while not (errors := self._errors()):
+                if len(ready := waiting[records(Counts, self._stacks[waiting])["is_ready"]]) >= self.batch_size:
+                    break
                 self._woken.wait()
+        if errors:
+            self._abandon()  # no step that was under way is made
+            raise errors[0]
         envs = np.sort(ready[np.argsort(self._sent_at[ready], kind="stable")[: self.batch_size]])
         self._sent_at[envs] = 0
         *steps, info = self._commit(envs, self._sent[envs])
@@ -151,7 +156,7 @@ class SearchVectorEnv(VectorEnv):
 
     def gather(self, actions: np.ndarray, envs: np.ndarray, folds: bool) -> Gathering:
         """As `probe`, for a replay buffer. The other threads work on it until this one asks for the result."""
-        admissible = self._admissible(self._idle(envs), actions)
+        admissible = self._admissible(self._idle(envs), self._checked(actions, envs, 2))
         return Gathering(self._crew, self._episodes, self._stacks, envs, admissible, folds)
 
     def is_folded(self) -> np.ndarray:
@@ -161,6 +166,7 @@ class SearchVectorEnv(VectorEnv):
     def clone(self, env_id: Any = None) -> Self:
         """A vector env with a copy of each of these envs, by default all. An env may be named several times."""
         envs, twin = self._idle(env_id, is_distinct=False), copy(self)
+        twin._crew = Crew(self._crew.threads, self._crew.pool)
         twin._take([self.envs[env].clone() for env in envs.tolist()], None)
         twin._is_over = self._is_over[envs]
         return twin
@@ -207,6 +213,7 @@ class SearchVectorEnv(VectorEnv):
         return records(Counts, self._stacks)
 
     def _idle(self, env_id: Any, is_distinct: bool = True) -> np.ndarray:
+        self._crew.settle()
         envs = np.arange(self.num_envs) if env_id is None else np.asarray(env_id)
         if env_id is not None:
             is_known = (
@@ -234,6 +241,7 @@ class SearchVectorEnv(VectorEnv):
         return np.where(offered == 0, _RESET, np.where(actions < offered, actions, 0))
 
     def _with_resets(self, envs: np.ndarray, actions: np.ndarray) -> np.ndarray:
+        self._catch_up(envs)  # which an error may have left undone
         if self.metadata["autoreset_mode"] == AutoresetMode.NEXT_STEP:
             for env in envs[self._is_over[envs]].tolist():
                 self._begin(env)
@@ -257,7 +265,8 @@ class SearchVectorEnv(VectorEnv):
         work = Work(self._episodes, self._stacks, envs, actions)
         work.done, work.wake_every = self._done, self.batch_size
         self._under_way = [one for one in self._under_way if not all(map(_has_succeeded, one.helpers))]
-        self._under_way.append(self._crew.start(work, min(self._crew.threads, len(envs)), self._woken))
+        self._under_way.append(work)
+        self._crew.send(work, self._woken)
         for helper in work.helpers:
             helper.add_done_callback(self._wake)
 
@@ -265,9 +274,19 @@ class SearchVectorEnv(VectorEnv):
         with self._woken:
             self._woken.notify_all()
 
+    def _errors(self) -> list[BaseException]:
+        ended = (helper for work in self._under_way for helper in work.helpers if helper.done())
+        return list(filter(None, (helper.exception() for helper in ended)))
+
+    def _catch_up(self, envs: np.ndarray) -> None:
+        for env in envs[records(Counts, self._stacks[envs])["wants_python"]].tolist():
+            self._episodes[env].catch_up()
+
     def _abandon(self) -> None:
-        while self._under_way:
-            self._under_way.pop().abandon()
+        self._crew.settle()
+        for work in self._under_way:
+            work.abandon()
+        self._under_way = []
         self._sent_at[:] = self._done[:] = 0
 
     def _reports(self, envs: np.ndarray, addresses: np.ndarray) -> tuple[Probe, np.ndarray]:
@@ -281,14 +300,13 @@ class SearchVectorEnv(VectorEnv):
         return Probe(*parts), trials
 
     def _commit(self, envs: np.ndarray, actions: np.ndarray) -> Steps:
-        """Until the rewards are known nothing changes, so an error in a user's code leaves every env as it was."""
+        """Nothing changes until the rewards are known, so an error in one leaves every env as it was."""
         stacks, steps, addresses = self._stacks[envs], actions != _RESET, np.empty(len(envs), np.int64)
         stepping.trials_of.call(stacks, actions, addresses)
         probe, trials = self._reports(envs, addresses)
         is_masked = actions >= records(Counts, stacks)["offered"]
         stepping.commit.call(stacks[steps], actions[steps])
-        for env in envs[records(Counts, stacks)["wants_python"] & steps].tolist():
-            self._episodes[env].after_commit()
+        self._catch_up(envs)
         counts, episodes = records(Counts, stacks), [self._episodes[env] for env in envs.tolist()]
         terminated, truncated = counts["offered"] == 0, self.task.is_spent(counts) & steps
         info = dict(zip(Probe._fields[1:], probe[1:], strict=True)) | {"masked_action": is_masked}

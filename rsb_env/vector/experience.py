@@ -34,12 +34,13 @@ class Trying:
     ) -> None:
         self._episodes, self._actions, self._envs, size = episodes, actions, envs, episodes[0].task.observer.actions + 1
         distinct, self._jobs = np.unique((envs[:, None] * size + actions + 1).ravel(), return_inverse=True)
-        self._work = Work(episodes, stacks, distinct // size, distinct % size - 1, folds)
-        crew.start(self._work, min(crew.threads, len(distinct)) - 1)
+        self._crew, self._work = crew, crew.begin(Work(episodes, stacks, distinct // size, distinct % size - 1, folds))
 
     def trials(self) -> np.ndarray:
         """Their addresses [envs · tries]."""
-        (work := self._work).finish()
+        if (work := self._work) is not self._crew.latest:
+            raise RuntimeError("the envs were used while moves were being tried in them")
+        work.finish()
         stepping.trials_of.call(work.stacks, work.actions, trials := np.empty(len(work.actions), np.int64))
         return trials[self._jobs]
 
@@ -55,6 +56,7 @@ class Gathering(Trying):
             self.abandon()
 
     def abandon(self) -> None:
+        """Call it in any case."""
         self._work.abandon()
         stepping.release_trials.call(self._work.further.ravel())
 

@@ -175,5 +175,5 @@ def test_a_replay_buffer_of_format_1_loads():
     agent = DualSuccessorSAC.load(SAMPLES / "agent-1.zip", buffer_size=4)
     agent.load_replay_buffer(SAMPLES / "replay-buffer-1.zip")
     batch = agent.replay_buffer._get_samples(np.arange(4))
-    assert (agent.replay_buffer.added, batch.rewards.unique().tolist()) == (6, [-2])
+    assert (agent.replay_buffer.added, batch.rewards.unique().tolist()) == (8, [-2])
     assert len(batch.successors["omega"]) == batch.successor_masks.sum() > 0

@@ -1,3 +1,5 @@
+import os
+import time
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -53,6 +55,26 @@ def test_a_damaged_or_misplaced_file_is_made_again(folder):
     files[2].write_bytes(b"")
     np.testing.assert_equal(steps_on(instance("dense")), first)
     assert [file.read_bytes() for file in files] == contents
+
+
+@pytest.mark.parametrize("family", ["dense", "cnn"])
+def test_the_work_is_the_same_whichever_files_are_there(folder, family):
+    def work():
+        return RootCache([instance(family)]).analysis(0).work
+
+    cold = work()
+    for file in sorted(folder.glob("roots/*/*"), key=lambda file: file.stat().st_mtime_ns)[-3:]:
+        file.unlink()
+        assert work() == cold
+
+
+def test_the_files_of_other_code_go_after_a_week(folder):
+    old, recent, other = (folder / "roots" / name for name in ("0" * 16, "1" * 16, "mine"))
+    for one in old, recent, other:
+        (one / "file").mkdir(parents=True)
+        os.utime(one, (0, time.time() - 24 * 3600 * (6 if one == recent else 8)))
+    RootCache([instance("smooth")]).fill()
+    assert [one.exists() for one in (old, recent, other)] == [False, True, True]
 
 
 def test_another_box_reads_nothing_of_this_ones(folder, monkeypatch):

@@ -14,7 +14,9 @@ from stable_baselines3.common.vec_env import DummyVecEnv, SubprocVecEnv
 
 from rsb import VERIFIER_VERSION, InputError
 from rsb_agents import SearchVecEnv
+from rsb_agents.training.episodes import LoggedEpisodes
 from rsb_env import BranchingEnv, ProofEnv, WeightedActions
+from tiny import ABSOLUTE, TinyInstance
 
 
 def play(env, steps, action=1):
@@ -70,6 +72,18 @@ def test_a_recording_of_another_verifier_says_so_when_it_cannot_repeat():
     ):
         with pytest.raises(InputError, match=r"^step 1 differs .* made by version 1 of the verifier; this is .*\d$"):
             env.replay(recording)
+
+
+@pytest.mark.filterwarnings("ignore:the bounds and the work may differ")
+def test_an_episode_of_another_verifier_gives_way_also_where_no_move_is_needed_now(small_trees):
+    instances = [TinyInstance(ABSOLUTE, -5), small_trees.instances[0]]
+    envs = LoggedEpisodes(SearchVecEnv(BranchingEnv(instances), 1), None)
+    envs.reset()
+    envs.step(np.array([0]))
+    position = envs.env_method("position")[0] | {"verifier": 1}
+    for change in {}, {"index": 0, "instance": instances[0].name}:
+        envs.replay(0, position | change)
+        assert envs.step(np.array([0]))[-1][0]["subproblems"] == 2
 
 
 def pickled(env):

@@ -10,7 +10,7 @@ from gymnasium.wrappers.vector import DictInfoToList, RecordEpisodeStatistics
 
 import rsb
 from rsb import InputError
-from rsb_env import REWARDS, BranchingEnv, GraphWithEdges, Moves, ProofEnv, RootCache, SearchVectorEnv
+from rsb_env import REWARDS, BranchingEnv, GraphWithEdges, Moves, ProofEnv, RootCache, SearchVectorEnv, Shortlist
 from tiny import Tiny, TinyRobustness
 
 OWN = """
@@ -215,6 +215,59 @@ def test_an_error_on_another_thread_reaches_recv(small_proofs):
     vector.send([0])
     with pytest.raises(AttributeError):
         vector.recv()
+    assert vector.call("recording")[0]["actions"] == []
+
+
+def test_an_interrupted_step_ends_only_when_the_other_threads_have(small_proofs, monkeypatch):
+    vector = SearchVectorEnv(ProofEnv(small_proofs, observer := Held()), 1, threads=2)
+    vector.reset(options={"instance": 0})
+    vector.send([0])
+    (helper,) = vector._under_way[0].helpers
+
+    def interrupted_once(helpers):
+        monkeypatch.undo()
+        observer.go.set()
+        raise KeyboardInterrupt
+
+    while not helper.running():
+        pass
+    monkeypatch.setattr("rsb_env.vector.crew.wait", interrupted_once)
+    with pytest.raises(KeyboardInterrupt):
+        vector.reset()
+    assert helper.done()
+
+
+def test_envs_that_are_used_during_a_gathering_end_it(small_proofs):
+    vector = played(small_proofs)
+    gathering = vector.gather(np.zeros((3, 2), int), np.arange(3), folds=True)
+    vector.step([0, 0, 0])
+    with pytest.raises(RuntimeError, match="were used"):
+        gathering.entries()
+
+
+def test_an_error_at_a_later_root_never_reads_as_a_proof(small_trees):
+    class FailsOnce(Shortlist):
+        roots = 0
+
+        def __call__(self, subproblem):
+            self.roots += not subproblem.depth
+            assert subproblem.depth or self.roots != 2
+            return super().__call__(subproblem)
+
+    roots = RootCache([TinyRobustness(Tiny.random(1, (16, 24, 24, 4)), 0.4, "several goals", 0.6)])
+    (env := BranchingEnv(roots, FailsOnce())).reset()
+    with pytest.raises(AssertionError):
+        while not env.step(0)[2]:
+            pass
+    assert env.episode.verdict == "unknown"
+    env.step(0)
+    assert len(env.recording()["moves"]) == len(env.recording()["actions"])
+
+
+def test_a_small_cache_drops_roots_and_changes_no_step(small_proofs):
+    roots = RootCache(small_proofs.instances, max_bytes=1, splitting="moves")
+    assert_as_single_envs(lambda: ProofEnv(roots, max_steps=5), 20)
+    assert roots._bytes == 0
 
 
 def played(small_proofs, steps=6, **options):

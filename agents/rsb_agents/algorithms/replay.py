@@ -87,7 +87,7 @@ class DualSuccessorBuffer(BaseBuffer):
         """Returns the states that were added from the `first` on, each followed by its successors."""
         places, rings = np.arange(first, self.added) % self.buffer_size, self._rings
         state = self._first_state[places[0]]
-        arrays = {name: rings[name].since(rings["first_row"][state]) for name in _OF_ROWS} | self._columns(places)
+        arrays = {name: rings[name].since(int(rings["first_row"][state])) for name in _OF_ROWS} | self._columns(places)
         arrays |= {name: rings[name].since(state) for name in _OF_STATES if rings[name].end}
         return graph_arrays(arrays.pop("graph", ())) | arrays
 

@@ -9,6 +9,7 @@ from gymnasium.vector import AutoresetMode
 from stable_baselines3.common.vec_env import VecEnv
 from stable_baselines3.common.vec_env.base_vec_env import VecEnvIndices
 
+from rsb.support import InputError
 from rsb_env import SearchEnv, SearchVectorEnv
 
 _OF_A_RESET = "instance", "passed_over"
@@ -29,6 +30,8 @@ class SearchVecEnv(VecEnv):
     """
 
     def __init__(self, env: str | SearchEnv, num_envs: int, threads: int | None = None, **arguments: Any) -> None:
+        if "max_episode_steps" in arguments or (arguments and not isinstance(env, str)):
+            raise InputError(f"SearchVecEnv cannot take {', '.join(arguments)} here; an env's own limit is max_steps")
         single: Any = gymnasium.make(env, **arguments).unwrapped if isinstance(env, str) else env
         self.vector = SearchVectorEnv(single, num_envs, threads, autoreset_mode=AutoresetMode.SAME_STEP)
         super().__init__(num_envs, single.observation_space, single.action_space)

@@ -54,7 +54,7 @@ class Checkpoint:
             "segments": segments,
             "supervisor": supervisor,
         }
-        write_arrays(self._file, {name: np.array(array, order="C") for name, array in arrays.items()}, about)
+        write_arrays(self._file, arrays, about)
         self._segments = segments
         for stale in {*self._folder.glob("replay-*")} - {*map(self._segment_file, segments)}:
             stale.unlink()

@@ -34,6 +34,7 @@ class LoggedEpisodes(VecMonitor):
         """
         if is_outdated := recording.get("verifier") != VERIFIER_VERSION:
             recording = {name: [] if isinstance(entry, list) else entry for name, entry in recording.items()}
+            recording |= {"work": 0} if "work" in recording else {}
         (steps,) = self.env_method("replay", recording, indices=index)
         if is_outdated:  # the instance may no longer need a move
             self.env_method("reset", indices=index)

@@ -17,6 +17,7 @@ _KEY = "rsb_checkpoint"
 
 
 def write_arrays(path: Path, arrays: dict[str, np.ndarray], about: object = None) -> None:
+    arrays = {name: np.asarray(array, order="C") for name, array in arrays.items()}  # safetensors ignores strides
     header = {"format": _FORMAT, "about": about, "checksum": _checksum(arrays, about)}
     replace_file(path, save(arrays, {_KEY: json.dumps(header)}))
 

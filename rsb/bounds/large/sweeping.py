@@ -25,7 +25,7 @@ class Sweeper:
         intervals: np.ndarray, waiting: np.ndarray, deadline: Deadline, iterations: int = 0, leaves: int = 1,
     ) -> None:  # fmt: skip
         """Narrow the `waiting` rows of `intervals` in place. Neighbours among them should read the same variables."""
-        groups, variables = self._groups_of(folded), folded.inputs + folded.neurons
+        groups, variables = self.groups_of(folded), folded.inputs + folded.neurons
         certify_lines.call(folded, prepared, lines := np.empty((LINE_FIELDS, folded.neurons)), METER.counts)
         is_relu = np.repeat(folded.kind == kind_of("relu"), WIDTH)
         is_free = is_relu & (lines[LOWER] < 0) & (lines[UPPER] > 0) & (iterations > 0)
@@ -42,7 +42,7 @@ class Sweeper:
 
         share_out(work, np.arange(0, len(waiting), GROUP), self._threads)
 
-    def _groups_of(self, folded: Folded) -> Groups:
+    def groups_of(self, folded: Folded) -> Groups:
         done, rows = 0 if self._groups is None else GROUP * (len(self._groups.start) - 1), folded.exact_rows
         if self._groups is None or done < folded.neurons:
             new = grouped(rows._replace(start=rows.start[done:]), folded.inputs + folded.neurons)
