@@ -70,6 +70,7 @@ class Episode(Stack):
         self._own, self._shared, self._roots = _Known(), _Known(), list[Subproblem]()
         self._earlier_actions: list[int] = []
         self._outcomes: dict[int, Outcome] = {}  # of the current view, by action
+        self._rewards: dict[int, float] = {}  # of the current view's trials, by address, if it is watched
         self._judge: Search | None = None
 
     def __del__(self, is_exiting: Callable[[], bool] = sys.is_finalizing) -> None:
@@ -85,7 +86,7 @@ class Episode(Stack):
             setattr(self, count, 0)
         task, (roots, self.undecided, self.root_work, kept) = self.task, cache.analysis(index)
         self.cache, self.index, self.random = cache, index, random
-        self._own, self._earlier_actions, self._outcomes = _Known(), [], {}
+        self._own, self._earlier_actions, self._outcomes, self._rewards = _Known(), [], {}, {}
         if self.is_watched:
             self._shared, self.tree, self.made = self._own, Tree(roots, task.is_proof), []
         else:
@@ -105,7 +106,7 @@ class Episode(Stack):
         twin = self.changed(views=self.views.copy(), trials=self.trials.copy())
         stepping.copy_stack.call(twin)
         twin._own = replace(self._own, seen=dict(self._own.seen), problems=dict(self._own.problems))
-        twin.random, twin._roots, twin._judge = random, list(self._roots), None
+        twin.random, twin._roots, twin._judge, twin._rewards = random, list(self._roots), None, dict(self._rewards)
         twin._earlier_actions, twin._outcomes = list(self._earlier_actions), dict(self._outcomes)
         if self.is_watched:
             twin._shared, twin.tree, twin.made = twin._own, self.tree.copy(), list(self.made)
@@ -141,6 +142,14 @@ class Episode(Stack):
             trial.lookaheads, trial.root_bound, trial.work, self.root_work, move, trial.splits, trial.found_witness,
         )  # fmt: skip
 
+    def reward(self, address: int) -> float:
+        """Of a trial of the current view."""
+        if (reward := self._rewards.get(address)) is None:
+            reward = self.task.reward(self.transition(address))
+        if self.is_watched:
+            self._rewards[address] = reward
+        return reward
+
     def trial(self, action: int) -> int:
         """Of an admissible action."""
         if not (trials := self.trials)[action]:
@@ -161,7 +170,7 @@ class Episode(Stack):
             action = self.actions[(self.moves - 1) % BLOCK]
             self.tree.grow(outcome := self._outcomes.get(action) or self._outcomes[0])
             self.made.append(outcome.move)
-            self._outcomes = {}
+            self._outcomes, self._rewards = {}, {}
         for view in [view for view in self._own.seen if View.from_address(view).references == 1]:
             del self._own.seen[view]
         if self.moves == len(self._earlier_actions) + BLOCK:

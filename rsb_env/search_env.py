@@ -301,7 +301,7 @@ class SearchEnv(gymnasium.Env[Any, Any], ABC):
         return move_behind(self.observer, self.current, choice)
 
     def _report(self, address: int) -> Probe:
-        trial, reward = Trial.from_address(address), self.task.reward(self.episode.transition(address))
+        trial, reward = Trial.from_address(address), self.episode.reward(address)
         (first, second), (upper, lower) = trial.views, trial.bounds
         successors = self._observation(first), self._observation(second)
         return Probe(reward, successors, (bool(first), bool(second)), (upper, lower))

@@ -34,7 +34,7 @@ def test_the_suites_are_their_recipes_and_share_no_network_and_no_input():
     assert len(set.union(*networks)) == sum(map(len, networks)) == len(list(DRAWN_DIRECTORY.glob("*.onnx")))
     boxes = [instance.region.upper.tobytes() for suite in suites for instance in suite]
     assert len(set(boxes)) == len(boxes)
-    assert len(networks[-1]) >= 20 and len(suites[-1]) >= 200
+    assert len(networks[2]) >= 20 and len(suites[2]) >= 200
 
 
 def test_families_and_tiers_take_turns():

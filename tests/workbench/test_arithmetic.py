@@ -115,8 +115,9 @@ def test_a_released_run_on_an_own_suite_stays_exact():
         train(replace(settings, arithmetic="rounded"), "run", resume=True)
 
 
-def test_a_score_of_format_2_opens():
-    shutil.copy(SAMPLES / "score-2.json", "score.json")
+@pytest.mark.parametrize("version", [2, 3])
+def test_a_stored_score_opens(version):
+    shutil.copy(SAMPLES / f"score-{version}.json", "score.json")
     assert (RunFolder(".").score(), RunFolder(".").scored_arithmetic()) == (Score(0.75, 0.5, 0.25), "rounded")
 
 

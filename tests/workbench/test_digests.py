@@ -51,7 +51,7 @@ def finished_run(settings, has_digests=True, path=None, has_version=True):
         file.write_text(json.dumps(record))
     if has_digests:
         folder.record_inputs(inputs_of(settings))
-    folder.finish(Score(1, 1, 1), "exact")
+    folder.finish(Score(1, 1, 1), "fsb", "exact")
     return folder
 
 

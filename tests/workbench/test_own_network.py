@@ -60,7 +60,7 @@ def test_the_learned_strategy_is_fine_tuned_too(capsys, jobs_in_this_process):
     assert finetune_main([*words, "--strategy"]) == 0
     assert "of the shipped policy's whole work" in capsys.readouterr().out.splitlines()[-1]
     assert set(pd.read_csv("mine/evaluation/results.csv").method) == {"schedule", "shipped", "tuned"}
-    assert finetune_main(words) == 2
+    assert finetune_main(words) == 1
     assert "its run was made with --strategy" in capsys.readouterr().err
 
 

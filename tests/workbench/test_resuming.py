@@ -6,6 +6,7 @@ import time
 from pathlib import Path
 
 import pytest
+import torch
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
 from rsb_agents.commands.train import train_main
@@ -108,7 +109,7 @@ def test_what_cannot_resume_gets_one_line_and_loses_nothing(tmp_path, monkeypatc
 @pytest.mark.filterwarnings("ignore:.*version 1 of the verifier")
 def test_a_checkpoint_of_format_1_resumes(tmp_path, capsys):
     shutil.copytree(ROOT / "tests/samples/run-1", run := tmp_path / "run")
-    assert Checkpoint(run / "checkpoint").steps == 8
+    assert Checkpoint(run / "checkpoint", torch.device("cpu")).steps == 8
     assert train_main(["--resume", "--out", str(run)]) == 0
     assert "resuming at step 8" in capsys.readouterr().out
 

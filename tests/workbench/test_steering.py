@@ -9,10 +9,12 @@ from stable_baselines3.common.callbacks import CheckpointCallback, StopTrainingO
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
 from rsb import InputError
-from rsb_agents import DualSuccessorSAC, Settings, train
+from rsb_agents import AgentSettings, DualSuccessorSAC, SearchVecEnv, Settings, TreeDQN, train
 from rsb_agents.commands.train import train_main
 from rsb_agents.settings import as_yaml, with_changes
 from rsb_agents.training import RunFolder
+from rsb_agents.training.checkpoint import Checkpoint
+from rsb_agents.training.episodes import LoggedEpisodes
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
 TINY = {
@@ -136,3 +138,16 @@ def test_the_sweep_prunes_a_trial_and_keeps_its_curve(tmp_path, monkeypatch):
     assert (pruned.state.name, list(pruned.intermediate_values)) == ("PRUNED", [8])
     assert whole.value == RunFolder(tmp_path / "trial-0").score().ratio
     assert [step for step, _ in curve(tmp_path / "trial-1", "0_validation/ratio")] == [0, 8]
+
+
+def test_a_checkpoint_holds_the_random_state_of_its_device_alone(tmp_path, monkeypatch):
+    states, device = {1: torch.arange(4, dtype=torch.uint8)}, torch.device("cuda:1")
+    monkeypatch.setattr(torch.cuda, "get_rng_state", lambda device: states[device.index])
+    monkeypatch.setattr(torch.cuda, "set_rng_state", lambda state, device: states.update({device.index: state}))
+    envs = LoggedEpisodes(SearchVecEnv("Proof-v0", 1, instances="small-validation"), None)
+    envs.reset()
+    agent = TreeDQN(envs, AgentSettings(), 0)
+    Checkpoint(tmp_path, device).save(agent, envs, 1, {})
+    states.clear()
+    Checkpoint(tmp_path, device).restore(agent, envs)
+    assert {index: state.tolist() for index, state in states.items()} == {1: [0, 1, 2, 3]}

@@ -91,7 +91,7 @@ def test_one_command_fine_tunes_and_reports(tmp_path, capsys, jobs_in_this_proce
     assert finetune_main(flags) == 0
     rows = read_rows(tmp_path / "out/evaluation")
     (tuned,) = (line for line in summarise(rows, 200, baseline="shipped") if line.method == "tuned")
-    assert capsys.readouterr().out.splitlines()[-1] == finding(tuned.subproblem_ratio)
+    assert capsys.readouterr().out.splitlines()[-1] == finding(tuned.subproblem_ratio, "subproblems")
     assert tuned.subproblem_ratio.mean > 0
     used = [
         {path.name.split("_")[1] for path in suite.glob("vnnlib/*")} for suite in tmp_path.glob("out/instances-*/*")
@@ -99,6 +99,6 @@ def test_one_command_fine_tunes_and_reports(tmp_path, capsys, jobs_in_this_proce
     assert len(set.union(*used)) == sum(map(len, used)) == 6
     assert finetune_main([*flags, "--mean", "0.1"]) == 1
     assert "cannot resume" in capsys.readouterr().err
-    assert finding(Ratio(1, 0.9, 1.1)).startswith("Fine-tuning made no clear difference: 1.00")
-    assert "helped" in finding(Ratio(0.8, 0.7, 0.9))
-    assert "hurt" in finding(Ratio(1.2, 1.1, 1.3))
+    assert finding(Ratio(1, 0.9, 1.1), "work").startswith("Fine-tuning made no clear difference: 1.00")
+    assert "helped" in finding(Ratio(0.8, 0.7, 0.9), "work")
+    assert "hurt" in finding(Ratio(1.2, 1.1, 1.3), "work")

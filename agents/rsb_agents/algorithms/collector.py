@@ -33,7 +33,8 @@ def collecting(
     actions = np.zeros((env.num_envs, settings.siblings), np.int64)
     if len(free := np.flatnonzero(observations["mask"].sum(-1) > 1)):
         actions[free] = choose({key: rows[free] for key, rows in observations.items()})
-    envs = np.flatnonzero(~vector.is_folded()) if vector and folds else np.arange(env.num_envs)
+    skips = folds and buffer.size()  # instances that never offer a choice must still give the updates something
+    envs = np.flatnonzero(~vector.is_folded()) if vector and skips else np.arange(env.num_envs)
     if not len(envs):
         yield actions[:, 0]
         return

@@ -153,7 +153,7 @@ class DualSuccessorSAC(OffPolicyAlgorithm):
         networks, settings = self.policy, self.settings
         networks.set_training_mode(True)
         self._update_learning_rate(networks.optimizer)
-        for _ in range(gradient_steps if self.replay_buffer.size() else 0):
+        for _ in range(gradient_steps):
             self._n_updates += 1
             with_actor = self._n_updates % settings.critic_updates == 0 and self.num_timesteps >= settings.actor_delay
             networks.optimizer.zero_grad()

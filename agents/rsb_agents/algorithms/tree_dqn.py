@@ -117,17 +117,22 @@ class TreeDQN:
             callback.logger.record("train/epsilon", epsilon := self._epsilon(progress))
             rate = settings.learning_rate * (1 - progress * (1 - settings.final_rate_share))
             self.optimiser.param_groups[0]["lr"] = rate
-            due = (self.memory.added - min(settings.warm_up, settings.buffer_size // 2)) // settings.steps_per_update
+            waited = min(settings.warm_up, settings.buffer_size // 2)
+            due = (callback.steps + self.env.num_envs - waited) // settings.steps_per_update
             choose = partial(self._actions, epsilon=epsilon, is_warming_up=callback.steps < settings.warm_up)
             with collecting(self.env, self.memory, settings, choose, self._random) as actions:
-                while self.actor_updates < due:
-                    loss, target = self._update(self.memory.sample(settings.batch_size))  # type: ignore[arg-type]
-                    callback.logger.record_mean("train/q_loss", loss)
-                    callback.logger.record_mean("train/target", target)
-                    callback.logger.record("train/learning_rate", rate)
+                self._update_until(due, callback)
+            self._update_until(due, callback)  # the first round had nothing to learn from
             dones = self.env.step(actions)[2]
             if not callback.on_step(dones):
                 break
+
+    def _update_until(self, due: int, callback: Callback) -> None:
+        while self.actor_updates < due and self.memory.added:
+            loss, target = self._update(self.memory.sample(self.settings.batch_size))  # type: ignore[arg-type]
+            callback.logger.record_mean("train/q_loss", loss)
+            callback.logger.record_mean("train/target", target)
+            callback.logger.record("train/learning_rate", self.optimiser.param_groups[0]["lr"])
 
     def _epsilon(self, progress: float) -> float:
         options = self.options

@@ -44,8 +44,8 @@ class Checkpoint:
             arrays |= {f"gcn/{name}": array for name, array in encoder.weights.items()}
         _, arrays["random/numpy"], *numpy_rest = np.random.get_state()  # Stable-Baselines3 samples with it
         arrays["random/torch"] = torch.get_rng_state().numpy()
-        if self._device.type != "cpu":
-            arrays[self._own_generator] = torch.get_device_module(self._device).get_rng_state(self._device).numpy()
+        if hasattr(backend := getattr(torch, self._device.type, None), "get_rng_state"):
+            arrays[self._own_generator] = backend.get_rng_state(self._device).numpy()  # type: ignore[union-attr]
         about = {
             "steps": steps,
             "algorithm": state.data,

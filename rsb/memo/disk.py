@@ -1,4 +1,4 @@
-"""The dear results of openings, kept on disk for training. No verification reads them."""
+"""Results and their work in files, each under a digest of all that it depends on."""
 
 import hashlib
 import os
@@ -16,7 +16,7 @@ from uuid import uuid4
 import numpy as np
 from llvmlite import binding
 
-from .compiled import METER, WORK
+from rsb.compiled import METER, WORK
 
 _LEAST_WORK = 10_000_000  # a cheaper result is made as quickly as it is read
 _UNUSED_SECONDS = 7 * 24 * 3600
@@ -27,7 +27,7 @@ _open = threading.local()
 @cache
 def _maker() -> str:
     """All that bears on a result besides its inputs: our code, the libraries, and the processor."""
-    code = [path.read_bytes() for path in sorted(Path(__file__).parent.rglob("*.py"))]
+    code = [path.read_bytes() for path in sorted(Path(__file__).parents[1].rglob("*.py"))]
     libraries = [version(name) for name in ("numba", "numpy", "onnxruntime", "scipy")]
     return _digest([code, libraries, binding.get_host_cpu_name(), binding.get_host_cpu_features().flatten()])[:16]
 
