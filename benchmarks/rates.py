@@ -4,7 +4,7 @@ Only steps with two or more actions count. Each writes its observation and both 
 """
 
 import argparse
-import resource
+import re
 import subprocess
 import sys
 import time
@@ -27,20 +27,22 @@ from rsb_env import RootCache, SearchVectorEnv
 
 OWN_REWARD = f"{Path(__file__).parents[1] / 'examples/my_reward.py'}:shallow_trees"
 COUNTS, USUAL = (1, 2, 64, 1024), 256
-WARM_UP = 200_000  # steps, in which most moves of the openings are made once and for all
-KEPT = 60_000  # moves that the verifier makes again
+WARM_UP = 300_000  # steps, in which most moves of the openings are made once and for all
+KEPT = 40_000  # moves that the verifier makes again
 
 
 def vector_env(roots: RootCache, count: int, **options: Any) -> Any:
     return gymnasium.make_vec("rsb_env:Proof-v0", count, instances=roots, max_steps=64, dive=True, **options)
 
 
-def played(envs: Any, steps: float = np.inf, seconds: float = np.inf, watch: Any = None) -> tuple[int, float]:
+def played(
+    envs: Any, steps: float = np.inf, seconds: float = np.inf, watch: Any = None, seed: int = 0
+) -> tuple[int, float]:
     """The steps that count, and the seconds. It sends and receives if the batch is smaller than the vector."""
-    random, counted, is_apart = np.random.default_rng(0), 0, envs.batch_size < envs.num_envs
+    random, counted, is_apart = np.random.default_rng(seed), 0, envs.batch_size < envs.num_envs
     if is_apart:
-        envs.async_reset(seed=0)
-    observations, *_, info = envs.recv() if is_apart else envs.reset(seed=0)
+        envs.async_reset(seed=seed << 16)
+    observations, *_, info = envs.recv() if is_apart else envs.reset(seed=seed << 16)
     offered, start = np.zeros(envs.num_envs, int), time.perf_counter()
     while (elapsed := time.perf_counter() - start) < seconds and counted < steps:
         offered[own := info.get("env_id", slice(None))] = observations["mask"].sum(-1)
@@ -58,7 +60,7 @@ def played(envs: Any, steps: float = np.inf, seconds: float = np.inf, watch: Any
 
 
 def rate(envs: Any, seconds: float) -> float:
-    return float(np.divide(*played(envs, seconds=seconds)))
+    return float(np.divide(*played(envs, seconds=seconds, seed=1)))
 
 
 @kernel
@@ -137,24 +139,27 @@ def beside_the_verifier(envs: SearchVectorEnv) -> None:
     each = 1e6 * moving / sum(own.sum() for own in work.values())
     print("Median µs of a move:", ", ".join(f"{name} {np.median(own) * each:.0f}" for name, own in work.items()))
     theirs = verifiers_seconds(alone, threads)[0]
+    print(f"The verifier alone, on {threads} threads: {KEPT / theirs:,.0f} steps a second")
     for name, other in ("step", envs), ("send and recv", SearchVectorEnv(envs.envs[0], 2 * USUAL, batch_size=USUAL)):
-        print(f"{name}, over the verifier's own rate on {threads} threads: {theirs / played(other, KEPT)[1]:.2f}")
+        played(other, KEPT)
+        print(f"{name}, over that: {theirs / played(other, KEPT)[1]:.2f}")
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--suite", default="small-train")
-    parser.add_argument("--seconds", type=float, default=4)
+    parser.add_argument("--seconds", type=float, default=3)
     parser.add_argument("--envs", type=int, help="measure only so many, with the memory of this process")
     flags = parser.parse_args()
     threadpool_limits(1)
     (roots := RootCache(flags.suite, splitting="moves")).fill(threads=cores())
-    played(envs := vector_env(roots, flags.envs or USUAL), WARM_UP, 2 * flags.seconds)
-    if flags.envs:
-        speed = rate(envs, flags.seconds)
-        print(f"| {flags.envs} | {speed:,.0f} | {resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024:.0f} |")
+    if flags.envs:  # the dear parts of its openings come from the disk
+        played(envs := vector_env(roots, flags.envs), seconds=flags.seconds)
+        speed, peak = rate(envs, flags.seconds), re.findall(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text())
+        print(f"| {flags.envs} | {speed:,.0f} | {int(peak[0]) / 1024:.0f} |")
         return
-    played(own := vector_env(roots, USUAL, reward=OWN_REWARD), WARM_UP, 2 * flags.seconds)
+    print(f"the first {WARM_UP:,} steps: {np.divide(*played(envs := vector_env(roots, USUAL), WARM_UP)):,.0f} a second")
+    played(own := vector_env(roots, USUAL, reward=OWN_REWARD), WARM_UP // 3)
     apart = SearchVectorEnv(envs.envs[0], 2 * USUAL, batch_size=USUAL)
     for name, one in ("step", envs), ("send and recv", apart), ("a reward in Python", own):
         print(f"{name}: {rate(one, flags.seconds):,.0f} steps a second")

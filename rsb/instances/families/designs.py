@@ -33,7 +33,7 @@ def _dense(size: int, seed: int, pool: Pool, random: np.random.Generator, is_sma
 def _cnn(size: int, seed: int, pool: Pool, random: np.random.Generator, is_small: bool) -> Design:
     side = 12 if is_small else 24
     task = tasks.textures(random, 0.015, side) if seed % 2 else tasks.digits(14 if is_small else 28, pool, 0.15)
-    architecture = Architecture((24 if is_small else 48,), (Convolution(size, 4, 2), Convolution(2 * size, 4, 2)))
+    architecture = Architecture((16 if is_small else 48,), (Convolution(size, 4, 2), Convolution(2 * size, 4, 2)))
     return Design(task, architecture, _in_turn(seed, "pgd", "fgsm", "noise"), 300)
 
 

@@ -13,7 +13,7 @@ from .references import Reference, estimated_work
 CaseAt = Callable[[float], Case]
 
 TIER_WORK = {"1": 1.2e9, "2": 1.2e10, "3": 1.2e11}  # of the reference's search
-SMALL_TIER_WORK = {"1": 3e7, "2": 1e8, "3": 4e8}
+SMALL_TIER_WORK = {"1": 2e7, "2": 6e7, "3": 2e8}
 JITTER = 0.005  # of the radius, either way; it takes away what the last steps learned of the reference's luck
 _OCTAVES = 9  # below the task's largest radius
 _ATTACK_STEPS, _STEPS = 6, 9
