@@ -9,12 +9,13 @@ from typing import Any
 
 import torch
 from rates import timing
+from stable_baselines3.common.callbacks import BaseCallback
 
 import rsb
 from rsb import stepping
 from rsb.jobs import cores
 from rsb.strategies.policies import score_sets
-from rsb_agents import Progress, Settings, preset_settings, train, with_changes
+from rsb_agents import Settings, preset_settings, train, with_changes
 from rsb_agents.training.validation import ProofValidation
 from rsb_env import RootCache
 
@@ -22,19 +23,23 @@ PRODUCTS = "aten::bmm", "aten::baddbmm", "aten::mm", "aten::addmm"
 PROFILED_STEPS = 12_800
 
 
+class Clock(BaseCallback):
+    def _on_training_start(self) -> None:
+        self._start = time.perf_counter()
+
+    def _on_step(self) -> bool:
+        self.seconds = time.perf_counter() - self._start
+        return True
+
+
 def rate(settings: Settings, out: Path) -> None:
-    """Only steps with two or more actions count, and the run's validations are part of its time."""
-    marks: list[tuple[float, Any, int, int, int]] = []
-
-    def mark(progress: Progress) -> None:
-        agent: Any = progress.algorithm
-        marks.append((time.perf_counter(), agent, progress.steps, agent.decisions, agent.actor_updates))
-
-    train(settings, out, callbacks=mark)
-    (start, agent, *first), (end, _, *last) = marks[0], marks[-1]
-    steps, chosen, updates = (after - before for before, after in zip(first, last, strict=True))
-    print(f"{chosen / (end - start):,.0f} steps a second on {cores()} threads, which are {chosen / steps:.0%} of all")
-    print(f"one update on {settings.agent.batch_size} states for {chosen / updates:.0f} of those steps")
+    """Only steps with two or more actions count. The time runs from the first step to the last, in a first run."""
+    clock = Clock()
+    score = train(with_changes(settings, {"validation.rounds": 1}), out, callbacks=clock)
+    agent: Any = clock.model
+    print(f"{agent.decisions / clock.seconds:,.0f} steps a second on {cores()} threads, for {clock.seconds:.0f} s")
+    print(f"they are {agent.decisions / agent.num_timesteps:.0%} of all steps, and the ratio ends at {score.ratio:.2f}")
+    print(f"one update on {settings.agent.batch_size} states for {agent.decisions / agent.actor_updates:.0f} of them")
 
     vector = agent.env.unwrapped.vector
     vector._crew.threads, agent._logger = 1, type(agent.logger)(None, [])
@@ -59,15 +64,15 @@ def rate(settings: Settings, out: Path) -> None:
 
 
 def match(settings: Settings, out: Path) -> None:
-    """From an empty cache, and with the roots and all validations."""
+    """A whole run from an empty cache, with a token validation. Its last policy is then scored on all instances."""
     start = time.perf_counter()
-
-    def show(progress: Progress) -> None:
-        print(f"{time.perf_counter() - start:.0f} s, step {progress.steps}: {progress.score.ratio:.3f}", flush=True)
-
-    train(settings, out, callbacks=show)
+    train(with_changes(settings, {"validation": {"limit": 4, "rounds": 1}}), out)
+    print(f"{time.perf_counter() - start:.0f} s on {cores()} threads")
     validation = ProofValidation(RootCache("hard-validation", splitting="moves"), settings.validation.max_work, cores())
-    print(f"learned, without its guard: {validation.score(rsb.strategy_named('learned:guard=off')).ratio:.3f}")
+    for name in out, "learned:guard=off":
+        print(
+            f"{Path(name).name}: {validation.score(rsb.strategy_named(name)).ratio:.3f} of the schedule's search work"
+        )
 
 
 def main() -> None:

@@ -9,6 +9,7 @@ env:
   max_steps: 64
   short_share: 0.5
   max_work: 3e8
+  max_opening_work: 6e9
   copies: 64
   limit: 64
 agent:

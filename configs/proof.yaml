@@ -1,5 +1,5 @@
 # The default agent on Proof-v0, where an action is any move.
-steps: 50000
+steps: 45000
 env:
   id: Proof-v0
   suite: hard-train
@@ -9,6 +9,7 @@ env:
   max_steps: 64
   short_share: 0.5
   max_work: 3e8
+  max_opening_work: 6e9
   copies: 64
 agent:
   width: 64

@@ -1,5 +1,5 @@
 # The default agent on the small suites, where a run takes about a minute.
-steps: 120000
+steps: 200000
 env:
   id: Proof-v0
   suite: small-train
@@ -8,12 +8,13 @@ env:
   thinking: 200000
   max_steps: 64
   short_share: 0.3
-  copies: 128
+  max_opening_work: 2e9
+  copies: 256
 agent:
   critics: 1
   buffer_size: 10000
   batch_size: 128
-  steps_per_update: 64
+  steps_per_update: 128
   learning_rate: 3e-3
   target_averaging: 0.1
   largest_spread: 0.15

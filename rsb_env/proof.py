@@ -46,18 +46,21 @@ class ProofEnv(SearchEnv):
         short_share: float = 0.0,
         arithmetic: Arithmetic | None = None,
         weights: Sequence[float] | None = None,
+        max_opening_work: float | None = None,
     ) -> None:
         if not offers_moves(observer := observer_named(observation)):
             raise InputError("Proof-v0 needs an observation of moves: moves, moves_and_graph or Moves(...)")
-        if not (max_work is None or (isinstance(max_work, _NUMBER) and max_work > 0)):
-            raise InputError(f"max_work must be a number above 0, not {max_work!r}")
+        for name, most in ("max_work", max_work), ("max_opening_work", max_opening_work):
+            if not (most is None or (isinstance(most, _NUMBER) and most > 0)):
+                raise InputError(f"{name} must be a number above 0, not {most!r}")
         if not (isinstance(thinking, _NUMBER) and 0 <= thinking < math.inf):
             raise InputError(f"thinking must be an amount of work of at least 0, not {thinking!r}")
         if not (isinstance(short_share, _NUMBER) and 0 <= short_share <= 1):
             raise InputError(f"short_share must be a share from 0 to 1, not {short_share!r}")
         super().__init__(
             instances, observer, reward, max_steps, dive, render_mode, uniform_info, arithmetic, weights,
-            max_work=float(max_work or math.inf), thinking=int(thinking), short_share=short_share,
+            max_work=float(max_work or math.inf), max_opening_work=float(max_opening_work or math.inf),
+            thinking=int(thinking), short_share=short_share,
         )  # fmt: skip
 
     def moves(self) -> list[Move]:

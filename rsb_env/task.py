@@ -25,6 +25,7 @@ class Task:
     max_steps: int
     dive: bool
     max_work: float = math.inf
+    max_opening_work: float = math.inf
     thinking: int = 0
     short_share: float = 0.0
     weights: np.ndarray | None = field(default=None, repr=False)  # of the instances
@@ -53,6 +54,7 @@ class Task:
     def is_spent(self, counts: Any) -> Any:
         """Of one episode's counts, or of arrays of them by name."""
         is_long = (counts["moves"] >= self.max_steps) | (counts["work"] - counts["opening_work"] >= self.max_work)
+        is_long |= counts["opening_work"] >= self.max_opening_work
         return (counts["offered"] > 0) & (is_long | (counts["is_short"] > counts["is_opening"]))
 
     def weigh(self, weights: Any) -> None:

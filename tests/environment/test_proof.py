@@ -159,6 +159,12 @@ def test_an_episode_is_cut_short_by_work(small_proofs):
     assert steps[-2][4]["work"] - steps[0][4]["work"] < 5e6 <= steps[-1][4]["work"] - steps[0][4]["work"]
 
 
+def test_an_episode_is_cut_short_by_the_work_of_its_opening(small_proofs):
+    env = ProofEnv(small_proofs, max_opening_work=1e6)
+    steps = episode(env, 0, lambda _: env.action_of(lambda subproblem: rsb.Attack(1)))
+    assert [(step[4]["move"], step[3]) for step in steps] == [("attack", True)]
+
+
 def test_features_and_rewards_of_ones_own(small_proofs, tmp_path):
     (file := tmp_path / "own.py").write_text(
         "import rsb\n"

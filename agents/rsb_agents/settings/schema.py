@@ -14,7 +14,7 @@ from rsb_env import Reward
 from .pretraining import PretrainingSettings
 from .ranges import require_range
 
-CHECKPOINT_SECONDS = 20
+CHECKPOINT_SECONDS = 60
 DEFAULT_ALGORITHM = "DualSuccessorSAC"
 WAITS = ("warm_up", "actor_delay")  # the agent's settings that hold the actor back
 
@@ -46,6 +46,7 @@ class EnvSettings:
         short_share: Share of the episodes of Proof-v0 that end with their opening, which is otherwise rarely seen.
         weights: One for each suite: its share of the episodes. null draws every instance equally often.
         final_weights: A curriculum: the shares move evenly from `weights` to these, which they reach at the end.
+        max_opening_work: Work of its opening moves after which an episode of Proof-v0 is cut short.
     """
 
     suite: str | list[str] = "train"
@@ -66,9 +67,12 @@ class EnvSettings:
     short_share: float = 0.0
     weights: list[float] | None = None
     final_weights: list[float] | None = None
+    max_opening_work: float | None = None
 
     def __post_init__(self) -> None:
-        require_range(self, 1, math.inf, "limit", "reward_divisor", "max_steps", "copies", "max_work")
+        require_range(
+            self, 1, math.inf, "limit", "reward_divisor", "max_steps", "copies", "max_work", "max_opening_work"
+        )
         require_range(self, 0, math.inf, "thinking")
         require_range(self, 0, 1, "short_share")
         if self.final_weights is not None and self.weights is None:
@@ -80,8 +84,10 @@ class EnvSettings:
             ):
                 raise InputError(f"{name} must be a number of at least 0 for each of the {count} suites, not all 0")
         if not self.is_proof:
-            if self.features.family == "moves" or self.max_work or self.thinking or self.short_share:
-                raise InputError("max_work, thinking, short_share and the family 'moves' need env.id Proof-v0")
+            if self.features.family == "moves" or any(
+                (self.max_work, self.max_opening_work, self.thinking, self.short_share)
+            ):
+                raise InputError("limits on work, thinking, short_share and the family 'moves' need env.id Proof-v0")
         elif self.observation in ("all", "graph"):
             raise InputError(
                 f"Proof-v0 has no observation '{self.observation}'; use shortlist, edges or unstable_edges"

@@ -23,7 +23,9 @@ def env_maker(
 def training_envs(
     settings: EnvSettings, roots: RootCache, describer: Describer, reward: Reward, threads: int
 ) -> SearchVecEnv:
-    limits = {"max_work": settings.max_work, "short_share": settings.short_share} if settings.is_proof else {}
+    limits = {
+        name: getattr(settings, name) for name in ("max_work", "max_opening_work", "short_share") if settings.is_proof
+    }
     env = env_maker(settings, roots, describer, reward)(max_steps=settings.max_steps, dive=settings.dive, **limits)
     return SearchVecEnv(env, settings.copies, threads)
 
