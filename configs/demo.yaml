@@ -1,5 +1,5 @@
-# The preset proof, cut down so that `make demo` is short on a slow machine too.
-steps: 20000
+# The preset proof with a short validation, so that `make demo` takes a few minutes.
+steps: 45000
 env:
   id: Proof-v0
   suite: hard-train
@@ -11,7 +11,6 @@ env:
   max_work: 3e8
   max_opening_work: 6e9
   copies: 64
-  limit: 64
 agent:
   width: 64
   critics: 1
@@ -21,6 +20,5 @@ agent:
   sibling_exploration: 3
 validation:
   suite: hard-validation
-  limit: 12
-  max_work: 5e9
-  rounds: 2
+  limit: 16
+  rounds: 1
