@@ -226,12 +226,11 @@ class Episode(Stack):
     def _observe(self, subproblem: Subproblem, run: int, known: _Known) -> int:
         observer, before, problem = self.task.observer, lookaheads_done(), subproblem.problem
         observation, choices = observer(subproblem)
-        rows = _NO_ROWS
+        rows, fits = _NO_ROWS, 0 < len(choices) <= observer.actions
         if isinstance(observer, Rows):
             rows = observation["omega"], observation["features"].reshape(observer.actions, -1)
-        if not 0 < len(choices) <= observer.actions or (
-            rows is not _NO_ROWS and rows[1].shape[1] != observer.describer.width
-        ):  # type: ignore[attr-defined]
+            fits &= rows[1].shape[1] == observer.describer.width
+        if not fits:
             raise InputError(
                 f"{type(observer).__name__} must give 1 to `actions` choices, and rows of its describer's width"
             )

@@ -1,10 +1,11 @@
-"""Compiling these kernels, or loading them from the disk."""
+"""Compiling the kernels that only training needs, or loading them from the disk."""
 
 from functools import cache
 
 import numpy as np
 
 from rsb.compiled import workspace
+from rsb.strategies.policies import score_sets
 
 from .episodes import Counts, Stack, clear_stack, commit, copy_stack, push, trials_of
 from .jobs import Jobs, Want, work_on
@@ -26,3 +27,5 @@ def load_stepping() -> None:
     release_views.call(none)
     records(Counts, none)
     write_rows.call(none, none, np.zeros(0, np.float32), np.zeros((0, 0), np.float32))
+    no_rows = np.zeros((0, 0), np.float32)
+    score_sets.call(np.zeros(0, np.float32), no_rows, no_rows, no_rows, no_rows, workspace())

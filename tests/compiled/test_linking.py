@@ -109,6 +109,7 @@ import json
 from importlib import import_module
 from pathlib import Path
 import rsb
+from rsb.cli import main
 from rsb.compiled.jit import _kernels
 from rsb.search import Search
 from rsb.warm_up import load_kernels
@@ -121,7 +122,7 @@ def forms():
 for path in (home := Path(rsb.__file__).parent).rglob("*.py"):
     if any(word in path.read_text() for word in ("@kernel", "@linked", "kernel(", "linked(")):
         import_module(".".join(path.relative_to(home.parent).with_suffix("").parts).removesuffix(".__init__"))
-load_kernels()
+main(["compile"])
 before = forms()
 for model in Tiny.random(0, (12, 24, 24, 2)).model(), curved_model("attention"):
     for strategy in "learned", "schedule", "rsb", "strong":

@@ -10,6 +10,7 @@ from rsb.search import Verification
 from rsb.strategies.policies import Guarded
 from rsb.support import Deadline
 from rsb_agents import preset_settings
+from rsb_env import RootCache
 
 
 def test_it_is_the_default_and_no_file_takes_its_place(small_proofs, tmp_path, monkeypatch, random_policy):
@@ -42,13 +43,14 @@ def test_it_takes_less_work_than_the_schedule_on_networks_that_it_never_saw():
     assert np.log(ratios).mean() < 0
 
 
-def test_the_guard_stops_a_policy_that_only_wants_to_attack(small_proofs):
+def test_the_guard_stops_a_policy_that_only_wants_to_attack():
+    hard = [one for one in load_suite("hard-validation") if one.name.startswith("wide") and "/3/" in one.name]
     policy = rsb.strategy_named("learned:guard=off")
     weights = {name: np.zeros_like(weight) for name, weight in policy.weights.items()}
     weights["embed.weight"][policy.describer.features.names.index("is_attack"), 0] = 1
     weights["encode.weight"][0, 0] = weights["compare.weight"][0, 0] = 1
     weights["score.weight"][0] = 100
-    eager, current, levels = replace(policy, weights=weights), small_proofs.roots(0)[0], []
+    eager, current, levels = replace(policy, weights=weights), RootCache(hard, splitting="moves").roots(0)[0], []
     while type(move := Guarded(eager)(current)) is rsb.Attack:
         levels.append(move.level)
         (current,) = current.probe(move).children
