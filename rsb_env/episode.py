@@ -29,7 +29,7 @@ class _Held:
     """A reference to a view or a trial. It keeps alive the problems that their nodes point to."""
 
     def __init__(self, address: int, release: Callable[[np.ndarray], None], owner: object) -> None:
-        self.address, self._addresses, self._release, self._owner = address, np.array([address]), release, owner
+        self._addresses, self._release, self._owner = np.array([address]), release, owner
 
     def __del__(self) -> None:
         self._release(self._addresses)
@@ -90,7 +90,7 @@ class Episode(Stack):
         if self.is_watched:
             self._shared, self.tree, self.made = self._own, Tree(roots, task.is_proof), []
         else:
-            self._shared = kept.get(task) or kept.setdefault(task, _Known())
+            self._shared = kept.setdefault(task, _Known())
         if task.dive:
             roots = [roots[place] for place in random.permutation(len(roots))]
         else:

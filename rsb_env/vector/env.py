@@ -97,6 +97,10 @@ class SearchVectorEnv(VectorEnv):
         self, *, seed: int | Sequence[int | None] | None = None, options: Any = None
     ) -> tuple[Observation, dict[str, Any]]:
         """Env k gets the seed plus k. The options are those of one env, `reset_mask`, or a list with each env's."""
+        self._begin_all(seed, options)
+        return self.current_observation(), self._begun_infos(np.arange(self.num_envs))
+
+    def _begin_all(self, seed: int | Sequence[int | None] | None, options: Any) -> None:
         seeds = [None if seed is None else int(seed) + k for k in range(self.num_envs)] if np.ndim(seed) == 0 else seed  # type: ignore[arg-type]
         if not isinstance(options, list):
             options = dict(options or {})
@@ -105,10 +109,12 @@ class SearchVectorEnv(VectorEnv):
             wanted = True
         if not (len(seeds) == len(options) == self.num_envs and np.shape(wanted) in ((), (self.num_envs,))):  # type: ignore[arg-type]
             raise InputError(f"a list of seeds or options, or a reset_mask, must have the length {self.num_envs}")
-        self._abandon() if np.all(wanted) else self._idle(None)
+        if np.all(wanted):
+            self._abandon()
+        else:
+            self._idle(None)
         for env in np.flatnonzero(np.broadcast_to(wanted, self.num_envs)).tolist():
             self._begin(env, seeds[env], options[env])  # type: ignore[index]
-        return self.current_observation(), self._begun_infos(np.arange(self.num_envs))
 
     def step(self, actions: Any) -> Steps:
         """Make a move in each env. `info["successors"]` has the entries of an observation, each [envs, 2, ...]."""
@@ -119,7 +125,7 @@ class SearchVectorEnv(VectorEnv):
 
     def async_reset(self, *, seed: int | Sequence[int | None] | None = None, options: Any = None) -> None:
         """Reset every env. `recv` then gives their first observations."""
-        self._begun = dict(enumerate(self._infos_apart(self.reset(seed=seed, options=options)[1])))
+        self._begin_all(seed, options)
         self._send(np.arange(self.num_envs), np.full(self.num_envs, _RESET))
 
     def send(self, actions: Any, env_id: Any = None) -> None:
@@ -245,9 +251,8 @@ class SearchVectorEnv(VectorEnv):
         if self.metadata["autoreset_mode"] == AutoresetMode.NEXT_STEP:
             for env in envs[self._is_over[envs]].tolist():
                 self._begin(env)
-        actions[[place for place, env in enumerate(envs.tolist()) if env in self._begun] if self._begun else []] = (
-            _RESET
-        )
+        if self._begun:
+            actions[np.isin(envs, list(self._begun))] = _RESET
         if not records(Counts, self._stacks[envs])["offered"].all() or self._is_over[envs].any():
             raise ResetNeeded("an env has no episode under way; call reset()")
         return actions
@@ -337,9 +342,6 @@ class SearchVectorEnv(VectorEnv):
     def _begun_infos(self, envs: np.ndarray) -> dict[str, Any]:
         places = enumerate(envs.tolist()) if self._begun else ()
         return _joined({place: self._begun.pop(env) for place, env in places if env in self._begun}, len(envs))
-
-    def _infos_apart(self, info: dict[str, Any]) -> list[dict[str, Any]]:
-        return [{key: info[key][env] for key in ("instance", "passed_over")} for env in range(self.num_envs)]
 
 
 def _has_succeeded(helper: Any) -> bool:

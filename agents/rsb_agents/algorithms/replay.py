@@ -98,7 +98,7 @@ class DualSuccessorBuffer(BaseBuffer):
 
     def _columns(self, places: np.ndarray) -> dict[str, np.ndarray]:
         masks = self._masks[places]
-        masks = masks[..., : max(2, *(1 + np.flatnonzero(masks.any((0, 1)))[-1:]), 0)]
+        masks = masks[..., : 1 + np.flatnonzero(masks.any((0, 1))).max(initial=1)]
         return {
             "actions": self._actions[places],
             "rewards": self._rewards[places],
