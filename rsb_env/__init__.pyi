@@ -22,6 +22,8 @@ from .rewards import REWARDS, Reward, Transition, reward_named
 from .roots import RootCache
 from .search_env import Probe, SearchEnv
 from .successors import WrappedSuccessors
+from .tables import Optimum, Tables
+from .tabular import TabularEnv
 from .tree import KIND_NAMES, Tree
 from .vector import Entries, Gathering, SearchVectorEnv
 from .weighted import WeightedActions
@@ -40,6 +42,7 @@ __all__ = [
     "Moves",
     "Observation",
     "Observer",
+    "Optimum",
     "Probe",
     "ProofEnv",
     "Reward",
@@ -49,6 +52,8 @@ __all__ = [
     "SearchVectorEnv",
     "Shortlist",
     "Spaces",
+    "Tables",
+    "TabularEnv",
     "Transition",
     "Tree",
     "WeightedActions",

@@ -15,6 +15,7 @@ from rsb.stepping import BLOCK, Stack, Trial, View
 from rsb.support import InputError
 
 from .observations import Observation, Rows
+from .recording import generator_from
 from .rewards import Transition
 from .roots import RootCache
 from .task import Task
@@ -71,6 +72,7 @@ class Episode(Stack):
         self._earlier_actions: list[int] = []
         self._outcomes: dict[int, Outcome] = {}  # of the current view, by action
         self._rewards: dict[int, float] = {}  # of the current view's trials, by address, if it is watched
+        self._later_sides: np.random.Generator | None = None
         self._judge: Search | None = None
 
     def __del__(self, is_exiting: Callable[[], bool] = sys.is_finalizing) -> None:
@@ -84,8 +86,8 @@ class Episode(Stack):
         stepping.clear_stack.call(self)
         for count in _COUNTS:
             setattr(self, count, 0)
-        task, (roots, self.undecided, self.root_work, kept) = self.task, cache.analysis(index)
-        self.cache, self.index, self.random = cache, index, random
+        task, (roots, self.undecided, self.root_work, kept, _) = self.task, cache.analysis(index)
+        self.cache, self.index, self.random, self._later_sides = cache, index, random, None
         self._own, self._earlier_actions, self._outcomes, self._rewards = _Known(), [], {}, {}
         if self.is_watched:
             self._shared, self.tree, self.made = self._own, Tree(roots, task.is_proof), []
@@ -107,6 +109,7 @@ class Episode(Stack):
         stepping.copy_stack.call(twin)
         twin._own = replace(self._own, seen=dict(self._own.seen), problems=dict(self._own.problems))
         twin.random, twin._roots, twin._judge, twin._rewards = random, list(self._roots), None, dict(self._rewards)
+        twin._later_sides = self._later_sides and generator_from(self._later_sides.bit_generator.state)
         twin._earlier_actions, twin._outcomes = list(self._earlier_actions), dict(self._outcomes)
         if self.is_watched:
             twin._shared, twin.tree, twin.made = twin._own, self.tree.copy(), list(self.made)
@@ -198,6 +201,7 @@ class Episode(Stack):
             outcome.undecided,
             trial.work + outcome.work,
         )
+        trial.regret = trial.splits + sum(child.node.smallest for child in children) - parent.node.smallest
         trial.kind = engine.PARTING if parent.others and len(children) == 2 else trial.kind
         for side, child in enumerate(children):
             trial.bounds[side] = child.bound
@@ -266,6 +270,8 @@ class Episode(Stack):
 
     def _begin_block(self) -> None:
         if self.dives:
-            self.sides[:] = self.random.integers(2, size=BLOCK).tolist()
+            if self.moves:  # from a copy, so that which instance comes next does not depend on the actions
+                self._later_sides = self._later_sides or generator_from(self.random.bit_generator.state)
+            self.sides[:] = (self._later_sides or self.random).integers(2, size=BLOCK).tolist()
         if self.height + BLOCK + 2 > len(views := self.views):
             self.views = np.append(views, views)

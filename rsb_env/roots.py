@@ -14,6 +14,7 @@ from rsb.instances import Instance, in_arithmetic, load_suite
 from rsb.memo import using_the_disk
 from rsb.search import Outcome, Rules, Search, Subproblem, before_splits, roots_of
 from rsb.strategies.features import Choices, before_moves
+from rsb.tabular import Table
 
 
 class Analysis(NamedTuple):
@@ -21,6 +22,7 @@ class Analysis(NamedTuple):
     undecided: int  # roots that can be neither split nor settled
     work: int
     kept: WeakKeyDictionary[Any, Any]  # what those who use the roots want dropped with them
+    table: Table | None = None
 
 
 class RootCache:
@@ -64,14 +66,14 @@ class RootCache:
         return self  # Gymnasium copies an env's arguments, and a cache is there to be shared
 
     def __reduce__(self) -> tuple[type, tuple[Sequence[Instance], int, str]]:
-        return RootCache, (self.instances, self._max_bytes, self.splitting)
+        return type(self), (self.instances, self._max_bytes, self.splitting)
 
     def in_arithmetic(self, arithmetic: Arithmetic | None) -> "RootCache":
         """The cache of the same instances in that arithmetic. All who ask for it share it."""
         if arithmetic is None or all(instance.arithmetic == arithmetic for instance in self.instances):
             return self
         if arithmetic not in self._others:
-            self._others[arithmetic] = RootCache(self.instances, self._max_bytes, self.splitting, arithmetic)
+            self._others[arithmetic] = type(self)(self.instances, self._max_bytes, self.splitting, arithmetic)
         return self._others[arithmetic]
 
     def fill(self, advance: Callable[[], None] = lambda: None, threads: int = 1) -> int:
@@ -90,16 +92,19 @@ class RootCache:
     def analysis(self, index: int) -> Analysis:
         with self._making.setdefault(index := self._first[index], threading.Lock()):
             if (known := self._kept.get(index)) is None:
-                with self._lock:  # the readers keep networks in a cache of their own
-                    loaded = self.instances[index].load()
-                with using_the_disk():
-                    known = _analyse(cases_of(*loaded), self.splitting)
+                known = self._analysed(index)
             with self._lock:
                 self._bytes += 0 if index in self._kept else self._account(known.roots, +1)
                 self._kept[index] = known
                 self._kept.move_to_end(index)
                 self._make_room()
         return known
+
+    def _analysed(self, index: int) -> Analysis:
+        with self._lock:  # the readers keep networks in a cache of their own
+            loaded = self.instances[index].load()
+        with using_the_disk():
+            return _analyse(cases_of(*loaded), self.splitting)
 
     def remembered(self, index: int, key: Hashable, make: Callable[[], Outcome]) -> Outcome:
         """What a dear move near the root of an instance gives. It is kept for as long as the roots are."""

@@ -1,4 +1,4 @@
-"""What both environments do: step the verifier's search, and show both successors of each move."""
+"""What all environments do: step the verifier's search, and show both successors of each move."""
 
 import warnings
 from abc import ABC, abstractmethod
@@ -121,7 +121,7 @@ class SearchEnv(gymnasium.Env[Any, Any], ABC):
         info = self.begin(seed, options)
         if self._uniform_info:
             nothing = Probe(0, (copied(self._blank), copied(self._blank)), (False, False), (0.0, 0.0))
-            info = self._info(nothing, 0, False) | info
+            info = self._info(nothing, 0, False, 0) | info
         return self.current_observation(), info
 
     def begin(self, seed: int | None = None, options: dict[str, Any] | None = None) -> dict[str, Any]:
@@ -141,9 +141,10 @@ class SearchEnv(gymnasium.Env[Any, Any], ABC):
     def step(self, action: int) -> Step:
         """Make the move of this action. `info["successors"]` holds the observations of both children."""
         played, episode = self._admissible(action), self.episode
-        probe, kind = self._report(trial := episode.trial(played)), Trial.from_address(trial).kind
+        probe, made = self._report(trial := episode.trial(played)), Trial.from_address(trial)
+        kind, regret = made.kind, made.regret
         episode.commit(int(action))
-        info = self._info(probe, kind, bool(played != action))
+        info = self._info(probe, kind, bool(played != action), regret)
         return self.current_observation(), probe.reward, not episode.current, self.task.is_spent(episode), info
 
     def probe(self, action: int) -> Probe:
@@ -280,7 +281,7 @@ class SearchEnv(gymnasium.Env[Any, Any], ABC):
         self._view()
         return admissible(action, self.observer.actions, self.episode.offered)
 
-    def _info(self, probe: Probe, kind: int, masked_action: bool) -> dict[str, Any]:
+    def _info(self, probe: Probe, kind: int, masked_action: bool, regret: int) -> dict[str, Any]:
         episode = self.episode
         instance = episode.cache.instances[episode.index]
         info = {
@@ -295,6 +296,8 @@ class SearchEnv(gymnasium.Env[Any, Any], ABC):
             info["verdict"] = episode.verdict
         if "verdict" in info:
             info["arithmetic"] = instance.arithmetic
+        if self.task.is_tabular:
+            info["regret"] = regret
         return info | {"move": KIND_NAMES[kind]} if self.task.is_proof else info
 
     def _move_of(self, choice: int) -> Move:

@@ -15,6 +15,7 @@ from rsb.support import InputError
 from .observations import AllCandidates, Moves, Observer, Rows, Shortlist, offers_moves
 from .rewards import Reward
 from .roots import RootCache
+from .tables import Tables
 
 
 @dataclass(eq=False)
@@ -36,6 +37,10 @@ class Task:
     @cached_property
     def is_proof(self) -> bool:
         return offers_moves(self.observer)
+
+    @cached_property
+    def is_tabular(self) -> bool:
+        return isinstance(self.suite, Tables)
 
     @cached_property
     def is_compiled(self) -> bool:

@@ -16,12 +16,15 @@ from .reading import Reading
 from .selection import hard_radius
 from .source import Source, Wish
 from .suites import RECIPES, make_suite
+from .tiny import TABULAR_DIRECTORY, TABULAR_SUITES, tiny_instance
 
 __all__ = [
     "FAMILIES",
     "IMAGE_SHAPE",
     "RECIPES",
     "SUITES",
+    "TABULAR_DIRECTORY",
+    "TABULAR_SUITES",
     "Architecture",
     "BoxInstance",
     "BuiltinInstance",
@@ -49,6 +52,7 @@ __all__ = [
     "make_folder",
     "make_suite",
     "open_source",
+    "tiny_instance",
     "to_onnx",
     "unique_names",
     "write_drawn_folder",

@@ -19,8 +19,9 @@ from .catalogue import Role
 from .digests import external_weights_digest
 from .drawn import DRAWN_DIRECTORY, DRAWN_SUITES, read_drawn_suite
 from .instance import Instance
+from .tiny import TABULAR_SUITES, read_tabular_suite
 
-SUITES: tuple[str, ...] = (*get_args(Role), *DRAWN_SUITES)
+SUITES: tuple[str, ...] = (*get_args(Role), *DRAWN_SUITES, *TABULAR_SUITES)
 """The names of the built-in suites."""
 _SUITE_FILES = {".json": read_suite_file, ".npz": read_drawn_suite}  # of built-in or generated networks
 
@@ -56,6 +57,8 @@ def load_suite(name_or_path: str | Path, arithmetic: Arithmetic | None = None) -
     path = Path(name_or_path)
     if name_or_path in DRAWN_SUITES:
         instances = read_drawn_suite(DRAWN_DIRECTORY / f"{name_or_path}.npz")
+    elif name_or_path in TABULAR_SUITES:
+        instances = read_tabular_suite(str(name_or_path))
     elif name_or_path in SUITES:
         instances = read_suite_file(SUITE_DIRECTORY / f"{name_or_path}.json")
     elif is_plugin(name_or_path):

@@ -1,3 +1,3 @@
 """The dear results of openings, kept for training. No verification reads them."""
 
-from .disk import recalled, using_the_disk
+from .disk import cache_folder, recalled, using_the_disk

@@ -57,11 +57,15 @@ def _folder_in(parent: Path) -> Path:
     return parent / _maker()
 
 
+def cache_folder() -> Path:
+    home = os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache")
+    return Path(os.environ.get("RSB_CACHE_DIR") or Path(home, "rsb"))
+
+
 @contextmanager
 def using_the_disk() -> Iterator[None]:
     """Within the block, `recalled` reads and writes the cache on this thread."""
-    outer, home = getattr(_open, "folder", None), os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache")
-    _open.folder = _folder_in(Path(os.environ.get("RSB_CACHE_DIR") or Path(home, "rsb"), "roots"))
+    outer, _open.folder = getattr(_open, "folder", None), _folder_in(cache_folder() / "roots")
     try:
         yield
     finally:

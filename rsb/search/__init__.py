@@ -5,6 +5,7 @@ from .budget import Budget, running_budget
 from .candidates import Candidates
 from .domain_parts import FEW_INPUTS
 from .driver import Search, advance
+from .highs import solver_of
 from .input_problem import InputProblem
 from .moves import (
     MOST_CUTS,

@@ -74,6 +74,7 @@ class Trial(Shared):
     subproblems: int  # with those of any nested search
     undecided: int
     found_witness: bool
+    regret: int  # where a table knows the smallest trees
 
 
 @kernel
@@ -171,10 +172,10 @@ def try_move(view: View, action: int, rules: Rules, space: Workspace) -> int:
     is_made = make(view.node, request, _ENDLESS, space) == MADE and not needs_judging(request, space)
     trial.work += space.meter[WORK] - before
     trial.children, trial.splits = request.count, 2 * (request.kind == SPLIT)
-    trial.subproblems = trial.splits
+    trial.subproblems, trial.regret = trial.splits, trial.splits - view.node.smallest
     for side in range(request.count):
         child = child_of(request, side)
-        trial.bounds[side] = child.bound
+        trial.bounds[side], trial.regret = child.bound, trial.regret + child.smallest
         if is_made and not child.bound > 0:
             trial.views[side] = _described(child, view.run, rules.describing, space)
         count_references(address_of(child), -1)

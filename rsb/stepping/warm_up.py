@@ -5,10 +5,12 @@ from functools import cache
 import numpy as np
 
 from rsb.compiled import workspace
-from rsb.strategies.policies import score_sets
+from rsb.search.engine import Node
+from rsb.strategies.policies import Describing, score_sets
 
 from .episodes import Counts, Stack, clear_stack, commit, copy_stack, push, trials_of
 from .jobs import Jobs, Want, work_on
+from .lookaheads import count_lookaheads
 from .records import records, write_rows
 from .trials import release_trials, release_views
 
@@ -27,5 +29,6 @@ def load_stepping() -> None:
     release_views.call(none)
     records(Counts, none)
     write_rows.call(none, none, np.zeros(0, np.float32), np.zeros((0, 0), np.float32))
+    count_lookaheads.call(Node(), Describing(), none, workspace())
     no_rows = np.zeros((0, 0), np.float32)
     score_sets.call(np.zeros(0, np.float32), no_rows, no_rows, no_rows, no_rows, workspace())

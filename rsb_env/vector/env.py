@@ -21,6 +21,7 @@ from ..episode import Episode
 from ..observations import Observation
 from ..proof import ProofEnv
 from ..search_env import COUNTS, Probe, SearchEnv
+from ..tabular import TabularEnv
 from ..tree import KIND_NAMES
 from .crew import Crew, Work
 from .experience import Gathering, Trying
@@ -34,7 +35,7 @@ class SearchVectorEnv(VectorEnv):
     """Copies of an env, whose moves compiled code makes on threads. `gymnasium.make_vec` gives one.
 
     Args:
-        env: This is a `BranchingEnv` or a `ProofEnv` with no wrapper.
+        env: This is a `BranchingEnv`, a `TabularEnv` or a `ProofEnv` with no wrapper.
         num_envs: The number of copies.
         threads: By default there is one for each core. The steps are the same for any number.
         batch_size: `recv` waits for so many envs, by default all.
@@ -317,6 +318,7 @@ class SearchVectorEnv(VectorEnv):
         info = dict(zip(Probe._fields[1:], probe[1:], strict=True)) | {"masked_action": is_masked}
         info |= {name: counts[name] * steps for name in COUNTS}
         info |= {"move": _KIND_NAMES[trials["kind"]]} if self.task.is_proof else {}
+        info |= {"regret": trials["regret"].copy()} if self.task.is_tabular else {}
         ends = {place: episodes[place] for place in np.flatnonzero(terminated).tolist()}
         verdicts = {
             place: {"verdict": one.verdict, "arithmetic": one.cache.instances[one.index].arithmetic}
@@ -375,3 +377,7 @@ def branching_vector(num_envs: int = 1, **arguments: Any) -> SearchVectorEnv:
 
 def proof_vector(num_envs: int = 1, **arguments: Any) -> SearchVectorEnv:
     return _vector(ProofEnv, num_envs, arguments)
+
+
+def tabular_vector(num_envs: int = 1, **arguments: Any) -> SearchVectorEnv:
+    return _vector(TabularEnv, num_envs, arguments)

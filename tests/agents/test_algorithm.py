@@ -11,7 +11,7 @@ from rsb.strategies.features.families import Description
 from rsb.strategies.policies.describer import Describer
 from rsb.strategies.policies.graph_encoder import GraphEncoder, GraphSettings
 from rsb.strategies.policies.policy import load_policy
-from rsb_agents import AgentSettings, DualSuccessorSAC
+from rsb_agents import AgentSettings, DualSuccessorSAC, ValidationSettings
 from rsb_agents.algorithms.replay import Batch
 from rsb_agents.networks import SetCritics
 from rsb_agents.networks.batch import Packed, collate
@@ -177,7 +177,7 @@ def test_each_reward_changes_what_is_learned_or_is_refused_by_name(small_trees):
 def test_a_short_seeded_run_learns(small_trees, changes):
     """Without ω and from a random start, the actor has everything to learn."""
     agent = make_agent(small_trees, multiply=False, width=16, batch_size=32, warm_up=100, **changes)
-    validation = Validation(small_trees, 2000)
+    validation = Validation(small_trees, ValidationSettings())
     weights = agent.policy.actor.score.weight.data.normal_(0, 0.3)
     before = validation.score(agent.freeze()).ratio
     weights *= 0.1

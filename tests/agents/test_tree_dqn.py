@@ -8,7 +8,7 @@ import torch
 from stable_baselines3.common.vec_env import DummyVecEnv
 
 from rsb.strategies.policies import load_policy
-from rsb_agents import AgentSettings, Batch, Packed, TreeDQN, collate, trimmed
+from rsb_agents import AgentSettings, Batch, Packed, TreeDQN, ValidationSettings, collate, trimmed
 from rsb_agents.training.validation import Validation
 from rsb_env import BranchingEnv
 from steps import Steps
@@ -67,7 +67,10 @@ def test_exploration_tries_only_candidates_and_no_one_twice_while_others_are_lef
 
 
 def test_a_short_seeded_run_learns(small_trees):
-    agent, validation = make_agent(small_trees, batch_size=32, warm_up=100), Validation(small_trees, 2000)
+    agent, validation = (
+        make_agent(small_trees, batch_size=32, warm_up=100),
+        Validation(small_trees, ValidationSettings()),
+    )
     agent.q.actor.scores.score.weight.data.normal_(0, 0.3)
     before = validation.score(agent.freeze()).ratio
     agent.fit(2000, Steps())

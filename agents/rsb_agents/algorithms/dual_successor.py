@@ -1,4 +1,4 @@
-"""The dual-successor variant of soft actor-critic, with no entropy term."""
+"""The dual-successor variant of soft actor-critic, by default with no entropy term."""
 
 import math
 from collections.abc import Mapping
@@ -186,14 +186,16 @@ class DualSuccessorSAC(OffPolicyAlgorithm):
         # Actor. The paper maximises Q. Matching a softmax of the standardised advantages gives every state a
         # gradient of the same size, also where the actor is already sure of a wrong action.
         logits, q = networks.logits(batch.observations), q.detach()
+        best = q.amin(0).masked_fill(mask == 0, -math.inf).amax(-1, keepdim=True) if settings.entropy else None
+        alpha = 0.0 if best is None else settings.entropy * self._target.slope(best)
         if settings.actor_loss == "expected_q":
-            actor_loss = -(logits.softmax(-1) * q.amin(0)).sum(-1).mean()
+            actor_loss = -(logits.softmax(-1) * (q.amin(0) - alpha * logits.log_softmax(-1))).sum(-1).mean()
         else:
             shares = mask / mask.sum(-1, keepdim=True)
             advantages = q.mean(0) - (q.mean(0) * shares).sum(-1, keepdim=True)
             spread = (advantages.square() * shares).sum(-1, keepdim=True).sqrt()
             spread = (spread + 1e-9).clamp(max=settings.largest_spread or math.inf)
-            wanted = (advantages / (settings.temperature * spread)).masked_fill(mask == 0, MASKED_LOGIT)
+            wanted = (advantages / (settings.temperature * spread + alpha)).masked_fill(mask == 0, MASKED_LOGIT)
             actor_loss = cross_entropy(logits, wanted.softmax(-1))
         return critic_loss + self._logged_actor_loss(actor_loss, logits, batch)
 
@@ -214,6 +216,9 @@ class DualSuccessorSAC(OffPolicyAlgorithm):
                 values[continues] = q.gather(-1, logits.argmax(-1, keepdim=True))[:, 0]
             else:
                 values[continues] = (q * logits.softmax(-1)).sum(-1)
+            if self.settings.entropy:
+                entropy = -(logits.softmax(-1) * logits.log_softmax(-1)).sum(-1)
+                values[continues] = self._target.with_bonus(values[continues], self.settings.entropy * entropy)
         masks = continues if self.settings.successor_masks == "continuation" else ~continues
         return self._target.bellman(batch.rewards, values, masks)
 

@@ -20,7 +20,7 @@ class SearchVecEnv(VecEnv):
     """It steps as a `DummyVecEnv` of the same envs does, but in compiled code and on threads.
 
     Args:
-        env: This is `Branching-v0`, `Proof-v0`, or an env of either with no wrapper.
+        env: This is `Branching-v0`, `Proof-v0`, `Tabular-v0`, or such an env with no wrapper.
         num_envs: The number of copies.
         threads: By default there is one for each core. The steps are the same for any number.
         **arguments: These are those of the environment that `env` names.
@@ -51,7 +51,7 @@ class SearchVecEnv(VecEnv):
         arrays = info["successors"]
         sides = ([dict(zip(arrays, row)) for row in zip(*(a[:, side] for a in arrays.values()))] for side in (0, 1))  # noqa: B905  # quicker
         columns = {"successors": zip(*sides, strict=True), "TimeLimit.truncated": truncated.tolist()}
-        for key in ("masked_action", "subproblems", "lookaheads", "work", "root_work", "move", *_PAIRS):
+        for key in ("masked_action", "subproblems", "lookaheads", "work", "root_work", "move", "regret", *_PAIRS):
             if key in info:
                 columns[key] = map(tuple, info[key].tolist()) if key in _PAIRS else info[key].tolist()
         infos = [dict(zip(columns, row)) for row in zip(*columns.values())]  # noqa: B905

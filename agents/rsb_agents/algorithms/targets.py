@@ -22,6 +22,14 @@ class Target(ABC):
         return self.to_value(rewards + self._discount * onward)
 
     @abstractmethod
+    def with_bonus(self, values: Tensor, bonus: Tensor) -> Tensor:
+        """Returns the values of returns that are larger by `bonus`."""
+
+    @abstractmethod
+    def slope(self, values: Tensor) -> Tensor | float:
+        """Returns what one unit of return is worth on this scale, near these values."""
+
+    @abstractmethod
     def to_value(self, returns: Tensor) -> Tensor:
         """Puts returns on this scale."""
 
@@ -32,6 +40,12 @@ class Target(ABC):
 
 class LogSize(Target):
     """-log(1 + cost), so that small and large trees weigh alike."""
+
+    def with_bonus(self, values: Tensor, bonus: Tensor) -> Tensor:
+        return self.to_value((self.to_return(values) + bonus).clamp(max=0))
+
+    def slope(self, values: Tensor) -> Tensor | float:
+        return values.clamp(-_LARGEST_LOG_SIZE, 0).exp()
 
     def to_value(self, returns: Tensor) -> Tensor:
         return -torch.log1p(-returns)
@@ -46,6 +60,12 @@ class Linear(Target):
     def __init__(self, discount: float, scale: float) -> None:
         super().__init__(discount)
         self._scale = scale
+
+    def with_bonus(self, values: Tensor, bonus: Tensor) -> Tensor:
+        return values + bonus / self._scale
+
+    def slope(self, values: Tensor) -> Tensor | float:
+        return 1 / self._scale
 
     def to_value(self, returns: Tensor) -> Tensor:
         return returns / self._scale

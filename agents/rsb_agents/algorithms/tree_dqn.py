@@ -103,6 +103,8 @@ class TreeDQN:
         settings.check_reward(reward)
         if (settings.successors, settings.successor_masks) != ("both", "continuation"):
             raise InputError("TreeDQN needs agent.successors both and agent.successor_masks continuation")
+        if settings.entropy:
+            raise InputError("TreeDQN has no entropy term, so agent.entropy must be 0")
         if is_plugin(settings.network):
             Actor(describer, settings).freeze()
 

@@ -5,17 +5,19 @@ from .benchmark import PROTOCOLS, Entry, Estimate, Leaderboard, profiles, protoc
 from .plan import Method, Plan, named_methods, named_suites, suite_named
 from .plots import cactus
 from .ratios import Ratio
-from .report import REPORT_FILE, write_report
+from .report import REPORT_FILE, drawn, write_report
 from .results import RESULTS_FILE, Row, discard_results, read_rows, write_rows
 from .running import run_plan
-from .summary import BASELINE, Line, summarise
+from .summary import ALL_SUITES, BASELINE, Costs, Line, summarise
 from .table import as_markdown, as_plain_text, cells
 
 __all__ = [
+    "ALL_SUITES",
     "BASELINE",
     "PROTOCOLS",
     "REPORT_FILE",
     "RESULTS_FILE",
+    "Costs",
     "Entry",
     "Estimate",
     "Evaluation",
@@ -31,6 +33,7 @@ __all__ = [
     "cactus",
     "cells",
     "discard_results",
+    "drawn",
     "evaluate",
     "methods_of",
     "named_methods",

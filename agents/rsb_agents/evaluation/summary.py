@@ -54,6 +54,12 @@ class Costs:
         if max_work is not None:
             self.work = self.work.where(self.solved, max_work)
 
+    def under_the_cap(self) -> pd.DataFrame:
+        """The whole work if that is capped, or else the subproblems, of the instances that the ratio of it covers."""
+        if self._caps_work:
+            return (self.work + self.root_work).loc[:, self.solved.any()].clip(1)
+        return self.subproblems.loc[:, self.solved.any() & (self.subproblems.max() > 0)].clip(1)
+
     def line(self, suite: str, name: str, seeds: list[str], baseline: list[str]) -> Line:
         """Sum up the methods `seeds` under one name."""
         counted = self.solved.any().to_numpy()

@@ -41,6 +41,7 @@ class EnvSettings:
         dive: Go on to a random child after each split, and not the worse one.
         copies: Environments that are stepped side by side, on threads, and that the actor scores in one batch.
         id: The environment. Under Proof-v0 an action is any move, and the family of features is always moves.
+            Tabular-v0 needs tiny instances, such as those of tabular-train and tabular-validation.
         max_work: Work after which an episode of Proof-v0 is cut short, not counting its opening moves.
         thinking: Work that Proof-v0 adds to each step, for the policy's own decision.
         short_share: Share of the episodes of Proof-v0 that end with their opening, which is otherwise rarely seen.
@@ -61,7 +62,7 @@ class EnvSettings:
     max_steps: int = 32
     dive: bool = True
     copies: int = 16
-    id: Literal["Branching-v0", "Proof-v0"] = "Branching-v0"
+    id: Literal["Branching-v0", "Proof-v0", "Tabular-v0"] = "Branching-v0"
     max_work: float | None = None
     thinking: int = 0
     short_share: float = 0.0
@@ -101,6 +102,10 @@ class EnvSettings:
     @property
     def is_proof(self) -> bool:
         return self.id == "Proof-v0"
+
+    @property
+    def is_tabular(self) -> bool:
+        return self.id == "Tabular-v0"
 
     @property
     def described(self) -> FeatureSettings:
@@ -146,6 +151,7 @@ class AgentSettings:
         algorithm: DualSuccessorSAC, TreeDQN, or FILE.py:CLASS for your own algorithm.
         options: The algorithm's own settings, each given as agent.options.NAME.
         largest_spread: A cap on the standard deviation in the temperature, so that bad moves do not blur the rest.
+        entropy: The α of soft actor-critic: what a nat of the actor's entropy at a state is worth in reward.
     """
 
     network: str = "set"
@@ -180,6 +186,7 @@ class AgentSettings:
     algorithm: str = DEFAULT_ALGORITHM
     options: dict[str, Any] = field(default_factory=dict, hash=False)
     largest_spread: float | None = None
+    entropy: float = 0.0
 
     def __post_init__(self) -> None:
         require_range(
@@ -190,6 +197,7 @@ class AgentSettings:
         )
         require_range(self, 1e-9, math.inf, "return_scale", "temperature", "learning_rate", "largest_spread")
         require_range(self, 0, 1, "discount", "heuristic_share", "final_rate_share", "target_averaging")
+        require_range(self, 0, 1e9, "entropy")
         require_range(self, 1, self.batch_size, "minibatches")
         require_range(self, 1, 1000, "critic_updates")
         require_range(self, 0, 16, "glimpses")
@@ -215,6 +223,7 @@ class ValidationSettings:
         max_subproblems: The cap that the policy and FSB share. An unsolved instance is charged all of it.
         rounds: Validations, evenly spaced; the last comes at the end.
         max_work: The cap on the search that takes its place under Proof-v0, where the baseline is the schedule.
+        keep: The policy of the best validation, or of the last. Then these instances choose nothing.
     """
 
     suite: str | list[str] = "validation"
@@ -222,6 +231,7 @@ class ValidationSettings:
     max_subproblems: int = 2000
     rounds: int = 4
     max_work: float = 1e10
+    keep: Literal["best", "last"] = "best"
 
     def __post_init__(self) -> None:
         require_range(self, 1, math.inf, "limit", "rounds", "max_work")
@@ -268,6 +278,11 @@ class Settings:
         """That of all its instances, if it or the suites' names tell. Runs are compared by this."""
         names = *suite_names(self.env.suite), *suite_names(self.validation.suite)
         return arithmetic_of_suites(names, self.arithmetic)
+
+    @property
+    def chooses_a_checkpoint(self) -> bool:
+        """Whether the validation instances bear on which policy the run keeps."""
+        return self.validation.keep == "best" and (self.validation.rounds > 1 or self.start_from is not None)
 
     def budgeted_agent(self) -> AgentSettings:
         """The agent's settings, with waits short enough to leave the actor most of the run."""

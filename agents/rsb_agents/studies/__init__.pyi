@@ -1,5 +1,6 @@
 from .finetuning import finetune
+from .rewards import compare_rewards
 from .running import run_studies
 from .study import read_study
 
-__all__ = ["finetune", "read_study", "run_studies"]
+__all__ = ["compare_rewards", "finetune", "read_study", "run_studies"]

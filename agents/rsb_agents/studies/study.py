@@ -3,14 +3,15 @@
 import hashlib
 import math
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
 from rsb.formats import Arithmetic
 from rsb.instances import arithmetic_of_suites
+from rsb.strategies import SCHEDULE
 from rsb.support import InputError, is_plugin, source_of
-from rsb_agents.evaluation import suite_named
+from rsb_agents.evaluation import BASELINE, suite_named
 from rsb_agents.settings import (
     DEFAULT_ALGORITHM,
     Settings,
@@ -30,8 +31,12 @@ _DEFAULTS: dict[str, Any] = {
     "variants": {},
     "seeds": [0, 1, 2],
     "evaluation": {},
+    "equal_within": 0.05,
+    "until": None,
 }
-_EVALUATION = {"suites": ["fnn"], "limit": None, "max_subproblems": 2000, "max_work": None}
+_EVALUATION = {"suites": ["fnn"], "limit": None, "max_subproblems": 2000, "max_work": None, "tables": False}
+_ON_TABLES = {"suites": ["tabular-validation"], "tables": True}
+_UNTIL = {"within": None, "minutes": 10, "seeds": 100}
 
 
 @dataclass(frozen=True)
@@ -41,6 +46,24 @@ class Budget:
     max_subproblems: int | None
     max_work: float | None = None  # in place of the other cap, for strategies
     arithmetic: Arithmetic | None = "exact"  # None leaves it to each instance
+    tables: bool = field(default=False, repr=False)  # look the bounds up, as Tabular-v0 does
+
+    @property
+    def baseline(self) -> str:
+        return SCHEDULE if self.max_work else BASELINE
+
+    @property
+    def measure(self) -> str:
+        return "whole work" if self.max_work else "subproblems"
+
+
+@dataclass(frozen=True)
+class Until:
+    """Seeds are added until each interval is this narrow, or until one of the two budgets ends."""
+
+    within: float
+    minutes: float
+    seeds: int
 
 
 @dataclass(frozen=True)
@@ -48,6 +71,25 @@ class Study:
     name: str
     variants: dict[str, list[Settings]]  # one for each seed
     budget: Budget
+    equal_within: float
+    until: Until | None
+
+    @property
+    def seeds(self) -> list[int]:
+        return [run.seed for run in next(iter(self.variants.values()))]
+
+    @property
+    def runs(self) -> list[Settings]:
+        """Seed by seed."""
+        return [run for runs in zip(*self.variants.values(), strict=True) for run in runs]
+
+    def with_seeds(self, number: int) -> "Study":
+        """With at least so many. The new ones are the smallest that it lacks."""
+        seeds = (
+            self.seeds + [seed for seed in range(number) if seed not in self.seeds][: max(number - len(self.seeds), 0)]
+        )
+        runs = {name: [replace(own[0], seed=seed) for seed in seeds] for name, own in self.variants.items()}
+        return replace(self, variants=runs)
 
 
 def run_name(settings: Settings) -> str:
@@ -63,11 +105,20 @@ def run_name(settings: Settings) -> str:
     return f"{short_digest(repr(sorted(changed.items())).encode() + code)}-seed{settings.seed}"
 
 
+def differing_settings(study: Study) -> dict[str, dict[str, Any]]:
+    """For each variant, the settings that are not the same in all."""
+    flat = {name: flat_settings(runs[0]) for name, runs in study.variants.items()}
+    keys = dict.fromkeys(key for own in flat.values() for key in own)
+    differing = [key for key in keys if len({repr(own.get(key)) for own in flat.values()}) > 1]
+    return {name: {key: own.get(key) for key in differing} for name, own in flat.items()}
+
+
 def short_digest(content: bytes) -> str:
     return hashlib.sha256(content).hexdigest()[:10]
 
 
-def read_study(path: Path, seeds: list[int] | None = None) -> Study:
+def read_study(path: Path, seeds: list[int] | None = None, until: dict[str, float] | None = None) -> Study:
+    """The last two replace what the file says."""
     study = _filled(path, "", read_yaml(path), _DEFAULTS)
     if study["format"] not in (1, _FORMAT):
         raise InputError(f"{path}: its format is {study['format']!r}, not 1 or {_FORMAT}")
@@ -99,7 +150,9 @@ def read_study(path: Path, seeds: list[int] | None = None) -> Study:
         runs[str(name)] = [replace(settings, seed=seed) for seed in dict.fromkeys(seeds)]
     if len({(own[0].steps, own[0].episodes) for own in runs.values()}) > 1:
         raise InputError(f"{path}: the variants differ in steps or episodes, so they have no one budget")
-    budget = _budget(path, _filled(path, "evaluation.", study["evaluation"], _EVALUATION))
+    is_tabular = all(own[0].env.is_tabular for own in runs.values())
+    defaults = _EVALUATION | (_ON_TABLES if is_tabular else {})
+    budget = _budget(path, _filled(path, "evaluation.", study["evaluation"], defaults))
     suites = list(map(suite_named, budget.suites))
     arithmetics = {arithmetic_of_suites(suites, own[0].arithmetic) for own in runs.values()}
     if len(arithmetics) > 1:
@@ -107,7 +160,26 @@ def read_study(path: Path, seeds: list[int] | None = None) -> Study:
     budget = replace(budget, arithmetic=arithmetics.pop())
     if budget.max_work is None and any(own[0].env.is_proof for own in runs.values()):
         raise InputError(f"{path}: subproblems leave out most moves of Proof-v0, so give evaluation.max_work")
-    return Study(path.stem, runs, budget)
+    equal_within = _number(path, "equal_within", study["equal_within"], 0, 1)
+    return Study(path.stem, runs, budget, equal_within, _until(path, study["until"], until or {}))
+
+
+def _until(path: Path, given: object, flags: dict[str, float]) -> Until | None:
+    if given is None and not flags:
+        return None
+    until = _filled(path, "until.", {} if given is None else given, _UNTIL) | flags
+    within, minutes, seeds = (
+        _number(path, f"until.{key}", until[key], 0, most) for key, most in zip(_UNTIL, (1, 1e6, 10_000), strict=True)
+    )
+    return Until(within, minutes, int(seeds))
+
+
+def _number(path: Path, key: str, value: Any, above: float, most: float) -> float:
+    with suppress(TypeError, ValueError):
+        number = float(value[:-1]) / 100 if isinstance(value, str) and value.endswith("%") else float(value)
+        if above < number <= most and not isinstance(value, bool):
+            return number
+    raise InputError(f"{path}: {key} must be a number above {above} and at most {most:,.0f}, not {value!r}")
 
 
 def _filled(path: Path, prefix: str, given: object, defaults: dict[str, Any]) -> dict[str, Any]:
@@ -117,14 +189,16 @@ def _filled(path: Path, prefix: str, given: object, defaults: dict[str, Any]) ->
 
 
 def _budget(path: Path, evaluation: dict[str, Any]) -> Budget:
-    suites, limit, cap, work = (evaluation[key] for key in _EVALUATION)
+    suites, limit, cap, work, tables = (evaluation[key] for key in _EVALUATION)
     suites = [suites] if isinstance(suites, str) else suites
     if not (isinstance(suites, list) and suites and all(isinstance(suite, str) for suite in suites)):
         raise InputError(f"{path}: evaluation.suites must be a list of names or paths")
     if not all(type(count) is int and count > 0 for count in (1 if limit is None else limit, cap)):
         raise InputError(f"{path}: evaluation.limit and evaluation.max_subproblems must be whole numbers above 0")
+    if (tables := {"true": True, "false": False}.get(str(tables).lower())) is None or (tables and work is not None):
+        raise InputError(f"{path}: evaluation.tables must be true or false, and false under evaluation.max_work")
     if work is None:
-        return Budget(tuple(suites), limit, cap)
+        return Budget(tuple(suites), limit, cap, tables=tables)
     with suppress(TypeError, ValueError):
         if 1 <= float(work) < math.inf and not isinstance(work, bool):
             return Budget(tuple(suites), limit, None, float(work))

@@ -8,7 +8,7 @@ import numpy as np
 from rsb.strategies.policies import Describer
 from rsb_agents.algorithms import SearchVecEnv
 from rsb_agents.settings import EnvSettings
-from rsb_env import BranchingEnv, ProofEnv, Reward, RootCache, Rows, SearchEnv
+from rsb_env import BranchingEnv, ProofEnv, Reward, RootCache, Rows, SearchEnv, TabularEnv
 
 
 def env_maker(
@@ -17,7 +17,7 @@ def env_maker(
     """Its envs play whole episodes, unless it is given their limits."""
     if settings.is_proof:
         return partial(ProofEnv, roots, Rows(describer), reward, thinking=settings.thinking)
-    return partial(BranchingEnv, roots, Rows(describer), reward)
+    return partial(TabularEnv if settings.is_tabular else BranchingEnv, roots, Rows(describer), reward)
 
 
 def training_envs(

@@ -22,6 +22,8 @@ class LoggedEpisodes(VecMonitor):
             played = [info["move"] for info in infos]
             for kind in MOVE_KINDS:
                 self._logger.record_mean(f"rollout/{kind}_share", played.count(kind) / len(played))
+        if "regret" in infos[0]:
+            self._logger.record_mean("rollout/regret", sum(info["regret"] for info in infos) / len(infos))
         for index in np.flatnonzero(dones):
             self._logger.record_mean("rollout/ep_rew_mean", float(infos[index]["episode"]["r"]))
             self._logger.record_mean("rollout/ep_len_mean", float(infos[index]["episode"]["l"]))

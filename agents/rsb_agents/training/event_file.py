@@ -11,12 +11,14 @@ from torch.utils.tensorboard import FileWriter, SummaryWriter
 
 from rsb.support import append_to_file
 
+from .stored import LISTED, UNLISTED
+
 
 class _EventFile(FileWriter):
-    def __init__(self, folder: Path) -> None:
+    def __init__(self, folder: Path, listed: bool) -> None:
         folder.mkdir(parents=True, exist_ok=True)
         seconds, nanoseconds = divmod(time.time_ns(), 10**9)  # TensorBoard reads the files in the order of their names
-        self._path = folder / f"events.out.tfevents.{seconds:010}.{nanoseconds:09}.{os.getpid()}"
+        self._path = folder / f"{LISTED if listed else UNLISTED}.{seconds:010}.{nanoseconds:09}.{os.getpid()}"
         self._pending = io.BytesIO()
         self.add_event(Event(file_version="brain.Event:2"))
 
@@ -36,8 +38,8 @@ class _EventFile(FileWriter):
 class DirectWriter(SummaryWriter):
     """TensorBoard forgets what earlier files of the folder hold from `purge_step` on."""
 
-    def __init__(self, folder: Path, purge_step: int | None) -> None:
-        self._events = _EventFile(folder)
+    def __init__(self, folder: Path, purge_step: int | None, listed: bool) -> None:
+        self._events = _EventFile(folder, listed)
         super().__init__(str(folder))
         if purge_step is not None:
             self._events.add_event(Event(session_log=SessionLog(status=SessionLog.START)), purge_step)

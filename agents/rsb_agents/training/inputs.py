@@ -2,6 +2,8 @@
 
 from collections.abc import Callable
 
+import numpy as np
+
 from rsb.instances import SUITES, digest, instance_digests, load_suite
 from rsb.strategies import SHIPPED, policy_named
 from rsb.support import code_of, is_plugin
@@ -14,6 +16,11 @@ Inputs = dict[str, str]  # a digest for each setting that names files
 def suite_digest(suite: str) -> str:
     """Of the instances in their order. Training uses neither their names nor their timeouts."""
     return digest("".join(instance_digests(load_suite(suite)).values()).encode())
+
+
+def sampled(count: int, limit: int | None) -> np.ndarray:
+    """The places of the instances that a run uses. A suite may list its networks in turn, so the first would not do."""
+    return np.sort(np.random.default_rng(0).permutation(count)[:limit])
 
 
 def inputs_of(settings: Settings, of_suite: Callable[[str], str] = suite_digest) -> Inputs:

@@ -1,13 +1,16 @@
 """Two looks inside an agent, on small validation trees: whether its critics are right, and the tree that it builds."""
 
+from collections.abc import Callable
 from contextlib import suppress
+from typing import Any
 
 import numpy as np
 import torch
 from matplotlib.figure import Figure
 
-from rsb.search import Search, Strategy
+from rsb.search import Search, Split, Strategy, Subproblem
 from rsb.support import OutOfTime
+from rsb.tabular import Table
 from rsb_agents.algorithms import Critic
 from rsb_agents.networks import Packed, collate, pack
 from rsb_env import SearchEnv, Tree, draw
@@ -47,11 +50,47 @@ def calibration(
             states += seen
             actions += played
             returns += subtree_returns(steps, critic.discount)
-    if not states:
-        return {}
+    return _compared(critic, states, [[action] for action in actions], returns, device) if states else {}
+
+
+@torch.no_grad()
+def exact_calibration(
+    critic: Critic, policy: Strategy, env: SearchEnv, indices: list[int], device: torch.device | str = "cpu"
+) -> dict[str, float]:
+    """The same on `Tabular-v0`, for every action at each state of the policy's trees."""
+    tables: Any = env.task.suite
+    states, actions, returns = list[Packed](), list[list[int]](), list[float]()
+    for index in indices:
+        table, rewards = tables.table(index), tables.rewards(index, env.reward_function, env.observer)
+        value_of, waiting = _values_under(policy, table, rewards, critic.discount), [table.root]
+        while waiting:
+            observation, choices = env.observer(state := waiting.pop())
+            states.append(pack(observation))
+            actions.append(list(range(len(choices))))
+            returns += [value_of(state, state.problem.move_of(choice)) for choice in choices.tolist()]
+            waiting += [child for child in state.probe(policy(state)).children if not child.closed]
+    return _compared(critic, states, actions, returns, device)
+
+
+def _values_under(policy: Strategy, table: Table, rewards: np.ndarray, discount: float) -> Callable[..., float]:
+    """The return of a split, and of the policy's splits below it."""
+    known, columns = dict[tuple[int, Split], float](), table.ids.tolist()
+
+    def value_of(state: Subproblem, split: Any) -> float:
+        if (key := (table.row_of(state), split)) not in known:
+            below = sum(value_of(child, policy(child)) for child in state.probe(split).children if not child.closed)
+            known[key] = rewards.item(key[0], columns.index(split.candidate)) + discount * below
+        return known[key]
+
+    return value_of
+
+
+def _compared(
+    critic: Critic, states: list[Packed], actions: list[list[int]], returns: list[float], device: torch.device | str
+) -> dict[str, float]:
     batches = (states[first : first + _STATES_AT_ONCE] for first in range(0, len(states), _STATES_AT_ONCE))
     rows = [row for batch in batches for row in critic.q(collate(batch, device)).cpu().numpy()]
-    estimated = np.array([row[action] for row, action in zip(rows, actions, strict=True)])
+    estimated = np.concatenate([row[own] for row, own in zip(rows, actions, strict=True)])
     actual = critic.to_value(torch.tensor(returns)).numpy()
     measures = {"bias": (estimated - actual).mean(), "error": np.abs(estimated - actual).mean()}
     if np.ptp(estimated) and np.ptp(actual):

@@ -12,21 +12,20 @@ from rsb_agents.settings import Settings, flat_settings, nearest_preset
 
 from .event_file import DirectWriter
 
-VALIDATION = "0_validation"  # TensorBoard sorts by name, and this group should come first
 _LONGEST_CHANGES = 80  # characters
 _SECTIONS = ("agent", "env", "start_from", "steps", "episodes", "pretraining", "arithmetic")  # in a name's order
 
 
 class _Output(TensorBoardOutputFormat):
-    def __init__(self, folder: Path, resumed_at: int) -> None:
+    def __init__(self, folder: Path, resumed_at: int, listed: bool) -> None:
         # What a killed run logged after its last checkpoint is about to be logged again.
-        self.writer = DirectWriter(folder, resumed_at + 1 if resumed_at else None)
+        self.writer = DirectWriter(folder, resumed_at + 1 if resumed_at else None, listed)
         self._is_closed = False
 
 
-def open_log(folder: Path, settings: Settings, resumed_at: int) -> Logger:
-    output = _Output(folder, resumed_at)
-    if not resumed_at:
+def open_log(folder: Path, settings: Settings, resumed_at: int, listed: bool = True) -> Logger:
+    output = _Output(folder, resumed_at, listed)
+    if listed and not resumed_at:
         plain = {name: v if isinstance(v, int | float) else str(v) for name, v in flat_settings(settings).items()}
         # Without a list of columns TensorBoard shows those of all runs. With one, it shows only some one run's.
         _columns, start, _end = hparams(plain, {})
@@ -35,10 +34,8 @@ def open_log(folder: Path, settings: Settings, resumed_at: int) -> Logger:
     return Logger(str(folder), [output])
 
 
-def readable_name(settings: Settings, label: str | None = None) -> str:
-    """A label, or the nearest preset and what differs from it; then the seed, as in `tree-dqn,width=64,seed=0`."""
-    if label:
-        return f"{re.sub(r'[^A-Za-z0-9_.=+-]', '_', label)[:_LONGEST_CHANGES]},seed={settings.seed}"
+def readable_name(settings: Settings) -> str:
+    """The nearest preset, what differs from it, and the seed, as in `tree-dqn,width=64,seed=0`."""
     preset, changes = nearest_preset(settings)
     keys = [key for section in _SECTIONS for key in changes if key.partition(".")[0] == section]
     parts = ",".join(f"{key.rpartition('.')[2]}={_short(changes[key])}" for key in keys)

@@ -13,13 +13,13 @@ from rsb_agents.settings import Settings, as_yaml, flat_settings, layered_settin
 
 from .inputs import Inputs, reads_own_files
 from .provenance import Provenance, Sources
-from .stored import STARTED_FILE, STATE_FILE
+from .stored import LISTED, STARTED_FILE, STATE_FILE, UNLISTED
 
 _SCORE_FORMAT, _INPUTS_FORMAT = 3, 1
 
 
 class Score(NamedTuple):
-    """How a policy did on the validation instances, beside the heuristic FSB, or under `Proof-v0` the schedule."""
+    """How a policy did on the validation instances, beside FSB, the schedule or the smallest trees."""
 
     ratio: float  # geometric mean of the subproblems, against FSB's; or of the work, against the schedule's
     solved: float  # share of the instances that were decided within the cap
@@ -41,7 +41,7 @@ class RunFolder:
 
     def log_folder(self, name: str = "") -> Path:
         """Where the run's events are, or else a new folder, by whose name TensorBoard will list the run."""
-        return next((file.parent for file in self._event_files()), self.logs / name)
+        return next((file.parent for file in self.event_files()), self.logs / name)
 
     @property
     def holds_run(self) -> bool:
@@ -125,11 +125,13 @@ class RunFolder:
         patterns = f"{STATE_FILE}*", STARTED_FILE, "replay-*.safetensors*"
         return [file for pattern in patterns for file in self.checkpoint.glob(pattern)]
 
-    def _event_files(self) -> list[Path]:
-        return [file for folder in (".", "*,seed=*") for file in self.logs.glob(f"{folder}/events.out.tfevents.*")]
+    def event_files(self) -> list[Path]:
+        """In the order of their writing."""
+        patterns = (f"{folder}/{kind}.*" for folder in (".", "*,seed=*") for kind in (LISTED, UNLISTED))
+        return sorted((file for one in patterns for file in self.logs.glob(one)), key=lambda file: file.suffixes[2:])
 
     def _clear_results(self) -> None:
-        logs = self._event_files()
+        logs = self.event_files()
         self._remove([self._score, self.weights, self.policy, *self._checkpoint_files(), *logs, self._inputs])
 
     def _remove(self, files: list[Path]) -> None:

@@ -32,17 +32,17 @@ from rsb_agents.algorithms import (
     takes_device,
 )
 from rsb_agents.settings import CHECKPOINT_SECONDS, DEFAULT_ALGORITHM, Settings, suite_names
-from rsb_env import AllCandidates, RootCache, reward_named
+from rsb_env import AllCandidates, RootCache, Tables, reward_named
 
 from .callbacks import TrainingCallback
 from .checkpoint import Checkpoint
 from .environments import training_envs
 from .episodes import LoggedEpisodes
-from .inputs import Inputs, inputs_of
+from .inputs import Inputs, inputs_of, sampled
 from .logs import open_log, readable_name
 from .run_folder import RunFolder, Score
 from .supervisor import PROGRESS_STEPS, Supervisor
-from .validation import ProofValidation, Validation, validation_of
+from .validation import validation_kind
 
 Say = Callable[[str], None]
 
@@ -57,7 +57,7 @@ class _Execution:
     callbacks: Sequence[TrainingCallback]
     device: torch.device
     workers: int
-    label: str | None
+    listed: bool
 
 
 class _Drawn(NamedTuple):
@@ -77,7 +77,7 @@ def train(
     callbacks: TrainingCallback | Sequence[TrainingCallback] = (),
     device: torch.device | str = "cpu",
     workers: int | None = None,
-    label: str | None = None,
+    listed: bool = True,
 ) -> Score:
     """Trains a policy into a run folder.
 
@@ -95,7 +95,7 @@ def train(
             Stable-Baselines3 callback needs an algorithm that is a Stable-Baselines3 model, as the default is.
         device: The networks learn on this torch device. `auto` takes a CUDA GPU if there is one.
         workers: This many threads train, by default one for each core. The policy is the same for any number.
-        label: TensorBoard lists the run under this and its seed. By default it shows the settings.
+        listed: If this is false, TensorBoard does not find the run's log. A study shows copies under its own names.
 
     Returns:
         The result is the validation score of the policy that the folder then holds.
@@ -121,7 +121,7 @@ def train(
             callbacks,
             device,
             workers,
-            label,
+            listed,
         )
 
 
@@ -136,7 +136,7 @@ def train_locked(
     callbacks: TrainingCallback | Sequence[TrainingCallback] = (),
     device: torch.device | str = "cpu",
     workers: int | None = None,
-    label: str | None = None,
+    listed: bool = True,
 ) -> Score:
     """As `train`, for a caller that holds the folder's lock."""
     callbacks = callbacks if isinstance(callbacks, Sequence) else [callbacks]
@@ -147,7 +147,7 @@ def train_locked(
         callbacks,
         checked_device(device),
         cores() if workers is None else workers,
-        label,
+        listed,
     )
     if folder.holds_run and not (resume or overwrite):
         raise InputError(f"{folder.path}: already holds a run; pass --resume or --overwrite, or choose another --out")
@@ -175,8 +175,8 @@ def train_locked(
     own = {"features": env.own_features, "heuristic": env.heuristic}
     code = "".join(f":{kind}={name}" for kind, name in own.items() if name)
     suites = ", ".join(suite_names(settings.validation.suite))
-    by = ProofValidation if env.is_proof else Validation
-    figure = f"{score.ratio:.3f} of {by.baseline_name}'s {by.measure}"
+    by = validation_kind(env)
+    figure = f"{score.ratio:.3f} of {by.unit}"
     how.say(f"{folder.policy}{code}: {figure} on {suites}, in {folder.scored_arithmetic()} arithmetic")
     return score
 
@@ -221,8 +221,8 @@ def _run(
     folder.record_inputs(inputs)
 
     with ExitStack() as stack:
-        logs = folder.log_folder(readable_name(settings, how.label))
-        logger = stack.enter_context(closing(open_log(logs, logged, checkpoint.steps)))
+        logs = folder.log_folder(readable_name(settings))
+        logger = stack.enter_context(closing(open_log(logs, logged, checkpoint.steps, how.listed)))
         if env.observation == "graph" and env.graph.gcn:
             encoder = (
                 GraphEncoder(env.graph, checkpoint.part("gcn"))
@@ -235,11 +235,11 @@ def _run(
         agent = algorithm(episodes, settings.budgeted_agent(), settings.seed, **placed)
         if start and hasattr(agent, "start_from"):
             agent.start_from(start)
-        validation = validation_of(held_out, settings.validation, how.workers)
+        validation = validation_kind(env)(held_out, settings.validation, how.workers)
         advance = stack.enter_context(progress_bar("Training, ‰", PROGRESS_STEPS, how.quiet))
         best = Supervisor(
             settings, agent, episodes, logger, validation, folder.policy, checkpoint, how.checkpoint_seconds, advance,
-            how.say, how.callbacks, how.device, suites,
+            how.say, how.callbacks, how.device, suites, how.listed,
         ).run()  # fmt: skip
     if hasattr(agent, "save_weights"):
         agent.save_weights(folder.weights)
@@ -283,16 +283,17 @@ def _starting_policy(settings: Settings, describer: Describer) -> Policy | None:
 def _analysed_suites(
     settings: Settings, inputs: Inputs, folder: RunFolder, start_folder: Callable[[], None], how: _Execution
 ) -> tuple[_Drawn, _Drawn]:
-    splitting = settings.env.described.splitting
+    how_kept = Tables if settings.env.is_tabular else RootCache, settings.env.described.splitting
     training, held_out = (
-        _spread(suite_names(part.suite), part.limit, splitting, settings.arithmetic, Path.cwd(), inputs[name])
+        _spread(suite_names(part.suite), part.limit, *how_kept, settings.arithmetic, Path.cwd(), inputs[name])
         for part, name in ((settings.env, "env.suite"), (settings.validation, "validation.suite"))
     )
     if is_new := not folder.holds_run:  # so that --resume finds the settings; an earlier run stays until all is well
         start_folder()
     try:
         load_kernels()
-        with progress_bar("Root bounds", len(training.roots) + len(held_out.roots), how.quiet) as advance:
+        title = "Tables" if settings.env.is_tabular else "Root bounds"
+        with progress_bar(title, len(training.roots) + len(held_out.roots), how.quiet) as advance:
             for name, cache in ("training", training.roots), ("validation", held_out.roots):
                 if not cache.fill(advance, how.workers):
                     step = "move" if settings.env.is_proof else "split"
@@ -320,18 +321,18 @@ def _pretrained(
     return encoder
 
 
-@lru_cache(2)  # the runs of a study share their roots; the working folder and the digest say what the names hold
+@lru_cache(4)  # the runs of a study share their roots; the working folder and the digest say what the names hold
 def _spread(
     suites: tuple[str, ...],
     limit: int | None,
+    kind: type[RootCache],
     splitting: Choices,
     arithmetic: Arithmetic | None,
     working_folder: Path,
     digest: str,
 ) -> _Drawn:
-    """A user's suite may list its networks one after another, so its first instances would not stand for it."""
     loaded = {suite: list(load_suite(suite, arithmetic)) for suite in set(suites)}
     instances = [instance for suite in suites for instance in loaded[suite]]
-    chosen = np.sort(np.random.default_rng(0).permutation(len(instances))[:limit])
+    chosen = sampled(len(instances), limit)
     places = np.repeat(np.arange(len(suites)), [len(loaded[suite]) for suite in suites])
-    return _Drawn(RootCache([instances[index] for index in chosen.tolist()], splitting=splitting), places[chosen])
+    return _Drawn(kind([instances[index] for index in chosen.tolist()], splitting=splitting), places[chosen])

@@ -11,6 +11,8 @@ from safetensors.numpy import save
 
 from rsb.support import InputError, replace_file
 
+VALIDATION = "0_validation"  # TensorBoard sorts by name, and this group should come first
+LISTED, UNLISTED = "events.out.tfevents", "events.out.unlisted"  # TensorBoard reads only files of the first kind
 STATE_FILE, STARTED_FILE = "state.safetensors", "state.started"
 _FORMAT = 1
 _KEY = "rsb_checkpoint"

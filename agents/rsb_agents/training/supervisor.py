@@ -21,9 +21,9 @@ from .callbacks import Progress, TrainingCallback
 from .checkpoint import Checkpoint
 from .environments import env_maker, instance_weights
 from .episodes import LoggedEpisodes
-from .insight import calibration, trees_side_by_side
-from .logs import VALIDATION
+from .insight import calibration, exact_calibration, trees_side_by_side
 from .run_folder import Score
+from .stored import VALIDATION
 from .validation import Validation
 
 PROGRESS_STEPS = 1000
@@ -55,6 +55,7 @@ class Supervisor:
     callbacks: Sequence[TrainingCallback]
     device: torch.device
     suites: np.ndarray  # of the training instances
+    draws_always: bool  # and not only at the end; a picture costs as much as a thousand steps
 
     def __post_init__(self) -> None:
         self.sb3_callbacks = [callback for callback in self.callbacks if isinstance(callback, BaseCallback)]
@@ -87,6 +88,7 @@ class Supervisor:
                 "steps or episodes, or lower agent.warm_up, .actor_delay, .steps_per_update or .critic_updates"
             )
         if not (self._is_stopped and self.best.ratio < math.inf):  # a callback stops a run right after a validation
+            self.draws_always = True
             self._log(validate=True)
         return self.best
 
@@ -145,11 +147,11 @@ class Supervisor:
         for name, value in validation.details.items():
             self.logger.record(name, value)
         self._look_inside(policy)
-        if is_best := may_keep and score.ratio <= self.best.ratio:
+        if is_best := may_keep and (score.ratio <= self.best.ratio or self.settings.validation.keep == "last"):
             self.best = score
             policy.save(self.policy_file)
         self.say(
-            f"step {self.steps}: {score.ratio:.3f} of {baseline}'s {validation.measure}, "
+            f"step {self.steps}: {score.ratio:.3f} of {validation.unit}, "
             f"{score.solved:.0%} solved ({baseline} {score.baseline_solved:.0%}){', saved' if is_best else ''}"
         )
         if self.steps:
@@ -166,12 +168,14 @@ class Supervisor:
     def _look_inside(self, policy: Policy) -> None:
         validation = self.validation
         small = validation.small_instances()[:_CALIBRATION_TREES]
-        trees = trees_side_by_side(policy, validation, small[0])
-        self.logger.record(f"trees/policy_beside_{validation.baseline_name.lower()}", Figure(trees, close=False))
+        if self.draws_always:
+            trees = trees_side_by_side(policy, validation, small[0])
+            self.logger.record(f"trees/policy_beside_{validation.baseline_name.lower()}", Figure(trees, close=False))
         if hasattr(self.agent, "critic") and (critic := self.agent.critic()):
             reward, budget = self.env.get_attr("reward_function", 0)[0], validation.small_budget()
             make = env_maker(self.settings.env, validation.cache, policy.describer, reward)
             is_proof = self.settings.env.is_proof
             env = make(max_work=budget.max_work) if is_proof else make(max_steps=budget.max_subproblems // 2)
-            for name, value in calibration(critic, policy, env, small, self.device).items():
+            measure = exact_calibration if self.settings.env.is_tabular else calibration
+            for name, value in measure(critic, policy, env, small, self.device).items():
                 self.logger.record(f"calibration/{name}", value)

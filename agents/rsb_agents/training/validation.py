@@ -7,13 +7,14 @@ from functools import partial
 import numpy as np
 
 from rsb.memo import using_the_disk
-from rsb.search import Budget, Search, Strategy, plan_of, search_from
+from rsb.search import Budget, Search, Split, Strategy, Subproblem, plan_of, search_from
 from rsb.strategies import Fsb, Schedule
 from rsb.support import OutOfTime
-from rsb_agents.settings import ValidationSettings
+from rsb_agents.settings import EnvSettings, ValidationSettings
 from rsb_env import KIND_NAMES, RootCache
 
 from .run_folder import Score
+from .stored import VALIDATION
 
 MOVE_KINDS = ("split", "tighten", "cut", "optimise", "rebound", "attack")
 
@@ -22,18 +23,19 @@ class Validation:
     """Subproblems beside FSB's. Every instance that needs a move counts, and an unsolved one is charged the cap."""
 
     baseline: Strategy = Fsb()
-    baseline_name, measure, small_cost = "FSB", "subproblems", 400.0
+    baseline_name, unit, small_cost = "FSB", "FSB's subproblems", 400.0
 
-    def __init__(self, cache: RootCache, cap: float, threads: int = 1) -> None:
-        self.cache, self.cap, self._threads = cache, cap, threads
+    def __init__(self, cache: RootCache, settings: ValidationSettings, threads: int = 1) -> None:
+        self.cache, self._threads = cache, threads
+        self.cap = settings.max_work if cache.splitting == "moves" else settings.max_subproblems
         self._made: list[np.ndarray] = []  # the moves of each kind, in each search of the last run
         self.details: dict[str, float] = {}  # further values to log, of the last score
         self._indices = [index for index in range(len(cache)) if cache.roots(index)]
         self._baseline_costs, self._baseline_solved = self._run(self.baseline)
 
     def score(self, policy: Strategy) -> Score:
-        costs, solved = self._run(policy)
-        ratio = np.exp(np.log(costs / self._baseline_costs).mean())
+        self._costs, solved = self._run(policy)
+        ratio = np.exp(np.log(self._costs / self._baseline_costs).mean())
         return Score(float(ratio), float(solved.mean()), float(self._baseline_solved.mean()))
 
     def small_instances(self) -> list[int]:
@@ -65,7 +67,7 @@ class ProofValidation(Validation):
     """The work of the search beside the schedule's, late attacks and the strategy's own cost included."""
 
     baseline: Strategy = Schedule()
-    baseline_name, measure, small_cost = "schedule", "work", 5e8
+    baseline_name, unit, small_cost = "schedule", "schedule's work", 5e8
 
     def score(self, policy: Strategy) -> Score:
         score, made = super().score(policy), np.sum(self._made, 0)
@@ -82,7 +84,29 @@ class ProofValidation(Validation):
         return budget.work if verdict in ("sat", "unsat") else None
 
 
-def validation_of(cache: RootCache, settings: ValidationSettings, threads: int) -> Validation:
-    if cache.splitting == "moves":
-        return ProofValidation(cache, settings.max_work, threads)
-    return Validation(cache, settings.max_subproblems, threads)
+def _best_split(subproblem: Subproblem) -> Split:
+    splits = map(Split, subproblem.candidates.id.tolist())
+    return min(splits, key=lambda split: sum(child.node.smallest for child in subproblem.probe(split).children))
+
+
+class TabularValidation(Validation):
+    """Subproblems beside the fewest that any rule needs."""
+
+    baseline: Strategy = staticmethod(_best_split)
+    baseline_name, unit = "optimum", "the smallest trees' subproblems"
+
+    def __init__(self, cache: RootCache, settings: ValidationSettings, threads: int = 1) -> None:
+        super().__init__(cache, settings)  # a search is over sooner than a thread starts
+        self._of_fsb = super().score(Fsb()).ratio
+
+    def score(self, policy: Strategy) -> Score:
+        score, regret = super().score(policy), (self._costs - self._baseline_costs).mean()
+        self.details = {f"{VALIDATION}/regret": regret, f"{VALIDATION}/ratio_of_fsb": self._of_fsb}
+        return score
+
+    def _cost(self, index: int, strategy: Strategy) -> float | None:
+        return self.cache.roots(index)[0].node.smallest if strategy is _best_split else super()._cost(index, strategy)
+
+
+def validation_kind(env: EnvSettings) -> type[Validation]:
+    return ProofValidation if env.is_proof else TabularValidation if env.is_tabular else Validation

@@ -37,7 +37,7 @@ from .loop import (
     push,
 )
 from .making import SLICE, draw_of, find_suspect, make, put_on_path, scrambled
-from .nodes import Frame, Node, Question, SlopeRows, count_references, dual_of, folded_of, gap_of, new_copy
+from .nodes import Frame, Node, Question, SlopeRows, Table, count_references, dual_of, folded_of, gap_of, new_copy
 from .parts import is_wide, new_part
 from .requests import (
     FOR_PYTHON,
@@ -53,3 +53,4 @@ from .requests import (
     plain_choice,
     want,
 )
+from .tables import CLOSED_BOUND, WORK_OF_A_NEURON, look_up

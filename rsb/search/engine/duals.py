@@ -22,6 +22,7 @@ from .cutting import cut
 from .history import CUT, OPTIMISE, PROPAGATE, SPLIT, TIGHTEN
 from .nodes import Node, Question, copy_of, dual_of, folded_of, give_box, new_root, set_bound
 from .requests import FOR_PYTHON, ILLEGAL, MADE, Request, add_child
+from .tables import split_by_table
 from .tightening import tighten
 
 EXACT_ITERATIONS = 1000  # `Optimise` with at least so many solves a small relaxation outright
@@ -115,7 +116,9 @@ def _split(node: Node, request: Request, space: Workspace) -> int:
         and is_candidate(folded, dual_of(node, space), variable - folded.inputs)
     ):
         return ILLEGAL
-    if variable >= folded.inputs and math.isnan(request.at):
+    if address_of(question.table):
+        split_by_table(node, variable - folded.inputs, request, space)
+    elif variable >= folded.inputs and math.isnan(request.at):
         _split_candidate(node, variable - folded.inputs, request, space)
     else:
         _split_anywhere(node, request, space)

@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from rsb.bounds.kernel import copy_state, descend, unpack, unpack_box
-from rsb.compiled import WORK, Workspace, borrow, inlined, kernel, pointer
+from rsb.compiled import WORK, Workspace, address_of, borrow, inlined, kernel, pointer
 
 from .duals import move_dual
 from .history import OPTIMISE, PROPAGATE, SPLIT, note_move, note_split
@@ -78,6 +78,8 @@ def draw_of(node: Node) -> int:
 def find_suspect(node: Node, point: np.ndarray, space: Workspace) -> bool:
     """Whether it wrote folded inputs that may be a counterexample."""
     folded, count = folded_of(node), len(point)
+    if address_of(node.question.table):  # only a true property gets a table
+        return False
     if node.question.is_box:
         box = unpack_box(folded, node.part)
         for i in range(count):

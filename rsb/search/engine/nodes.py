@@ -78,6 +78,18 @@ class SlopeRows(Struct):
     paid: Words  # and charged, as of the threads that make it at the same time only one is
 
 
+class Table(Struct):
+    """The open subproblems of a tiny instance, bounded in advance. A key has a digit of base 3 for each neuron."""
+
+    neurons: Indices
+    keys: Indices  # in rising order; this and the next two have a row for each subproblem
+    smallest: Indices  # the subproblems of the smallest tree below it
+    solved_by: Indices  # its row in the next two, as most share a parent's solution
+    bounds: Doubles
+    solutions: _Table  # each neuron's multiplier λ, its coefficient, z and h
+    start: Floats  # the state that each subproblem's is made from
+
+
 class Question(Struct):
     """What all subproblems of one problem share."""
 
@@ -97,6 +109,7 @@ class Question(Struct):
     root_state: Floats
     prepared: Floats
     slope_rows: SlopeRows
+    table: Table  # none, except in Tabular-v0
 
     lower: Doubles  # [free inputs] each; this and the rest are for parts of the box
     upper: Doubles
@@ -126,6 +139,8 @@ class Node(Shared):
     idle: int
     path_bytes: int  # that the cuts and the starts on its path may keep alive
     history: Annotated[History, Within]
+    key: int  # these two are from the question's table
+    smallest: int
 
 
 @inlined
@@ -168,7 +183,7 @@ def heir_of(parent: Node, frame: Frame, space: Workspace) -> Node:
         parent.idle,
         parent.path_bytes,
     )
-    child.history = parent.history
+    child.history, child.key, child.smallest = parent.history, parent.key, parent.smallest
     if len(parent.box):
         give_box(child, parent.box, space)
     charge(space.meter, STEP, 1)
