@@ -1,11 +1,13 @@
-# The default agent on Tabular-v0, where a run takes seconds.
-steps: 20000
+# The default agent on Tabular-v0, for runs of a few seconds. So few updates need a high rate.
+steps: 8000
 env:
   id: Tabular-v0
   suite: tabular-train
   copies: 32
 agent:
-  steps_per_update: 32
+  steps_per_update: 16
+  learning_rate: 0.02
+  target_averaging: 0.1
 validation:
   suite: tabular-validation
   limit: 50

@@ -1,13 +1,17 @@
-# A reward that can be positive needs the linear target, so the cost is also shown under that target.
-base: ../short.yaml
-budget: {env.suite: hard-train, env.limit: 64}
-evaluation: {suites: [hard-validation], max_subproblems: 2000}
+# Which reward, discount and target? A reward that can be positive needs the linear target.
+base: ../tabular.yaml
+seeds: [0, 1, 2, 3, 4, 5, 6, 7, 8, 9]
 variants:
-  subproblems:
-  unresolved: {env.reward: unresolved}
-  unresolved, normalised: {env.reward: unresolved_normalised}
-  subproblems, linear: {agent.target: linear}
-  resolved, linear: {env.reward: resolved, agent.target: linear}
-  resolved, normalised, linear: {env.reward: resolved_normalised, agent.target: linear, agent.return_scale: 1}
-  # With no discount its return is the same for every finished tree.
-  bound improvement, linear: {env.reward: bound_improvement, agent.target: linear, agent.return_scale: 1, agent.discount: 0.5}
+  default:
+  γ 0.99: {agent.discount: 0.99}
+  γ 0.9: {agent.discount: 0.9}
+  γ 0.5: {agent.discount: 0.5}
+  linear: {agent.target: linear}
+  linear, γ 0.5: {agent: {target: linear, return_scale: 10, discount: 0.5}}
+  unresolved, γ 0.99: {env.reward: unresolved, agent.discount: 0.99}
+  # The two readings of the published reward, under the published target.
+  unresolved, linear, γ 0.99: {env.reward: unresolved, agent: {target: linear, return_scale: 1, discount: 0.99}}
+  resolved, linear, γ 0.99: {env.reward: resolved, agent: {target: linear, return_scale: 1, discount: 0.99}}
+  resolved, linear, γ 0.3: {env.reward: resolved, agent: {target: linear, return_scale: 1, discount: 0.3}}
+  bound improvement, γ 0.9: {env.reward: bound_improvement, agent: {target: linear, return_scale: 1, discount: 0.9}}
+  bound improvement, γ 0: {env.reward: bound_improvement, agent: {target: linear, return_scale: 1, discount: 0}}

@@ -75,7 +75,7 @@ class Programme:
         return best
 
     def open_subproblems(self) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
-        """The `keys`, `solved_by`, `bounds` and `solutions` of all whose bound is finite, as the verifier reads them."""
+        """The `keys`, `solved_by`, `bounds` and `solutions` of all whose bound is finite, for a table."""
         count, levels, found = len(self.neurons), [], np.zeros((0, 1 + len(self._cost) + 2 * len(self.neurons)))
         keys, solved_by = np.zeros(1, np.int64), np.full(1, -1)
         while len(keys):

@@ -29,7 +29,7 @@ def compare_rewards(rewards: Sequence[str], discounts: Sequence[float], suite: s
     table += [[name, "", *(ratio(sizes[Goal(name, one)]) for one in discounts)] for name in names]
     return (
         f"{as_plain_text(table)}\n\n"
-        f"These are the subproblems of each optimal policy over the fewest, as a geometric mean of the {len(instances)} "
-        f"instances of {suite}.\nTies are drawn at random. FSB has {ratio(of_fsb)}, and random splits have "
-        f"{ratio(random_sizes(instances, workers))}."
+        f"These are the subproblems of each optimal policy over the fewest, as a geometric mean of the "
+        f"{len(instances)} instances of {suite}.\nTies are drawn at random. FSB has {ratio(of_fsb)}, "
+        f"and random splits have {ratio(random_sizes(instances, workers))}."
     )

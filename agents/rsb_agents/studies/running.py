@@ -109,9 +109,8 @@ class _Running:
             notes.append(f"There are {errors} rows of errors, each of which counts as unsolved.")
         if study.until:
             reached, wanted = widest(study, findings), study.until.within
-            notes.append(
-                f"The widest interval is ±{reached:.1%}, which {'meets' if reached <= wanted else 'misses'} ±{wanted:.1%}."
-            )
+            outcome = "meets" if reached <= wanted else "misses"
+            notes.append(f"The widest interval is ±{reached:.1%}, which {outcome} ±{wanted:.1%}.")
         board.add_results(findings, curves)
         write_report(study, findings, curves, notes, self._folder)
         return findings, notes

@@ -23,11 +23,13 @@ from rsb_agents.settings import (
 from rsb_env import reward_named
 
 _FORMAT = 2
+_DEEPEST = 5
 _DEFAULTS: dict[str, Any] = {
     "format": _FORMAT,
+    "like": None,
     "arithmetic": None,
     "base": None,
-    "budget": {},
+    "budget": [],
     "variants": {},
     "seeds": [0, 1, 2],
     "evaluation": {},
@@ -119,7 +121,7 @@ def short_digest(content: bytes) -> str:
 
 def read_study(path: Path, seeds: list[int] | None = None, until: dict[str, float] | None = None) -> Study:
     """The last two replace what the file says."""
-    study = _filled(path, "", read_yaml(path), _DEFAULTS)
+    study = _DEFAULTS | _read(path)
     if study["format"] not in (1, _FORMAT):
         raise InputError(f"{path}: its format is {study['format']!r}, not 1 or {_FORMAT}")
     seeds, variants = seeds or study["seeds"], study["variants"]
@@ -127,15 +129,12 @@ def read_study(path: Path, seeds: list[int] | None = None, until: dict[str, floa
         raise InputError(f"{path}: seeds must be a list of whole numbers")
     if not (isinstance(variants, dict) and variants and all(isinstance(v, dict | None) for v in variants.values())):
         raise InputError(f"{path}: variants must give each name the settings that it changes")
-    if not isinstance(study["budget"], dict):
-        raise InputError(f"{path}: budget must hold settings")
-    base = path.parent / str(study["base"])
-    base = config_file(study["base"]) if isinstance(study["base"], str) and not base.exists() else base
+    base = study["base"]
     shared = [
         (str(path), {"arithmetic": "exact"} if study["format"] == 1 else {}),
         (str(base), read_yaml(base) if study["base"] else {}),
         (str(path), {} if study["arithmetic"] is None else {"arithmetic": study["arithmetic"]}),
-        (f"{path}, budget", study["budget"]),
+        *study["budget"],
     ]
     runs = {}
     for name, changes in variants.items():
@@ -162,6 +161,33 @@ def read_study(path: Path, seeds: list[int] | None = None, until: dict[str, floa
         raise InputError(f"{path}: subproblems leave out most moves of Proof-v0, so give evaluation.max_work")
     equal_within = _number(path, "equal_within", study["equal_within"], 0, 1)
     return Study(path.stem, runs, budget, equal_within, _until(path, study["until"], until or {}))
+
+
+def _read(path: Path, depth: int = 0) -> dict[str, Any]:
+    """The keys that it gives, over those of the study that it is `like`. Each budget is a layer of settings."""
+    own = _filled(path, "", read_yaml(path), dict.fromkeys(_DEFAULTS))
+    own = {key: _beside(path.parent, value) for key, value in own.items() if value is not None}
+    for key, kind in ("base", ""), ("like", "studies"):
+        if key in own:
+            file = path.parent / str(own[key])
+            own[key] = config_file(own[key], kind) if isinstance(own[key], str) and not file.is_file() else file
+    if not isinstance(budget := own.get("budget", {}), dict):
+        raise InputError(f"{path}: budget must hold settings")
+    if depth > _DEEPEST:
+        raise InputError(f"{path}: `like` leads in a circle")
+    earlier = _read(own["like"], depth + 1) if "like" in own else {}
+    return earlier | own | {"budget": [*earlier.get("budget", []), (f"{path}, budget", budget)]}
+
+
+def _beside(folder: Path, value: Any, depth: int = 0) -> Any:
+    """A `FILE.py:NAME` that is not in the working folder may lie beside the study."""
+    if isinstance(value, dict) and depth < _DEEPEST:  # YAML's aliases can make a mapping hold itself
+        return {key: _beside(folder, one, depth + 1) for key, one in value.items()}
+    if isinstance(value, list) and depth < _DEEPEST:
+        return [_beside(folder, one, depth + 1) for one in value]
+    if is_plugin(value) and not Path(file := value.rpartition(":")[0]).exists() and (folder / file).exists():
+        return f"{folder.absolute() / value}"
+    return value
 
 
 def _until(path: Path, given: object, flags: dict[str, float]) -> Until | None:

@@ -151,7 +151,7 @@ class Supervisor:
             self.best = score
             policy.save(self.policy_file)
         self.say(
-            f"step {self.steps}: {score.ratio:.3f} of {validation.unit}, "
+            f"step {self.steps}: {score.ratio:.3f} of {validation.unit} ({validation.precision()}), "
             f"{score.solved:.0%} solved ({baseline} {score.baseline_solved:.0%}){', saved' if is_best else ''}"
         )
         if self.steps:

@@ -5,6 +5,7 @@ from contextlib import suppress
 from functools import partial
 
 import numpy as np
+from scipy.stats import t
 
 from rsb.memo import using_the_disk
 from rsb.search import Budget, Search, Split, Strategy, Subproblem, plan_of, search_from
@@ -37,6 +38,16 @@ class Validation:
         self._costs, solved = self._run(policy)
         ratio = np.exp(np.log(self._costs / self._baseline_costs).mean())
         return Score(float(ratio), float(solved.mean()), float(self._baseline_solved.mean()))
+
+    def precision(self) -> str:
+        """Of the last score. A few instances can be far from the rest of their suite, whatever the seed."""
+        count, logs = len(self._costs), np.log(self._costs / self._baseline_costs)
+        half = t.ppf(0.975, count - 1) * logs.std(ddof=1) / count**0.5 if count > 1 else np.inf
+        return (
+            f"±{np.expm1(half):.0%} by {count} instances"
+            if half < 5
+            else f"by {count} instance{'s' * (count > 1)} alone"
+        )
 
     def small_instances(self) -> list[int]:
         """The instances, starting with the baseline's largest trees that are still small."""

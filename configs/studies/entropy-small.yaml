@@ -1,0 +1,3 @@
+like: entropy.yaml
+base: ../small-branching.yaml
+evaluation: {suites: [small-validation]}

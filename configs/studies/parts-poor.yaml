@@ -1,0 +1,2 @@
+like: parts.yaml
+budget: {env.heuristic: "conditions.py:polarity"}

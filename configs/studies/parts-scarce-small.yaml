@@ -1,0 +1,3 @@
+like: parts-scarce.yaml
+base: ../small-branching.yaml
+evaluation: {suites: [small-validation]}

@@ -1,0 +1,2 @@
+like: parts.yaml
+budget: {env.suite: "conditions.py:unbalanced_tabular"}

@@ -1,0 +1,3 @@
+like: rewards.yaml
+base: ../small-branching.yaml
+evaluation: {suites: [small-validation]}
