@@ -7,7 +7,7 @@ import pytest
 from rsb.jobs.base import Workers
 
 
-class _InThisProcess(Workers):
+class InThisProcess(Workers):
     def run(self, function, jobs):
         for job in jobs:
             try:
@@ -27,4 +27,4 @@ def _sent(value):
 @pytest.fixture
 def jobs_in_this_process(monkeypatch):
     """A new worker spends longer on its imports than on tiny jobs. test_workers.py runs them in real workers."""
-    monkeypatch.setattr("rsb.jobs.local.Processes", lambda count: _InThisProcess())
+    monkeypatch.setattr("rsb.jobs.local.Processes", lambda count: InThisProcess())

@@ -61,15 +61,20 @@ def is_stored(instance: Instance) -> bool:
 
 
 def stored_table(instance: Instance) -> Table:
-    root, places = root_of(instance), _places(instance) if instance._sources() else []
-    for path in places:
+    root = root_of(instance)
+    if not instance._sources():  # nothing would tell its file from another's
+        return Table(root, built(instance.name, root))
+    for path in (places := _places(instance)):
         with suppress(Exception), np.load(path) as stored:  # a zip file has checksums, and a damaged one is built anew
             return Table(root, Bounded(**stored))
-    bounded = built(instance.name, root)
-    with suppress(OSError, IndexError):  # it is only a cache
-        places[-1].parent.mkdir(parents=True, exist_ok=True)
-        np.savez(partial := places[-1].with_name(f"{uuid4()}.partial.npz"), **bounded._asdict())
-        partial.replace(places[-1])
+    bounded, partial = built(instance.name, root), places[-1].with_name(f"{uuid4()}.partial.npz")
+    with suppress(OSError):  # it is only a cache
+        partial.parent.mkdir(parents=True, exist_ok=True)
+        try:
+            np.savez(partial, **bounded._asdict())
+            partial.replace(places[-1])
+        finally:
+            partial.unlink(missing_ok=True)
     return Table(root, bounded)
 
 

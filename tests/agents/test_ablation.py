@@ -18,11 +18,11 @@ variants:
 
 
 @pytest.mark.parametrize(
-    "path", sorted((Path(__file__).parents[2] / "configs/studies").iterdir()), ids=lambda p: p.stem
+    "path", sorted((Path(__file__).parents[2] / "configs/studies").glob("*.yaml")), ids=lambda p: p.stem
 )
-def test_a_shipped_study_has_distinct_variants_and_three_seeds(path):
-    variants = read_study(path).variants
-    assert len({run_name(run) for runs in variants.values() for run in runs}) == 3 * len(variants) > 3
+def test_a_shipped_study_has_distinct_variants_and_several_seeds(path):
+    study = read_study(path)
+    assert len(set(map(run_name, study.runs))) == len(study.seeds) * len(study.variants) > 3
 
 
 def test_a_study_runs_and_goes_on_where_it_stopped(tmp_path, jobs_in_this_process):

@@ -21,7 +21,7 @@ def study(tmp_path, monkeypatch):
     Path("mine").mkdir()
 
 
-@pytest.mark.parametrize("name", ["table.md", "results.csv", "ratios.png", "runs.txt"])
+@pytest.mark.parametrize("name", ["table.md", "results.csv", "ratios.png", "report.html", "runs.txt"])
 def test_a_users_own_file_is_kept_and_nothing_is_trained(capsys, name):
     Path("mine", name).write_text("mine")
     assert ablate_main(FLAGS) == 1

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 import torch
 from gymnasium.wrappers import TransformReward
+from stable_baselines3.common.logger import Logger
 from stable_baselines3.common.vec_env import DummyVecEnv
 
 from rsb import InputError
@@ -60,6 +61,9 @@ def log_size(cost):
         ({"target": "linear", "return_scale": 1, "successor_masks": "termination"}, [-4, -2, -2], [-2, -2, -2]),
         # The actor's odds are 3 to 1, and its second action is worse by 1.
         ({"target": "linear", "return_scale": 1, "backup": "expected"}, [-4, -2, -2], [-8.5, -4.25, -2]),
+        # Those odds have an entropy of 0.562335.
+        ({"target": "linear", "return_scale": 1, "entropy": 2}, [-4, -2, -2], [-5.75066, -2.87533, -2]),
+        ({"entropy": 2}, [log_size(4), log_size(2), log_size(2)], [log_size(5.75066), log_size(2.87533), log_size(2)]),
     ],
 )
 def test_the_bellman_target_on_a_tree_worked_by_hand(small_trees, monkeypatch, changes, q, expected):
@@ -70,6 +74,21 @@ def test_the_bellman_target_on_a_tree_worked_by_hand(small_trees, monkeypatch, c
     masks = torch.tensor([[[True, True]], [[False, True]], [[False, False]]])
     batch = Batch({}, None, torch.full((3, 1), -2.0), masks, children, None)
     np.testing.assert_allclose(agent._bellman_targets(batch)[:, 0], expected, rtol=1e-5)
+
+
+@pytest.mark.parametrize("changes", [{"actor_loss": "expected_q"}, {"temperature": 1e-9}])
+def test_with_entropy_the_best_actor_is_the_softmax_of_q_over_alpha(small_trees, monkeypatch, changes):
+    agent = make_agent(small_trees, target="linear", return_scale=4, entropy=2, siblings=1, **changes)
+    q, logits = torch.tensor([[[-1.0, -1.5, -0.75]]]), torch.tensor([[-2.0, -3, -1.5]], requires_grad=True)
+    monkeypatch.setattr(agent.policy, "q", lambda *_, **__: q)
+    monkeypatch.setattr(agent.policy, "logits", lambda _: logits)
+    monkeypatch.setattr(agent, "_logged_actor_loss", lambda loss, *_: loss)
+    agent.set_logger(Logger(None, []))
+    ends = torch.zeros(1, 1, 2, dtype=bool)
+    agent._loss(
+        Batch({"mask": torch.ones(1, 3)}, torch.zeros(1, 1, dtype=int), q[0, :, :1], ends, {}, None), True
+    ).backward()
+    np.testing.assert_allclose(logits.grad, 0, atol=1e-6)
 
 
 def test_the_buffer_keeps_both_successors_of_each_action_tried(small_trees):

@@ -39,7 +39,7 @@ def settings(tmp_path, monkeypatch):
 
 
 def folders_of(*runs):
-    return list(run_folders([runs], Path("runs"))[0].values())
+    return list(run_folders(runs, Path("runs")).values())
 
 
 def finished_run(settings, has_digests=True, path=None, has_version=True):

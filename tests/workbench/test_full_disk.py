@@ -11,9 +11,8 @@ from rsb.instances.builtin import write_suite_file
 from rsb.support.files import replace_file
 from rsb.support.flags import describe
 from rsb_agents.evaluation.results import Row, append_rows, write_rows
-from rsb_agents.evaluation.summary import summarise
 from rsb_agents.settings.schema import Settings
-from rsb_agents.studies.plot import plot_ratios
+from rsb_agents.studies import board
 from rsb_agents.training.logs import open_log
 from rsb_agents.training.stored import write_arrays
 
@@ -22,7 +21,7 @@ WRITES = {
     "rows": ("results.csv", lambda path: write_rows(path.parent, ROWS)),
     "more rows": ("results.csv", lambda path: append_rows(path.parent, ROWS)),
     "checkpoint": ("state.safetensors", lambda path: write_arrays(path, {"a": np.zeros(3)})),
-    "plot": ("ratios.png", lambda path: plot_ratios("study", summarise(ROWS, 10), path)),
+    "board": ("events.out.tfevents.0.study", lambda path: board._write(path, [])),
     "log": ("events.out.tfevents", lambda path: open_log(path.parent, Settings(), 0)),
     "verdict": ("result.txt", lambda path: write_result(path, "unsat")),
     "list": ("instances.csv", lambda path: write_instance_list(path, [ListedInstance(path, path, 1)])),

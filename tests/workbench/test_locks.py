@@ -21,7 +21,7 @@ with locked(pathlib.Path(sys.argv[1])):
 
 @pytest.mark.parametrize(
     ("main", "flags"),
-    [(train_main, []), (evaluate_main, []), (ablate_main, ["critics"]), (finetune_main, ["n.onnx", "i.npz"])],
+    [(train_main, []), (evaluate_main, []), (ablate_main, ["successors"]), (finetune_main, ["n.onnx", "i.npz"])],
 )
 def test_a_second_command_on_one_folder_is_refused(tmp_path, capsys, main, flags):
     with locked(tmp_path):
