@@ -18,7 +18,7 @@ from .layers import Env
 from .proof import ProofEnv
 from .search_env import SearchEnv
 
-_KEPT_INFOS = ("successors", "successor_masks", "bounds", "subproblems", "lookaheads", "work", "root_work")
+_KEPT_INFOS = ("successors", "successor_masks", "bounds", "subproblems", "lookaheads", "work", "root_work", "regret")
 
 
 def write_dataset(
@@ -35,7 +35,7 @@ def write_dataset(
 
     Args:
         dataset_id: A name such as `rsb/fsb-v0`, which must not be taken.
-        env: `Branching-v0` or `Proof-v0`, with no wrapper of its observations or actions.
+        env: `Branching-v0`, `Proof-v0` or `Tabular-v0`, with no wrapper of its observations or actions.
         rule: What `action_of` takes.
         episodes: Stop after so many.
         explore: The share of steps that play a random action.
@@ -104,7 +104,7 @@ def _episodes(
             action = random.integers(searching.action_masks().sum()) if strays else searching.action_of(rule)
             observation, reward, terminated, truncated, info = env.step(int(action))
             observations.append(observation)
-            infos.append({key: info[key] for key in _KEPT_INFOS})
+            infos.append({key: info[key] for key in _KEPT_INFOS if key in info})
             steps.append((action, reward, terminated, truncated))
             ended = terminated or truncated
         columns = zip(("actions", "rewards", "terminations", "truncations"), zip(*steps, strict=True), strict=True)

@@ -2,8 +2,8 @@
 like: parts.yaml
 variants:
   default:
-  entropy 0.03: {agent.entropy: 0.03}
-  entropy 0.3: {agent.entropy: 0.3}
-  entropy 3: {agent.entropy: 3}
+  expected backup: {agent.backup: expected}
+  entropy 0.3: {agent: {backup: expected, entropy: 0.3}}
+  entropy 1: {agent: {backup: expected, entropy: 1}}
   expected Q: {agent: {actor_loss: expected_q, backup: expected}}
   expected Q, entropy 0.3: {agent: {actor_loss: expected_q, backup: expected, entropy: 0.3}}

@@ -7,4 +7,4 @@ variants:
   one critic: {agent.critics: 1}
   no warm-up: {agent.warm_up: 0}
   no multiplication: {agent.multiply: false}
-  entropy 0.3: {agent.entropy: 0.3}
+  entropy 0.3: {agent: {backup: expected, entropy: 0.3}}

@@ -280,6 +280,8 @@ class Problem(ABC):
         """False if compiled code leaves the move to `change`."""
         while (status := engine.make.call(subproblem.node, request, engine.SLICE, workspace())) == engine.UNFINISHED:
             deadline.check()
+        if status == engine.NOT_IN_THE_TABLE:
+            raise IllegalMove("a table holds only the splits of neurons at zero")
         if status == engine.ILLEGAL:
             raise no_candidate(self.relaxation.id_of.item(request.variable))
         return status == engine.MADE

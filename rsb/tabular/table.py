@@ -33,6 +33,10 @@ class Table:
         self._problem, self._start, self._bounded, self.smallest = root.problem, root, bounded, bounded.smallest
         neurons, question = np.flatnonzero(root.problem.candidates(root)), root.problem.question
         self.ids = root.problem.ids[neurons]
+        keys, solved_by, bounds, solutions, smallest = bounded
+        is_whole = len(keys) == len(solved_by) == len(smallest) and solutions.shape == (len(bounds), 4 * len(neurons))
+        if not (is_whole and 0 <= solved_by.min() <= solved_by.max() < len(bounds)):  # the kernel takes them on trust
+            raise ValueError("this is no table of this root")
         question.table = engine.Table(neurons=neurons.astype(np.int32), start=root.node.state, **bounded._asdict())
         self.root = self.subproblem(0)
         question.root_bound, question.root_state = self.root.bound, self.root.node.state.copy()

@@ -30,6 +30,13 @@ def test_a_users_own_file_is_kept_and_nothing_is_trained(capsys, name):
     assert not Path("runs").exists()
 
 
+def test_so_is_a_report_in_the_folder_of_a_study_that_wrote_none(capsys):
+    Path("mine/runs.txt").write_text("runs/0123456789-seed0  own, seed 0\n")
+    Path("mine/report.html").write_text("mine")
+    assert ablate_main(FLAGS) == 1
+    assert "already holds report.html" in capsys.readouterr().err
+
+
 def test_overwrite_replaces_it(capsys, jobs_in_this_process):
     Path("mine/table.md").write_text("mine")
     assert ablate_main([*FLAGS, "--overwrite"]) == 0

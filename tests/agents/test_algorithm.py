@@ -47,6 +47,9 @@ def shuffled(agent):
     return agent
 
 
+SOFT = {"backup": "expected", "entropy": 2}
+
+
 def log_size(cost):
     return -math.log1p(cost)
 
@@ -62,8 +65,8 @@ def log_size(cost):
         # The actor's odds are 3 to 1, and its second action is worse by 1.
         ({"target": "linear", "return_scale": 1, "backup": "expected"}, [-4, -2, -2], [-8.5, -4.25, -2]),
         # Those odds have an entropy of 0.562335.
-        ({"target": "linear", "return_scale": 1, "entropy": 2}, [-4, -2, -2], [-5.75066, -2.87533, -2]),
-        ({"entropy": 2}, [log_size(4), log_size(2), log_size(2)], [log_size(5.75066), log_size(2.87533), log_size(2)]),
+        ({"target": "linear", "return_scale": 1, **SOFT}, [-4, -2, -2], [-6.25066, -3.12533, -2]),
+        (SOFT, [log_size(one) + 0.25 for one in (4, 2, 2)], [log_size(5.75066), log_size(2.87533), log_size(2)]),
     ],
 )
 def test_the_bellman_target_on_a_tree_worked_by_hand(small_trees, monkeypatch, changes, q, expected):
@@ -78,7 +81,7 @@ def test_the_bellman_target_on_a_tree_worked_by_hand(small_trees, monkeypatch, c
 
 @pytest.mark.parametrize("changes", [{"actor_loss": "expected_q"}, {"temperature": 1e-9}])
 def test_with_entropy_the_best_actor_is_the_softmax_of_q_over_alpha(small_trees, monkeypatch, changes):
-    agent = make_agent(small_trees, target="linear", return_scale=4, entropy=2, siblings=1, **changes)
+    agent = make_agent(small_trees, target="linear", return_scale=4, siblings=1, **SOFT, **changes)
     q, logits = torch.tensor([[[-1.0, -1.5, -0.75]]]), torch.tensor([[-2.0, -3, -1.5]], requires_grad=True)
     monkeypatch.setattr(agent.policy, "q", lambda *_, **__: q)
     monkeypatch.setattr(agent.policy, "logits", lambda _: logits)

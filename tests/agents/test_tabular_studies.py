@@ -15,7 +15,9 @@ from rsb.strategies import Fsb
 from rsb_agents.algorithms import Critic
 from rsb_agents.commands.ablate import ablate_main
 from rsb_agents.evaluation import read_rows
+from rsb_agents.settings import preset_settings, with_changes
 from rsb_agents.studies import read_study, run_studies
+from rsb_agents.studies.findings import goal_of
 from rsb_agents.training.insight import exact_calibration
 from rsb_env import Tables, TabularEnv
 
@@ -135,14 +137,27 @@ def test_tensorboard_lists_overlays_and_compares_the_variants(out, browser):
             server.kill()
 
 
-@pytest.mark.parametrize(("within", "seeds", "outcome"), [("100%", 5, "meets"), (1e-9, 6, "misses")])
-def test_seeds_are_added_until_the_width_or_the_budget(out, jobs_in_this_process, capsys, within, seeds, outcome):
-    (file := out.parent / "more.yaml").write_text(
-        f"like: mine.yaml\nvariants: {{alone: {{agent.multiply: false}}}}\nuntil: {{within: {within}, seeds: 6}}"
-    )
-    assert ablate_main([str(file), "--out", str(out.parent / "more")]) == 0
-    assert f"which {outcome} ±" in capsys.readouterr().out
-    assert len((out.parent / "more/more/runs.txt").read_text().splitlines()) == seeds
+def test_seeds_are_added_until_the_width_or_the_budget(tmp_path, jobs_in_this_process, capsys, monkeypatch):
+    monkeypatch.setattr("rsb_agents.studies.running.FIRST_LOOK", 3)
+    monkeypatch.setattr("rsb_agents.studies.study.FIRST_LOOK", 3)
+    write_study(tmp_path)
+    text = "like: mine.yaml\nvariants: {alone: {agent.multiply: false}}\nuntil: {within: 100%, seeds: 4}"
+    (tmp_path / "more.yaml").write_text(text)
+    for flags, seeds, outcome in (
+        ([], 3, "meets"),
+        (["--minutes", "1e-9", "--within", "1e-9"], 3, "misses"),
+        (["--within", "1e-9"], 4, "misses"),
+    ):
+        assert ablate_main([str(tmp_path / "more.yaml"), "--out", str(tmp_path), *flags]) == 0
+        assert f"which {outcome} ±" in capsys.readouterr().out
+        assert len((tmp_path / "more/runs.txt").read_text().splitlines()) == seeds
+
+
+def test_the_masks_of_termination_have_no_discount():
+    settings = preset_settings("paper")
+    assert [
+        goal_of(one).discount for one in (settings, with_changes(settings, {"agent.successor_masks": "termination"}))
+    ] == [0.99, 0]
 
 
 @pytest.mark.parametrize(
@@ -152,7 +167,9 @@ def test_seeds_are_added_until_the_width_or_the_budget(out, jobs_in_this_process
             "  all: {validation.suite: 'parts.py:held_out'}",
             "7 of the 7 instances of held_out chose checkpoints, so none",
         ),
-        ("until: {minutes: 3}", "until.within must be a number above 0 and at most 1, not None"),
+        ("until: {minutes: 3}", "needs the width to reach"),
+        ("until: {within: 0.1, seeds: 2}", "until.seeds must be a whole number from 10"),
+        ("  soft: {agent.entropy: 1}", "needs the backup 'expected'"),
         ("equal_within: 5", "equal_within must be a number"),
         ("like: mine.yaml", "`like` leads in a circle"),
     ],

@@ -92,6 +92,16 @@ def test_a_strategy_plays_whole_proofs():
     assert episode.infos["subproblems"][-1] < 2 * len(episode.actions)
 
 
+def test_tabular_episodes_keep_their_regret():
+    assert (
+        dataset_main(["tiny-v0", "--tabular", "--suite", "tabular-sample", "--branching", "random", "--episodes", "1"])
+        == 0
+    )
+    (episode,) = (dataset := minari.load_dataset("tiny-v0"))
+    assert dataset.recover_environment().spec.id == "Tabular-v0"
+    assert 0 < episode.infos["regret"].sum() < episode.infos["subproblems"][-1]
+
+
 def test_a_dataset_that_names_removed_modules_and_the_reward_work_gives_its_env():
     env = gymnasium.make("rsb_env:Branching-v0", instances="validation", max_steps=1)
     file = write_dataset("old-v0", env, episodes=1).storage.data_path / "metadata.json"

@@ -110,6 +110,14 @@ def test_the_order_of_the_splits_changes_nothing(sample):
         assert data_equivalence(env.observer(subproblem), env.observer(table.subproblem(row)), exact=True)
 
 
+@pytest.mark.parametrize("move", [rsb.Cut(), rsb.Tighten(), rsb.Optimise(5), rsb.Rebound(1), rsb.Attack(1), None])
+def test_a_table_refuses_all_other_moves(sample, move):
+    root = sample.table(0).root
+    move = move or rsb.Split(int(root.candidates.id[0]), at=float(root.candidates.upper[0]) / 2)
+    with pytest.raises(rsb.IllegalMove, match="a table holds only"):
+        root.probe(move)
+
+
 def test_it_has_the_spaces_of_branching_and_offers_every_free_neuron(sample):
     env, real = gymnasium.make("rsb_env:Tabular-v0", instances=sample).unwrapped, BranchingEnv([])
     assert (env.observation_space, env.action_space) == (real.observation_space, real.action_space)
@@ -207,8 +215,11 @@ def test_a_table_is_built_once_and_a_damaged_one_again(tmp_path, monkeypatch):
     bounds = store.stored_table(instance).bounds
     assert (store.stored_table(instance).bounds.tolist(), len(builds)) == (bounds.tolist(), 1)
     (file,) = (tmp_path / "tables").iterdir()
+    other = (TABULAR_DIRECTORY / store.file_name(load_suite("tabular-sample")[0])).read_bytes()
     file.write_bytes(file.read_bytes().replace(bounds[:1].tobytes(), bytes(8)))
     assert (store.stored_table(instance).bounds.tolist(), len(builds)) == (bounds.tolist(), 2)
+    file.write_bytes(other)
+    assert (store.stored_table(instance).bounds.tolist(), len(builds)) == (bounds.tolist(), 3)
 
 
 @pytest.mark.parametrize(

@@ -17,7 +17,8 @@ def dataset_main(arguments: Sequence[str] | None = None) -> int:
     choose = parser.add_mutually_exclusive_group().add_argument
     choose("--branching", default="fsb", metavar="RULE", help="a heuristic, a policy or FILE.py:FUNCTION; default: fsb")
     choose("--strategy", metavar="NAME", help="play Proof-v0 with this strategy, such as schedule or learned")
-    add("--suite", default="train", help="a name, or the path of an instances.csv file; default: train")
+    add("--tabular", action="store_true", help="play Tabular-v0, and keep each step's regret")
+    add("--suite", help="a name, or the path of an instances.csv file; default: train, or tabular-train")
     add("--episodes", type=whole_number(1), metavar="N", help="default: one for each instance that needs a split")
     add("--max-steps", type=whole_number(1), default=200, metavar="N", help="in an episode; default: 200")
     add("--observation", choices=["shortlist", "all", "graph"], help="of Branching-v0; default: shortlist")
@@ -26,6 +27,9 @@ def dataset_main(arguments: Sequence[str] | None = None) -> int:
     add("--seed", type=whole_number(0, 2**31), default=0, metavar="K", help="default: 0")
     declare_arithmetic(parser)
     flags = parser.parse_args(arguments)
+    if flags.tabular and flags.strategy:
+        parser.error("argument --tabular: not allowed with argument --strategy")
+    flags.suite = flags.suite or ("tabular-train" if flags.tabular else "train")
     return exit_status(parser.prog, lambda: _run(flags), "nothing was written")
 
 
@@ -41,7 +45,7 @@ def _run(flags: argparse.Namespace) -> None:
     if flags.strategy:
         name, defaults = "rsb_env:Proof-v0", ("moves", "metered_work")
     else:
-        name, defaults = "rsb_env:Branching-v0", ("shortlist", "subproblems")
+        name, defaults = f"rsb_env:{'Tabular' if flags.tabular else 'Branching'}-v0", ("shortlist", "subproblems")
     options: Any = {"observation": flags.observation or defaults[0], "reward": flags.reward or defaults[1]}
     env = gymnasium.make(name, instances=suite, max_steps=flags.max_steps, arithmetic=flags.arithmetic, **options)
     load_kernels()

@@ -152,6 +152,7 @@ class AgentSettings:
         options: The algorithm's own settings, each given as agent.options.NAME.
         largest_spread: A cap on the standard deviation in the temperature, so that bad moves do not blur the rest.
         entropy: The α of soft actor-critic: what a nat of the actor's entropy at a state is worth in reward.
+            It needs the backup `expected`.
     """
 
     network: str = "set"
@@ -203,6 +204,8 @@ class AgentSettings:
         require_range(self, 0, 16, "glimpses")
         if self.network not in ("set", "pointer") and not is_plugin(self.network):
             raise InputError(f"network must be set, pointer or FILE.py:CLASS, not '{self.network}'")
+        if self.entropy and self.backup != "expected":
+            raise InputError("an entropy term needs the backup 'expected', as the best action alone has no entropy")
         if self.critic_output == "scalar" and self.network != "pointer":
             raise InputError("the critic_output 'scalar' needs the network 'pointer'")
 

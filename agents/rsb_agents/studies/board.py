@@ -11,7 +11,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from tensorboard.compat.proto.event_pb2 import Event
+from tensorboard.compat.proto.event_pb2 import Event, SessionLog
 from tensorboard.compat.proto.summary_pb2 import Summary, SummaryMetadata
 from tensorboard.plugins.custom_scalar import layout_pb2, metadata
 from tensorboard.plugins.hparams.summary_v2 import hparams_pb
@@ -76,7 +76,8 @@ class Board:
                 for kind, values in zip(("seeds_mean", "seeds_low", "seeds_high"), curve[1:], strict=True)
                 for step, value in zip(curve.steps, values, strict=True)
             ]
-            _write(self._place(finding.name) / _LAST, [(0, _layout(list(curves[finding.name]))), *points])
+            later = _OURS.replace("*", str(time.time_ns()))  # a running TensorBoard reads no file twice
+            _write(self._place(finding.name) / later, [(0, _layout(list(curves[finding.name]))), *points], True)
 
     def _start(self) -> None:
         wanted = {place / _copy_name(file) for place, run in self._runs.items() for file in run.event_files()}
@@ -116,9 +117,10 @@ def _layout(tags: Sequence[str]) -> Summary:
     return Summary(value=[Summary.Value(tag=metadata.CONFIG_SUMMARY_TAG, tensor=tensor, metadata=about)])
 
 
-def _write(file: Path, summaries: Sequence[tuple[int, Summary]]) -> None:
-    writer = RecordWriter(content := io.BytesIO())
-    for event in Event(file_version="brain.Event:2"), *(Event(step=step, summary=one) for step, one in summaries):
+def _write(file: Path, summaries: Sequence[tuple[int, Summary]], replaces: bool = False) -> None:
+    writer, head = RecordWriter(content := io.BytesIO()), [Event(file_version="brain.Event:2")]
+    head += [Event(session_log=SessionLog(status=SessionLog.START))] * replaces
+    for event in *head, *(Event(step=step, summary=one) for step, one in summaries):
         event.wall_time = time.time()
         writer.write(event.SerializeToString())
     file.parent.mkdir(parents=True, exist_ok=True)

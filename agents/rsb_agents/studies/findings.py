@@ -10,11 +10,18 @@ from rsb.support import one_line
 from rsb_agents.evaluation import ALL_SUITES, Costs, Ratio, Row
 from rsb_agents.settings import Settings
 
-from .intervals import LEVEL, SEQUENTIAL_LEVEL, interval, verdict, width
+from .intervals import LEAST_TOLD, LEVEL, SEQUENTIAL_LEVEL, interval, least_width, verdict, width
 from .on_tables import SMALLEST, Goal
 from .study import Study
 
 Optima = Mapping[Goal, Mapping[tuple[str, str], float]]  # the subproblems of optimal policies, by suite and instance
+
+
+class Comparison(NamedTuple):
+    ratio: Ratio
+    verdict: str
+    width: float  # infinite if most pairs of runs are equal only by the cap
+    least_width: float
 
 
 class Finding(NamedTuple):
@@ -24,8 +31,8 @@ class Finding(NamedTuple):
     name: str
     solved: str
     seconds: float
-    to_baseline: Ratio
-    to_first: Ratio
+    to_baseline: Comparison
+    to_first: Comparison
     seeds: list[float]  # each one's ratio to the baseline
     to_smallest: Ratio | None = None  # on tables, where it is the product of the next two
     of_reward: float = math.nan
@@ -37,7 +44,9 @@ def label(variant: str, seed: int) -> str:
 
 
 def goal_of(settings: Settings) -> Goal:
-    return Goal(settings.env.reward, settings.agent.discount, settings.env.reward_divisor, settings.env.features)
+    env, agent = settings.env, settings.agent
+    discount = agent.discount * (agent.successor_masks == "continuation")  # the other masks leave only the reward
+    return Goal(env.reward, discount, env.reward_divisor, env.features)
 
 
 def findings_of(study: Study, rows: Sequence[Row], optima: Optima) -> list[Finding]:
@@ -59,11 +68,19 @@ def _on_suite(study: Study, suite: str, rows: Sequence[Row], optima: Optima) -> 
         (name, [label(name, run.seed) for run in runs], goal_of(runs[0])) for name, runs in study.variants.items()
     ]  # type: ignore[misc]
     logs = [np.log(capped.loc[labels].to_numpy(float)) for _, labels, _ in groups]
-    for (name, labels, goal), own in zip(groups, logs, strict=True):
+    solves = [costs.solved.loc[labels, capped.columns].to_numpy(bool) for _, labels, _ in groups]
+
+    def compared(own: int, other: int) -> Comparison:
+        ratio = interval(differences := logs[own] - logs[other], level)
+        told = float((solves[own] | solves[other]).sum() / max(differences.size, 1))
+        reached = width(ratio) if told >= LEAST_TOLD else math.inf
+        return Comparison(ratio, verdict(ratio, study.equal_within, told), reached, least_width(differences))
+
+    for place, ((name, labels, goal), own) in enumerate(zip(groups, logs, strict=True)):
         solved = f"{round(costs.solved.loc[labels].sum(axis=1).mean(), 1):g}/{costs.solved.shape[1]}"
         seeds = np.exp((own - logs[0]).mean(1)).tolist() if goal and own.size else []
-        ratios = (interval(own - other, level) for other in logs[:2])
-        finding = Finding(suite, name, solved, costs.seconds.loc[labels].sum(axis=1).mean(), *ratios, seeds)  # type: ignore[call-arg, arg-type]
+        seconds = costs.seconds.loc[labels].sum(axis=1).mean()
+        finding = Finding(suite, name, solved, seconds, compared(place, 0), compared(place, 1), seeds)
         if best and own.size:
             finding = finding._replace(to_smallest=(whole := interval(own - best[SMALLEST], level)))
             if goal:
@@ -73,10 +90,10 @@ def _on_suite(study: Study, suite: str, rows: Sequence[Row], optima: Optima) -> 
     return found
 
 
-def widest(study: Study, findings: Sequence[Finding]) -> float:
+def widest(study: Study, findings: Sequence[Finding]) -> Comparison:
     """Of the intervals on all suites together: to the first variant, or to the baseline if there is no other."""
     first, *others = findings[-len(study.variants) :]
-    return max((width(one.to_first) for one in others), default=width(first.to_baseline))
+    return max((one.to_first for one in others), key=lambda one: one.width, default=first.to_baseline)
 
 
 def cells_of(study: Study, findings: Sequence[Finding]) -> list[list[str]]:
@@ -95,8 +112,8 @@ def cells_of(study: Study, findings: Sequence[Finding]) -> list[list[str]]:
     table = [[*header, f"seeds {' '.join(map(str, study.seeds))}, / {budget.baseline}"]]
     for place, one in enumerate(findings):
         row = [one_line(one.suite), one_line(one.name), one.solved]
-        for own, ratio in enumerate((one.to_baseline, one.to_first)):
-            row += ["1", "-"] if place % group == own else [_shown(ratio), verdict(ratio, study.equal_within)]
+        for own, other in enumerate((one.to_baseline, one.to_first)):
+            row += ["1", "-"] if place % group == own else [_shown(other.ratio), other.verdict]
         shares = map(_figure, (one.of_reward, one.of_learner))
         row += [_shown(one.to_smallest), *shares] if budget.tables else [f"{one.seconds:.1f}"]
         table.append([*row, " ".join(map(_figure, one.seeds)) or "-"])
@@ -108,7 +125,9 @@ def legend_of(study: Study) -> list[str]:
     cap = f"{budget.max_work:g} on its search's work" if budget.max_work else f"{budget.max_subproblems:,} subproblems"
     lines = [
         f"Ratios are geometric means over {seeds} seed{'s' * (seeds > 1)} and the instances that some run solved.",
-        "Their 95% intervals count the variation of both." if seeds > 1 else "An interval needs two seeds.",
+        "Each 95% interval counts the variation of both, and stands alone."
+        if seeds > 1
+        else "An interval needs two seeds.",
         f"An unsolved run is charged the cap of {cap}.",
     ]
     if budget.tables:

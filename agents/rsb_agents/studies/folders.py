@@ -20,6 +20,7 @@ from .study import run_name, short_digest
 RUNS_FILE, TABLE_FILE, PLOT_FILE = "runs.txt", "table.md", "ratios.png"
 REPORT_FILES = RESULTS_FILE, TABLE_FILE, PLOT_FILE, REPORT_FILE, RUNS_FILE
 _OUR_RUNS = re.compile(rb"runs/[0-9a-f]{10}-seed\d+  ")
+_OUR_REPORT = b'<table id="findings">'
 
 
 def claim_report_folder(folder: Path, overwrite: bool) -> None:
@@ -30,6 +31,8 @@ def claim_report_folder(folder: Path, overwrite: bool) -> None:
             (folder / name).unlink()
     elif taken and not (RUNS_FILE in taken and _OUR_RUNS.match((folder / RUNS_FILE).read_bytes())):
         raise InputError(f"{folder}: already holds {', '.join(taken)}; change --out or pass --overwrite")
+    elif REPORT_FILE in taken and _OUR_REPORT not in (folder / REPORT_FILE).read_bytes():  # earlier studies wrote none
+        raise InputError(f"{folder}: already holds {REPORT_FILE}; change --out or pass --overwrite")
 
 
 def run_folders(runs: Sequence[Settings], parent: Path) -> dict[str, Path]:

@@ -23,7 +23,7 @@ def plot_ratios(study: Study, findings: Sequence[Finding]) -> Figure:
     figure = Figure((3 + 4 * len(suites), 1.2 + 0.3 * group), layout="constrained")
     figure.suptitle(one_line(study.name), parse_math=False)
     for own, axes in zip(suites, figure.subplots(1, len(suites), sharey=True, squeeze=False)[0], strict=True):
-        means, lows, highs = zip(*(one.to_baseline for one in own), strict=True)
+        means, lows, highs = zip(*(one.to_baseline.ratio for one in own), strict=True)
         axes.axvline(1, color="grey", linestyle="--", linewidth=1)
         for place, one in enumerate(own):
             axes.plot(one.seeds, [place] * len(one.seeds), "|", color="grey")

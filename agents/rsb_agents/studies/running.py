@@ -1,5 +1,6 @@
 """Training what a study needs, evaluating it, and adding seeds until it is precise enough."""
 
+import math
 import sys
 import time
 from collections.abc import Mapping, Sequence
@@ -15,7 +16,7 @@ from rsb_agents.training import RunFolder, sampled
 
 from .board import Board
 from .curves import curves_of
-from .findings import Finding, Optima, cells_of, findings_of, goal_of, label, legend_of, widest
+from .findings import Comparison, Finding, Optima, cells_of, findings_of, goal_of, label, legend_of, widest
 from .folders import RUNS_FILE, claim_report_folder, run_folders
 from .held_out import held_out
 from .intervals import FIRST_LOOK, next_look
@@ -56,7 +57,7 @@ class _Running:
         while True:
             began, trained = time.monotonic(), self._trained
             findings, notes = self._look(study, optima)
-            reached, seeds = widest(study, findings), len(study.seeds)
+            reached, seeds = widest(study, findings).width, len(study.seeds)
             if until is None or reached <= until.within:
                 break
             seconds, done = (time.monotonic() - began) / (seeds - done) if self._trained > trained else seconds, seeds
@@ -108,9 +109,7 @@ class _Running:
         if errors := sum(row.verdict == "error" for row in rows):
             notes.append(f"There are {errors} rows of errors, each of which counts as unsolved.")
         if study.until:
-            reached, wanted = widest(study, findings), study.until.within
-            outcome = "meets" if reached <= wanted else "misses"
-            notes.append(f"The widest interval is ±{reached:.1%}, which {outcome} ±{wanted:.1%}.")
+            notes.append(_precision(widest(study, findings), study.until.within))
         board.add_results(findings, curves)
         write_report(study, findings, curves, notes, self._folder)
         return findings, notes
@@ -136,6 +135,16 @@ class _Running:
         new = {name: rule for name, rule in methods.items() if name not in known}
         self._rows += rows_on_tables(self._suites, new, budget.max_subproblems or 0, self._workers)
         return self._rows
+
+
+def _precision(widest: Comparison, wanted: float) -> str:
+    if widest.width == math.inf:
+        return f"It misses ±{wanted:.1%}, as too few instances were solved. It needs more of them, or a higher cap."
+    outcome = "misses" if widest.width > wanted else "meets"
+    line = f"The widest interval is ±{widest.width:.1%}, which {outcome} ±{wanted:.1%}."
+    if widest.least_width > wanted:
+        line += f" With any number of seeds about ±{widest.least_width:.1%} would remain, so it needs more instances."
+    return line
 
 
 def _evaluation_name(budget: Budget) -> str:

@@ -22,8 +22,10 @@ from rsb_agents.settings import (
 )
 from rsb_env import reward_named
 
+from .intervals import FIRST_LOOK
+
 _FORMAT = 2
-_DEEPEST = 5
+_DEEPEST, _MOST_SEEDS = 5, 10_000
 _DEFAULTS: dict[str, Any] = {
     "format": _FORMAT,
     "like": None,
@@ -169,8 +171,9 @@ def _read(path: Path, depth: int = 0) -> dict[str, Any]:
     own = {key: _beside(path.parent, value) for key, value in own.items() if value is not None}
     for key, kind in ("base", ""), ("like", "studies"):
         if key in own:
-            file = path.parent / str(own[key])
-            own[key] = config_file(own[key], kind) if isinstance(own[key], str) and not file.is_file() else file
+            if not isinstance(own[key], str):
+                raise InputError(f"{path}: {key} must name a file or a preset")
+            own[key] = file if (file := path.parent / own[key]).is_file() else config_file(own[key], kind)
     if not isinstance(budget := own.get("budget", {}), dict):
         raise InputError(f"{path}: budget must hold settings")
     if depth > _DEEPEST:
@@ -194,14 +197,18 @@ def _until(path: Path, given: object, flags: dict[str, float]) -> Until | None:
     if given is None and not flags:
         return None
     until = _filled(path, "until.", {} if given is None else given, _UNTIL) | flags
-    within, minutes, seeds = (
-        _number(path, f"until.{key}", until[key], 0, most) for key, most in zip(_UNTIL, (1, 1e6, 10_000), strict=True)
+    if until["within"] is None:
+        raise InputError(f"{path}: adding seeds needs the width to reach, as until.within or --within")
+    if not (type(until["seeds"]) is int and FIRST_LOOK <= until["seeds"] <= _MOST_SEEDS):
+        raise InputError(f"{path}: until.seeds must be a whole number from {FIRST_LOOK} to {_MOST_SEEDS:,}")
+    within, minutes = (
+        _number(path, f"until.{key}", until[key], 0, most) for key, most in (("within", 1), ("minutes", 1e6))
     )
-    return Until(within, minutes, int(seeds))
+    return Until(within, minutes, until["seeds"])
 
 
 def _number(path: Path, key: str, value: Any, above: float, most: float) -> float:
-    with suppress(TypeError, ValueError):
+    with suppress(TypeError, ValueError, OverflowError):
         number = float(value[:-1]) / 100 if isinstance(value, str) and value.endswith("%") else float(value)
         if above < number <= most and not isinstance(value, bool):
             return number
@@ -225,7 +232,7 @@ def _budget(path: Path, evaluation: dict[str, Any]) -> Budget:
         raise InputError(f"{path}: evaluation.tables must be true or false, and false under evaluation.max_work")
     if work is None:
         return Budget(tuple(suites), limit, cap, tables=tables)
-    with suppress(TypeError, ValueError):
+    with suppress(TypeError, ValueError, OverflowError):
         if 1 <= float(work) < math.inf and not isinstance(work, bool):
             return Budget(tuple(suites), limit, None, float(work))
     raise InputError(f"{path}: evaluation.max_work must be a number of at least 1, such as 1e10")

@@ -44,6 +44,7 @@ from .requests import (
     ILLEGAL,
     ITERATIONS,
     MADE,
+    NOT_IN_THE_TABLE,
     UNFINISHED,
     Request,
     ask,

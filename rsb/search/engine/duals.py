@@ -21,7 +21,7 @@ from .constraints import Constraints, constrained
 from .cutting import cut
 from .history import CUT, OPTIMISE, PROPAGATE, SPLIT, TIGHTEN
 from .nodes import Node, Question, copy_of, dual_of, folded_of, give_box, new_root, set_bound
-from .requests import FOR_PYTHON, ILLEGAL, MADE, Request, add_child
+from .requests import FOR_PYTHON, ILLEGAL, MADE, NOT_IN_THE_TABLE, Request, add_child
 from .tables import split_by_table
 from .tightening import tighten
 
@@ -138,6 +138,8 @@ def _propagate(child: Node, space: Workspace) -> None:
 @linked
 def move_dual(node: Node, request: Request, until: int, space: Workspace) -> int:
     kind = request.kind
+    if address_of(node.question.table) and not (kind == SPLIT and math.isnan(request.at)):
+        return NOT_IN_THE_TABLE
     if kind == SPLIT:
         return _split(node, request, space)
     if kind == TIGHTEN and 2 * len(request.wanted) < node.question.least_batch:

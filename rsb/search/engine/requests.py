@@ -26,7 +26,7 @@ from .history import SPLIT
 from .nodes import Node, count_references, dual_of
 
 ITERATIONS = 8  # for each child of a split
-MADE, UNFINISHED, FOR_PYTHON, ILLEGAL = range(4)
+MADE, UNFINISHED, FOR_PYTHON, ILLEGAL, NOT_IN_THE_TABLE = range(5)
 
 
 class Request(Shared):
