@@ -22,7 +22,7 @@ from rsb.instances import unique_names
 from rsb.support import append_to_file, writing
 from rsb_agents.training import LISTED, RunFolder
 
-from .curves import TAGS, Curve
+from .curves import Curve
 from .findings import Finding
 from .folders import REPORT_FILES
 from .study import Study, differing_settings
@@ -107,11 +107,11 @@ def _scalar(tag: str, value: float) -> Summary:
 
 def _layout(tags: Sequence[str]) -> Summary:
     bands, seeds = layout_pb2.Category(title="Variants, with 95% bands"), layout_pb2.Category(title="Every seed")
-    for tag in (tag for tag in TAGS if tag in tags):
+    for place, tag in enumerate(tags, 1):  # TensorBoard sorts the charts by title
         name = tag.partition("/")[2]
-        series = bands.chart.add(title=name).margin.series
+        series = bands.chart.add(title=f"{place}. {name}").margin.series
         series.add(value=f"seeds_mean/{name}", lower=f"seeds_low/{name}", upper=f"seeds_high/{name}")
-        seeds.chart.add(title=name).multiline.tag.append(f"^{tag}$")
+        seeds.chart.add(title=f"{place}. {name}").multiline.tag.append(f"^{tag}$")
     tensor = make_tensor_proto(layout_pb2.Layout(category=[bands, seeds]).SerializeToString())
     about = SummaryMetadata(plugin_data=SummaryMetadata.PluginData(plugin_name=metadata.PLUGIN_NAME))
     return Summary(value=[Summary.Value(tag=metadata.CONFIG_SUMMARY_TAG, tensor=tensor, metadata=about)])
