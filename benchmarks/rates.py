@@ -23,7 +23,7 @@ from rsb.compiled import Workspace, address_of, kernel, struct_at, workspace
 from rsb.jobs import cores
 from rsb.search import engine
 from rsb.stepping import Trial, View
-from rsb_env import RootCache, SearchVectorEnv
+from rsb_env import RootCache, SearchVectorEnv, Tables
 
 OWN_REWARD = f"{Path(__file__).parents[1] / 'examples/my_reward.py'}:shallow_trees"
 COUNTS, USUAL = (1, 2, 64, 1024), 256
@@ -32,7 +32,8 @@ KEPT = 40_000  # moves that the verifier makes again
 
 
 def vector_env(roots: RootCache, count: int, **options: Any) -> Any:
-    return gymnasium.make_vec("rsb_env:Proof-v0", count, instances=roots, max_steps=64, dive=True, **options)
+    name = "Tabular-v0" if isinstance(roots, Tables) else "Proof-v0"
+    return gymnasium.make_vec(f"rsb_env:{name}", count, instances=roots, max_steps=64, dive=True, **options)
 
 
 def played(
@@ -150,8 +151,14 @@ def main() -> None:
     parser.add_argument("--suite", default="small-train")
     parser.add_argument("--seconds", type=float, default=3)
     parser.add_argument("--envs", type=int, help="measure only so many, with the memory of this process")
+    parser.add_argument("--tabular", action="store_true", help="measure Tabular-v0 on tabular-train, and nothing else")
     flags = parser.parse_args()
     threadpool_limits(1)
+    if flags.tabular:
+        (tables := Tables("tabular-train")).fill()
+        played(envs := vector_env(tables, flags.envs or USUAL), WARM_UP)
+        print("Steps a second:", ", ".join(f"{rate(envs, flags.seconds):,.0f}" for _ in range(5)))
+        return
     (roots := RootCache(flags.suite, splitting="moves")).fill(threads=cores())
     if flags.envs:  # the dear parts of its openings come from the disk
         played(envs := vector_env(roots, flags.envs), seconds=flags.seconds)

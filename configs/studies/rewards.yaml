@@ -8,6 +8,7 @@ variants:
   γ 0.5: {agent.discount: 0.5}
   linear: {agent.target: linear}
   linear, scale 10: {agent: {target: linear, return_scale: 10}}
+  linear, scale 1000: {agent: {target: linear, return_scale: 1000}}
   linear, γ 0.5: {agent: {target: linear, return_scale: 10, discount: 0.5}}
   unresolved, γ 0.99: {env.reward: unresolved, agent.discount: 0.99}
   # The two readings of the published reward, under the published target.
