@@ -7,6 +7,7 @@ nav:
       - learn/tutorial.md
       - learn/environment.md
       - learn/proof.md
+      - learn/tabular.md
       - learn/vector.md
       - learn/rewards.md
       - learn/agents.md

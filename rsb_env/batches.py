@@ -39,7 +39,9 @@ def rewards_of(task: Task, episodes: Sequence[Episode], addresses: np.ndarray, t
         return np.array([task.reward(episode.transition(address)) for episode, address in pairs], float)
     rewards = np.zeros(len(trials))
     for count in 1, 2:
-        own: Any = trials[is_own := trials["children"] == count]
+        if not (is_own := trials["children"] == count).any():
+            continue
+        own: Any = trials if is_own.all() else trials[is_own]
         rewards[is_own] = task.reward.function(
             Transition(
                 own["parent_bound"], own["bounds"].T[:count], own["views"].T[:count] != 0, own["depth"],

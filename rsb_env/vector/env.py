@@ -120,8 +120,11 @@ class SearchVectorEnv(VectorEnv):
     def step(self, actions: Any) -> Steps:
         """Make a move in each env. `info["successors"]` has the entries of an observation, each [envs, 2, ...]."""
         envs = self._idle(None)
-        actions = self._with_resets(envs, self._checked(actions, envs, 1))
-        self._crew.begin(Work(self._episodes, self._stacks, envs, actions)).finish()
+        due = self._mark_resets(envs, actions := self._checked(actions, envs, 1))
+        work = self._crew.begin(Work(self._episodes, self._stacks, envs, actions))
+        for env in due:  # while the other threads make moves
+            self._begin(env)
+        work.finish()
         return self._commit(envs, actions)
 
     def async_reset(self, *, seed: int | Sequence[int | None] | None = None, options: Any = None) -> None:
@@ -132,7 +135,9 @@ class SearchVectorEnv(VectorEnv):
     def send(self, actions: Any, env_id: Any = None) -> None:
         """Start a step in each of these envs, by default all, and return at once."""
         envs = self._idle(env_id)
-        self._send(envs, self._with_resets(envs, self._checked(actions, envs, 1)))
+        for env in self._mark_resets(envs, actions := self._checked(actions, envs, 1)):
+            self._begin(env)
+        self._send(envs, actions)
 
     def recv(self) -> Steps:
         """The steps of `batch_size` envs that have finished theirs. `info["env_id"]` says which."""
@@ -247,16 +252,15 @@ class SearchVectorEnv(VectorEnv):
         offered = records(Counts, self._stacks[envs])["offered"][:, None]
         return np.where(offered == 0, _RESET, np.where(actions < offered, actions, 0))
 
-    def _with_resets(self, envs: np.ndarray, actions: np.ndarray) -> np.ndarray:
+    def _mark_resets(self, envs: np.ndarray, actions: np.ndarray) -> list[int]:
+        """In the actions. Returns the envs whose next episode is yet to begin."""
         self._catch_up(envs)  # which an error may have left undone
-        if self.metadata["autoreset_mode"] == AutoresetMode.NEXT_STEP:
-            for env in envs[self._is_over[envs]].tolist():
-                self._begin(env)
-        if self._begun:
-            actions[np.isin(envs, list(self._begun))] = _RESET
-        if not records(Counts, self._stacks[envs])["offered"].all() or self._is_over[envs].any():
+        is_over = self._is_over[envs]
+        is_due = is_over & (self.metadata["autoreset_mode"] == AutoresetMode.NEXT_STEP)
+        if ((is_over | (records(Counts, self._stacks[envs])["offered"] == 0)) & ~is_due).any():
             raise ResetNeeded("an env has no episode under way; call reset()")
-        return actions
+        actions[is_due | np.isin(envs, list(self._begun)) if self._begun else is_due] = _RESET
+        return envs[is_due].tolist()
 
     def _begin(self, env: int, seed: int | None = None, options: dict[str, Any] | None = None) -> None:
         self._begun[env], self._is_over[env] = self.envs[env].begin(seed, options), False
@@ -295,9 +299,12 @@ class SearchVectorEnv(VectorEnv):
         self._under_way = []
         self._sent_at[:] = self._done[:] = 0
 
+    def _episodes_of(self, envs: np.ndarray) -> list[Episode]:
+        return list(map(self._episodes.__getitem__, envs.tolist()))
+
     def _reports(self, envs: np.ndarray, addresses: np.ndarray) -> tuple[Probe, np.ndarray]:
         """With the trials' records. An address of zero gives zeros."""
-        trials, episodes = records(Trial, flat := addresses.ravel()), [self._episodes[env] for env in envs.tolist()]
+        trials, episodes = records(Trial, flat := addresses.ravel()), self._episodes_of(envs)
         made, rewards, tries = np.flatnonzero(flat), np.zeros(len(flat)), len(flat) // len(envs)
         owners = episodes if len(made) == len(flat) == len(envs) else [episodes[k] for k in (made // tries).tolist()]
         rewards[made] = rewards_of(self.task, owners, flat[made], trials[made])
@@ -313,7 +320,7 @@ class SearchVectorEnv(VectorEnv):
         is_masked = actions >= records(Counts, stacks)["offered"]
         stepping.commit.call(stacks[steps], actions[steps])
         self._catch_up(envs)
-        counts, episodes = records(Counts, stacks), [self._episodes[env] for env in envs.tolist()]
+        counts, episodes = records(Counts, stacks), self._episodes_of(envs)
         terminated, truncated = counts["offered"] == 0, self.task.is_spent(counts) & steps
         info = dict(zip(Probe._fields[1:], probe[1:], strict=True)) | {"masked_action": is_masked}
         info |= {name: counts[name] * steps for name in COUNTS}

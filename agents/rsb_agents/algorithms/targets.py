@@ -21,13 +21,14 @@ class Target(ABC):
         onward = torch.where(successor_masks, self.to_return(successor_values), 0).sum(-1)
         return self.to_value(rewards + self._discount * onward)
 
-    @abstractmethod
     def with_bonus(self, values: Tensor, bonus: Tensor) -> Tensor:
         """Returns the values of returns that are larger by `bonus`."""
+        return self.to_value(self.to_return(values) + bonus)
 
-    @abstractmethod
-    def slope(self, values: Tensor) -> Tensor | float:
+    def slope(self, values: Tensor) -> Tensor:
         """Returns what one unit of return is worth on this scale, near these values."""
+        returns = self.to_return(values).detach().requires_grad_()
+        return torch.autograd.grad(self.to_value(returns).sum(), returns)[0]
 
     @abstractmethod
     def to_value(self, returns: Tensor) -> Tensor:
@@ -44,9 +45,6 @@ class LogSize(Target):
     def with_bonus(self, values: Tensor, bonus: Tensor) -> Tensor:
         return self.to_value((self.to_return(values) + bonus).clamp(max=0))
 
-    def slope(self, values: Tensor) -> Tensor | float:
-        return values.clamp(-_LARGEST_LOG_SIZE, 0).exp()
-
     def to_value(self, returns: Tensor) -> Tensor:
         return -torch.log1p(-returns)
 
@@ -60,12 +58,6 @@ class Linear(Target):
     def __init__(self, discount: float, scale: float) -> None:
         super().__init__(discount)
         self._scale = scale
-
-    def with_bonus(self, values: Tensor, bonus: Tensor) -> Tensor:
-        return values + bonus / self._scale
-
-    def slope(self, values: Tensor) -> Tensor | float:
-        return 1 / self._scale
 
     def to_value(self, returns: Tensor) -> Tensor:
         return returns / self._scale

@@ -28,8 +28,9 @@ def look_up(node: Node, key: int, space: Workspace) -> None:
     table, folded = node.question.table, node.frame.folded
     row, count = _row_of(table.keys, key), len(table.neurons)
     node.key, node.bound, node.smallest, node.is_divisible, node.depth = key, CLOSED_BOUND, 0, True, 0
-    for place in range(count):
-        node.depth += key // 3**place % 3 > 0
+    rest = key
+    while rest:
+        node.depth, rest = node.depth + (rest % 3 > 0), rest // 3
     if row < 0:
         return
     node.bound, node.smallest = table.bounds[table.solved_by[row]], table.smallest[row]
