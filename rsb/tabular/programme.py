@@ -97,9 +97,9 @@ class Programme:
             keys, first, counts = np.unique(children, return_index=True, return_counts=True)
             keys, first = keys[counts == len(levels)], order[first[counts == len(levels)]]
             solved_by = np.where(is_kept[first], solved_by[parents[first]], -1)
-        keys, solved_by = (np.concatenate(parts, dtype=np.int32) for parts in zip(*levels, strict=True))
+        all_keys, rows = (np.concatenate(parts, dtype=np.int32) for parts in zip(*levels, strict=True))
         solutions = np.hstack([*self._multipliers(found), *self._point(found)], dtype=np.float32)
-        return keys[order := np.argsort(keys)], solved_by[order], found[:, 0].copy(), solutions
+        return all_keys[order := np.argsort(all_keys)], rows[order], found[:, 0].copy(), solutions
 
     def _point(self, found: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         variables = found[:, 1 : 1 + len(self._cost)]

@@ -60,7 +60,7 @@ def test_verdicts(ratio, expected):
 
 def test_runs_that_are_equal_only_by_the_cap_show_no_equality():
     assert verdict(Ratio(1.0, 0.99, 1.01), 0.05, 0.5) == "equal within 2.1%"
-    study = read_study(config_file("successors", "studies"), [0, 1])
+    study = read_study(config_file("parts-small", "studies"), [0, 1])
     methods = ["fsb", *(label(name, seed) for name in study.variants for seed in study.seeds)]
     rows = [
         Row("s", str(k), one, "unsat" if one == "fsb" else "timeout", subproblems=9)

@@ -63,10 +63,10 @@ def _on_suite(study: Study, suite: str, rows: Sequence[Row], optima: Optima) -> 
     costs = Costs(rows, budget.max_subproblems, budget.max_work)
     capped = costs.under_the_cap()
     best = {goal: np.log([sizes[key] for key in capped.columns]) for goal, sizes in optima.items()}
-    groups = [(budget.baseline, [budget.baseline] * len(study.seeds), None)]
+    groups: list[tuple[str, list[str], Goal | None]] = [(budget.baseline, [budget.baseline] * len(study.seeds), None)]
     groups += [
         (name, [label(name, run.seed) for run in runs], goal_of(runs[0])) for name, runs in study.variants.items()
-    ]  # type: ignore[misc]
+    ]
     logs = [np.log(capped.loc[labels].to_numpy(float)) for _, labels, _ in groups]
     solves = [costs.solved.loc[labels, capped.columns].to_numpy(bool) for _, labels, _ in groups]
 
@@ -78,7 +78,7 @@ def _on_suite(study: Study, suite: str, rows: Sequence[Row], optima: Optima) -> 
 
     for place, ((name, labels, goal), own) in enumerate(zip(groups, logs, strict=True)):
         solved = f"{round(costs.solved.loc[labels].sum(axis=1).mean(), 1):g}/{costs.solved.shape[1]}"
-        seeds = np.exp((own - logs[0]).mean(1)).tolist() if goal and own.size else []
+        seeds: list[float] = np.exp((own - logs[0]).mean(1)).tolist() if goal and own.size else []
         seconds = costs.seconds.loc[labels].sum(axis=1).mean()
         finding = Finding(suite, name, solved, seconds, compared(place, 0), compared(place, 1), seeds)
         if best and own.size:
