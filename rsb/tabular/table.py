@@ -20,6 +20,13 @@ class Bounded(NamedTuple):
     smallest: np.ndarray
 
 
+def _index_of(keys: np.ndarray, count: int) -> np.ndarray:
+    is_open = np.zeros(count + -count % 32, bool)
+    is_open[keys] = True
+    rows = keys.searchsorted(np.arange(0, count, 32))
+    return rows << 32 | np.packbits(is_open, bitorder="little").view("<u4")
+
+
 class Table:
     """The open subproblems of an instance, one in each row. Row 0 is the root.
 
@@ -35,9 +42,13 @@ class Table:
         self.ids = root.problem.ids[neurons]
         keys, solved_by, bounds, solutions, smallest = bounded
         is_whole = len(keys) == len(solved_by) == len(smallest) and solutions.shape == (len(bounds), 4 * len(neurons))
+        is_whole &= keys[0] == 0 and (np.diff(keys) > 0).all()
         if not (is_whole and 0 <= solved_by.min() <= solved_by.max() < len(bounds)):  # the kernel takes them on trust
             raise ValueError("this is no table of this root")
-        question.table = engine.Table(neurons=neurons.astype(np.int32), start=root.node.state, **bounded._asdict())
+        index = _index_of(keys, 3 ** len(neurons))
+        question.table = engine.Table(
+            neurons=neurons.astype(np.int32), index=index, start=root.node.state, **bounded._asdict()
+        )
         self.root = self.subproblem(0)
         question.root_bound, question.root_state = self.root.bound, self.root.node.state.copy()
 

@@ -82,6 +82,7 @@ class Table(Struct):
     """The open subproblems of a tiny instance, bounded in advance. A key has a digit of base 3 for each neuron."""
 
     neurons: Indices
+    index: Words  # for each 32 keys: a bit for each that is open, and above those the row of the first
     keys: Indices  # in rising order; this and the next two have a row for each subproblem
     smallest: Indices  # the subproblems of the smallest tree below it
     solved_by: Indices  # its row in the next two, as most share a parent's solution
