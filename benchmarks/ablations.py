@@ -1,4 +1,4 @@
-"""The pictures of the manual's ablations, and how well Tabular-v0 ranks agents. Run the studies with ablate.py first."""
+"""The pictures of the manual's ablations, and how well Tabular-v0 ranks agents. Run the studies first."""
 
 import argparse
 from collections.abc import Mapping

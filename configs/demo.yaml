@@ -13,11 +13,10 @@ env:
   copies: 64
 agent:
   width: 64
-  critics: 1
   buffer_size: 30000
-  target_averaging: 0.1
   largest_spread: 0.15
   sibling_exploration: 3
+  learning_rate: 0.002
 validation:
   suite: hard-validation
   limit: 16

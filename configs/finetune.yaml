@@ -6,5 +6,8 @@ env:
 agent:
   warm_up: 200
   actor_delay: 10000
+  critics: 2
+  learning_rate: 0.002
+  target_averaging: 0.03
 validation:
   rounds: 6

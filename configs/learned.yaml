@@ -11,11 +11,12 @@ env:
   max_work: 6e8
 agent:
   width: 64
-  critics: 1
   buffer_size: 60000
   steps_per_update: 6
   largest_spread: 0.15
   sibling_exploration: 3
+  learning_rate: 0.002
+  target_averaging: 0.03
 validation:
   suite: [hard-validation, validation, validation-cnn, validation-sigmoid]
   limit: 80

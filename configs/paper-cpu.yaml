@@ -23,6 +23,7 @@ agent:
   learning_rate: 0.0004
   final_rate_share: 1
   target_averaging: 0.01
+  critics: 2
 pretraining:
   subproblems: 4000
   batch_size: 16

@@ -13,6 +13,7 @@ env:
   max_steps: 100
   dive: false
 agent:
+  critics: 2
   network: pointer
   target: log_size  # 5
   return_scale: 1

@@ -26,5 +26,6 @@ agent:
   learning_rate: 0.0004
   final_rate_share: 1
   target_averaging: 0.0001
+  critics: 2
 validation:
   rounds: 100

@@ -6,7 +6,6 @@ env:
 agent:
   steps_per_update: 16
   learning_rate: 0.02
-  target_averaging: 0.1
 validation:
   suite: small-validation
   limit: 16

@@ -11,12 +11,10 @@ env:
   max_opening_work: 2e9
   copies: 256
 agent:
-  critics: 1
   buffer_size: 10000
   batch_size: 128
   steps_per_update: 128
   learning_rate: 3e-3
-  target_averaging: 0.1
   largest_spread: 0.15
   sibling_exploration: 3
 validation:

@@ -6,3 +6,5 @@ agent:
   algorithm: TreeDQN
   multiply: false
   buffer_size: 50000
+  learning_rate: 0.002
+  target_averaging: 0.03

@@ -7,6 +7,7 @@ env:
   heuristic: examples/my_heuristic.py:early_intercept
 agent:
   network: examples/my_actor.py:Attention
+  learning_rate: 0.002
 validation:
   limit: 10
   rounds: 2

@@ -1,7 +1,7 @@
 # The entropy term under both of the actor's losses. The second is that of soft actor-critic, and the published one.
 like: parts.yaml
 variants:
-  default:
+  base:
   expected backup: {agent.backup: expected}
   entropy 0.3: {agent: {backup: expected, entropy: 0.3}}
   entropy 1: {agent: {backup: expected, entropy: 1}}

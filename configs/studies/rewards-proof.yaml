@@ -8,7 +8,7 @@ budget:
   validation: {limit: 8, rounds: 2, keep: last, max_work: 1e9}
 evaluation: {suites: [small-validation], max_work: 2e9}
 variants:
-  default:
+  base:
   γ 0.9: {agent.discount: 0.9}
   linear: {agent.target: linear}
   unresolved: {env.reward: unresolved}

@@ -1,8 +1,9 @@
 # Which reward, discount and target? A reward that can be positive needs the linear target.
 base: ../tabular.yaml
 seeds: [0, 1, 2, 3, 4, 5, 6, 7, 8, 9]
+budget: {agent.critics: 2}
 variants:
-  default:
+  base:
   γ 0.99: {agent.discount: 0.99}
   γ 0.9: {agent.discount: 0.9}
   γ 0.5: {agent.discount: 0.5}

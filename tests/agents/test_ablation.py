@@ -13,7 +13,7 @@ seeds: [0, 1]
 evaluation: {suites: validation, limit: 3, max_subproblems: 200}
 variants:
   default:
-  =$one$: {agent.critics: 1}
+  =$one$: {agent.critics: 2}
 """
 
 

@@ -162,7 +162,7 @@ class AgentSettings:
     successors: Literal["both", "sampled"] = "both"
     successor_masks: Literal["continuation", "termination"] = "continuation"
     width: int = 32
-    critics: int = 2
+    critics: int = 1
     target: Literal["log_size", "linear"] = "log_size"
     return_scale: float = 100.0
     discount: float = 1.0
@@ -181,9 +181,9 @@ class AgentSettings:
     minibatches: int = 1
     steps_per_update: int = 8
     critic_updates: int = 1
-    learning_rate: float = 2e-3
+    learning_rate: float = 0.01
     final_rate_share: float = 0.05
-    target_averaging: float = 0.03
+    target_averaging: float = 0.1
     algorithm: str = DEFAULT_ALGORITHM
     options: dict[str, Any] = field(default_factory=dict, hash=False)
     largest_spread: float | None = None
