@@ -42,7 +42,7 @@ class Table:
         self.ids = root.problem.ids[neurons]
         keys, solved_by, bounds, solutions, smallest = bounded
         is_whole = len(keys) == len(solved_by) == len(smallest) and solutions.shape == (len(bounds), 4 * len(neurons))
-        is_whole &= keys[0] == 0 and (np.diff(keys) > 0).all()
+        is_whole &= bool(keys[0] == 0 and (np.diff(keys) > 0).all())
         if not (is_whole and 0 <= solved_by.min() <= solved_by.max() < len(bounds)):  # the kernel takes them on trust
             raise ValueError("this is no table of this root")
         index = _index_of(keys, 3 ** len(neurons))

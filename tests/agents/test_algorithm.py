@@ -151,7 +151,9 @@ def test_the_frozen_policy_chooses_as_the_actor_does(small_trees, tmp_path, grap
 
 @pytest.mark.parametrize("output", ["per_candidate", "scalar"])
 def test_pointer_critics_ignore_padding_and_start_from_the_actors_state(small_trees, output):
-    networks = shuffled(make_agent(small_trees, graph_rows(), network="pointer", critic_output=output)).policy
+    networks = shuffled(
+        make_agent(small_trees, graph_rows(), network="pointer", critic_output=output, critics=2)
+    ).policy
     states = random_states(np.random.default_rng(0), [3, 9], 12)
     q = networks.q(collate(states, "cpu"))
     torch.testing.assert_close(q[:, :1, :3], networks.q(collate(states[:1], "cpu")))

@@ -184,5 +184,10 @@ def test_a_study_compares_work_with_the_schedules(tmp_path, jobs_in_this_process
     assert "evaluation.max_work" in capsys.readouterr().err
     study.write_text(start + "evaluation: {suites: validation-sigmoid, limit: 2, max_work: 1e8}")
     assert ablate_main([str(study), *flags]) == 0
-    assert "whole work / schedule | arithmetic | whole work / plain" in (tmp_path / "mine/table.md").read_text()
-    assert [folder.name for folder in tmp_path.glob("runs/*/tensorboard/*")] == ["plain,seed=0"]
+    table = (tmp_path / "mine/table.md").read_text()
+    assert "whole work / schedule | which is | / plain" in table
+    assert "The arithmetic is exact." in table
+    assert {file.parent for file in tmp_path.glob("**/*tfevents*")} == {
+        tmp_path / "mine/plain",
+        tmp_path / "mine/plain/0",
+    }

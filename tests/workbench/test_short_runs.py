@@ -66,7 +66,8 @@ def check_resuming(folder, monkeypatch, flags, change_state=lambda file: None):
 
 @pytest.mark.parametrize("preset", PRESETS)
 def test_every_preset_resumes_to_the_same_bytes(tmp_path, monkeypatch, preset):
-    check_resuming(tmp_path, monkeypatch, ["--config", preset, *SHORT])
+    tiny = ["--env.suite", "tabular-sample", "--validation.suite", "tabular-sample"] * (preset == "tabular")
+    check_resuming(tmp_path, monkeypatch, ["--config", preset, *SHORT, *tiny])
 
 
 def in_format_1(recording, choice):

@@ -7,7 +7,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from rsb import VERIFIER_VERSION, load_kernels
-from rsb.instances import load_suite
+from rsb.instances import joined_arithmetics, load_suite
 from rsb.jobs import Workers
 from rsb.support import InputError, describe, locked, progress_bar, replace_file
 from rsb_agents.evaluation import Plan, Row, as_plain_text, discard_results, named_suites, run_plan, write_rows
@@ -105,7 +105,8 @@ class _Running:
         rows = [row._replace(method=name) for name, run in labels.items() for row in by_method[run]]
         write_rows(self._folder, rows := [row for row in rows if row[:2] in self._held_out])
         findings, curves = findings_of(study, rows, optima), {name: curves_of(own) for name, own in runs.items()}
-        notes = [*legend_of(study), *self._notes]
+        arithmetic = joined_arithmetics(row.arithmetic for row in rows)
+        notes = [*legend_of(study), f"The arithmetic is {arithmetic}.", *self._notes]
         if errors := sum(row.verdict == "error" for row in rows):
             notes.append(f"There are {errors} rows of errors, each of which counts as unsolved.")
         if study.until:
