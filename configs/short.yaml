@@ -1,4 +1,4 @@
-# The default agent on a small budget, as the base of the studies. Its one validation selects nothing.
+# The default agent on a small budget. Its one validation selects nothing.
 steps: 10000
 env:
   limit: 100

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from contextlib import suppress
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -9,11 +10,12 @@ import torch
 from matplotlib.figure import Figure
 
 from rsb.search import Search, Split, Strategy, Subproblem
+from rsb.strategies import FeatureSettings
 from rsb.support import OutOfTime
 from rsb.tabular import Table
 from rsb_agents.algorithms import Critic
 from rsb_agents.networks import Packed, collate, pack
-from rsb_env import SearchEnv, Tree, draw
+from rsb_env import Reward, SearchEnv, Shortlist, Tables, Tree, draw
 
 from .validation import Validation
 
@@ -59,17 +61,23 @@ def exact_calibration(
 ) -> dict[str, float]:
     """The same on `Tabular-v0`, for every action at each state of the policy's trees."""
     tables: Any = env.task.suite
+    observer: Any = env.observer
     states, actions, returns = list[Packed](), list[list[int]](), list[float]()
     for index in indices:
-        table, rewards = tables.table(index), tables.rewards(index, env.reward_function, env.observer)
+        table, rewards = tables.table(index), _rewards(tables, index, env.reward_function, observer.describer.features)
         value_of, waiting = _values_under(policy, table, rewards, critic.discount), [table.root]
         while waiting:
-            observation, choices = env.observer(state := waiting.pop())
+            observation, choices = observer(state := waiting.pop())
             states.append(pack(observation))
             actions.append(list(range(len(choices))))
             returns += [value_of(state, state.problem.move_of(choice)) for choice in choices.tolist()]
             waiting += [child for child in state.probe(policy(state)).children if not child.closed]
     return _compared(critic, states, actions, returns, device)
+
+
+@lru_cache(16)  # a user's reward takes half a second on a table, and each validation asks again
+def _rewards(tables: Tables, index: int, reward: Reward, features: FeatureSettings) -> np.ndarray:
+    return tables.rewards(index, reward, Shortlist(features))
 
 
 def _values_under(policy: Strategy, table: Table, rewards: np.ndarray, discount: float) -> Callable[..., float]:
