@@ -9,7 +9,7 @@ from .families import draw_instances, generate
 from .fitting import fit
 from .folder import check_unused, make_folder, write_drawn_folder
 from .instance import Instance
-from .loading import SUITES, arithmetic_of_suites, load_suite, unique_names
+from .loading import SUITES, arithmetic_of_suites, is_built_in_suite, load_suite, unique_names
 from .neighbourhood import Neighbourhood, around_image
 from .opening import open_source
 from .reading import Reading
@@ -46,6 +46,7 @@ __all__ = [
     "hard_radius",
     "in_arithmetic",
     "instance_digests",
+    "is_built_in_suite",
     "joined_arithmetics",
     "load_pool",
     "load_suite",

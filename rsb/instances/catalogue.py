@@ -10,8 +10,8 @@ from numpy.typing import NDArray
 Role = Literal[
     "train", "validation", "fnn", "cnn", "train-cnn", "validation-cnn", "sigmoid", "train-sigmoid", "validation-sigmoid"
 ]
-Method = Literal["plain", "decay", "l1", "noise", "fgsm", "pgd"]
-Activation = Literal["relu", "sigmoid", "tanh"]
+Method = Literal["plain", "decay", "l1", "noise", "fgsm", "pgd", "interval", "pruned", "distilled"]
+Activation = Literal["relu", "sigmoid", "tanh", "leaky"]
 Pool = Literal["train", "validation", "test"]
 
 DATA_DIRECTORY = Path(__file__).parent / "data"
@@ -36,6 +36,7 @@ class Architecture:
     widths: tuple[int, ...]
     convolutions: tuple[Convolution, ...] = ()
     activation: Activation = "relu"
+    skips: bool = False  # around each later layer that keeps the shape
 
 
 @dataclass(frozen=True)

@@ -3,6 +3,7 @@
 import zlib
 from collections.abc import Sequence
 from dataclasses import dataclass
+from io import BytesIO
 from pathlib import Path
 from typing import Any, Literal, get_args
 from zipfile import BadZipFile
@@ -11,7 +12,7 @@ import numpy as np
 from onnx import ModelProto
 
 from rsb.formats import Arithmetic, Goal, Network, Property, Region
-from rsb.support import NEVER, Deadline, InputError, writing
+from rsb.support import NEVER, Deadline, InputError, replace_file
 
 from .cache import network_of
 from .catalogue import DATA_DIRECTORY
@@ -32,7 +33,7 @@ SIZES: dict[Family, tuple[int, int, int]] = {  # the least, the default and the 
 }
 DRAWN_SUITES = ("hard-train", "hard-validation", "hard", "small-train", "small-validation", "small")
 DRAWN_DIRECTORY = DATA_DIRECTORY / "drawn"
-_FORMAT = 1
+_FORMATS = 1, 2  # the second has goals of several rows
 
 
 @dataclass(eq=False)
@@ -56,36 +57,40 @@ class DrawnInstance(Instance):
 
 
 def _arrays_of(region: Region) -> tuple[np.ndarray, np.ndarray]:
-    """The box, which is exact in float32, and the one row of each goal with its limit last."""
-    goals = [np.append(goal.outputs, goal.limits) for goal in region.goals]
-    return np.array([region.lower, region.upper], "<f4"), np.array(goals, "<f8")
+    """The box, which is exact in float32, and the rows of the goals, each with its limit last."""
+    rows = np.vstack([np.column_stack([goal.outputs, goal.limits]) for goal in region.goals])
+    return np.array([region.lower, region.upper], "<f4"), rows.astype("<f8")
 
 
 def write_drawn_suite(path: Path, instances: Sequence[DrawnInstance]) -> None:
     """The networks belong beside it, as `NETWORK.onnx`."""
-    arrays: dict[str, Any] = {"format": np.array(_FORMAT), "timeout": np.array(instances[0].timeout)}
+    arrays: dict[str, Any] = {"format": np.array(1), "timeout": np.array(instances[0].timeout)}
     arrays["names"] = np.array([instance.name for instance in instances])
     for place, instance in enumerate(instances):
         arrays[f"box{place}"], arrays[f"goals{place}"] = _arrays_of(instance.region)
-    with writing(path):
-        np.savez_compressed(path, **arrays)
+        if max(rows := [len(goal.limits) for goal in instance.region.goals]) > 1:
+            arrays["format"], arrays[f"rows{place}"] = np.array(2), np.array(rows)
+    np.savez_compressed(content := BytesIO(), **arrays)
+    replace_file(path, content.getvalue())
 
 
 def read_drawn_suite(path: Path) -> list[Instance]:
     try:
         return _read(path)
     except (OSError, EOFError, KeyError, ValueError, TypeError, IndexError, BadZipFile, zlib.error):
-        raise InputError(f"{path}: damaged, or not a suite file of format {_FORMAT}") from None
+        raise InputError(f"{path}: damaged, or not a suite file of format 1 or 2") from None
 
 
 def _read(path: Path) -> list[Instance]:
     instances: list[Instance] = []
     with np.load(path) as stored:
-        if stored["format"] != _FORMAT:
+        if stored["format"] not in _FORMATS:
             raise ValueError
         timeout = float(stored["timeout"])
         for place, name in enumerate(stored["names"].tolist()):
-            goals = tuple(Goal(row[None, :-1], row[-1:], np.zeros(1, bool)) for row in stored[f"goals{place}"])
+            rows = stored[f"goals{place}"]
+            parts = np.split(rows, stored[key].cumsum()[:-1]) if (key := f"rows{place}") in stored else rows[:, None]
+            goals = tuple(Goal(part[:, :-1], part[:, -1], np.zeros(len(part), bool)) for part in parts)
             lower, upper = stored[f"box{place}"].astype(float)
             network = path.absolute().with_name(f"{name.partition('/')[0]}.onnx")
             instances.append(DrawnInstance(network, Region(lower, upper, goals), name, timeout))

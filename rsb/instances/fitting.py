@@ -3,20 +3,23 @@
 import math
 import zlib
 from collections.abc import Callable, Iterable
-from typing import NamedTuple
+from functools import partial
+from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor, nn
-from torch.nn.functional import cross_entropy
+from torch.nn.functional import conv2d, cross_entropy, linear
 
 from .catalogue import CLASS_COUNT, IMAGE_SHAPE, Architecture, BuiltinNetwork, Method
 
 _BATCH_SIZE = 100
 # Sigmoids need large weights to leave their linear part.
-_PEAK_LEARNING_RATE = {"relu": 4e-3, "sigmoid": 2e-2, "tanh": 1e-2}
+_PEAK_LEARNING_RATE = {"relu": 4e-3, "sigmoid": 2e-2, "tanh": 1e-2, "leaky": 4e-3}
+_ACTIVATIONS = {"relu": nn.ReLU, "sigmoid": nn.Sigmoid, "tanh": nn.Tanh, "leaky": partial(nn.LeakyReLU, 0.1)}
 _WEIGHT_DECAY = 1.0
 _L1_PENALTY = 1e-4
 _PGD_STEPS = 3
+_PRUNED_SHARE = 0.8  # of each layer's weights, from half-way on
 
 Criterion = Callable[[Tensor, Tensor], Tensor]
 
@@ -29,6 +32,11 @@ class Threat(NamedTuple):
     least: float  # no input moves beyond these
     most: float
     ramp: float = 0.0  # the share of the steps over which the radius grows, as a large one stops all learning at first
+
+
+class Skip(nn.Sequential):
+    def forward(self, inputs: Tensor) -> Tensor:
+        return inputs + super().forward(inputs)
 
 
 def fit(network: BuiltinNetwork, images: Tensor, labels: Tensor, epochs: int = 30) -> nn.Sequential:
@@ -45,20 +53,25 @@ def fit(network: BuiltinNetwork, images: Tensor, labels: Tensor, epochs: int = 3
 def build(
     architecture: Architecture, shape: tuple[int, ...] = IMAGE_SHAPE, outputs: int = CLASS_COUNT
 ) -> nn.Sequential:
-    activation = {"relu": nn.ReLU, "sigmoid": nn.Sigmoid, "tanh": nn.Tanh}[architecture.activation]
-    model = nn.Sequential()
+    activation, model = _ACTIVATIONS[architecture.activation], nn.Sequential()
+
+    def add(layer: nn.Module, keeps_shape: bool) -> None:
+        layers = layer, activation()
+        model.extend([Skip(*layers)] if architecture.skips and keeps_shape and len(model) > 1 else layers)
+
     channels = shape[0]
     for convolution in architecture.convolutions:
-        model.append(nn.Conv2d(channels, convolution.channels, convolution.kernel, convolution.stride, padding=1))
-        model.append(activation())
+        sizes = convolution.channels, convolution.kernel, convolution.stride
+        add(nn.Conv2d(channels, *sizes, padding=1), sizes == (channels, 3, 1))
         channels = convolution.channels
     model.append(nn.Flatten())
     features = model(torch.zeros(1, *shape)).shape[1]
     for width in architecture.widths:
         layer = nn.Linear(features, width)
         # With torch's default scale the signal fades in deep, narrow networks, and many neurons die.
-        nn.init.kaiming_uniform_(layer.weight, nonlinearity=architecture.activation)
-        model.extend([layer, activation()])
+        gain: Any = architecture.activation.replace("leaky", "relu")
+        nn.init.kaiming_uniform_(layer.weight, nonlinearity=gain)
+        add(layer, features == width)
         features = width
     return model.append(nn.Linear(features, outputs))
 
@@ -75,19 +88,45 @@ def descend(
     optimiser = torch.optim.AdamW(model.parameters(), weight_decay=_WEIGHT_DECAY * (method == "decay"))
     peak_rate = _PEAK_LEARNING_RATE[architecture.activation]
     schedule = torch.optim.lr_scheduler.OneCycleLR(optimiser, peak_rate, total_steps=steps)
+    pruned: list[tuple[Tensor, Tensor]] = []
     for step, (inputs, targets) in enumerate(batches, 1):
         optimiser.zero_grad()
+        grown = threat._replace(radius=threat.radius * (step / max(threat.ramp * steps, step)))
         if method == "noise":
             inputs = (inputs + threat.deviation * torch.randn_like(inputs)).clamp(threat.least, threat.most)
         elif method in ("fgsm", "pgd"):
-            grown = threat._replace(radius=threat.radius * (step / max(threat.ramp * steps, step)))
             inputs = _attack(model, inputs, targets, _PGD_STEPS if method == "pgd" else 1, grown, criterion)
         loss = criterion(model(inputs), targets)
         if method == "l1":
             loss = loss + _L1_PENALTY * sum(parameter.abs().sum() for parameter in model.parameters())
+        elif method == "interval":
+            radius = torch.full_like(inputs, threat.radius * step / steps / 2)
+            centre, radius = _enclosure(model, inputs, radius)
+            worst = centre + radius * (1 - 2 * torch.eye(centre.shape[1])[targets])
+            loss = loss + criterion(worst, targets) * step / steps / 4
         loss.backward()
         optimiser.step()
         schedule.step()
+        if method == "pruned" and step == steps // 2:
+            weights = [parameter.data for parameter in model.parameters() if parameter.dim() > 1]
+            pruned = [(weight, weight.abs() < weight.abs().quantile(_PRUNED_SHARE)) for weight in weights[:-1]]
+        for weight, is_pruned in pruned:
+            weight.masked_fill_(is_pruned, 0)
+
+
+def _enclosure(layer: nn.Module, centre: Tensor, radius: Tensor) -> tuple[Tensor, Tensor]:
+    """Of the outputs on a box, by interval arithmetic."""
+    if isinstance(layer, nn.Sequential):
+        box = centre, radius
+        for part in layer:
+            box = _enclosure(part, *box)
+        return (centre + box[0], radius + box[1]) if isinstance(layer, Skip) else box
+    if isinstance(layer, nn.Linear):
+        return layer(centre), linear(radius, layer.weight.abs())
+    if isinstance(layer, nn.Conv2d):
+        return layer(centre), conv2d(radius, layer.weight.abs(), None, layer.stride, layer.padding)
+    lower, upper = layer(centre - radius), layer(centre + radius)
+    return (lower + upper) / 2, (upper - lower) / 2
 
 
 def _attack(

@@ -20,8 +20,9 @@ from .digests import external_weights_digest
 from .drawn import DRAWN_DIRECTORY, DRAWN_SUITES, read_drawn_suite
 from .instance import Instance
 from .tiny import TABULAR_SUITES, read_tabular_suite
+from .varied import VARIED_SUITES, is_varied, read_varied_suite
 
-SUITES: tuple[str, ...] = (*get_args(Role), *DRAWN_SUITES, *TABULAR_SUITES)
+SUITES: tuple[str, ...] = (*get_args(Role), *DRAWN_SUITES, *TABULAR_SUITES, *VARIED_SUITES)
 """The names of the built-in suites."""
 _SUITE_FILES = {".json": read_suite_file, ".npz": read_drawn_suite}  # of built-in or generated networks
 
@@ -59,6 +60,8 @@ def load_suite(name_or_path: str | Path, arithmetic: Arithmetic | None = None) -
         instances = read_drawn_suite(DRAWN_DIRECTORY / f"{name_or_path}.npz")
     elif name_or_path in TABULAR_SUITES:
         instances = read_tabular_suite(str(name_or_path))
+    elif is_varied(name_or_path):
+        instances = read_varied_suite(str(name_or_path))
     elif name_or_path in SUITES:
         instances = read_suite_file(SUITE_DIRECTORY / f"{name_or_path}.json")
     elif is_plugin(name_or_path):
@@ -74,11 +77,15 @@ def load_suite(name_or_path: str | Path, arithmetic: Arithmetic | None = None) -
     return in_arithmetic(instances, arithmetic)
 
 
+def is_built_in_suite(name: str) -> bool:
+    return name in SUITES or is_varied(name)
+
+
 def arithmetic_of_suites(names: Sequence[str], arithmetic: Arithmetic | None) -> Arithmetic | None:
     """What `load_suite` would give all their instances, if the names alone tell."""
 
     def default_of(name: str) -> Arithmetic | None:
-        is_ours = name in SUITES or (Path(name).suffix.lower() in _SUITE_FILES and not os.path.isdir(name))
+        is_ours = is_built_in_suite(name) or (Path(name).suffix.lower() in _SUITE_FILES and not os.path.isdir(name))
         return "exact" if is_ours else None if is_plugin(name) else "rounded"
 
     defaults = set(map(default_of, names))

@@ -37,10 +37,10 @@ def _run(flags: argparse.Namespace) -> None:
     import gymnasium
 
     from rsb import load_kernels
-    from rsb.instances import SUITES
+    from rsb.instances import is_built_in_suite
     from rsb_env import write_dataset
 
-    is_path = flags.suite.lower() not in SUITES and Path(flags.suite).exists()
+    is_path = not is_built_in_suite(flags.suite.lower()) and Path(flags.suite).exists()
     suite = str(Path(flags.suite).absolute()) if is_path else flags.suite  # so that the env is recovered from anywhere
     if flags.strategy:
         name, defaults = "rsb_env:Proof-v0", ("moves", "metered_work")

@@ -9,10 +9,10 @@ from typing import Any
 
 from rsb.formats import Arithmetic
 from rsb.instances import (
-    SUITES,
     Instance,
     digest,
     instance_digests,
+    is_built_in_suite,
     joined_arithmetics,
     load_suite,
     unique_names,
@@ -67,7 +67,7 @@ class Plan:
 
 
 def suite_named(name: str) -> str:
-    return name.lower() if name.lower() in SUITES else name
+    return name.lower() if is_built_in_suite(name.lower()) else name
 
 
 def named_suites(
@@ -98,7 +98,7 @@ def named_methods(names: Sequence[str], policy: Path | None) -> dict[str, str]:
 
 
 def _suite_label(name: str) -> str:
-    if name in SUITES or is_plugin(name):
+    if is_built_in_suite(name) or is_plugin(name):
         return name.rpartition(":")[2]
     path = Path(name).resolve()
     return path.name if path.is_dir() else path.parent.name if path.name.lower() == "instances.csv" else path.stem

@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from rsb.instances import SUITES, digest, instance_digests, load_suite
+from rsb.instances import digest, instance_digests, is_built_in_suite, load_suite
 from rsb.strategies import SHIPPED, policy_named
 from rsb.support import code_of, is_plugin
 from rsb_agents.settings import Settings, flat_settings, suite_names
@@ -35,5 +35,5 @@ def inputs_of(settings: Settings, of_suite: Callable[[str], str] = suite_digest)
 def reads_own_files(settings: Settings) -> bool:
     """If it does not, the settings alone say what a run was given."""
     suites = {*suite_names(settings.env.suite), *suite_names(settings.validation.suite)}
-    is_ours = suites <= set(SUITES) and (settings.start_from or SHIPPED).lower() == SHIPPED
+    is_ours = all(map(is_built_in_suite, suites)) and (settings.start_from or SHIPPED).lower() == SHIPPED
     return not is_ours or any(is_plugin(one) and one != ESTIMATED_WORK for one in flat_settings(settings).values())

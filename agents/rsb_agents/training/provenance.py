@@ -9,7 +9,7 @@ from itertools import count
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from rsb.instances import SUITES
+from rsb.instances import is_built_in_suite
 from rsb.strategies import policy_named
 from rsb.strategies.policies import POLICY_FILE
 from rsb.support import InputError, files_of, is_plugin, replace_file
@@ -120,7 +120,7 @@ def _paths_in(settings: Settings) -> Iterator[tuple[str, str]]:
     """Each setting that names a file of the user's, with that name."""
     for key, value in flat_settings(settings).items():
         if key in ("env.suite", "validation.suite"):
-            yield from ((key, name) for name in suite_names(value) if name not in SUITES)
+            yield from ((key, name) for name in suite_names(value) if not is_built_in_suite(name))
         elif is_plugin(value) or (key == "start_from" and value and value.lower() != "rsb"):
             yield key, value
 

@@ -3,21 +3,22 @@
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 import torch
 from onnx import ModelProto
+from torch import nn
 from torch.nn.functional import cross_entropy, mse_loss
 
-from ..catalogue import Pool
+from ..catalogue import Architecture, Pool
 from ..drawn import Family
 from ..export import to_onnx
 from ..fitting import build, descend
 from .designs import DESIGNS, Design
 
-_SAMPLES, _BATCH_SIZE = 6000, 64
+_TEACHER, _TEMPERATURE = Architecture((64,)), 2.0
 
 
 @dataclass(frozen=True)
@@ -50,16 +51,23 @@ class Member:
         return name + "-small" * self.is_small
 
     def fitted(self) -> ModelProto:
-        design, task, random = self.design, self.design.task, self.random(2)
-        with _repeatable(int(random.integers(2**31))):
-            inputs, targets = map(torch.from_numpy, task.for_fitting(random, _SAMPLES))
-            inputs, targets = inputs.float(), targets if task.tolerance is None else targets.float()
-            model = build(design.architecture, task.shape, task.outputs)
-            batches = ((inputs[own], targets[own]) for own in torch.randint(_SAMPLES, (design.steps, _BATCH_SIZE)))
-            criterion = cross_entropy if task.tolerance is None else mse_loss
-            descend(model, design.architecture, design.method, batches, design.steps, task.threat, criterion)
-        model.half().float()  # the weights then take half the room in a wheel
-        return to_onnx(model, self.name, task.shape, task.outputs)
+        design = self.design
+        return to_onnx(fitted(design, self.random(2)), self.name, design.task.shape, design.task.outputs)
+
+
+def fitted(design: Design, random: np.random.Generator, samples: int = 6000, batch_size: int = 64) -> nn.Sequential:
+    task = design.task
+    with _repeatable(int(random.integers(2**31))):
+        inputs, targets = map(torch.from_numpy, task.for_fitting(random, samples))
+        inputs, targets = inputs.float(), targets if task.tolerance is None else targets.float()
+        if design.method == "distilled":
+            teacher = fitted(replace(design, architecture=_TEACHER, method="noise"), random, samples, batch_size)
+            targets = (teacher(inputs).detach() / _TEMPERATURE).softmax(-1)
+        model = build(design.architecture, task.shape, task.outputs)
+        batches = ((inputs[own], targets[own]) for own in torch.randint(samples, (design.steps, batch_size)))
+        criterion = cross_entropy if task.tolerance is None else mse_loss
+        descend(model, design.architecture, design.method, batches, design.steps, task.threat, criterion)
+    return model.half().float()  # the weights then take half the room in a wheel
 
 
 @contextmanager

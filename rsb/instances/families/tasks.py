@@ -108,3 +108,16 @@ def pendulums(random: np.random.Generator) -> Task:
         return states, np.tanh(0.5 * (-states @ gains.T - gravity * np.sin(states[:, :count])))
 
     return Task("pendulums", (2 * count,), count, Threat(0.05, 0.1, -2, 2), sample, sample, 4, tolerance=0.8)
+
+
+def advisories(random: np.random.Generator) -> Task:
+    """A few readings of sensors. The advice with the highest score is given, and each score is a sum of waves."""
+    readings, advice = int(random.integers(2, 7)), int(random.integers(3, 6))
+    frequencies, phases = random.normal(0, random.uniform(1, 2.5), (readings, 12)), random.uniform(0, 7, 12)
+    mixing = random.standard_normal((12, advice))
+
+    def sample(random: np.random.Generator, count: int) -> Samples:
+        states = random.uniform(-1, 1, (count, readings))
+        return states, (np.sin(states @ frequencies + phases) @ mixing).argmax(axis=1)
+
+    return Task("advisories", (readings,), advice, Threat(0.02, 0.05, -1, 1), sample, sample, 2)
