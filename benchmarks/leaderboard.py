@@ -47,7 +47,7 @@ def rows_of(agents: dict[str, Any], suite: str | Path, out: Path, flags: argpars
 def measure(flags: argparse.Namespace) -> None:
     agents = {name: name for name in flags.methods if name not in TRAINED}
     if agents.pop("learned", None):
-        agents |= {f"learned#{seed}": f"{name}:guard=on" for seed, name in enumerate(["learned", *flags.learned_seeds])}
+        agents |= {f"learned#{seed}": name for seed, name in enumerate(["learned", *flags.learned_seeds])}
     for name in (name for name in flags.methods if name in TRAINED):
         agents |= {f"{name}#{seed}": trained(name, seed, flags.out) for seed in range(flags.seeds)}
     rows = rows_of(agents, PROTOCOL.suite, flags.out / "+".join(flags.methods), flags)

@@ -16,7 +16,7 @@ import rsb
 from rsb.compiled import work_done
 from rsb.search import Budget, Move, Search, Strategy, Subproblem, plain_split
 from rsb.search.engine import MOST_IDLE_MOVES
-from rsb.strategies.features import describe, move_of
+from rsb.strategies.features import FIRST_MENU, describe, move_of
 from rsb.support import OutOfTime
 from rsb_env import RootCache
 
@@ -36,7 +36,7 @@ def rollout(subproblem: Subproblem, first: Move, strategy: Strategy, cap: float)
 def rivals(subproblem: Subproblem, own: Move, kinds: tuple[type, ...]) -> list[Move]:
     """Other splits in place of a split; or else that kind of move, and a split in place of such a move."""
     described = describe(subproblem, MOVES)
-    offered = [move_of(subproblem, code) for code in described.neurons[: described.count].tolist()]
+    offered = [move_of(subproblem, code, FIRST_MENU) for code in described.neurons[: described.count].tolist()]
     if kinds == (rsb.Split,):
         return [move for move in offered if type(move) is type(own) is rsb.Split and move != own]
     return [move for move in offered if isinstance(move, kinds)] + offered[:1] * isinstance(own, kinds)

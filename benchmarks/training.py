@@ -69,7 +69,7 @@ def match(settings: Settings, out: Path) -> None:
     train(with_changes(settings, {"validation": {"limit": 4, "rounds": 1}}), out)
     print(f"{time.perf_counter() - start:.0f} s on {cores()} threads")
     validation = ProofValidation(RootCache("hard-validation", splitting="moves"), settings.validation, cores())
-    for name in out, "learned:guard=off":
+    for name in out, "learned":
         print(
             f"{Path(name).name}: {validation.score(rsb.strategy_named(name)).ratio:.3f} of the schedule's search work"
         )

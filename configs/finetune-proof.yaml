@@ -1,25 +1,20 @@
-# Goes on from the learned strategy. Its critic is not shipped, so a new one learns its values before it may change.
+# Goes on from the learned strategy: its opener learns from new plans, and evolution moves the rest.
 start_from: learned
-steps: 30000
+steps: 1600
 env:
-  id: Proof-v0
+  id: Proof-v1
   suite: hard-train
-  features: {by_intercept: 6}
+  features: {by_intercept: 3, by_error: 1}
   reward: metered_work
-  thinking: 500000
-  max_steps: 64
-  short_share: 0.5
-  max_work: 3e8
-  max_opening_work: 6e9
-  copies: 64
+  copies: 1
+opening:
+  planned: true
+  updates: 150
+  learning_rate: 0.002
 agent:
-  width: 64
-  buffer_size: 30000
-  largest_spread: 0.15
-  sibling_exploration: 3
-  warm_up: 200
-  actor_delay: 10000
-  learning_rate: 1e-3
+  algorithm: EvolutionStrategy
+  warm_up: 0
+  options: {evolution_rate: 0.1, evolution_work: 1e9}
 validation:
   suite: hard-validation
-  rounds: 6
+  rounds: 1

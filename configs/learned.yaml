@@ -1,24 +1,28 @@
-# The strategy inside the package. The MNIST suites teach it other kinds of network than the hard families have.
-steps: 72000
+# The strategy inside the package.
+steps: 520000
 env:
-  id: Proof-v0
-  suite: [hard-train, hard-train, hard-train, train, train-cnn, train-sigmoid]
-  features: {by_intercept: 6}
+  id: Proof-v1
+  suite: [varied-train, hard-train]
+  weights: [0.9, 0.1]
+  features: {by_intercept: 3, by_error: 1}
   reward: metered_work
-  thinking: 600000
-  max_steps: 64
-  short_share: 0.6
-  max_work: 6e8
+  thinking: 80000
+  max_steps: 40
+  copies: 128
+opening:
+  planned: true
 agent:
-  width: 64
-  buffer_size: 60000
-  steps_per_update: 6
-  largest_spread: 0.15
-  sibling_exploration: 3
-  learning_rate: 0.002
-  target_averaging: 0.03
+  algorithm: LookaheadAC
+  buffer_size: 500000
+  batch_size: 384
+  steps_per_update: 24
+  warm_up: 2000
+  exploration: 0.3
+  learning_rate: 0.003
+  final_rate_share: 0.03
+  options: {polish: 24000}
 validation:
-  suite: [hard-validation, validation, validation-cnn, validation-sigmoid]
-  limit: 80
-  max_work: 5e9
-  rounds: 3
+  suite: [varied-validation, hard-validation]
+  limit: 200
+  max_work: 4e9
+  rounds: 1

@@ -2,6 +2,7 @@ from .api import verify, verify_box
 from .formats import Assignment, Witness
 from .search import (
     Attack,
+    Attempt,
     Candidates,
     Cut,
     IllegalMove,
@@ -22,6 +23,7 @@ from .strategies import (
     ByScore,
     FeatureSettings,
     Fsb,
+    Menu,
     NeuronGraph,
     Polarity,
     Random,
@@ -30,6 +32,7 @@ from .strategies import (
     Upb,
     features_of,
     graph_of,
+    menu_named,
     strategy_named,
 )
 from .strategies.features import FEATURE_NAMES
@@ -42,6 +45,7 @@ __all__ = [
     "VERIFIER_VERSION",
     "Assignment",
     "Attack",
+    "Attempt",
     "Babsr",
     "ByScore",
     "Candidates",
@@ -50,6 +54,7 @@ __all__ = [
     "Fsb",
     "IllegalMove",
     "InputError",
+    "Menu",
     "Move",
     "NeuronGraph",
     "Optimise",
@@ -71,6 +76,7 @@ __all__ = [
     "features_of",
     "graph_of",
     "load_kernels",
+    "menu_named",
     "strategy_named",
     "verify",
     "verify_box",

@@ -14,7 +14,7 @@ from .formats import Affine, Case, Convolution, Goal, Layer, Network, Port, Regi
 from .operators import SERVICE
 from .search import Optimise, Rebound, Rules, Search, Strategy, cheapest_root
 from .strategies import FeatureSettings, Fsb, Schedule, default_strategy
-from .strategies.features import describe, move_of, only_code
+from .strategies.features import FIRST_MENU, describe, menu_named, move_of, only_code
 from .strategies.policies import ActorShape, Describer, GraphEncoder, GraphSettings, Policy, weight_shapes
 from .support import NEVER
 
@@ -36,8 +36,9 @@ def load_kernels() -> None:
     for strategy in strategies:
         Search([dual, part]).run(strategy, iter([True, True, False]).__next__)
     for code in describe(dual, FeatureSettings(family="moves")).neurons.tolist():
-        move_of(dual, code)
-    only_code(dual)
+        move_of(dual, code, FIRST_MENU)
+    only_code(dual, FIRST_MENU)
+    describe(dual, FeatureSettings(family="moves"), menu=menu_named("v1"))
     _ = dual.candidates
     graph = GraphSettings(width=1, objective=True)
     GraphEncoder(graph, _zeros(graph.weight_shapes()))(dual, np.zeros(1, int))

@@ -19,7 +19,7 @@ from .observations import (
 from .proof import ProofEnv
 from .rendering import draw
 from .rewards import REWARDS, Reward, Transition, reward_named
-from .roots import RootCache
+from .roots import Analysis, RootCache
 from .search_env import Probe, SearchEnv
 from .successors import WrappedSuccessors
 from .tables import Optimum, Tables
@@ -34,6 +34,7 @@ __all__ = [
     "REWARDS",
     "AgentRule",
     "AllCandidates",
+    "Analysis",
     "BranchingEnv",
     "Entries",
     "Gathering",

@@ -8,14 +8,14 @@ import gymnasium
 import numpy as np
 from gymnasium import ActionWrapper, ObservationWrapper, wrappers
 
-from rsb.search import Move, Opening, Subproblem, WithOpening, before_splits, plain_split
-from rsb.strategies.features import before_moves
+from rsb.search import Move, Opening, Subproblem, WithOpening, plain_split
 from rsb.support import InputError, OutOfTime
 
 from .actions import admissible, holds_omega, weighted_action
 from .choosing import env_for
 from .layers import Env, Layer, check_layer, detached, layers_of, observed
 from .observations import Observer, copied, dropping_surplus, move_behind, splitting_of
+from .roots import opening_for
 from .search_env import SearchEnv
 from .weighted import WeightedActions
 
@@ -27,7 +27,7 @@ class AgentRule(WithOpening):
 
     Where the verifier splits inputs and the observation describes neurons, or the other way round, the verifier's own
     choice is played. Where there are more candidates than actions, the policy sees the shortlist and as many others as
-    fit. With an observation of `Proof-v0` it is a strategy, which makes every kind of move.
+    fit. With an observation of moves it is a strategy, which makes every kind of move.
 
     Args:
         policy: A function from an observation to an action.
@@ -50,12 +50,12 @@ class AgentRule(WithOpening):
         self.observation_space, self.action_space = env.observation_space, env.action_space
 
     @property
-    def opening(self) -> Opening:
-        return before_moves if self._splitting == "moves" else before_splits
+    def opening(self) -> Opening | None:
+        return opening_for(self._splitting)
 
     def __call__(self, subproblem: Subproblem) -> Move:
         subproblem.check_open()
-        if self._splitting not in (subproblem.problem.splits, "moves"):
+        if self._splitting not in (subproblem.problem.splits, "moves", "opening"):
             return plain_split(subproblem)
         observation, choices = self._observer(subproblem)
         try:
@@ -65,7 +65,7 @@ class AgentRule(WithOpening):
         except Exception as error:
             raise InputError(f"{_place_of(error)}{type(error).__name__}: {error}") from error
         choice = choices.item(admissible(action, self._observer.actions, len(choices)))
-        return move_behind(self._observer, subproblem, choice)
+        return move_behind(self._observer, subproblem, choice, self)
 
     def _act(self, observation: Any, omega: np.ndarray, candidates: int) -> Any:
         for layer in reversed(self._layers):
@@ -93,7 +93,7 @@ def bare_observer(env: Env) -> Observer:
 
 def _observer_of(env: Env) -> Observer:
     if not isinstance(env.unwrapped, SearchEnv):
-        raise InputError(f"the env must be Branching-v0 or Proof-v0, not {type(env.unwrapped).__name__}")
+        raise InputError(f"the env must be Branching-v0, Proof-v0 or Proof-v1, not {type(env.unwrapped).__name__}")
     return env.unwrapped.observer
 
 

@@ -10,8 +10,21 @@ import numpy as np
 
 from rsb import stepping
 from rsb.compiled import lookaheads_done, workspace
-from rsb.search import Attack, Move, Outcome, Problem, Rebound, Search, Subproblem, engine, on_path, requested
+from rsb.search import (
+    FOR_ALL_GOALS,
+    Budget,
+    Move,
+    Outcome,
+    Problem,
+    Rebound,
+    Search,
+    Subproblem,
+    engine,
+    on_path,
+    requested,
+)
 from rsb.stepping import BLOCK, Stack, Trial, View
+from rsb.strategies.features import made_by
 from rsb.support import InputError
 
 from .observations import Observation, Rows
@@ -188,8 +201,8 @@ class Episode(Stack):
         parent, held = self.subproblem(view), View.from_address(view)
         trial = Trial.from_address(address := stepping.new_trial.call(held, action, self._rules, workspace()))
         mine = _Held(address, stepping.release_trials.call, self._shared.problems)
-        move = requested(parent.problem.relaxation, trial.request)
-        is_for_all = type(move) in (Attack, Rebound) and parent.is_opening
+        move = made_by(requested(parent.problem.relaxation, trial.request), None)
+        is_for_all = type(move) in FOR_ALL_GOALS and parent.is_opening
         outcome = self._opening(parent, move) if is_for_all else judge.outcome_of(parent, move)
         is_kept = (is_for_all or bool(parent.others)) and view in self._shared.seen and not self.is_watched
         if outcome.witness and self.task.is_proof:  # it ends the search, so no child needs a move
@@ -219,8 +232,14 @@ class Episode(Stack):
     def _opening(self, parent: Subproblem, move: Move) -> Outcome:
         """Such a move may take seconds, and every episode on the instance meets it, so it is made only once."""
         goals = tuple(id(one.problem.goals[0]) for one in (parent, *parent.others))
-        key = parent.problem.relaxation, goals, move, parent.idle * (type(move) is Attack)  # that seeds an attack
-        known = self.cache.remembered(self.index, key, lambda: Search([parent]).probe(move))
+        # The idle moves seed an attack, and say whether a descent follows the move.
+        key = parent.problem.relaxation, goals, move, min(parent.idle, 1) if type(move) is Rebound else parent.idle
+
+        def made() -> Outcome:
+            with (budget := Budget()).counting():
+                return Search([parent], budget).probe(move)
+
+        known = self.cache.remembered(self.index, key, made)
         (child,) = known.children
         assert child.last
         (request := parent.problem.request_for(parent, move)).work = child.last.work

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from rsb.search import Attack, Cut, IllegalMove, Move, Optimise, Rebound, Split, Tighten
+from rsb.search import Attack, Attempt, Cut, IllegalMove, Move, Optimise, Rebound, Split, Tighten
 
 
 def nearest_offered(wanted: Move, offered: list[Move], omega: np.ndarray) -> int:
@@ -16,7 +16,7 @@ def nearest_offered(wanted: Move, offered: list[Move], omega: np.ndarray) -> int
 def _distance(wanted: Move, offered: Move) -> float:
     match wanted, offered:
         case Split(), Split():
-            return wanted.candidate != offered.candidate
+            return (wanted.candidate != offered.candidate) + abs(wanted.iterations - offered.iterations) / 1e5
         case Tighten(candidates=None), Tighten():
             return -np.size(offered.candidates)  # type: ignore[arg-type]
         case Tighten(), Tighten():
@@ -26,6 +26,10 @@ def _distance(wanted: Move, offered: Move) -> float:
             return abs(math.log(wanted.count / offered.count))
         case Optimise(), Optimise():
             return abs(math.log(wanted.iterations / offered.iterations))
-        case (Rebound(), Rebound()) | (Attack(), Attack()):
-            return 0
+        case Rebound(), Rebound():
+            return abs(math.log(wanted.leaves / offered.leaves)) + abs(wanted.iterations - offered.iterations) / 1e5
+        case Attempt(), Attempt():
+            return abs(math.log(wanted.work / offered.work))
+        case Attack(), Attack():
+            return abs(wanted.level - offered.level)
     return 0 if wanted == offered else math.inf

@@ -4,14 +4,15 @@ from collections.abc import Callable
 from copy import copy, deepcopy
 from dataclasses import replace
 from functools import partial
+from pathlib import Path
 from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 from gymnasium import spaces
 
-from rsb.search import Move, Subproblem
+from rsb.search import Move, Strategy, Subproblem
 from rsb.strategies.features import (
-    MENU,
+    FIRST_MENU,
     OMEGA_CEILING,
     RAW_FEATURES,
     RAW_LIMIT,
@@ -19,10 +20,12 @@ from rsb.strategies.features import (
     EdgeSettings,
     FeatureSettings,
     KeptEdges,
+    Menu,
     NeuronMask,
     OwnCode,
     describe,
     graph_of,
+    menu_named,
     move_of,
 )
 from rsb.strategies.policies import Describer
@@ -173,7 +176,7 @@ class GraphWithEdges(Rows):
 
 
 class Moves(Rows):
-    """One action for each move that `Proof-v0` offers: the splits of a shortlist, and then the other moves.
+    """One action for each move on a menu: the splits of a shortlist, and then the other moves.
 
     Args:
         features: Its three counts give the size of the shortlist, by default 6, 0 and 2.
@@ -182,6 +185,7 @@ class Moves(Rows):
         heuristic: `FILE.py:NAME` of such a function, whose scores become ω.
         edges: With `all` or `unstable`, the observation also holds the graph, as that of `GraphWithEdges` does.
         mask: Whether a node's fourth feature marks the `unstable` neurons, or those that were already `branched` on.
+        menu: `v0`, `v1`, a `Menu` or its file. `Proof-v1` puts its own in the place of `v0`.
     """
 
     def __init__(
@@ -192,6 +196,7 @@ class Moves(Rows):
         heuristic: str | None = None,
         edges: KeptEdges | None = None,
         mask: NeuronMask = "unstable",
+        menu: str | Path | Menu = "v0",
     ) -> None:
         if not isinstance(features, FeatureSettings | None):
             raise InputError(f"features must be a FeatureSettings, not {features!r:.60}")
@@ -199,7 +204,7 @@ class Moves(Rows):
             replace(features or FeatureSettings(by_intercept=6), family="moves"),
             edges and EdgeSettings(mask, edges),
         )
-        super().__init__(Describer(features, own=OwnCode(own_features, heuristic), edges=graph))
+        super().__init__(Describer(features, own=OwnCode(own_features, heuristic), edges=graph, menu=menu_named(menu)))
 
 
 OBSERVERS: dict[str, Callable[[FeatureSettings | None], Observer]] = {
@@ -230,16 +235,26 @@ def dropping_surplus(observer: Observer) -> Observer:
 
 
 def splitting_of(observer: Observer) -> Choices:
-    return observer.describer.features.splitting if isinstance(observer, Rows) else "neurons"
+    return observer.describer.splitting if isinstance(observer, Rows) else "neurons"
 
 
-def move_behind(observer: Observer, subproblem: Subproblem, choice: int) -> Move:
+def move_behind(observer: Observer, subproblem: Subproblem, choice: int, in_attempts: Strategy | None = None) -> Move:
     """The move that one of the observer's choices stands for."""
-    return move_of(subproblem, choice, observer.describer.menu if isinstance(observer, Rows) else MENU)
+    return move_of(
+        subproblem, choice, observer.describer.menu if isinstance(observer, Rows) else FIRST_MENU, in_attempts
+    )
 
 
 def offers_moves(observer: Observer) -> bool:
-    return splitting_of(observer) == "moves"
+    return isinstance(observer, Rows) and observer.describer.offers_moves
+
+
+def with_menu(observer: Rows, menu: Menu) -> Rows:
+    """In place of the first menu. Any other was named on purpose."""
+    if observer.describer.menu != FIRST_MENU:
+        return observer
+    Rows.__init__(twin := copy(observer), replace(observer.describer, menu=menu))
+    return twin
 
 
 def blank_of(observer: Observer) -> Observation:

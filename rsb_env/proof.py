@@ -9,12 +9,12 @@ import numpy as np
 
 from rsb.formats import Arithmetic
 from rsb.instances import Instance
-from rsb.search import Move, Subproblem
-from rsb.strategies import strategy_named
+from rsb.search import Attempt, Move, Subproblem, engine, having_made
+from rsb.strategies import Menu, menu_named, strategy_named
 from rsb.support import InputError
 
 from .nearest_move import nearest_offered
-from .observations import Observer, observer_named, offers_moves
+from .observations import Observer, Rows, observer_named, offers_moves, with_menu
 from .rewards import RewardFunction
 from .roots import RootCache
 from .search_env import SearchEnv
@@ -47,9 +47,11 @@ class ProofEnv(SearchEnv):
         arithmetic: Arithmetic | None = None,
         weights: Sequence[float] | None = None,
         max_opening_work: float | None = None,
+        menu: str | Path | Menu | None = None,
     ) -> None:
-        if not offers_moves(observer := observer_named(observation)):
-            raise InputError("Proof-v0 needs an observation of moves: moves, moves_and_graph or Moves(...)")
+        if not (isinstance(observer := observer_named(observation), Rows) and offers_moves(observer)):
+            raise InputError("a proof environment needs an observation of moves: moves, moves_and_graph or Moves(...)")
+        observer = observer if menu is None else with_menu(observer, menu_named(menu))
         for name, most in ("max_work", max_work), ("max_opening_work", max_opening_work):
             if not (most is None or (isinstance(most, _NUMBER) and most > 0)):
                 raise InputError(f"{name} must be a number above 0, not {most!r}")
@@ -75,4 +77,7 @@ class ProofEnv(SearchEnv):
         strategy = strategy_named(rule)
         if not self.episode.current and self._first_state:  # a vector env is about to reset it
             return 0
-        return nearest_offered(strategy(self._for(strategy)), self.moves(), self.current_observation()["omega"])
+        wanted, offered = strategy(current := self._for(strategy)), self.moves()
+        if type(wanted) is Attempt and Attempt not in map(type, offered):  # or it would never go on to its next wish
+            wanted = strategy(having_made(current, engine.ATTEMPT, math.inf))
+        return nearest_offered(wanted, offered, self.current_observation()["omega"])

@@ -99,5 +99,5 @@ def _with_first_layer_folded(problem: Problem, choice: int) -> int:
 
 def _plain(move: Move) -> dict[str, Any]:
     return {"move": type(move).__name__} | {
-        one.name: np.asarray(getattr(move, one.name)).tolist() for one in fields(move)
+        one.name: np.asarray(getattr(move, one.name)).tolist() for one in fields(move) if one.compare
     }

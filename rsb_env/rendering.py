@@ -11,7 +11,7 @@ if TYPE_CHECKING:
 
 _COLOURS = {
     "split": "#777777", "part": "#000000", "tighten": "#009e73", "cut": "#d55e00", "optimise": "#56b4e9",
-    "rebound": "#882255", "attack": "#f0e442", "propagate": "#999933",
+    "rebound": "#882255", "attack": "#f0e442", "propagate": "#999933", "attempt": "#332288",
     "open": "#e69f00", "closed": "#0072b2", "settled": "#cc79a7", "witness": "#ff0000",
 }  # fmt: skip
 

@@ -12,7 +12,7 @@ from rsb.compiled import work_done
 from rsb.formats import Arithmetic, Case, cases_of
 from rsb.instances import Instance, in_arithmetic, load_suite
 from rsb.memo import using_the_disk
-from rsb.search import Outcome, Rules, Search, Subproblem, before_splits, roots_of
+from rsb.search import Opening, Outcome, Rules, Search, Subproblem, before_splits, roots_of
 from rsb.strategies.features import Choices, before_moves
 from rsb.tabular import Table
 
@@ -34,7 +34,7 @@ class RootCache:
         instances: A suite's name or path, or a list of instances. One that is listed twice is analysed once.
         max_bytes: Beyond this size, the roots that were used longest ago are dropped.
         splitting: What the environment's actions split. It must be `inputs` for the family of features `inputs`,
-            and `moves` for `Proof-v0`.
+            `moves` for `Proof-v0`, and `opening` for `Proof-v1`.
         arithmetic: `rounded` or `exact`, in place of what each instance names.
     """
 
@@ -61,6 +61,10 @@ class RootCache:
 
     def __len__(self) -> int:
         return len(self.instances)
+
+    @property
+    def is_for_proofs(self) -> bool:
+        return self.splitting in ("moves", "opening")
 
     def __deepcopy__(self, memo: object) -> "RootCache":
         return self  # Gymnasium copies an env's arguments, and a cache is there to be shared
@@ -151,9 +155,16 @@ class RootCache:
         return size
 
 
+def opening_for(splitting: Choices) -> Opening | None:
+    return None if splitting == "opening" else before_moves if splitting == "moves" else before_splits
+
+
 def _analyse(cases: Sequence[Case], splitting: Choices) -> Analysis:
     roots: list[Subproblem] = []
-    opening, rules = (before_moves, Rules()) if splitting == "moves" else (before_splits, Rules(splitting))
+    opening, rules = (
+        opening_for(splitting),
+        Rules(splitting if splitting == "neurons" or splitting == "inputs" else "auto"),
+    )
     before = work_done()
     for case in cases:
         try:

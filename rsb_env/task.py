@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from rsb.stepping import Rules, load_stepping
-from rsb.strategies.features import MENU, FeatureSettings, shortlisting_of
+from rsb.strategies.features import FIRST_MENU
 from rsb.strategies.policies import Describing
 from rsb.support import InputError
 
@@ -52,8 +52,8 @@ class Task:
     def rules(self) -> Rules:
         load_stepping()
         describer = self.observer.describer if isinstance(self.observer, Rows) else None
-        for_the_menu = shortlisting_of(FeatureSettings(), False, describer.menu if describer else MENU)
-        describing = (describer and describer.compiled()) or Describing(shortlisting=for_the_menu)
+        menu = describer.menu if describer else FIRST_MENU
+        describing = (describer and describer.compiled()) or Describing(menu=menu.compiled)
         return Rules(describing=describing, thinking=self.thinking)
 
     def is_spent(self, counts: Any) -> Any:

@@ -6,9 +6,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from rsb.search import Attack, Cut, Move, Optimise, Outcome, Rebound, Split, Subproblem, Tighten
+from rsb.search import Attack, Attempt, Cut, Move, Optimise, Outcome, Rebound, Split, Subproblem, Tighten
 
-KIND_NAMES = ("", "part", "split", "optimise", "tighten", "cut", "rebound", "attack", "propagate")  # as the loop counts
+# As the loop counts them
+KIND_NAMES = ("", "part", "split", "optimise", "tighten", "cut", "rebound", "attack", "propagate", "attempt")
 
 # The kind of move that was made on it, or else: open, closed, witness, or settled by an LP for want of candidates.
 Status = str
@@ -98,4 +99,6 @@ def _described(move: Move) -> str:
             return f"bounded anew with {leaves} leaves"
         case Attack(level):
             return f"attacked at level {level}"
+        case Attempt(work):
+            return f"searched for up to {work:.2g} of work"
     return "as a dual" if isinstance(move, Split) else "propagated"

@@ -3,6 +3,7 @@
 import os
 from collections import OrderedDict
 from pathlib import Path
+from weakref import WeakValueDictionary
 
 from onnx import ModelProto
 
@@ -10,8 +11,10 @@ from rsb.formats import Arithmetic, Network
 from rsb.formats.onnx import read_network
 from rsb.support import NEVER, Deadline
 
-_CAPACITY = 32  # more than any built-in suite takes in turn
-_networks: OrderedDict[tuple[str, int, Arithmetic], Network] = OrderedDict()
+_CAPACITY = 32
+_Key = tuple[str, int, Arithmetic]
+_networks: OrderedDict[_Key, Network] = OrderedDict()  # the latest
+_in_use: WeakValueDictionary[_Key, Network] = WeakValueDictionary()  # a suite may take hundreds in turn
 
 
 def cached_network(path: Path, deadline: Deadline = NEVER, arithmetic: Arithmetic = "rounded") -> Network:
@@ -19,7 +22,8 @@ def cached_network(path: Path, deadline: Deadline = NEVER, arithmetic: Arithmeti
         key = (os.path.abspath(path), path.stat().st_mtime_ns, arithmetic)
     except OSError:
         return read_network(path, deadline, arithmetic)  # which says what is wrong with the file
-    _networks[key] = _networks.pop(key) if key in _networks else read_network(path, deadline, arithmetic)
+    _networks[key] = _in_use[key] = _in_use.get(key) or read_network(path, deadline, arithmetic)
+    _networks.move_to_end(key)
     if len(_networks) > _CAPACITY:
         _networks.popitem(last=False)
     return _networks[key]

@@ -15,7 +15,12 @@ from .catalogue import CLASS_COUNT, IMAGE_SHAPE, Architecture, BuiltinNetwork, M
 _BATCH_SIZE = 100
 # Sigmoids need large weights to leave their linear part.
 _PEAK_LEARNING_RATE = {"relu": 4e-3, "sigmoid": 2e-2, "tanh": 1e-2, "leaky": 4e-3}
-_ACTIVATIONS = {"relu": nn.ReLU, "sigmoid": nn.Sigmoid, "tanh": nn.Tanh, "leaky": partial(nn.LeakyReLU, 0.1)}
+_ACTIVATIONS: dict[str, Callable[[], nn.Module]] = {
+    "relu": nn.ReLU,
+    "sigmoid": nn.Sigmoid,
+    "tanh": nn.Tanh,
+    "leaky": partial(nn.LeakyReLU, 0.1),
+}
 _WEIGHT_DECAY = 1.0
 _L1_PENALTY = 1e-4
 _PGD_STEPS = 3

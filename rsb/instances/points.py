@@ -11,6 +11,7 @@ from threadpoolctl import threadpool_limits
 from rsb.formats import Arithmetic
 from rsb.formats.vnnlib import write_property
 from rsb.jobs import Workers
+from rsb.search import Opening
 from rsb.support import InputError, progress_bar
 
 from .cache import cached_network
@@ -38,7 +39,7 @@ class Points(Source):
     def hard(self, wish: Wish, workers: Workers, among: np.ndarray | None = None) -> Iterator[Found]:
         def radii_of(batch: list[Draw]) -> Iterator[float | None]:
             jobs = ((self.around(one.image), one.position, self.largest_radius) for one in batch)
-            return workers.map(partial(radius_of, self.network_file, self.arithmetic), jobs)
+            return workers.map(partial(radius_of, self.network_file, self.arithmetic, wish.opening), jobs)
 
         usable, random = (self.usable if among is None else among).tolist(), np.random.default_rng(wish.seed)
         tries = (Draw(usable[one.image], one.position) for one in draws(len(usable), wish.fraction, random))
@@ -53,7 +54,9 @@ class Points(Source):
             raise InputError(f"{self.path}: gave only {found} of {count} hard instances; {self.why_too_few}")
 
 
-def radius_of(network_file: Path, arithmetic: Arithmetic, job: tuple[Ball, float, float]) -> float | None:
+def radius_of(
+    network_file: Path, arithmetic: Arithmetic, opening: Opening | None, job: tuple[Ball, float, float]
+) -> float | None:
     ball, position, largest = job
     with threadpool_limits(1):  # the order of sums would vary with the number of threads
-        return hard_radius(cached_network(network_file, arithmetic=arithmetic), ball, position, largest=largest)
+        return hard_radius(cached_network(network_file, arithmetic=arithmetic), ball, position, opening, largest)

@@ -60,7 +60,7 @@ def hard_radius(
     network: Network,
     robustness: Ball,
     position: float,
-    opening: Opening = before_splits,
+    opening: Opening | None = before_splits,
     largest: float = 1.0,
 ) -> float | None:
     """The radius at `position`, if both the attack and the root bounds fail there. It is at most `largest`."""

@@ -10,6 +10,7 @@ import numpy as np
 
 from rsb.formats import Arithmetic
 from rsb.jobs import Workers
+from rsb.search import Opening, before_splits
 
 
 @dataclass(frozen=True)
@@ -19,6 +20,7 @@ class Wish:
     count: int | None  # None leaves it to the source
     seed: int
     fraction: float
+    opening: Opening | None = before_splits  # which must leave them open
 
 
 class Found(NamedTuple):

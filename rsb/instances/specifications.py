@@ -12,7 +12,7 @@ from threadpoolctl import threadpool_limits
 from rsb.formats import Arithmetic, Case, Witness, cases_of
 from rsb.formats.queries import read_query
 from rsb.jobs import Workers
-from rsb.search import before_splits, roots_of
+from rsb.search import Opening, roots_of
 from rsb.support import InputError, progress_bar, replace_file
 
 from .cache import network_of
@@ -42,7 +42,7 @@ class Specifications(Source):
 
     def shares(self, parts: int, wish: Wish, workers: Workers) -> list[np.ndarray]:
         """The hard ones are found first, so that each suite gets as many."""
-        hard = list(self._screened(self._shuffled(wish), wish.count and parts * wish.count, workers))
+        hard = list(self._screened(self._shuffled(wish), wish.count and parts * wish.count, wish, workers))
         if len(hard) < parts:
             raise self._too_few(len(hard), f", but each of {parts} suites must have its own")
         return np.array_split(np.array(hard), parts)
@@ -50,7 +50,9 @@ class Specifications(Source):
     def hard(self, wish: Wish, workers: Workers, among: np.ndarray | None = None) -> Iterator[Found]:
         """The count is only an upper limit here."""
         found = 0
-        for index in self._screened(self._shuffled(wish) if among is None else among.tolist(), wish.count, workers):
+        for index in self._screened(
+            self._shuffled(wish) if among is None else among.tolist(), wish.count, wish, workers
+        ):
             file, found = self._files[index], found + 1
             yield Found(file.relative_to(self.path).as_posix(), partial(replace_file, content=file.read_bytes()))
         if not found:
@@ -59,12 +61,14 @@ class Specifications(Source):
     def _shuffled(self, wish: Wish) -> list[int]:
         return np.random.default_rng(wish.seed).permutation(len(self._files)).tolist()
 
-    def _screened(self, indices: list[int], count: int | None, workers: Workers) -> Iterator[int]:
+    def _screened(self, indices: list[int], count: int | None, wish: Wish, workers: Workers) -> Iterator[int]:
         waiting, missing = iter(indices), count or len(indices)
         with progress_bar("specifications", len(indices), quiet=self._is_hard.keys() >= set(indices)) as advance:
             while missing and (batch := list(islice(waiting, max(missing, _LEAST_BATCH)))):
                 files = [self._files[index] for index in batch if index not in self._is_hard]
-                answers = workers.map(partial(_needs_branching, self.network_file, self.arithmetic), files)
+                answers = workers.map(
+                    partial(_needs_branching, self.network_file, self.arithmetic, wish.opening), files
+                )
                 for index in batch:
                     if index not in self._is_hard:
                         self._is_hard[index] = next(answers)
@@ -92,12 +96,12 @@ def _cases(network_file: Path, arithmetic: Arithmetic, file: Path) -> list[Case]
     return cases_of(query.network, query.prop)
 
 
-def _needs_branching(network_file: Path, arithmetic: Arithmetic, file: Path) -> bool:
+def _needs_branching(network_file: Path, arithmetic: Arithmetic, opening: Opening | None, file: Path) -> bool:
     is_open = False
     with threadpool_limits(1):  # the order of sums would vary with the number of threads
         for case in _cases(network_file, arithmetic, file):
             try:
-                roots = roots_of(case, before_splits)
+                roots = roots_of(case, opening)
             except OverflowError:
                 return False
             if isinstance(roots, Witness):

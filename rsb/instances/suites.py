@@ -9,6 +9,7 @@ from pathlib import Path
 import numpy as np
 
 from rsb.jobs import declare_workers, open_workers
+from rsb.search import before_splits
 from rsb.support import Parser, fraction, progress_bar, whole_number
 
 from .builtin import pool_of, robustness_of, write_suite_file
@@ -56,7 +57,7 @@ def make_suite(
 
 
 def _radius_of(network: BuiltinNetwork, draw: Draw) -> float | None:
-    return radius_of(network.path, "exact", (robustness_of(network, draw.image), draw.position, 1.0))
+    return radius_of(network.path, "exact", before_splits, (robustness_of(network, draw.image), draw.position, 1.0))
 
 
 def main(arguments: list[str] | None = None) -> None:

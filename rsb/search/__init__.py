@@ -1,5 +1,6 @@
 """Subproblems, the moves that can be made on them, and the one loop that runs a search."""
 
+from .attempts import having_made, past_the_opening
 from .branching_rule import BranchingRule, WithOpening, only_splits, opening_of
 from .budget import Budget, running_budget
 from .candidates import Candidates
@@ -7,10 +8,13 @@ from .domain_parts import FEW_INPUTS
 from .driver import Search, advance
 from .highs import solver_of
 from .input_problem import InputProblem
+from .late_attacks import LateAttacks
 from .moves import (
+    FOR_ALL_GOALS,
     MOST_CUTS,
     MOST_ITERATIONS,
     Attack,
+    Attempt,
     Cut,
     IllegalMove,
     Move,

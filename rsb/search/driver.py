@@ -90,7 +90,9 @@ class Search(Stack):
         budget = self._budget
         work, subproblems = work_done() - thinking, budget.subproblems
         budget.allow(parent.problem.subproblems_in(parent, move))
+        lookaheads -= lookaheads_done()  # an attempt has its own
         children, witness = parent.problem.apply(parent, move, budget.deadline)
+        lookaheads += lookaheads_done()
         return self._judged(parent, move, children, work, subproblems, lookaheads, witness)
 
     def commit(self, outcome: Outcome, next_side: int | None = None) -> None:

@@ -12,13 +12,14 @@ from rsb.formats import Case, Goal, Region, Witness, shared_input_rows, whole_nu
 from rsb.support import Deadline
 
 from . import engine, reasons
+from .attempts import attempted
 from .budget import Budget, running_budget
 from .candidates import Candidates
 from .close_calls import hopeless_point
 from .driver import Search
 from .engine import Request
 from .input_rows import other_rows, polytope_of
-from .moves import Move, Optimise, Split, is_whole
+from .moves import Attempt, Move, Optimise, Split, is_whole
 from .neuron_problem import roots_together
 from .plans import plain_split
 from .problem import Children, Problem, Subproblem, in_place_of, no_candidate
@@ -130,6 +131,9 @@ class InputProblem(Problem):
             return self.apply(subproblem, Optimise(), deadline)[0]
         (proved := self.copy_of(subproblem)).bound = 1.0
         return (self.subproblem(proved),)
+
+    def attempt(self, root: Subproblem, move: Attempt, deadline: Deadline) -> tuple[Subproblem, Witness | None]:
+        return attempted(root, move, deadline)
 
     def decide(self, subproblem: Subproblem, budget: Budget) -> Witness | bool:
         """Split the neurons that are left, on a relaxation of this part alone."""

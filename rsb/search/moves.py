@@ -1,6 +1,8 @@
 """What can be done to a subproblem. A move is only a request: the verifier carries it out and confirms the result."""
 
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -13,6 +15,7 @@ MOST_ITERATIONS = 10_000
 MOST_LEAVES = 1024
 MOST_CUTS = 1 << 20
 HIGHEST_LEVEL = 8
+MOST_WORK = 1 << 60
 
 
 class IllegalMove(InputError):
@@ -27,10 +30,15 @@ class Split:
         candidate: The id of a neuron or an input, from `subproblem.neurons` or `subproblem.inputs`.
         at: Where to cut, strictly inside the interval. By default a ReLU is cut at zero, as is a curve such as GELU
             if zero is well inside. A staircase is cut at the jump nearest to the middle, and all else in the middle.
+        iterations: Steps of the optimiser for each child, from 1 to 10,000. A part of the input box takes none.
     """
 
     candidate: int
     at: float | None = None
+    iterations: int = field(default=engine.ITERATIONS, repr=False)
+
+    def __post_init__(self) -> None:
+        _require(self, "iterations", 1, MOST_ITERATIONS)
 
 
 @dataclass(frozen=True, slots=True)
@@ -131,10 +139,32 @@ class Attack:
         _require(self, "level", 0, HIGHEST_LEVEL)
 
 
-Move = Split | Optimise | Tighten | Propagate | Cut | Rebound | Attack
+@dataclass(frozen=True, slots=True)
+class Attempt:
+    """Search below the subproblem for a while, before a dear move that a short search would make needless.
+
+    The one child is closed if that search ends in a proof, and otherwise it is the same subproblem. It serves all open
+    goals at once, and is legal only in the opening.
+
+    Attributes:
+        work: The search is given up after so much work.
+        strategy: It makes the moves of that search, which is past its opening. By default they are plain splits.
+    """
+
+    work: int
+    strategy: Callable[[Any], Any] | None = field(default=None, repr=False, compare=False)
+
+    def __post_init__(self) -> None:
+        _require(self, "work", 1, MOST_WORK)
+        if not (self.strategy is None or callable(self.strategy)):
+            raise IllegalMove(f"strategy must be a function from a subproblem to a move, not {self.strategy!r:.60}")
+
+
+Move = Split | Optimise | Tighten | Propagate | Cut | Rebound | Attack | Attempt
+FOR_ALL_GOALS = Rebound, Attack, Attempt
 KINDS: dict[type, int] = {
     Split: engine.SPLIT, Optimise: engine.OPTIMISE, Tighten: engine.TIGHTEN, Propagate: engine.PROPAGATE,
-    Cut: engine.CUT, Rebound: engine.REBOUND, Attack: engine.ATTACK,
+    Cut: engine.CUT, Rebound: engine.REBOUND, Attack: engine.ATTACK, Attempt: engine.ATTEMPT,
 }  # fmt: skip
 
 

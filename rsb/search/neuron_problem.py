@@ -12,12 +12,13 @@ from rsb.formats import Case, Goal, Witness, is_input_row
 from rsb.support import Deadline
 
 from . import engine
+from .attempts import attempted
 from .budget import Budget
 from .candidates import Candidates
 from .engine import Question, Request
 from .input_rows import as_constraints, other_rows, polytope_of
 from .leaf import decide_leaf
-from .moves import IllegalMove, Move, Rebound, Tighten
+from .moves import Attempt, IllegalMove, Move, Rebound, Tighten
 from .problem import Children, Problem, Subproblem, goals_of, together
 from .programme import solved
 from .questions import Rules, question_about
@@ -69,6 +70,9 @@ class NeuronProblem(Problem):
         effort = Effort(int(move.iterations), int(move.leaves), earlier.is_thinner_unfolded(), self.rules.device, named)
         relaxation = Relaxation(earlier.network, earlier.region, effort, earlier, deadline, self.rules.threads)
         return roots_together(self.case, relaxation, goals_of([subproblem]), self.rules, deadline)
+
+    def attempt(self, root: Subproblem, move: Attempt, deadline: Deadline) -> tuple[Subproblem, Witness | None]:
+        return attempted(root, move, deadline)
 
     def decide(self, subproblem: Subproblem, budget: Budget) -> Witness | bool:
         return (engine.is_small.call(subproblem.node) and solved(subproblem).closed) or decide_leaf(subproblem, budget)

@@ -22,13 +22,13 @@ from . import engine
 from .budget import Budget, running_budget
 from .candidates import Candidates
 from .engine import Frame, Node, Question, Request
-from .moves import KINDS, Attack, Cut, IllegalMove, Move, Rebound, Split, Tighten, is_whole
+from .moves import FOR_ALL_GOALS, KINDS, Attack, Attempt, Cut, IllegalMove, Move, Rebound, Split, Tighten, is_whole
 from .questions import HeldNode, Rules
 from .translating import variables_of
 
 Children = tuple["Subproblem", ...]
 
-_SIZE_OF: dict[type, str] = {Cut: "count", Rebound: "leaves", Attack: "level"}
+_SIZE_OF: dict[type, str] = {Cut: "count", Rebound: "leaves", Attack: "level", Attempt: "work"}
 
 
 @dataclass(frozen=True, eq=False)
@@ -81,7 +81,7 @@ class Subproblem:
 
     @property
     def is_opening(self) -> bool:
-        """Whether its path has only rebounds and attacks, so that it stands for all open goals of its region."""
+        """Whether its path has only rebounds, attacks and attempts, so that it stands for all open goals."""
         return not (self.node.history.is_past_opening or self.depth)
 
     def check_open(self) -> None:
@@ -260,7 +260,7 @@ class Problem(ABC):
         """Bounded children that hold every counterexample of the subproblem. The same move gives the same children."""
         if type(move) not in get_args(Move):  # a subclass would be taken for another move
             raise IllegalMove(f"a strategy must return a move such as rsb.Split(id), not {move!r:.60}")
-        if subproblem.others and type(move) not in (Attack, Rebound):
+        if subproblem.others and type(move) not in FOR_ALL_GOALS:
             return parted(subproblem), None
         request, witness = self.request_for(subproblem, move), None
         if self.make(subproblem, request, deadline):
@@ -271,6 +271,9 @@ class Problem(ABC):
             box, start = self.input_box(subproblem), self.promising_inputs(subproblem)
             witness = attack(self.case, goals, move.level, deadline, seed, box, start)  # others have the seeds 0 and 1
             children: Children = (replace(subproblem, node=self.copy_of(subproblem)),)
+        elif type(move) is Attempt:
+            child, witness = self.attempt(subproblem, move, deadline)
+            children = (child,)
         else:
             children = self.change(subproblem, move, request, deadline)
         request.work = work_done() - before
@@ -302,7 +305,10 @@ class Problem(ABC):
 
     @abstractmethod
     def change(self, subproblem: Subproblem, move: Move, request: Request, deadline: Deadline) -> Children:
-        """New children for any move but an attack that compiled code does not make."""
+        """New children for any move but an attack or an attempt that compiled code does not make."""
+
+    @abstractmethod
+    def attempt(self, root: Subproblem, move: Attempt, deadline: Deadline) -> tuple[Subproblem, Witness | None]: ...
 
     @abstractmethod
     def decide(self, subproblem: Subproblem, budget: Budget) -> Witness | bool:

@@ -8,21 +8,23 @@ from rsb.bounds import Relaxation
 
 from . import engine
 from .engine import Request
-from .moves import Attack, Cut, IllegalMove, Move, Optimise, Propagate, Rebound, Split, Tighten
+from .moves import Attack, Attempt, Cut, IllegalMove, Move, Optimise, Propagate, Rebound, Split, Tighten
 
 
 def requested(relaxation: Relaxation, request: Request) -> Move:
     """The move that compiled code asks for."""
     kind, size, iterations = request.kind, request.size, request.iterations
     if kind == engine.SPLIT:
-        return Split(relaxation.id_of.item(request.variable))
+        return Split(relaxation.id_of.item(request.variable), None, iterations)
     if kind == engine.TIGHTEN:
         return Tighten(relaxation.id_of[request.wanted], iterations)
     if kind == engine.CUT:
         return Cut(size, iterations)
     if kind == engine.OPTIMISE:
         return Optimise(iterations)
-    return Propagate() if kind == engine.PROPAGATE else Rebound(size) if kind == engine.REBOUND else Attack(size)
+    if kind == engine.REBOUND:
+        return Rebound(size, iterations)
+    return Propagate() if kind == engine.PROPAGATE else Attempt(size) if kind == engine.ATTEMPT else Attack(size)
 
 
 def variables_of(relaxation: Relaxation, ids: Any) -> np.ndarray:

@@ -141,7 +141,7 @@ def new_trial(view: View, action: int, rules: Rules, space: Workspace) -> int:
     trial, node = new(Trial), view.node
     trial.request, trial.question, trial.lookaheads = new(Request), view.question, view.lookaheads
     trial.parent_bound, trial.root_bound, trial.depth = node.bound, node.question.root_bound, node.depth
-    decode(node, rules.describing.shortlisting.menu, view.codes[action], trial.request, space)
+    decode(node, rules.describing.menu, view.codes[action], trial.request, space)
     trial.kind, trial.work = trial.request.kind, rules.thinking
     return address_of(trial)
 
@@ -154,7 +154,7 @@ def _described(node: Node, run: int, describing: Describing, space: Workspace) -
         count = call_at(describing.kernel, (settings, node, codes, omega, features, space))
     else:
         request = new(Request)
-        count = describe_moves(settings, node, on_stack(Look), request, codes, omega, features, space)
+        count = describe_moves(settings, describing.menu, node, on_stack(Look), request, codes, omega, features, space)
         release(request)
     return new_view(node, codes[:count], omega[:count], features[:count], space.meter[LOOKAHEAD] - before, run, 0)
 

@@ -1,6 +1,6 @@
 """What chooses the next move. A strategy reads a subproblem, and no bound or verdict passes through it."""
 
-from .features import ByScore, FeatureSettings, NeuronGraph, features_of, graph_of
+from .features import ByScore, FeatureSettings, Menu, NeuronGraph, features_of, graph_of, menu_named
 from .heuristics import Babsr, Fsb, Polarity, Random, Schedule, Strong, Upb
 from .names import (
     LEARNED,

@@ -15,12 +15,12 @@ from rsb.support import InputError, code_of, is_plugin, load_function
 from .features import ByScore, OwnCode
 from .heuristics import HEURISTICS, LONGEST_SHORTLIST, Schedule
 from .own import OwnRule, OwnStrategy
-from .policies import Guarded, Policy, load_policy, policy_file
+from .policies import Policy, load_policy, policy_file
 
 SHIPPED, LEARNED, SCHEDULE = "rsb", "learned", "schedule"
 _FOLDER = Path(__file__).with_name("policies")
 _POLICY_FILES = {SHIPPED: _FOLDER / "shipped.safetensors", LEARNED: _FOLDER / "learned.safetensors"}
-_POLICY_OPTION = re.compile(r":(features|guard|heuristic)=")
+_POLICY_OPTION = re.compile(r":(features|heuristic)=")
 STRATEGY_PREFIX = "strategy:"
 
 
@@ -28,7 +28,6 @@ class PolicyName(NamedTuple):
     file: Path
     features: str | None
     heuristic: str | None
-    guard: bool
 
 
 def strategy_named(text: str | Path | Strategy) -> Strategy:
@@ -60,7 +59,7 @@ def split_method(text: str) -> tuple[str, str]:
 @cache
 def default_strategy() -> Strategy:
     """No file in the working folder can take its place."""
-    return Guarded(_shipped_policy(_POLICY_FILES[LEARNED]))
+    return _shipped_policy(_POLICY_FILES[LEARNED])
 
 
 def is_built_in(name: str) -> bool:
@@ -74,11 +73,11 @@ def method_identity(text: str) -> str:
     method = method_named(text)
     if isinstance(method, ByScore | OwnStrategy):
         return f"{prefix}{name.rpartition(':')[2]} in code {_digest(code_of(name))}"
-    if not isinstance(method, Policy | Guarded):
+    if not isinstance(method, Policy):
         return f"{prefix}{method!r}"  # a built-in one is a dataclass of its settings
     named = policy_named(name)
     code = b"".join(code_of(own) for own in (named.features, named.heuristic) if own)
-    return f"{prefix}policy {_digest(named.file.read_bytes() + code)}{', guarded' * named.guard}"
+    return f"{prefix}policy {_digest(named.file.read_bytes() + code)}"
 
 
 def _digest(content: bytes) -> str:
@@ -107,12 +106,8 @@ def _rule_or_policy(text: str | Path | Callable[[Subproblem], Any]) -> Strategy:
         return ByScore(load_function(str(text)), str(text))
     named = policy_named(text)
     if named.file in _POLICY_FILES.values() and not (named.features or named.heuristic):
-        policy = _shipped_policy(named.file)
-    else:
-        policy = load_policy(named.file, OwnCode(named.features, named.heuristic))
-    if named.guard and not policy.makes_other_moves:
-        raise InputError(f"{named.file}: only a policy of Proof-v0 can have a guard")
-    return Guarded(policy) if named.guard else policy
+        return _shipped_policy(named.file)
+    return load_policy(named.file, OwnCode(named.features, named.heuristic))
 
 
 @cache
@@ -125,7 +120,7 @@ def is_own_heuristic(text: str | Path) -> bool:
 
 
 def policy_named(text: str | Path) -> PolicyName:
-    """A name, a file or a run folder; then any of `:guard=on`, `:features=CODE`, `:heuristic=CODE`."""
+    """A name, a file or a run folder; then any of `:features=CODE` and `:heuristic=CODE`."""
     name, *rest = _POLICY_OPTION.split(text) if isinstance(text, str) else [str(text)]
     options = dict(zip(rest[::2], rest[1::2], strict=True))
     is_shipped = isinstance(text, str) and name.lower() in _POLICY_FILES
@@ -134,10 +129,7 @@ def policy_named(text: str | Path) -> PolicyName:
     if not is_shipped and not os.path.exists(name):
         raise InputError(f"{name}: neither a policy nor one of {', '.join([*_POLICY_FILES, *HEURISTICS])}")
     file = _POLICY_FILES[name.lower()] if is_shipped else policy_file(name)
-    guard = options.get("guard", "on" if is_shipped and name.lower() == LEARNED else "off").lower()
-    if guard not in ("on", "off"):
-        raise InputError(f"{name}: guard must be on or off, not '{options['guard']}'")
-    return PolicyName(file, options.get("features"), options.get("heuristic"), guard == "on")
+    return PolicyName(file, options.get("features"), options.get("heuristic"))
 
 
 def _is_schedule(text: object) -> bool:

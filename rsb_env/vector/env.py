@@ -79,6 +79,10 @@ class SearchVectorEnv(VectorEnv):
         self._stacks = np.array([episode.address for episode in self._episodes])
 
     @property
+    def threads(self) -> int:
+        return self._crew.threads
+
+    @property
     def observation_space(self) -> Any:  # type: ignore[override]
         return self._batched_spaces()[0]
 

@@ -166,8 +166,8 @@ def test_the_frozen_policy_makes_the_actors_moves_and_the_agent_reloads(small_pr
         (["--config", "proof", "--env.observation", "all"], "no observation 'all'"),
         (["--env.weights", "[1, 2]"], "each of the 1 suites"),
         (["--env.final_weights", "[1]"], "needs weights"),
-        (["--env.max_work", "1e9"], "need env.id Proof-v0"),
-        (["--env.features.family", "moves"], "need env.id Proof-v0"),
+        (["--env.max_work", "1e9"], "need a Proof env.id"),
+        (["--env.features.family", "moves"], "need a Proof env.id"),
         (["--config", "proof", "--start_from", "rsb"], "family linear, not moves"),
     ],
 )

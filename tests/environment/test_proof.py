@@ -104,7 +104,7 @@ def test_probes_clones_and_replays_give_the_same_steps(small_proofs):
 def test_an_observation_with_another_menu_plays_that_menus_moves(small_proofs):
     """As that of a policy which was trained before the schedule was last tuned."""
     usual = Moves().describer
-    menu = usual.menu._replace(tighten_tilt=1e3)
+    menu = usual.menu.changed(forecasts=usual.menu.forecasts._replace(tighten_tilt=1e3))
     other = ProofEnv(small_proofs, Rows(replace(usual, menu=menu)))
     other.reset(options={"instance": 1})
     while not any(type(move) is rsb.Tighten and len(move.candidates) <= 16 for move in other.moves()):
@@ -112,7 +112,11 @@ def test_an_observation_with_another_menu_plays_that_menus_moves(small_proofs):
     subproblem = other.current
     count, codes, *_ = other.observer.describer(subproblem)
     wanted = [move_of(subproblem, code, menu) for code in codes[:count].tolist()]
-    assert repr(other.moves()) == repr(wanted) != repr([move_of(subproblem, code) for code in codes[:count].tolist()])
+    assert (
+        repr(other.moves())
+        == repr(wanted)
+        != repr([move_of(subproblem, code, usual.menu) for code in codes[:count].tolist()])
+    )
     played = [AgentRule(lambda _, action=action: action, other)(subproblem) for action in range(count)]
     assert repr(played) == repr(wanted)
 

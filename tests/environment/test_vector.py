@@ -306,7 +306,9 @@ def left_of(env, action):
             observation, codes = env.observer(child)
             if len(codes) == 1 and run < 6:
                 search = rsb.search.Search([])
-                below = search.outcome_of(child, rsb.strategies.features.move_of(child, codes.item()))
+                below = search.outcome_of(
+                    child, rsb.strategies.features.move_of(child, codes.item(), rsb.menu_named("v0"))
+                )
                 waiting.append((below, run + 1))
                 reward -= below.work / 1e6
             else:

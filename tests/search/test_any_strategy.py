@@ -8,8 +8,20 @@ import pytest
 from scipy.optimize import Bounds, LinearConstraint, milp
 
 from rsb.formats import Goal, Property, Region
-from rsb.search import Attack, Cut, IllegalMove, Optimise, Propagate, Rebound, Split, Tighten, Verification, plain_split
-from rsb.strategies import FeatureSettings, Schedule, strategy_named
+from rsb.search import (
+    Attack,
+    Attempt,
+    Cut,
+    IllegalMove,
+    Optimise,
+    Propagate,
+    Rebound,
+    Split,
+    Tighten,
+    Verification,
+    plain_split,
+)
+from rsb.strategies import FeatureSettings, Schedule, menu_named, strategy_named
 from rsb.strategies.policies import ActorShape, Describer, Policy, weight_shapes
 from rsb.support import Deadline
 from tiny import Tiny, box_property, exact, run
@@ -90,6 +102,8 @@ def random_moves(seed, splitting, attacks):
         if kind == 6 and not subproblem.depth:
             named = random.choice(subproblem.neurons.id, 3) if len(subproblem.neurons.id) and seed % 2 else None
             return Rebound(2, candidates=named)
+        if kind == 8 and subproblem.is_opening:
+            return Attempt(int(10 ** random.uniform(3, 8)), strategy)
         if kind == 7 and attacks:
             return Attack()
         among = getattr(subproblem, random.choice(["neurons", "inputs"]) if splitting == "auto" else splitting)
@@ -97,7 +111,8 @@ def random_moves(seed, splitting, attacks):
             return plain_split(subproblem)
         own = random.integers(len(among.id))
         lower, upper = float(among.lower[own]), float(among.upper[own])
-        return Split(int(among.id[own]), lower + random.uniform(0.1, 0.9) * (upper - lower) if kind % 2 else None)
+        at = lower + random.uniform(0.1, 0.9) * (upper - lower) if kind % 2 else None
+        return Split(int(among.id[own]), at, (1, 3, 8)[own % 3])
 
     return strategy
 
@@ -124,9 +139,10 @@ def test_random_moves_on_a_device_agree_with_an_integer_programme(device, no_att
 
 def random_policy_of_moves(seed):
     random, features = np.random.default_rng(seed), FeatureSettings(family="moves")
-    shapes, scale = weight_shapes(len(features.names), 8), np.float32(1e30 if seed % 4 == 3 else 1)
+    describer = Describer(features, menu=menu_named(("v0", "v1")[seed // 2 % 2]))
+    shapes, scale = weight_shapes(describer.width, 8), np.float32(1e30 if seed % 4 == 3 else 1)
     weights = {name: scale * random.standard_normal(shape, np.float32) for name, shape in shapes.items()}
-    return Policy(weights, ActorShape(width=8, multiply=False), Describer(features))
+    return Policy(weights, ActorShape(width=8, multiply=False), describer)
 
 
 @pytest.mark.parametrize("splitting", ["auto", "neurons", "inputs"])
@@ -160,6 +176,7 @@ STUBBORN = {
     "cut": lambda _: Cut(1, 1),
     "propagate": lambda _: Propagate(),
     "attack": lambda _: Attack(),
+    "attempt": lambda subproblem: Attempt(1) if subproblem.is_opening else Propagate(),
     "rebound": lambda subproblem: Propagate() if subproblem.depth else Rebound(1),
 }
 
@@ -341,3 +358,35 @@ def test_a_constraint_may_be_smaller_than_its_rounding(no_attacks):
     network = Tiny.of(([[0, 1]], [0]), ([[1]], [0])).network()
     prop = constrained_property([1, -1e-100], [1, 1e-100], 0, [1, 1], 1)
     assert run(network, prop, Schedule()).verdict == "sat"
+
+
+@pytest.mark.parametrize("splitting", ["neurons", "inputs"])
+@pytest.mark.parametrize("margin", [1e-3, -1e-3])
+def test_an_attempt_decides_as_its_search_does_and_counts_its_subproblems(splitting, margin, no_attacks):
+    searched = 0
+    for seed in range(6):
+        network, property_by = instance(seed, (2 + seed % 2, 5, 4, 2))
+        plain, attempted = (
+            run(network, property_by(margin), strategy, splitting=splitting)
+            for strategy in (plain_split, lambda _: Attempt(10**12))
+        )
+        assert attempted.verdict == plain.verdict == ("unsat" if margin > 0 else "sat")
+        assert attempted.subproblems == plain.subproblems
+        assert attempted.work >= plain.work
+        searched += plain.subproblems
+    assert searched
+
+
+def test_an_attempt_keeps_to_its_own_limit_and_to_those_of_the_run(no_attacks):
+    def once(work):
+        return lambda one: Attempt(work) if one.last is None and one.is_opening else plain_split(one)
+
+    plain = run(*hard(), plain_split, splitting="neurons")
+    wasted = run(*hard(), once(plain.work // 2), splitting="neurons")
+    assert wasted.verdict == "unsat" and 1.45 < wasted.work / plain.work < 1.6
+    cut_short = run(*hard(), once(10**15), 10, splitting="neurons")
+    assert (cut_short.verdict, cut_short.subproblems) == ("timeout", 10)
+    capped = Verification(*hard(), "neurons").run(once(10**15), Deadline(), max_work=plain.work / 4)
+    assert capped.verdict == "timeout" and capped.work < plain.work / 3
+    with pytest.raises(IllegalMove, match="only in the opening"):
+        run(*hard(), lambda one: Attempt(5) if one.depth else plain_split(one), splitting="neurons")

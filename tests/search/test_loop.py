@@ -3,11 +3,9 @@
 import ctypes
 import gc
 import platform
-import runpy
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cache
-from pathlib import Path
 
 import numpy as np
 import pytest
@@ -17,6 +15,7 @@ from curved import curved_model
 from rsb.compiled import CUT, LOOKAHEAD, METER, TIGHTENED, WORK, workspace
 from rsb.formats import cases_of
 from rsb.formats.onnx import read_network
+from rsb.instances.families.formulas import network_for, random_formula
 from rsb.search import (
     Budget,
     Cut,
@@ -66,8 +65,7 @@ def dense(sizes, margin, activation="Relu", **options):
 
 
 def formula():
-    tools = runpy.run_path(Path(__file__).parents[2] / "benchmarks/validation_formulas.py")
-    network = read_network(tools["network_of"](tools["random_formula"](np.random.default_rng(0), 30, {3: 1.0}, 5.5)))
+    network = read_network(network_for(random_formula(np.random.default_rng(0), 30, {3: 1.0}, 5.5)))
     return network, box_property(network, [[-1, 0], [0, 1]], [-1, 0], 0, 1)
 
 
@@ -204,7 +202,7 @@ def test_it_is_the_same_where_python_has_a_part(both_ways, name, instance):
 def test_the_instances_have_what_they_are_meant_to():
     box, integers, norms = (kept_roots(name)[0].problem.question for name in ("box", "integers", "norms"))
     assert all([box.is_box, box.wants_allowances, integers.is_box, len(integers.integers), norms.has_norms])
-    made = np.zeros(engine.PROPAGATE + 1)
+    made = np.zeros(engine.KINDS)
     for name in "wide", "formula":
         search = Search(kept_roots(name), Budget(max_subproblems=4))
         with pytest.raises(OutOfTime):

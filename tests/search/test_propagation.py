@@ -1,21 +1,18 @@
 """`Propagate` loses no counterexample, and the schedule decides Boolean formulas with it."""
 
 import itertools
-import runpy
-from pathlib import Path
 
 import numpy as np
 import pytest
 
 from rsb.compiled import workspace
 from rsb.formats.onnx import read_network
+from rsb.instances.families.formulas import network_for, random_formula
 from rsb.operators import operator_named
 from rsb.search import Cut, Propagate, Split
 from rsb.strategies.heuristics import Schedule
 from rsb.strategies.heuristics.special import is_forcing
 from tiny import Tiny, box_property, case_of, dual_root, run
-
-FORMULAS = runpy.run_path(Path(__file__).parents[2] / "benchmarks/validation_formulas.py")
 
 
 def values_at(network, inputs):
@@ -83,9 +80,9 @@ def test_an_ordinary_goal_is_left_to_the_schedule():
 def test_formulas_agree_with_brute_force(no_attacks):
     verdicts, assignments = [], np.array(list(itertools.product((-1, 1), repeat=12)))
     for seed in range(16):
-        clauses = FORMULAS["random_formula"](np.random.default_rng(seed), 12, {2: 0.2, 3: 0.6, 5: 0.2}, 4.2)
+        clauses = random_formula(np.random.default_rng(seed), 12, {2: 0.2, 3: 0.6, 5: 0.2}, 4.2)
         is_satisfiable = (assignments @ clauses.T > -abs(clauses).sum(1)).all(1).any()
-        network = read_network(FORMULAS["network_of"](clauses))
+        network = read_network(network_for(clauses))
         result = run(network, box_property(network, [[-1, 0], [0, 1]], [-1, 0], 0, 1), Schedule(), 100)
         assert result.verdict == ("sat" if is_satisfiable else "unsat"), seed
         assert not result.witness or set(result.witness.inputs) <= {0, 1}

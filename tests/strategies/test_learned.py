@@ -1,16 +1,12 @@
 import re
-from dataclasses import replace
 
 import numpy as np
-import pytest
 
 import rsb
 from rsb.instances import load_suite
 from rsb.search import Verification
-from rsb.strategies.policies import Guarded
 from rsb.support import Deadline
 from rsb_agents import preset_settings
-from rsb_env import RootCache
 
 
 def test_it_is_the_default_and_no_file_takes_its_place(small_proofs, tmp_path, monkeypatch, random_policy):
@@ -27,8 +23,10 @@ def test_it_is_the_default_and_no_file_takes_its_place(small_proofs, tmp_path, m
 
 
 def test_the_preset_describes_the_shipped_file():
-    settings, policy = preset_settings("learned"), rsb.strategy_named("learned:guard=off")
+    settings, policy = preset_settings("learned"), rsb.strategy_named("learned")
     assert (policy.shape.width, policy.describer.features) == (settings.agent.width, settings.env.described)
+    assert policy.opener.shape.width == settings.opening.width
+    assert policy.describer.menu.changed(gate=()) == settings.env.offered.for_the_search.changed(gate=())
     assert all("train" in suite for suite in settings.env.suite)
     assert all("validation" in suite for suite in settings.validation.suite)
 
@@ -41,26 +39,3 @@ def test_it_takes_less_work_than_the_schedule_on_networks_that_it_never_saw():
         assert learned.verdict == schedule.verdict == "unsat"
         ratios.append(learned.work / schedule.work)
     assert np.log(ratios).mean() < 0
-
-
-def test_the_guard_stops_a_policy_that_only_wants_to_attack():
-    hard = [one for one in load_suite("hard-validation") if one.name.startswith("wide") and "/3/" in one.name]
-    policy = rsb.strategy_named("learned:guard=off")
-    weights = {name: np.zeros_like(weight) for name, weight in policy.weights.items()}
-    weights["embed.weight"][policy.describer.features.names.index("is_attack"), 0] = 1
-    weights["encode.weight"][0, 0] = weights["compare.weight"][0, 0] = 1
-    weights["score.weight"][0] = 100
-    eager, current, levels = replace(policy, weights=weights), RootCache(hard, splitting="moves").roots(0)[0], []
-    while type(move := Guarded(eager)(current)) is rsb.Attack:
-        levels.append(move.level)
-        (current,) = current.probe(move).children
-    assert (levels, eager(current)) == ([1, 2], rsb.Attack(3))
-
-
-@pytest.mark.parametrize(
-    ("name", "cause"),
-    [("learned:guard=maybe", "on or off"), ("rsb:guard=on", "only a policy of Proof-v0")],
-)
-def test_an_option_that_does_not_fit_is_refused(name, cause):
-    with pytest.raises(rsb.InputError, match=cause):
-        rsb.strategy_named(name)

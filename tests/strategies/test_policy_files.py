@@ -42,7 +42,7 @@ def first_moves(policy, instances):
 @pytest.mark.parametrize(("version", "growth"), [(3, 1.38), (4, 2.5)])
 def test_a_policy_of_moves_keeps_its_menu_and_its_moves(version, growth, small_proofs, tmp_path):
     policy = load_policy(SAMPLES / f"policy-{version}-moves.safetensors")
-    assert policy.describer.menu.growth == growth
+    assert policy.describer.menu.forecasts.growth == growth
     policy.save(path := tmp_path / "policy.safetensors")
     assert load_policy(path).describer.menu == policy.describer.menu
     recorded = json.loads((SAMPLES / f"policy-{version}-moves.json").read_text())
@@ -53,7 +53,7 @@ def test_a_policy_of_moves_keeps_its_menu_and_its_moves(version, growth, small_p
 def test_a_damaged_menu_is_refused(tmp_path, entry):
     content = (SAMPLES / "policy-4-moves.safetensors").read_bytes()
     (tmp_path / "policy.safetensors").write_bytes(content.replace(b'growth\\": 2.5', entry))
-    with pytest.raises(InputError, match="damaged"):
+    with pytest.raises(InputError, match=r"policy\.safetensors: .*growth"):
         load_policy(tmp_path)
 
 

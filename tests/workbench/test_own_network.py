@@ -6,6 +6,7 @@ import shlex
 import shutil
 from glob import glob
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import pandas as pd
@@ -14,8 +15,12 @@ import pytest
 from rsb import verify
 from rsb.cli import main
 from rsb.formats.vnncomp import read_instance_list
+from rsb.strategies import policy_named
 from rsb_agents.commands import evaluate_main, finetune_main
+from rsb_agents.evaluation import Ratio
 from rsb_agents.settings import preset_settings
+from rsb_agents.studies.payback import Tuned
+from rsb_agents.training import RunFolder
 from tiny import Tiny, specification
 
 PAGE = Path(__file__).parents[2] / "docs/how-to/own-network.md"
@@ -41,36 +46,47 @@ def save_model_and_data(*sizes):
 def test_a_table_is_fine_tuned_and_evaluated_in_two_commands(capsys):
     save_model_and_data(20, 32, 32, 3)
     tune, evaluate = re.search(r"```sh\nrsb-finetune (.*)\nrsb-evaluate (.*)\n", PAGE.read_text("utf-8")).groups()
-    assert finetune_main([*shlex.split(tune), *SHORT]) == 0
+    assert finetune_main(tuning := [*shlex.split(tune), *SHORT, "--max-work", "1e9"]) == 0
     printed = capsys.readouterr()
     assert "60 rows of 20 values, without column 1; a classifier that gets 100% of column 'target'" in printed.err
-    assert printed.out.splitlines()[-1].startswith("Fine-tuning ")
+    assert "of the shipped policy's whole work" in printed.out.splitlines()[-2]
     rows = [{file.name.split("_")[1] for file in suite.glob("vnnlib/*")} for suite in Path().glob("runs/mine/inst*/*")]
     assert len(rows) == 3 and len(set.union(*rows)) == sum(map(len, rows))
     words = [found for word in shlex.split(evaluate) for found in (glob(word) if "*" in word else [word])]
-    assert evaluate_main([*words, "--max-subproblems", "60", "--workers", "1"]) == 0
+    assert evaluate_main([*words, "--max-work", "1e9", "--workers", "1"]) == 0
     results = pd.read_csv("runs/mine-timed/results.csv")
-    assert set(results.method) == {"fsb", "rsb", "mine"} and "error" not in set(results.verdict)
+    assert set(results.method) == {"schedule", "learned", "mine"} and "error" not in set(results.verdict)
     assert set(results.arithmetic) == {"rounded"}
+    capsys.readouterr()
+    assert finetune_main(tuning) == 0
+    assert capsys.readouterr().out.splitlines()[-2:] == printed.out.splitlines()[-2:]
+    assert finetune_main([*tuning, "--branching"]) == 1
+    assert "its run was made without --branching" in capsys.readouterr().err
 
 
-def test_the_learned_strategy_is_fine_tuned_too(capsys, jobs_in_this_process):
-    save_model_and_data(20, 32, 32, 3)
-    words = ["model.onnx", "data.csv", "--out", "mine", *SHORT, "--steps", "512", "--max-work", "2e8"]
-    assert finetune_main([*words, "--strategy"]) == 0
-    assert "of the shipped policy's whole work" in capsys.readouterr().out.splitlines()[-1]
-    assert set(pd.read_csv("mine/evaluation/results.csv").method) == {"schedule", "shipped", "tuned"}
-    assert finetune_main(words) == 1
-    assert "its run was made with --strategy" in capsys.readouterr().err
+@pytest.mark.parametrize(
+    ("ratio", "ending"), [(0.5, "after about 120 instances like these."), (1.1, "default strategy.")]
+)
+def test_the_default_is_kept_unless_tuning_gained(ratio, ending):
+    (folder := RunFolder(".")).policy.write_bytes(b"tuned")
+    Path("tuning-seconds.txt").write_text("59.9")
+    with (tuned := Tuned(folder)).timed(0, goes_on=True):
+        pass
+    tuned.keep()
+    rows = [SimpleNamespace(method=method, seconds=seconds) for method, seconds in (("shipped", 1), ("tuned", ratio))]
+    line = SimpleNamespace(whole_work_ratio=(found := Ratio(ratio, ratio - 0.2, ratio + 0.2)), time_ratio=found)
+    assert tuned.decide(rows, line).endswith(ending)
+    assert folder.policy.read_bytes() == (b"tuned" if ratio < 1 else policy_named("learned").file.read_bytes())
+    assert tuned.policy.read_bytes() == b"tuned"
 
 
 def test_a_regression_with_few_inputs_learns_to_split_them(capsys, jobs_in_this_process):
     save_model_and_data(3, 64, 64, 64, 1)
     command = ["model.onnx", "data.csv", "--out", "run", *SHORT, "--count", "1"]
-    assert finetune_main([*command, "--arithmetic", "exact"]) == 0
+    assert finetune_main([*command, "--branching", "--arithmetic", "exact"]) == 0
     assert "a regression with the tolerance" in capsys.readouterr().err
     assert preset_settings("run/settings.yaml").env.features.family == "inputs"
-    assert finetune_main(command) == 0  # it goes on in its own arithmetic
+    assert finetune_main(command) == 0  # it goes on as a branching rule, in its own arithmetic
     assert "validation, in exact arithmetic" in capsys.readouterr().out
     assert set(pd.read_csv("run/evaluation/results.csv").arithmetic) == {"exact"}
     assert finetune_main([*command, "--arithmetic", "rounded"]) == 1
@@ -91,7 +107,7 @@ def test_of_a_folder_of_specifications_the_hard_ones_are_kept_once(capsys, jobs_
     assert sorted(row.specification.name for row in listed) == ["packed.vnnlib.gz", first.name, second.name]
     for row in listed:
         assert verify(row.network, row.specification, branching="fsb", max_subproblems=0).verdict == "timeout"
-    assert finetune_main(["model.onnx", "mine", "--out", "run", *SHORT]) == 0
+    assert finetune_main(["model.onnx", "mine", "--out", "run", "--branching", *SHORT]) == 0
     assert [len(read_instance_list(file)) for file in Path("run").glob("instances-*/*/instances.csv")] == [1, 1, 1]
 
     capsys.readouterr()

@@ -16,7 +16,7 @@ from rsb_agents.commands.train import train_main
 from rsb_agents.evaluation.ratios import Ratio
 from rsb_agents.evaluation.results import read_rows
 from rsb_agents.evaluation.summary import summarise
-from rsb_agents.studies.finetuning import finding
+from rsb_agents.studies.payback import finding
 from rsb_agents.training import RunFolder
 from rsb_agents.training.insight import subtree_returns
 
@@ -87,7 +87,19 @@ def test_one_command_fine_tunes_and_reports(tmp_path, capsys, jobs_in_this_proce
         "--out",
         str(tmp_path / "out"),
     ]
-    flags += ["--count", "2", "--steps", "16", "--max-subproblems", "200", "--fraction", "0.3", "--workers", "1"]
+    flags += [
+        "--branching",
+        "--count",
+        "2",
+        "--steps",
+        "16",
+        "--max-subproblems",
+        "200",
+        "--fraction",
+        "0.3",
+        "--workers",
+        "1",
+    ]
     assert finetune_main(flags) == 0
     rows = read_rows(tmp_path / "out/evaluation")
     (tuned,) = (line for line in summarise(rows, 200, baseline="shipped") if line.method == "tuned")

@@ -1,6 +1,8 @@
 from .choosing import algorithm_named, all_options, checked_algorithm, takes_device
 from .devices import checked_device
 from .dual_successor import DualSuccessorSAC
+from .evolution import EvolutionStrategy
+from .lookahead import LookaheadAC
 from .protocol import Algorithm, Callback, Critic, Memory, State
 from .replay import Batch, DualSuccessorBuffer
 from .sb3_callback import Sb3Callback
@@ -16,6 +18,8 @@ __all__ = [
     "Critic",
     "DualSuccessorBuffer",
     "DualSuccessorSAC",
+    "EvolutionStrategy",
+    "LookaheadAC",
     "Memory",
     "Sb3Callback",
     "SearchVecEnv",

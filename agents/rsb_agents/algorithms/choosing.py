@@ -8,10 +8,17 @@ from rsb.support import InputError, is_plugin, load_plugin
 from rsb_agents.settings import DEFAULT_ALGORITHM, AgentSettings, options_of
 
 from .dual_successor import DualSuccessorSAC
+from .evolution import EvolutionStrategy
+from .lookahead import LookaheadAC
 from .protocol import Algorithm
 from .tree_dqn import TreeDQN
 
-_BUILT_IN: dict[str, type[Algorithm]] = {DEFAULT_ALGORITHM: DualSuccessorSAC, "TreeDQN": TreeDQN}
+_BUILT_IN: dict[str, type[Algorithm]] = {
+    DEFAULT_ALGORITHM: DualSuccessorSAC,
+    "TreeDQN": TreeDQN,
+    "LookaheadAC": LookaheadAC,
+    "EvolutionStrategy": EvolutionStrategy,
+}
 _METHODS = {
     "__init__": ("env", "settings", "seed"),
     "fit": ("steps", "callback"),

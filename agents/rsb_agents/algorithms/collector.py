@@ -11,6 +11,7 @@ from rsb.search import Strategy
 from rsb_agents.settings import AgentSettings
 
 from .entries import entries_of, with_successors
+from .probed import ProbedMoves
 from .replay import DualSuccessorBuffer
 from .vector_envs import native, observations_of, probes_of
 
@@ -20,8 +21,8 @@ Choose = Callable[[dict[str, np.ndarray]], np.ndarray]
 
 @contextmanager
 def collecting(
-    env: VecEnv, buffer: DualSuccessorBuffer, settings: AgentSettings, choose: Choose, random: np.random.Generator,
-    teacher: Strategy | None = None,
+    env: VecEnv, buffer: DualSuccessorBuffer | ProbedMoves, settings: AgentSettings, choose: Choose,
+    random: np.random.Generator, teacher: Strategy | None = None,
 ) -> Iterator[np.ndarray]:  # fmt: skip
     """Gives the action that each env is to play. The buffer gets what they all give, once the block has ended.
 

@@ -10,7 +10,7 @@ class Ring:
         self.first = self.end = 0
         self._rows = np.zeros(1)  # the last stays zero
 
-    def __getitem__(self, numbers: np.ndarray) -> np.ndarray:
+    def __getitem__(self, numbers: np.ndarray | int) -> np.ndarray:
         return self._rows.take(np.where(numbers < 0, -1, numbers % max(len(self._rows) - 1, 1)), axis=0)
 
     def since(self, number: int) -> np.ndarray:

@@ -7,6 +7,7 @@ from .config import (
     settings_parser,
     with_changes,
 )
+from .opening import OpeningSettings
 from .options import options_of
 from .pretraining import PretrainingSettings
 from .ranges import require_range
@@ -30,6 +31,7 @@ __all__ = [
     "AgentSettings",
     "EnvSettings",
     "GraphSettings",
+    "OpeningSettings",
     "PretrainingSettings",
     "Settings",
     "ValidationSettings",

@@ -6,11 +6,12 @@ from typing import Any, Literal
 
 from rsb.formats import Arithmetic, checked_arithmetic
 from rsb.instances import arithmetic_of_suites
-from rsb.strategies.features import FeatureSettings
+from rsb.strategies.features import Choices, FeatureSettings, Menu, menu_named
 from rsb.strategies.policies import GraphSettings
 from rsb.support import InputError, is_plugin
 from rsb_env import Reward
 
+from .opening import OpeningSettings
 from .pretraining import PretrainingSettings
 from .ranges import require_range
 
@@ -40,14 +41,16 @@ class EnvSettings:
         max_steps: Steps after which an episode is cut short.
         dive: Go on to a random child after each split, and not the worse one.
         copies: Environments that are stepped side by side, on threads, and that the actor scores in one batch.
-        id: The environment. Under Proof-v0 an action is any move, and the family of features is always moves.
+        id: The environment. Under Proof-v0 and Proof-v1 an action is any move, and the family of features is moves.
             Tabular-v0 needs tiny instances, such as those of tabular-train and tabular-validation.
-        max_work: Work after which an episode of Proof-v0 is cut short, not counting its opening moves.
-        thinking: Work that Proof-v0 adds to each step, for the policy's own decision.
-        short_share: Share of the episodes of Proof-v0 that end with their opening, which is otherwise rarely seen.
+        max_work: Work after which an episode of a proof is cut short, not counting its opening moves.
+        thinking: Work that a proof environment adds to each step, for the policy's own decision.
+        short_share: Share of the episodes of a proof that end with their opening, which is otherwise rarely seen.
         weights: One for each suite: its share of the episodes. null draws every instance equally often.
         final_weights: A curriculum: the shares move evenly from `weights` to these, which they reach at the end.
-        max_opening_work: Work of its opening moves after which an episode of Proof-v0 is cut short.
+        max_opening_work: Work of its opening moves after which an episode of a proof is cut short.
+            Proof-v1 also offers no move whose price is higher.
+        menu: A JSON file with what is to differ from the menu of a proof environment.
     """
 
     suite: str | list[str] = "train"
@@ -62,13 +65,14 @@ class EnvSettings:
     max_steps: int = 32
     dive: bool = True
     copies: int = 16
-    id: Literal["Branching-v0", "Proof-v0", "Tabular-v0"] = "Branching-v0"
+    id: Literal["Branching-v0", "Proof-v0", "Proof-v1", "Tabular-v0"] = "Branching-v0"
     max_work: float | None = None
     thinking: int = 0
     short_share: float = 0.0
     weights: list[float] | None = None
     final_weights: list[float] | None = None
     max_opening_work: float | None = None
+    menu: str | None = None
 
     def __post_init__(self) -> None:
         require_range(
@@ -86,26 +90,40 @@ class EnvSettings:
                 raise InputError(f"{name} must be a number of at least 0 for each of the {count} suites, not all 0")
         if not self.is_proof:
             if self.features.family == "moves" or any(
-                (self.max_work, self.max_opening_work, self.thinking, self.short_share)
+                (self.max_work, self.max_opening_work, self.thinking, self.short_share, self.menu)
             ):
-                raise InputError("limits on work, thinking, short_share and the family 'moves' need env.id Proof-v0")
+                raise InputError(
+                    "limits on work, thinking, short_share, menu and the family 'moves' need a Proof env.id"
+                )
         elif self.observation in ("all", "graph"):
             raise InputError(
-                f"Proof-v0 has no observation '{self.observation}'; use shortlist, edges or unstable_edges"
+                f"{self.id} has no observation '{self.observation}'; use shortlist, edges or unstable_edges"
             )
         elif self.reward.lower() == "subproblems":
             raise InputError(
                 f"under the reward '{self.reward}' every move but a split is free; "
-                "give Proof-v0 the reward metered_work, as the preset proof does"
+                f"give {self.id} the reward metered_work, as the preset proof does"
             )
 
     @property
     def is_proof(self) -> bool:
-        return self.id == "Proof-v0"
+        return self.id.startswith("Proof")
 
     @property
     def is_tabular(self) -> bool:
         return self.id == "Tabular-v0"
+
+    @property
+    def offered(self) -> Menu:
+        version = "v1" if self.id == "Proof-v1" else "v0"
+        menu = menu_named(self.menu or version, version)
+        return (
+            menu if menu.fixed_opening else menu.changed(dearest=min(self.max_opening_work or math.inf, menu.dearest))
+        )
+
+    @property
+    def splitting(self) -> Choices:
+        return "opening" if self.is_proof and not self.offered.fixed_opening else self.described.splitting
 
     @property
     def described(self) -> FeatureSettings:
@@ -130,7 +148,7 @@ class AgentSettings:
         discount: γ.
         backup: Value a successor by the actor's best action, or by the mean under its distribution.
         actor_loss: Match a softmax of the critics' advantages, maximise the expected Q, or imitate strong branching.
-            Under Proof-v0 it imitates the schedule.
+            In a proof environment it imitates the schedule.
         temperature: Of that softmax, in standard deviations of the advantages at the state.
         siblings: Actions tried at each state. The first is played and the others are probed.
         sibling_weight: Weight of the critics' error in the differences between those actions.
@@ -148,7 +166,7 @@ class AgentSettings:
         learning_rate: Of AdamW, at the start.
         final_rate_share: Share of that rate which is left at the end of a linear decay.
         target_averaging: Share by which the slow critics move towards the critics at each update.
-        algorithm: DualSuccessorSAC, TreeDQN, or FILE.py:CLASS for your own algorithm.
+        algorithm: DualSuccessorSAC, TreeDQN, LookaheadAC, EvolutionStrategy, or FILE.py:CLASS for your own.
         options: The algorithm's own settings, each given as agent.options.NAME.
         largest_spread: A cap on the standard deviation in the temperature, so that bad moves do not blur the rest.
         entropy: The α of soft actor-critic: what a nat of the actor's entropy at a state is worth in reward.
@@ -225,7 +243,7 @@ class ValidationSettings:
         limit: Use a fixed random sample of this many instances; null takes all.
         max_subproblems: The cap that the policy and FSB share. An unsolved instance is charged all of it.
         rounds: Validations, evenly spaced; the last comes at the end.
-        max_work: The cap on the search that takes its place under Proof-v0, where the baseline is the schedule.
+        max_work: The cap on the search that takes its place in a proof environment, beside the schedule.
         keep: The policy of the best validation, or of the last. Then these instances choose nothing.
     """
 
@@ -265,12 +283,15 @@ class Settings:
     pretraining: PretrainingSettings = field(default_factory=PretrainingSettings)
     validation: ValidationSettings = field(default_factory=ValidationSettings)
     arithmetic: Arithmetic | None = None
+    opening: OpeningSettings = field(default_factory=OpeningSettings)
 
     def __post_init__(self) -> None:
         require_range(self, 0, 2**31, "seed")
         require_range(self, 1, math.inf, "steps", "episodes")
         if self.arithmetic is not None:
             checked_arithmetic(self.arithmetic)
+        if self.opening.planned and self.env.id != "Proof-v1":
+            raise InputError("opening.planned needs env.id Proof-v1")
         if self.agent.network == "pointer" and self.env.observation != "graph":
             raise InputError("the network 'pointer' needs the observation 'graph'")
         if self.env.observation in ("edges", "unstable_edges") and not is_plugin(self.agent.network):

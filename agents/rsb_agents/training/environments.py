@@ -30,9 +30,15 @@ def training_envs(
     return SearchVecEnv(env, settings.copies, threads)
 
 
-def instance_weights(settings: EnvSettings, suites: np.ndarray, progress: float) -> np.ndarray | None:
-    """`suites` has the place of each instance's suite in the settings, and `progress` runs from 0 to 1."""
+def instance_weights(
+    settings: EnvSettings, suites: np.ndarray, progress: float, own: np.ndarray | None = None
+) -> np.ndarray | None:
+    """`suites` has the place of each instance's suite in the settings, and `progress` runs from 0 to 1.
+
+    Within a suite the instances are drawn by their `own` weights.
+    """
     if settings.weights is None:
-        return None
+        return own
     first, last = (np.divide(one, sum(one)) for one in (settings.weights, settings.final_weights or settings.weights))
-    return (first + progress * (last - first))[suites] / np.bincount(suites)[suites]
+    own = np.ones(len(suites)) if own is None else own
+    return own * (first + progress * (last - first))[suites] / np.maximum(np.bincount(suites, own)[suites], 1e-300)

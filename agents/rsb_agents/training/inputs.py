@@ -27,6 +27,8 @@ def inputs_of(settings: Settings, of_suite: Callable[[str], str] = suite_digest)
     inputs = {name: digest(code_of(value)) for name, value in flat_settings(settings).items() if is_plugin(value)}
     if settings.start_from is not None:
         inputs["start_from"] = digest(policy_named(settings.start_from).file.read_bytes())
+    if settings.env.menu is not None:
+        inputs["env.menu"] = digest(repr(settings.env.offered).encode())
     for name, suite in ("env.suite", settings.env.suite), ("validation.suite", settings.validation.suite):
         inputs[name] = digest("".join(map(of_suite, suite_names(suite))).encode())
     return inputs
@@ -36,4 +38,8 @@ def reads_own_files(settings: Settings) -> bool:
     """If it does not, the settings alone say what a run was given."""
     suites = {*suite_names(settings.env.suite), *suite_names(settings.validation.suite)}
     is_ours = all(map(is_built_in_suite, suites)) and (settings.start_from or SHIPPED).lower() == SHIPPED
-    return not is_ours or any(is_plugin(one) and one != ESTIMATED_WORK for one in flat_settings(settings).values())
+    return (
+        not is_ours
+        or settings.env.menu is not None
+        or any(is_plugin(one) and one != ESTIMATED_WORK for one in flat_settings(settings).values())
+    )

@@ -113,7 +113,7 @@ def trees_side_by_side(policy: Strategy, validation: Validation, index: int) -> 
     rules: dict[str, Strategy] = {"policy": policy, validation.baseline_name: validation.baseline}
     for axes, (name, rule) in zip(panels, rules.items(), strict=True):
         roots = cache.roots(index)
-        search, tree = Search(roots, budget := validation.small_budget()), Tree(roots, cache.splitting == "moves")
+        search, tree = Search(roots, budget := validation.small_budget()), Tree(roots, cache.is_for_proofs)
         search.watchers = (tree.grow,)
         with suppress(OutOfTime), budget.counting():
             search.run(rule)

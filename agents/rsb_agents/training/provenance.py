@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 
 from rsb.instances import is_built_in_suite
 from rsb.strategies import policy_named
+from rsb.strategies.features import MENU_NAMES
 from rsb.strategies.policies import POLICY_FILE
 from rsb.support import InputError, files_of, is_plugin, replace_file
 from rsb_agents.settings import Settings, flat_settings, suite_names, with_changes
@@ -59,6 +60,9 @@ class Provenance:
             if key == "start_from":
                 sources.places[name] = f"{_COPIES}/{POLICY_FILE}"
                 sources.copies[sources.places[name]] = policy_named(name).file.read_bytes()
+            elif key == "env.menu":
+                sources.places[name] = f"{_COPIES}/menu.json"
+                sources.copies[sources.places[name]] = Path(name).read_bytes()
             elif not is_plugin(name):  # a suite's networks may take gigabytes
                 path, run = Path(name).absolute(), self._run.absolute()
                 sources.places[name] = (path.relative_to(run) if path.is_relative_to(run) else path).as_posix()
@@ -121,7 +125,11 @@ def _paths_in(settings: Settings) -> Iterator[tuple[str, str]]:
     for key, value in flat_settings(settings).items():
         if key in ("env.suite", "validation.suite"):
             yield from ((key, name) for name in suite_names(value) if not is_built_in_suite(name))
-        elif is_plugin(value) or (key == "start_from" and value and value.lower() != "rsb"):
+        elif (
+            is_plugin(value)
+            or (key == "start_from" and value and value.lower() != "rsb")
+            or (key == "env.menu" and value and value.lower() not in MENU_NAMES)
+        ):
             yield key, value
 
 

@@ -13,7 +13,7 @@ from rsb_agents.settings import Settings, as_yaml, flat_settings, layered_settin
 
 from .inputs import Inputs, reads_own_files
 from .provenance import Provenance, Sources
-from .stored import LISTED, STARTED_FILE, STATE_FILE, UNLISTED
+from .stored import LISTED, OPENER_FILE, STARTED_FILE, STARTS_FILE, STATE_FILE, UNLISTED
 
 _SCORE_FORMAT, _INPUTS_FORMAT = 3, 1
 
@@ -122,7 +122,7 @@ class RunFolder:
         self._remove(self._checkpoint_files())
 
     def _checkpoint_files(self) -> list[Path]:
-        patterns = f"{STATE_FILE}*", STARTED_FILE, "replay-*.safetensors*"
+        patterns = f"{STATE_FILE}*", STARTED_FILE, OPENER_FILE, STARTS_FILE, "replay-*.safetensors*"
         return [file for pattern in patterns for file in self.checkpoint.glob(pattern)]
 
     def event_files(self) -> list[Path]:

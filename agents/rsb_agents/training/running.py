@@ -1,8 +1,8 @@
 """One training run, from settings to a run folder."""
 
 import sys
-from collections.abc import Callable, Sequence
-from contextlib import ExitStack, closing
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass, replace
 from functools import lru_cache, partial
 from pathlib import Path
@@ -31,6 +31,7 @@ from rsb_agents.algorithms import (
     checked_device,
     takes_device,
 )
+from rsb_agents.planning import SearchStarts
 from rsb_agents.settings import CHECKPOINT_SECONDS, DEFAULT_ALGORITHM, Settings, suite_names
 from rsb_env import AllCandidates, RootCache, Tables, reward_named
 
@@ -40,6 +41,7 @@ from .environments import training_envs
 from .episodes import LoggedEpisodes
 from .inputs import Inputs, inputs_of, sampled
 from .logs import open_log, readable_name
+from .opening import PlannedOpening, planned_opening
 from .run_folder import RunFolder, Score
 from .supervisor import PROGRESS_STEPS, Supervisor
 from .validation import validation_kind
@@ -214,11 +216,19 @@ def _run(
         raise InputError(f"{settings.agent.algorithm}: the setting start_from needs a method start_from(policy)")
     start = _starting_policy(settings, describer)
     checkpoint = Checkpoint(folder.checkpoint, how.device) if resume else None
-    (training, suites), (held_out, _) = _analysed_suites(settings, inputs, folder, start_folder, how)
+    (training, suites), (held_out, _) = _drawn_suites(settings, inputs)
+    opening = None
+    with _cleared_on_refusal(folder, start_folder):
+        _analyse(settings, training, held_out, how)
+        if settings.opening.planned and not (checkpoint and checkpoint.steps):
+            opening = planned_opening(settings, training.instances, start, how.workers, how.say, how.quiet)
     if not (checkpoint and checkpoint.steps):
         start_folder()
         checkpoint = Checkpoint(folder.checkpoint, how.device)
     folder.record_inputs(inputs)
+    if settings.opening.planned:
+        (opening := opening or PlannedOpening.load(folder.checkpoint)).save(folder.checkpoint)
+        training = SearchStarts(training.instances, opening.paths)
 
     with ExitStack() as stack:
         logs = folder.log_folder(readable_name(settings))
@@ -239,7 +249,7 @@ def _run(
         advance = stack.enter_context(progress_bar("Training, ‰", PROGRESS_STEPS, how.quiet))
         best = Supervisor(
             settings, agent, episodes, logger, validation, folder.policy, checkpoint, how.checkpoint_seconds, advance,
-            how.say, how.callbacks, how.device, suites, how.listed,
+            how.say, how.callbacks, how.device, suites, how.listed, opening,
         ).run()  # fmt: skip
     if hasattr(agent, "save_weights"):
         agent.save_weights(folder.weights)
@@ -253,12 +263,15 @@ def _run(
 def _describer(settings: Settings) -> Describer:
     """Any GCN in it has yet to be trained."""
     env = settings.env
-    own = OwnCode(env.own_features, env.heuristic)
+    own, menu = OwnCode(env.own_features, env.heuristic), env.offered
+    menu = menu.for_the_search if settings.opening.planned else menu
     if env.observation in ("edges", "unstable_edges"):
         edges = EdgeSettings(env.graph.neuron_mask, "all" if env.observation == "edges" else "unstable")
-        return Describer(env.described, own=own, edges=edges)
+        return Describer(env.described, own=own, edges=edges, menu=menu)
     if env.observation != "graph":
-        return Describer(env.described, AllCandidates().actions if env.observation == "all" else None, own=own)
+        return Describer(
+            env.described, AllCandidates().actions if env.observation == "all" else None, own=own, menu=menu
+        )
     zeros = {name: np.zeros(shape, np.float32) for name, shape in env.graph.weight_shapes().items()}
     return Describer(env.features, env.graph.candidates, GraphEncoder(env.graph, zeros), own)
 
@@ -274,35 +287,49 @@ def _starting_policy(settings: Settings, describer: Describer) -> Policy | None:
         ("agent.network", policy.shape.network, agent.network),
         ("agent.width", policy.shape.width, agent.width),
         ("agent.multiply", policy.shape.multiply, agent.multiply),
+        (
+            "env.id",
+            *("Proof-v1" if one.splitting == "opening" else "Proof-v0" for one in (policy.describer, describer)),
+        ),
+        ("opening.planned", policy.opener is not None, settings.opening.planned),
+        ("the menu's features", *(", ".join(one.menu.features) for one in (policy.describer, describer))),
     ):
         if its != ours:
             raise InputError(f"{settings.start_from}: made with {name} {its}, not {ours}")
     return policy
 
 
-def _analysed_suites(
-    settings: Settings, inputs: Inputs, folder: RunFolder, start_folder: Callable[[], None], how: _Execution
-) -> tuple[_Drawn, _Drawn]:
-    how_kept = Tables if settings.env.is_tabular else RootCache, settings.env.described.splitting
-    training, held_out = (
+def _drawn_suites(settings: Settings, inputs: Inputs) -> list[_Drawn]:
+    how_kept = Tables if settings.env.is_tabular else RootCache, settings.env.splitting
+    return [
         _spread(suite_names(part.suite), part.limit, *how_kept, settings.arithmetic, Path.cwd(), inputs[name])
         for part, name in ((settings.env, "env.suite"), (settings.validation, "validation.suite"))
-    )
+    ]
+
+
+@contextmanager
+def _cleared_on_refusal(folder: RunFolder, start_folder: Callable[[], None]) -> Iterator[None]:
     if is_new := not folder.holds_run:  # so that --resume finds the settings; an earlier run stays until all is well
         start_folder()
     try:
-        load_kernels()
-        title = "Tables" if settings.env.is_tabular else "Root bounds"
-        with progress_bar(title, len(training.roots) + len(held_out.roots), how.quiet) as advance:
-            for name, cache in ("training", training.roots), ("validation", held_out.roots):
-                if not cache.fill(advance, how.workers):
-                    step = "move" if settings.env.is_proof else "split"
-                    raise InputError(f"none of the {len(cache)} {name} instances needs a {step}")
+        yield
     except InputError:
         if is_new:
             folder.clear()
         raise
-    return training, held_out
+
+
+def _analyse(settings: Settings, training: RootCache, held_out: RootCache, how: _Execution) -> None:
+    load_kernels()
+    caches = {"training": training, "validation": held_out}
+    if settings.opening.planned:  # its plans say which roots are needed
+        del caches["training"]
+    title = "Tables" if settings.env.is_tabular else "Root bounds"
+    with progress_bar(title, sum(map(len, caches.values())), how.quiet) as advance:
+        for name, cache in caches.items():
+            if not cache.fill(advance, how.workers):
+                step = "move" if settings.env.is_proof else "split"
+                raise InputError(f"none of the {len(cache)} {name} instances needs a {step}")
 
 
 def _pretrained(

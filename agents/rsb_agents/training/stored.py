@@ -14,6 +14,7 @@ from rsb.support import InputError, replace_file
 VALIDATION = "0_validation"  # TensorBoard sorts by name, and this group should come first
 LISTED, UNLISTED = "events.out.tfevents", "events.out.unlisted"  # TensorBoard reads only files of the first kind
 STATE_FILE, STARTED_FILE = "state.safetensors", "state.started"
+OPENER_FILE, STARTS_FILE = "opener.safetensors", "starts.safetensors"
 _FORMAT = 1
 _KEY = "rsb_checkpoint"
 

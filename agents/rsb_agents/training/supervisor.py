@@ -3,7 +3,7 @@
 import math
 import time
 from collections.abc import Callable, Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -22,6 +22,7 @@ from .checkpoint import Checkpoint
 from .environments import env_maker, instance_weights
 from .episodes import LoggedEpisodes
 from .insight import calibration, exact_calibration, trees_side_by_side
+from .opening import PlannedOpening
 from .run_folder import Score
 from .stored import VALIDATION
 from .validation import Validation
@@ -56,6 +57,7 @@ class Supervisor:
     device: torch.device
     suites: np.ndarray  # of the training instances
     draws_always: bool  # and not only at the end; a picture costs as much as a thousand steps
+    opening: PlannedOpening | None
 
     def __post_init__(self) -> None:
         self.sb3_callbacks = [callback for callback in self.callbacks if isinstance(callback, BaseCallback)]
@@ -116,8 +118,9 @@ class Supervisor:
         """Set the instances' weights for the share of the run that is done, and return that."""
         settings = self.settings
         done = min(max(self.steps / settings.steps, self._counts.episodes / (settings.episodes or math.inf)), 1)
-        if settings.env.weights is not None:
-            self.env.set_attr("weights", instance_weights(settings.env, self.suites, done), 0)  # all envs share them
+        own = self.opening.weights if self.opening else None
+        if (weights := instance_weights(settings.env, self.suites, done, own)) is not None:
+            self.env.set_attr("weights", weights, 0)  # all envs share them
         return done
 
     @property
@@ -140,6 +143,7 @@ class Supervisor:
     def _validate(self, may_keep: bool) -> None:
         if not isinstance(policy := self.agent.freeze(), Policy):
             raise InputError(f"{type(self.agent).__name__}.freeze must return a Policy, not {type(policy).__name__}")
+        policy = replace(policy, opener=self.opening.opener) if self.opening else policy
         validation, baseline = self.validation, self.validation.baseline_name
         score = validation.score(policy)
         for name, value in zip(("ratio", "solved", f"solved_by_{baseline.lower()}"), score, strict=True):

@@ -17,7 +17,7 @@ from rsb_env import KIND_NAMES, RootCache
 from .run_folder import Score
 from .stored import VALIDATION
 
-MOVE_KINDS = ("split", "tighten", "cut", "optimise", "rebound", "attack")
+MOVE_KINDS = ("split", "tighten", "cut", "optimise", "rebound", "attack", "propagate", "attempt")
 
 
 class Validation:
@@ -28,7 +28,7 @@ class Validation:
 
     def __init__(self, cache: RootCache, settings: ValidationSettings, threads: int = 1) -> None:
         self.cache, self._threads = cache, threads
-        self.cap = settings.max_work if cache.splitting == "moves" else settings.max_subproblems
+        self.cap = settings.max_work if cache.is_for_proofs else settings.max_subproblems
         self._made: list[np.ndarray] = []  # the moves of each kind, in each search of the last run
         self.details: dict[str, float] = {}  # further values to log, of the last score
         self._indices = [index for index in range(len(cache)) if cache.roots(index)]

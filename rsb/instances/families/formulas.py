@@ -2,9 +2,12 @@
 
 import numpy as np
 import torch
+from onnx import ModelProto
 from torch import nn
 
 from rsb.formats import Goal, Region
+
+from ..export import to_onnx
 
 # The share of the clauses with each length, and about the clauses for each variable at which half are satisfiable.
 _MIXTURES = (
@@ -16,17 +19,21 @@ _MIXTURES = (
 _SATISFIED = Goal(np.diag([-1.0, 1.0]), np.array([-1.0, 0.0]), np.zeros(2, bool))
 
 
-def random_formula(random: np.random.Generator) -> np.ndarray:
-    """[clauses, variables], with 1 for a variable, -1 for its negation and 0 for neither."""
+def borderline_formula(random: np.random.Generator) -> np.ndarray:
     variables, (shares, ratio) = int(random.integers(20, 101)), _MIXTURES[random.integers(len(_MIXTURES))]
-    clauses = np.zeros((round(ratio * random.uniform(0.8, 1.1) * variables), variables))
+    return random_formula(random, variables, shares, ratio * random.uniform(0.8, 1.1))
+
+
+def random_formula(random: np.random.Generator, variables: int, shares: dict[int, float], ratio: float) -> np.ndarray:
+    """[clauses, variables], with 1 for a variable, -1 for its negation and 0 for neither."""
+    clauses = np.zeros((round(ratio * variables), variables))
     for clause in clauses:
         length = random.choice(list(shares), p=list(shares.values()))
         clause[random.choice(variables, length, replace=False)] = random.choice([-1, 1], length)
     return clauses
 
 
-def network_for(clauses: np.ndarray) -> nn.Sequential:
+def network_for(clauses: np.ndarray, name: str = "formula") -> ModelProto:
     """The first output is 1 less how far the clauses are missed; the second is how far the inputs are from 0 or 1."""
     (count, variables), eye = clauses.shape, np.eye(clauses.shape[1])
     arrays = {
@@ -37,8 +44,8 @@ def network_for(clauses: np.ndarray) -> nn.Sequential:
     }
     neurons = count + 2 * variables
     model = nn.Sequential(nn.Linear(variables, neurons), nn.ReLU(), nn.Linear(neurons, 2))
-    model.load_state_dict({name: torch.tensor(array) for name, array in arrays.items()})
-    return model
+    model.load_state_dict({key: torch.tensor(array) for key, array in arrays.items()})
+    return to_onnx(model, name, (variables,), 2)
 
 
 def satisfiable(variables: int, random: np.random.Generator) -> Region:

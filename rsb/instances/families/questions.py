@@ -23,7 +23,7 @@ from ..export import to_onnx
 from ..neighbourhood import Neighbourhood, output_strays, rival_wins
 from .counterexamples import hidden_counterexample
 from .drawing import TIMEOUT
-from .formulas import network_for, random_formula, satisfiable
+from .formulas import borderline_formula, network_for, satisfiable
 from .networks import fitted
 from .radii import CaseAt, least_broken
 from .tasks import Task
@@ -56,13 +56,13 @@ def write_member(folder: Path, family: str, pool: Pool, number: int) -> None:
 
 
 def _formula(name: str, random: Random) -> tuple[ModelProto, Question]:
-    variables = (clauses := random_formula(random)).shape[1]
+    variables = (clauses := borderline_formula(random)).shape[1]
 
     def question(network: Network) -> tuple[str, Region | None]:
         prop = Property(variables, 2, (satisfiable(variables, random),), np.zeros(variables, bool))
         return "satisfiable", _if_open(network, prop)
 
-    return to_onnx(network_for(clauses), name, (variables,), 2), question
+    return network_for(clauses, name), question
 
 
 def _trained(name: str, family: str, pool: Pool, random: Random) -> tuple[ModelProto, Question]:
@@ -71,7 +71,7 @@ def _trained(name: str, family: str, pool: Pool, random: Random) -> tuple[ModelP
     if task.tolerance is None:
         scale = 10 ** random.uniform(-1.5, 1.5)
         for parameter in model[-1].parameters():
-            parameter *= scale
+            parameter.mul_(scale)
 
     def question(network: Network) -> tuple[str, Region | None]:
         kind = str(random.choice(list(_KINDS), p=list(_KINDS.values())))
@@ -94,7 +94,7 @@ def _neighbourhood(kind: str, task: Task, model: nn.Module, random: Random) -> N
 
     centre, (_, _, least, most, _) = task.for_instances(random, 1)[0].ravel().astype(float), task.threat
     outputs, unit, scale = outputs_at(centre)[0], np.eye(task.outputs), np.ones(len(centre))
-    best, rival = np.argsort(-outputs)[[0, random.integers(1, task.outputs)]]
+    best, rival = np.argsort(-outputs)[[0, int(random.integers(1, task.outputs))]]
     if kind == "patch":  # the other inputs are fixed
         scale = np.roll(np.arange(len(centre)) < max(random.uniform(0.1, 0.6) * len(centre), 2), random.integers(999))
     if kind == "limit":  # which about holds on a box of a random size

@@ -4,6 +4,7 @@ from .constraints import Constraints
 from .duals import EXACT_ITERATIONS, NARROWEST_INPUT, bound_anew, is_small, new_constrained, new_dual
 from .history import (
     ATTACK,
+    ATTEMPT,
     CUT,
     KINDS,
     LONG_RUN,
@@ -36,7 +37,7 @@ from .loop import (
     needs_judging,
     push,
 )
-from .making import SLICE, draw_of, find_suspect, make, put_on_path, scrambled
+from .making import SLICE, draw_of, find_suspect, make, nearest_value, put_on_path, scrambled
 from .nodes import Frame, Node, Question, SlopeRows, Table, count_references, dual_of, folded_of, gap_of, new_copy
 from .parts import is_wide, new_part
 from .requests import (

@@ -7,7 +7,7 @@ from typing import Annotated
 
 from rsb.compiled import Pointer, Row, Struct, inlined, routine
 
-NO_MOVE, PARTING, SPLIT, OPTIMISE, TIGHTEN, CUT, REBOUND, ATTACK, PROPAGATE = range(KINDS := 9)
+NO_MOVE, PARTING, SPLIT, OPTIMISE, TIGHTEN, CUT, REBOUND, ATTACK, PROPAGATE, ATTEMPT = range(KINDS := 10)
 LONG_RUN = 60  # iterations
 REMEMBERED_SPLITS = 20
 _RECENT = 0.4  # the weight of the newest term in a running mean
@@ -19,7 +19,7 @@ class History(Struct):
     splits: int
     last: int  # the kind of the last move
     before_last: int
-    is_past_opening: bool  # the goals have parted, or a move was neither a rebound nor an attack
+    is_past_opening: bool  # the goals have parted, or a move was no rebound, attack or attempt
     level_gap: float  # of the present level: the gap at its start, or zero if that is the present one
     level_work: float
     usual_drop: float  # running means over the levels: of what one takes off the gap, and of its work
@@ -30,7 +30,7 @@ class History(Struct):
     gain: _ByKind  # the share of the gap that it took off
     first_gain: _ByKind  # that of the first such move since a split; for splits, a running mean of the gain
     work: _ByKind
-    size: _ByKind  # its neurons, cuts, leaves or level
+    size: _ByKind  # its iterations, neurons, cuts, leaves, level or allowed work
 
     gaps: Annotated[Pointer, Row(float, REMEMBERED_SPLITS)]  # before each of the latest splits, the newest first
     splits_in_a_row: int
@@ -39,7 +39,7 @@ class History(Struct):
 
 
 @routine
-def note_split(history: History, is_of_input: bool, gap: float, new_gap: float, work: float) -> None:
+def note_split(history: History, is_of_input: bool, iterations: int, gap: float, new_gap: float, work: float) -> None:
     recent, gain = _RECENT if history.splits else 1.0, 1 - new_gap / gap
     history.usual_drop += recent * ((history.level_gap or gap) - new_gap - history.usual_drop)
     history.usual_work += recent * (history.level_work + work - history.usual_work)
@@ -52,17 +52,20 @@ def note_split(history: History, is_of_input: bool, gap: float, new_gap: float, 
     history.splits_in_a_row += 1
     history.splits_since_long_run += 1
     history.neuron_splits = 0 if is_of_input else history.neuron_splits + 1
-    _note(history, SPLIT, gain, work, 0)
+    _note(history, SPLIT, gain, work, iterations)
 
 
 @routine
 def note_move(history: History, kind: int, size: int, gap: float, new_gap: float, work: float) -> None:
     """Any but a split."""
+    if kind == ATTEMPT:  # one that fails leaves no other trace
+        history.made[kind], history.size[kind] = history.made[kind] + 1, size
+        return
     if not is_made_on_this_level(history, kind):
         history.first_gain[kind] = 1 - new_gap / gap
     if kind == REBOUND:  # it is no part of what levels usually do
-        history.level_gap, history.level_work = new_gap, 0.0
-    else:
+        history.level_gap, history.level_work, history.size[ATTEMPT] = new_gap, 0.0, 0.0
+    elif kind != ATTACK:
         history.level_gap, history.level_work = history.level_gap or gap, history.level_work + work
     history.splits_in_a_row = 0
     history.neuron_splits *= kind == OPTIMISE

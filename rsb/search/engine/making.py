@@ -36,7 +36,7 @@ def put_on_path(child: Node, parent: Node, request: Request) -> None:
         )
         return
     is_of_input = request.variable < parent.frame.folded.inputs
-    note_split(child.history, is_of_input, gap, new_gap, float(request.work))
+    note_split(child.history, is_of_input, request.iterations, gap, new_gap, float(request.work))
     if not math.isnan(request.at):
         child.idle = parent.idle + _IDLE_OF_A_CHOSEN_POINT
     elif is_of_input == parent.question.is_box:
@@ -92,10 +92,17 @@ def find_suspect(node: Node, point: np.ndarray, space: Workspace) -> bool:
         point[i] = math.copysign(2, folded.box[i])
     if is_pinned or (node.depth + node.idle > 1 and draw_of(node) % _MOVES_FOR_A_DESCENT):
         return is_pinned
+    return nearest_value(node, point, space) <= 0
+
+
+@kernel
+def nearest_value(node: Node, point: np.ndarray, space: Workspace) -> float:
+    """The margin at folded inputs, which it writes, that a short descent from the bound's own point reaches."""
+    folded = folded_of(node)
     state = pointer(borrow(space, len(node.state), np.float32), 0)
     copy_state(pointer(node.state, 0), state, len(node.state), space.meter)
     dual = unpack(folded, state, space.meter)
     value = descend(folded, node.frame.objective, dual)
-    for i in range(count):
+    for i in range(len(point)):
         point[i] = dual.point[i]
-    return value <= 0
+    return value

@@ -22,7 +22,7 @@ from rsb.compiled import (
 )
 
 from .duals import EXACT_ITERATIONS
-from .history import ATTACK, OPTIMISE, SPLIT
+from .history import ATTACK, ATTEMPT, OPTIMISE, SPLIT
 from .nodes import Frame, Node, Question, copy_of, new_root
 from .requests import FOR_PYTHON, ILLEGAL, MADE, Request, add_child
 
@@ -135,7 +135,7 @@ def move_part(node: Node, request: Request, space: Workspace) -> int:
     is_due = node.depth > 0 and node.depth % _LEVELS_BETWEEN_ALLOWANCES == 0
     renews = is_due and question.wants_allowances and not request.is_trial
     if (
-        kind == ATTACK
+        kind in (ATTACK, ATTEMPT)
         or (kind == OPTIMISE and request.iterations >= EXACT_ITERATIONS)
         or (kind == SPLIT and request.variable >= node.frame.folded.inputs)
         or (renews and not fetch_add(place_of(question, "has_allowances"), 0))

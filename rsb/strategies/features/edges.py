@@ -10,8 +10,8 @@ from rsb.bounds import Relaxation
 from rsb.search import Subproblem
 from rsb.support import InputError
 
+from .codes import split_choices
 from .graph import NeuronMask, connections_of, graph_of
-from .menu import split_choices
 
 KeptEdges = Literal["all", "unstable"]
 

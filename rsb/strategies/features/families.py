@@ -14,28 +14,30 @@ import numpy as np
 from rsb.compiled import workspace
 from rsb.search import Subproblem
 from rsb.search.engine import Request
-from rsb.strategies.heuristics import REDUCTIONS, Fsb, Model, Outlook
+from rsb.strategies.heuristics import REDUCTIONS, Fsb, Outlook
 from rsb.support import InputError
 
+from .codes import Look
 from .edges import EdgeList
 from .inputs import INPUT_FEATURE_NAMES, describe_inputs
 from .linear import LINEAR_FEATURE_NAMES, describe_linearly
 from .lookahead import FEATURE_NAMES, describe_by_lookahead
-from .menu import MENU, Look
-from .move_rows import MOVE_FEATURE_NAMES, OTHER_ROWS
+from .menu import Menu, menu_named
 from .moves import describe_moves
 from .opening import LARGEST_DIVE, describe_goals, describe_opening
-from .parts import FEATURE_LIMIT, Shortlisting
+from .parts import FEATURE_LIMIT
+from .shortlist import Shortlisting
 
-Choices = Literal["neurons", "inputs", "moves"]
+Choices = Literal["neurons", "inputs", "moves", "opening"]
 
 FEATURE_VERSION = 1  # raise it whenever a feature changes its meaning: saved policies are then refused
 
+FIRST_MENU = menu_named("v0")  # where none is named
 _NAMES = {
     "lookahead": FEATURE_NAMES,
     "linear": LINEAR_FEATURE_NAMES,
     "inputs": INPUT_FEATURE_NAMES,
-    "moves": MOVE_FEATURE_NAMES,
+    "moves": FIRST_MENU.features,
 }
 KERNELS = {"lookahead": describe_by_lookahead, "linear": describe_linearly, "inputs": describe_inputs}
 _LONGEST_SHORTLIST = 256
@@ -56,7 +58,7 @@ class FeatureSettings:
         lookahead: Estimate the children at all. Without it ω must be UPB's, and a decision costs far less.
         family: Features from that lookahead; from a linear model of the network, which costs far less, has UPB's ω
             and reads only the three counts; of inputs, for a policy that splits those and not neurons; or of moves,
-            for Proof-v0, which shortlists as the linear model does.
+            for the proof environments, which shortlists as the linear model does.
     """
 
     by_intercept: int = _FSB.by_intercept
@@ -96,7 +98,7 @@ class FeatureSettings:
 
     @property
     def shortlist_size(self) -> int:
-        return self.by_intercept + self.by_babsr + self.by_error + OTHER_ROWS * (self.family == "moves")
+        return self.by_intercept + self.by_babsr + self.by_error
 
 
 class Description(NamedTuple):
@@ -110,34 +112,46 @@ class Description(NamedTuple):
     graph: EdgeList | None = None  # for an actor that reads the edges
 
 
+def rows_for(settings: FeatureSettings, rows: int | None, menu: Menu) -> tuple[int, int]:
+    """The shape of the features."""
+    if settings.family == "moves":
+        return max(settings.shortlist_size + menu.other_rows, rows or 0), len(menu.features)
+    return max(settings.shortlist_size, rows or 0), len(settings.names)
+
+
 def describe(
-    subproblem: Subproblem, settings: FeatureSettings, rows: int | None = None, menu: Model = MENU
+    subproblem: Subproblem, settings: FeatureSettings, rows: int | None = None, menu: Menu = FIRST_MENU
 ) -> Description:
     """Describe the shortlist. Given `rows`, fill them up with the other candidates, which get no lookahead."""
-    size, node = max(settings.shortlist_size, rows or 0), subproblem.node
-    arrays = np.zeros(size, np.int32), np.zeros(size, np.float32), np.zeros((size, len(settings.names)), np.float32)
-    shortlisting = shortlisting_of(settings, rows is not None, menu, bool(subproblem.others))
+    node, is_together, (size, width) = subproblem.node, bool(subproblem.others), rows_for(settings, rows, menu)
+    lists = np.zeros(size, np.int32), np.zeros(size, np.float32)
+    shortlisting = shortlisting_of(settings, rows is not None, is_together)
     if settings.family != "moves":
         if settings.splitting != (splits := subproblem.problem.splits):
             raise InputError(
                 f"the family '{settings.family}' describes {settings.splitting}, but {splits} are split here"
             )
+        arrays = *lists, np.zeros((size, width), np.float32)
         return Description(KERNELS[settings.family].call(shortlisting, node, *arrays, workspace()), *arrays)
-    count = describe_moves.call(shortlisting, node, look := Look(), Request(), *arrays, workspace())
-    offers_more = subproblem.is_opening and not (look.is_special or look.is_plain or node.question.is_box)
-    if offers_more or subproblem.others:
-        describe_goals(subproblem, outlook := Outlook(subproblem, menu), arrays[2][:count])
-        count = describe_opening(subproblem, outlook, menu, count, *arrays) if offers_more else count
-    return Description(count, *arrays)
+    whole, look = menu.with_all_features, Look()
+    features = np.zeros((size, len(whole.features)), np.float32)
+    count = describe_moves.call(shortlisting, whole.compiled, node, look, Request(), *lists, features, workspace())
+    is_box = node.question.is_box
+    offers_more = subproblem.is_opening and not (menu.fixed_opening and (look.is_special or look.is_plain or is_box))
+    if outlook := Outlook(subproblem, menu.forecasts) if (offers_more or is_together) and not is_box else None:
+        describe_goals(subproblem, outlook, features[:count])
+    if offers_more:
+        count = describe_opening(subproblem, outlook, look.is_special, menu, count, *lists, features)
+    return Description(count, *lists, features.take(menu.compiled.columns, 1))
 
 
 @lru_cache(256)
-def shortlisting_of(settings: FeatureSettings, fills: bool, menu: Model, is_together: bool = False) -> Shortlisting:
+def shortlisting_of(settings: FeatureSettings, fills: bool, is_together: bool = False) -> Shortlisting:
     same = "by_intercept", "by_babsr", "by_error", "half_step", "lookahead"
     return Shortlisting(
         **{name: getattr(settings, name) for name in same},
         reduction=REDUCTIONS[settings.reduce], by_upb=settings.omega == "upb",
-        fills=fills and settings.family != "moves", menu=menu, is_together=is_together,
+        fills=fills and settings.family != "moves", is_together=is_together,
     )  # fmt: skip
 
 

@@ -8,7 +8,8 @@ from rsb.bounds.kernel import take_best, unpack_box
 from rsb.compiled import STREAM, Workspace, charge, kernel, pointer
 from rsb.search.engine import Node, gap_of
 
-from .parts import FEATURE_LIMIT, OMEGA_FLOOR, Shortlisting, within
+from .parts import FEATURE_LIMIT, OMEGA_FLOOR, within
+from .shortlist import Shortlisting
 
 INPUT_FEATURE_NAMES = (
     "blame", "slope", "width", "blame_to_best", "slope_to_best", "width_to_best", "gap_left", "unstable", "open_goals"

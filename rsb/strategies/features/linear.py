@@ -34,6 +34,7 @@ from rsb.compiled import (
     copy,
     inlined,
     kernel,
+    linked,
     load,
     maximum,
     pointer,
@@ -49,8 +50,6 @@ from rsb.search.engine import Node, dual_of, gap_of
 from .parts import (
     OMEGA_CEILING,
     OMEGA_FLOOR,
-    Shortlisting,
-    choose_rows,
     finish,
     magnitude,
     reach,
@@ -58,6 +57,7 @@ from .parts import (
     survey,
     within,
 )
+from .shortlist import Shortlisting, choose_rows
 
 LINEAR_FEATURE_NAMES = (
     "intercept", "error", "promise", "intercept_to_best", "error_to_best", "promise_to_best",
@@ -67,6 +67,10 @@ LINEAR_FEATURE_NAMES = (
     "root_intercept", "intercept_growth", "overlap", "square_overlap", "push", "earlier", "later", "linear_share",
     "bend", "is_sigmoid", "sigmoid_offset", "sigmoid_width",
     "all_intercepts", "all_errors", "all_multipliers", "all_excess", "gap_left", "intercepts_left", "spread",
+)  # fmt: skip
+ESTIMATE_NAMES = (  # these take passes over the network, which cost more than a split until the rows are made
+    "promise", "promise_to_best", *LINEAR_FEATURE_NAMES[6:16], "overlap", "square_overlap", "push", "earlier", "later",
+    "linear_share",
 )  # fmt: skip
 F = np.float32
 
@@ -159,7 +163,15 @@ def _prepare(
 def describe_linearly(
     settings: Shortlisting, node: Node, neurons: np.ndarray, omega: np.ndarray, features: np.ndarray, space: Workspace
 ) -> int:
-    """Return the number of rows written."""
+    return describe_splits(settings, node, True, neurons, omega, features, space)
+
+
+@linked
+def describe_splits(
+    settings: Shortlisting, node: Node, estimates: bool, neurons: np.ndarray, omega: np.ndarray, features: np.ndarray,
+    space: Workspace,
+) -> int:  # fmt: skip
+    """Without `estimates`, the features that need the model stay zero. Returns the number of rows written."""
     question, model, bound = node.question, node.question.slope_rows, node.bound
     folded, layer_position = question.frame.folded, question.frame.layer_position  # cuts come last in the state
     n, variables, per_gap = folded.neurons, folded.inputs + folded.neurons, 1 / gap_of(node)
@@ -173,7 +185,7 @@ def describe_linearly(
     )
     _, count = choose_rows(settings, folded, dual, question.frame.own_bias, ranking, errors, neurons)
     charge(dual.meter, VECTOR, 20 * count)
-    charge_pass(folded, dual.meter, 3 + count, 8 * count)
+    charge_pass(folded, dual.meter, 3 + count * estimates, 8 * count * estimates)
     per_stake, root_best = 1 / (sums[0] + 1e-30), F(1e-30)
     for k in range(count):
         root_best = max(root_best, root_stakes[neurons[k]])
@@ -183,7 +195,7 @@ def describe_linearly(
         slopes = spare_row
         if j < len(made) and made[j] == space.epoch:
             slopes = pointer(rows, j * rows.shape[1])
-        else:
+        elif estimates:
             before = dual.meter[WORK]
             _make_row(folded, unpack(folded, pointer(question.prepared, 0), dual.meter), j, slopes)
             if j < len(made) and swap(pointer(model.paid, j), space.epoch) == space.epoch:
@@ -203,31 +215,32 @@ def describe_linearly(
         slope = dual.low_slope[j] if a >= 0 else dual.high_slope[j]
         turns = a * ((top - middle) / (upper - at) - slope), a * ((middle - bottom) / (at - lower) - slope)
         near = int(dual.mean_z[j] < at)
-        losses, promise = _losses(folded, dual, slopes, prices, turns[near], turns[1 - near]), 1.0
-        for far in range(2):
-            rise, loss, part_loss = turns[near ^ far] * (dual.z[j] - at), losses[2 * far], losses[2 * far + 1]
-            gain, part_gain = (stake + rise - loss) * per_gap, (stake + _PART * rise - part_loss) * per_gap
-            promise *= within(max(gain, part_gain), 0.0, 1.0) + OMEGA_FLOOR
-            row[6 + 5 * far], row[7 + 5 * far] = signed(gain), signed(part_gain)
-            row[8 + 5 * far], row[9 + 5 * far] = magnitude(loss * per_gap), magnitude(10 * part_loss * per_gap)
-            row[10 + 5 * far] = magnitude(loss / (stake + 1e-30))
-        overlap, square_overlap, push, earlier, later = _company(
-            folded, pointer(slopes, variables), stakes, leanings, layer_position, j
-        )
-
         towards_near, narrowed = (1 - 2 * near) / width, width / folded.width[j]
+        if estimates:
+            losses, promise = _losses(folded, dual, slopes, prices, turns[near], turns[1 - near]), 1.0
+            for far in range(2):
+                rise, loss, part_loss = turns[near ^ far] * (dual.z[j] - at), losses[2 * far], losses[2 * far + 1]
+                gain, part_gain = (stake + rise - loss) * per_gap, (stake + _PART * rise - part_loss) * per_gap
+                promise *= within(max(gain, part_gain), 0.0, 1.0) + OMEGA_FLOOR
+                row[6 + 5 * far], row[7 + 5 * far] = signed(gain), signed(part_gain)
+                row[8 + 5 * far], row[9 + 5 * far] = magnitude(loss * per_gap), magnitude(10 * part_loss * per_gap)
+                row[10 + 5 * far] = magnitude(loss / (stake + 1e-30))
+            overlap, square_overlap, push, earlier, later = _company(
+                folded, pointer(slopes, variables), stakes, leanings, layer_position, j
+            )
+            row[2], row[29] = magnitude(math.sqrt(promise)), 4 * losses[4] / width - 1
+            row[24], row[25] = 4 * overlap * per_stake - 1, magnitude(square_overlap * per_gap)
+            row[26] = signed(0.03 * push * (1 - 2 * near) * narrowed * per_gap)
+            row[27], row[28] = 2 * earlier * per_stake - 1, 2 * later * per_stake - 1
+
         omega[k] = within(stake * per_gap + OMEGA_FLOOR, OMEGA_FLOOR, OMEGA_CEILING)
         row[0], row[1] = magnitude(stake * per_gap), magnitude(errors[j] * per_gap)
-        row[2] = magnitude(math.sqrt(promise))
         row[16] = 4 * ((lower if near else upper) - at) * towards_near - 2
         row[17], row[18] = signed((dual.mean_z[j] - at) * towards_near), signed((dual.z[j] - at) * towards_near)
         row[19] = magnitude(reach(folded, j, pressures) * (top - bottom) * per_gap)
         row[20], row[21] = 2 * layer_position[j] - 1, magnitude(abs(dual.beta[j]) * width * per_gap) / 2
         row[22] = magnitude(root_stakes[j] / root_best)
         row[23] = within(math.log(F((stake + 1e-20) / (root_stakes[j] + 1e-20))), -2.0, 2.0)
-        row[24], row[25] = 4 * overlap * per_stake - 1, magnitude(square_overlap * per_gap)
-        row[26] = signed(0.03 * push * (1 - 2 * near) * narrowed * per_gap)
-        row[27], row[28], row[29] = 2 * earlier * per_stake - 1, 2 * later * per_stake - 1, 4 * losses[4] / width - 1
         row[30] = 8 * stake / (abs(a) * (top - bottom) + 1e-30) - 2
         if is_curved(folded, j):
             row[31], row[32], row[33] = 1, abs(at) / 3, math.log(width) / 2

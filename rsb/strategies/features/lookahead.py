@@ -33,8 +33,6 @@ from rsb.search.engine import Node, dual_of, folded_of, gap_of
 from .parts import (
     OMEGA_CEILING,
     OMEGA_FLOOR,
-    Shortlisting,
-    choose_rows,
     finish,
     magnitude,
     reach,
@@ -42,6 +40,7 @@ from .parts import (
     survey,
     within,
 )
+from .shortlist import Shortlisting, choose_rows
 
 FEATURE_NAMES = (
     "omega", "promise", "intercept", "error",

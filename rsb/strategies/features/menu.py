@@ -1,108 +1,234 @@
-"""The moves that are offered to a policy, each as one int32 code. The code of a split is its candidate's choice.
+"""A menu says which moves are offered and how they are described. It is data, which a policy's file holds."""
 
-A menu is the model by which the moves are sized and forecast. A policy's file holds the one that it was trained on.
-"""
-
-from typing import Annotated
+import json
+from collections.abc import Mapping
+from dataclasses import dataclass, fields
+from functools import cache, cached_property
+from pathlib import Path
+from typing import Annotated, Any, NamedTuple, Self, get_args, get_origin
 
 import numpy as np
 
-from rsb.compiled import WORK, Struct, Within, Workspace, inlined, kernel, linked, on_stack, workspace
-from rsb.search import Move, Moves, Subproblem, engine, requested
-from rsb.search.engine import Node, Request, ask, ask_choice, plain_choice
-from rsb.strategies.heuristics import Forecast, Model, Schedule, ask_tightening, foresee, is_lost, special_move, weigh
+from rsb.compiled import Doubles, Floats, Indices, Like, Struct
+from rsb.search import Moves, Opening, Subproblem
+from rsb.strategies.heuristics import Model, Schedule
+from rsb.support import InputError
 
-MENU = Schedule().model
-TIGHTEN, CUT, OPTIMISE, REBOUND, ATTACK, SPECIAL = range(1, 7)
-MOST_COUNT = (1 << 20) - 1
-_KINDS = engine.SPLIT, engine.TIGHTEN, engine.CUT, engine.OPTIMISE, engine.REBOUND, engine.ATTACK
-_KIND_SHIFT, _COUNT_SHIFT = 28, 8
-_NEARLY_CLOSED = 0.6  # splits left; then the plain split nearly always closes both children
-_WORKING_SPLIT = 0.25  # of the gap; a split that gained less shows that the intercepts promise too much
-_DEAR_BOX = 8e6  # work; the best choice of an input saves about a tenth, and a decision has its cost
+from .linear import ESTIMATE_NAMES
+from .move_names import CHOOSER_AMOUNTS, CHOOSER_FACTORS, GATE_INPUTS, KIND, MOVE_FEATURE_NAMES, OPENING_NAMES, SHARED
+
+MENU_NAMES = "v0", "v1"
+_FORMAT = 1
+_LONGEST_LIST = 256
+# Its own numbers, so that tuning the schedule does not move the start of Proof-v0.
+_FIXED_OPENING = Schedule(
+    without="attempt", slopes_price=1.26, slopes_iterations=8, slopes_prior=0.306, slopes_hope=56.1, split_overhead=5e4,
+    rebound_overhead=3.5e7, rebound_growth=0.535, deep_stretch=8, shallow_stretch=1,
+)  # fmt: skip
 
 
-class Look(Struct):
-    """The first look at a subproblem often leaves a policy only one move, so that it need not be asked."""
+class _Range(NamedTuple):
+    least: float
+    most: float
 
-    is_special: bool
-    is_plain: bool  # the plain split is the only move on offer
-    forecast: Annotated[Forecast, Within]
+
+_Steps = Annotated[int, _Range(1, 255)]
+_Count = Annotated[int, _Range(0, 1 << 18)]
+_Amount = Annotated[float, _Range(0, 1e18)]
+_Weight = Annotated[float, _Range(-1e4, 1e4)]
+_Table = Annotated[np.ndarray, Like(np.zeros((0, 0)))]
+
+
+class CompiledMenu(Struct):
+    forecasts: Annotated[Model, Like(Schedule().model)]
+    splits: _Table
+    tightenings: _Table
+    cuts: _Table
+    optimisations: Doubles
+    propagates: bool
+    estimates: bool
+    least_gain: float
+    gate: _Table
+    chooser: Floats
+    columns: Indices  # the place of each feature among all that there are
+
+
+@dataclass(frozen=True)
+class Menu:
+    """The moves on offer in `Proof-v0` or `Proof-v1`. `menu_named` gives one, and `changed` another.
+
+    Attributes:
+        fixed_opening: The slopes are optimised beforehand where that pays, or a box is attacked,
+            and the opening's other moves are offered only where there is a choice of splits.
+        splits: Besides the shortlist, its first so many candidates with other iterations: (candidates, iterations).
+        tightenings: (multiple, neurons, iterations). The size is that multiple of the schedule's, plus the neurons.
+        cuts: (cuts for each neuron, iterations).
+        optimisations: The iterations of each.
+        propagates: Whether `Propagate` is offered.
+        least_gain: A kind of move that took a smaller share off the gap is not offered again before a split.
+        slopes: The iterations of each rebound with one leaf.
+        rebound_iterations: Those of a rebound with more leaves.
+        least_rebound_gain: A rebound is offered if it is expected to take a larger share off the gap.
+        least_tree: A move of the opening is offered if the forecast search costs over so many times its price.
+        attacks: The highest level on offer. The first attack is of level 1 or 2, and each later one a level higher.
+        late_attacks: Whether attacks are offered after a rebound too.
+        attempts: The work of each, as a multiple of the price of the cheapest rebound on offer, or else of the attack.
+        dearest: No move of the opening with a higher price is offered.
+        forecasts: The settings of the schedule's forecasts, from which prices and ω come.
+        gate: A small network that says whether a subproblem is worth a choice. Each row is one hidden unit.
+        chooser: The weights that rank neurons for tightening. Without them the order is the schedule's.
+        features: The names of the columns.
+    """
+
+    fixed_opening: bool
+    splits: tuple[tuple[_Steps, _Steps], ...]
+    tightenings: tuple[tuple[Annotated[float, _Range(0, 1e3)], _Count, _Steps], ...]
+    cuts: tuple[tuple[Annotated[float, _Range(1e-6, 1e3)], _Steps], ...]
+    optimisations: tuple[_Steps, ...]
+    propagates: bool
+    least_gain: _Weight
+    slopes: tuple[_Steps, ...]
+    rebound_iterations: _Steps
+    least_rebound_gain: _Amount
+    least_tree: _Amount
+    attacks: Annotated[int, _Range(0, 8)]
+    late_attacks: bool
+    attempts: tuple[Annotated[float, _Range(1e-3, 1e3)], ...]
+    dearest: _Amount
+    forecasts: Model
+    gate: tuple[tuple[_Weight, ...], ...]
+    chooser: tuple[Annotated[float, _Range(-30, 30)], ...]
+    features: tuple[str, ...]
+
+    def __post_init__(self) -> None:
+        for entry in fields(self):
+            object.__setattr__(self, entry.name, _checked(entry.name, getattr(self, entry.name), entry.type))
+        if any(len(unit) != len(GATE_INPUTS) + 1 for unit in self.gate):
+            raise InputError(f"each row of gate needs a weight for each of {', '.join(GATE_INPUTS)}, and its own")
+        if len(self.chooser) not in (0, len(names := CHOOSER_AMOUNTS + CHOOSER_FACTORS)):
+            raise InputError(f"chooser needs a weight for each of {', '.join(names)}, or none")
+        if not self.features or (unknown := set(self.features) - set(MOVE_FEATURE_NAMES)):
+            raise InputError(f"no feature '{min(unknown)}'" if self.features else "features must name at least one")
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {entry.name: getattr(self, entry.name) for entry in fields(self)}
+
+    def __hash__(self) -> int:
+        return self._hash
+
+    @cached_property
+    def _hash(self) -> int:
+        """Each decision in Python looks the menu up."""
+        return hash(tuple(self.__getstate__().values()))
+
+    def changed(self, **entries: Any) -> Self:
+        """Returns a menu with other values for some attributes. Lists will do for tuples."""
+        if unknown := entries.keys() - (own := self.__getstate__()).keys():
+            raise InputError(f"a menu has no '{min(unknown)}'; it has {', '.join(own)}")
+        return type(self)(**own | entries)
+
+    def stored(self) -> dict[str, Any]:
+        return {"format": _FORMAT} | self.__getstate__() | {"forecasts": self.forecasts._asdict()}
+
+    @property
+    def opening(self) -> Opening | None:
+        return before_moves if self.fixed_opening else None
+
+    @property
+    def other_rows(self) -> int:
+        """The most that follow the shortlist. Three are for a rebound with branching and two attacks."""
+        lists = self.tightenings, self.cuts, self.optimisations, self.slopes, self.attempts
+        return sum(count for count, _ in self.splits) + sum(map(len, lists)) + self.propagates + 3
+
+    @cached_property
+    def shared_columns(self) -> int:
+        """How many of the first are alike in all rows."""
+        is_shared = [SHARED <= column < KIND for column in self.compiled.columns]
+        return [*is_shared, False].index(False)
+
+    @cached_property
+    def with_all_features(self) -> Self:
+        """It makes no more estimates than this one."""
+        twin = self.changed(features=MOVE_FEATURE_NAMES)
+        twin.compiled.estimates = self.compiled.estimates
+        return twin
+
+    @cached_property
+    def for_the_search(self) -> Self:
+        """Without the features that only the opening needs."""
+        return self.changed(features=[name for name in self.features if name not in OPENING_NAMES])
+
+    @cached_property
+    def compiled(self) -> CompiledMenu:
+        widths = {"splits": 2, "tightenings": 3, "cuts": 2, "gate": len(GATE_INPUTS) + 1}
+        chooser, amounts = np.array(self.chooser, np.float32), len(CHOOSER_AMOUNTS)
+        chooser[:amounts] = np.exp(chooser[:amounts])
+        return CompiledMenu(
+            **{name: np.array(getattr(self, name), float).reshape(-1, width) for name, width in widths.items()},
+            forecasts=self.forecasts, optimisations=np.array(self.optimisations, float), propagates=self.propagates,
+            least_gain=self.least_gain, chooser=chooser, estimates=not set(self.features).isdisjoint(ESTIMATE_NAMES),
+            columns=np.array(list(map(MOVE_FEATURE_NAMES.index, self.features)), np.int32),
+        )  # fmt: skip
+
+
+def _checked(name: str, value: Any, kind: Any) -> Any:
+    """With tuples for lists, and floats for whole numbers that stand for them."""
+    parts = get_args(kind)
+    if kind is Model:
+        numbers = value._asdict() if isinstance(value, Model) else value
+        if not (isinstance(numbers, Mapping) and numbers.keys() == set(Model._fields)):
+            raise InputError(f"{name} must give a number for each of {', '.join(Model._fields)}")
+        return Model(**{key: _checked(key, one, Annotated[float, _Range(1e-12, 1e12)]) for key, one in numbers.items()})
+    if get_origin(kind) is tuple:
+        is_list = isinstance(value, list | tuple) and len(value) <= _LONGEST_LIST
+        if not (is_list and (... in parts or len(value) == len(parts))):
+            length = f"up to {_LONGEST_LIST}" if ... in parts else len(parts)
+            raise InputError(f"{name}: {value!r:.60} is no list of {length} entries")
+        return tuple(_checked(name, one, parts[0 if ... in parts else place]) for place, one in enumerate(value))
+    if parts:
+        number, (least, most) = parts
+        if not (type(value) in (int, number) and least <= value <= most):
+            raise InputError(f"{name}: {value!r:.60} is no {'whole ' * (number is int)}number from {least} to {most}")
+        return number(value)
+    if type(value) is not kind:
+        raise InputError(f"{name}: {value!r:.60} is not {'true or false' if kind is bool else 'a name'}")
+    return value
+
+
+def menu_from(stored: Any, base: Menu | None = None) -> Menu:
+    """What `stored` gave, or only what differs from a base."""
+    if not isinstance(stored, Mapping):
+        raise InputError("a menu is an object of names and values")
+    entries = dict(stored)
+    if (version := entries.pop("format", _FORMAT)) != _FORMAT:
+        raise InputError(f"the menu's format is {version!r:.60}, but this version of rsb reads only {_FORMAT}")
+    return base.changed(**entries) if base else Menu(**entries)
+
+
+@cache
+def _shipped(name: str) -> Menu:
+    return menu_from(json.loads((Path(__file__).with_name("menus") / f"{name}.json").read_bytes()))
+
+
+def menu_named(name: str | Path | Menu, base: str = "v1") -> Menu:
+    """Get a menu.
+
+    Args:
+        name: `v0`, `v1`, or the path of a JSON file with the attributes that differ from the base's.
+        base: `v0` or `v1`.
+    """
+    if isinstance(name, Menu):
+        return name
+    if isinstance(name, str) and name.lower() in MENU_NAMES:
+        return _shipped(name.lower())
+    if not (isinstance(name, str | Path) and Path(name).is_file()):
+        raise InputError(f"{name!s:.200}: neither a file nor one of the menus {', '.join(MENU_NAMES)}")
+    try:
+        return menu_from(json.loads(Path(name).read_bytes()), _shipped(base))
+    except (InputError, OSError, ValueError, RecursionError) as error:
+        raise InputError(f"{name}: {error}") from None
 
 
 def before_moves(root: Subproblem) -> Moves:
-    """The fixed opening of a policy of moves: what the schedule does first, and no menu offers."""
-    if move := Schedule().first_move(root):
+    if move := _FIXED_OPENING.first_move(root):
         yield move
-
-
-def code_of(kind: int, count: int, iterations: int) -> int:
-    return kind << _KIND_SHIFT | count << _COUNT_SHIFT | iterations
-
-
-compiled_code_of = inlined(code_of)
-
-
-@linked
-def take_a_look(node: Node, look: Look, request: Request, space: Workspace) -> None:
-    """A special move is left in the request."""
-    history, look.is_special = node.history, special_move(node, request, True, space)
-    if node.question.is_box:
-        look.is_plain = history.work[engine.SPLIT] < _DEAR_BOX and not look.is_special
-        return
-    foresee(node, look.forecast, space)
-    has_failed = history.last == engine.SPLIT and history.gain[engine.SPLIT] < _WORKING_SPLIT
-    look.is_plain = look.forecast.left < _NEARLY_CLOSED and not (
-        look.is_special or has_failed or is_lost(node, history.splits)
-    )
-
-
-@linked
-def ask_for(node: Node, code: int, forecast: Forecast, request: Request, space: Workspace) -> bool:
-    kind, count, iterations = code >> _KIND_SHIFT, code >> _COUNT_SHIFT & MOST_COUNT, code & (1 << _COUNT_SHIFT) - 1
-    if kind == TIGHTEN:
-        return ask_tightening(node, forecast, count, iterations, request, space)
-    return kind == SPECIAL or (
-        ask(request, _KINDS[kind], count, iterations) if kind else ask_choice(node, request, code)
-    )
-
-
-@kernel
-def decode(node: Node, menu: Model, code: int, request: Request, space: Workspace) -> None:
-    look, before = on_stack(Look), space.meter[WORK]
-    if code >> _KIND_SHIFT in (TIGHTEN, SPECIAL):
-        take_a_look(node, look, request, space)
-    if code >> _KIND_SHIFT == TIGHTEN:
-        weigh(node, menu, look.forecast, space)
-    space.meter[WORK] = before  # the offer of the code has paid for this, and the loop does it only once
-    ask_for(node, code, look.forecast, request, space)
-
-
-def move_of(subproblem: Subproblem, code: int, menu: Model = MENU) -> Move:
-    if not code >> _KIND_SHIFT:
-        return subproblem.problem.move_of(code)
-    decode.call(subproblem.node, menu, code, request := Request(), workspace())
-    return requested(subproblem.problem.relaxation, request)
-
-
-@kernel
-def _only_code(node: Node, is_parting: bool, request: Request, space: Workspace) -> int:
-    look, before = on_stack(Look), space.meter[WORK]
-    take_a_look(node, look, request, space)
-    if look.is_special:
-        return compiled_code_of(SPECIAL, 0, 0)
-    if look.is_plain or is_parting:
-        return plain_choice(node, space)
-    space.meter[WORK] = before  # the description looks again
-    return -1
-
-
-def only_code(subproblem: Subproblem) -> int | None:
-    """That of the one move on offer, if a first look shows that there is no other."""
-    is_parting = bool(subproblem.others) and not subproblem.is_opening
-    return None if (code := _only_code.call(subproblem.node, is_parting, Request(), workspace())) < 0 else code
-
-
-def split_choices(codes: np.ndarray) -> np.ndarray:
-    """Those of the splits, which come first."""
-    return codes[codes < 1 << _KIND_SHIFT]

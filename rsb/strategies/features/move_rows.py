@@ -10,39 +10,16 @@ import numpy as np
 from rsb.compiled import inlined, linked, routine
 from rsb.search import engine
 from rsb.search.engine import History, Node, gap_of, is_made_on_this_level
-from rsb.strategies.heuristics import ENDS_TOGETHER, Forecast, Model, is_lost
+from rsb.strategies.heuristics import ENDS_TOGETHER, Forecast, is_lost, pass_work
 
-from .linear import LINEAR_FEATURE_NAMES
-from .menu import CUT, MOST_COUNT, OPTIMISE, TIGHTEN, compiled_code_of
+from .codes import CUT, MOST_COUNT, OPTIMISE, OTHER_SPLIT, PROPAGATE, TIGHTEN, compiled_code_of
+from .menu import CompiledMenu
+from .move_names import KIND, PRICE, PRIOR_SHARE, RELAXED, SHARED, STATE
 from .parts import FEATURE_LIMIT, magnitude, signed, within
 
-_STATE_NAMES = (
-    "splits_left", "tree_ahead", "split_work", "candidates", "candidate_share", "cut_share", "input_share", "layers",
-    "has_curves", "is_box", "splits_made", "idle", "levels_left", "level_work", "level_gain", "level_work_so_far",
-    "split_gain", "usual_split_gain", "after_split", "after_optimise", "after_tighten", "after_cut", "last_gain",
-    "tighten_age", "tighten_gain", "tighten_first_gain", "tighten_work", "tighten_share",
-    "cut_age", "cut_gain", "cut_first_gain", "optimise_age", "optimise_gain", "rebound_leaves", "rebound_gain",
-    "goals", "all_trees_ahead", "all_gaps", "dive", "attack_level", "relaxed",
-)  # fmt: skip
-_KIND_NAMES = ("is_split", "is_tighten", "is_cut", "is_optimise", "is_rebound", "is_attack", "is_special")
-_MOVE_NAMES = ("price", "price_to_ahead", "size", "iterations", "forecast_gain", "forecast_value", "prior")
-_INPUT_NAMES = ("blame", "slope", "width", "blame_to_best", "slope_to_best", "width_to_best")
-MOVE_FEATURE_NAMES = (*LINEAR_FEATURE_NAMES, *_STATE_NAMES, *_KIND_NAMES, *_MOVE_NAMES, *_INPUT_NAMES)
-
-SHARED, STATE, GOALS, RELAXED, KIND, PRICE, PRIOR_SHARE, BLAME = map(
-    MOVE_FEATURE_NAMES.index,
-    ("all_intercepts", "splits_left", "goals", "relaxed", "is_split", "price", "prior", "blame"),
-)
-
-# Each is a multiple of the number that the schedule would take, and the iterations.
-_TIGHTENINGS = ((1.0, 3), (0.5, 3), (2.0, 3), (4.0, 3), (1.0, 8), (3.0, 8), (2.0, 16))
-_ROUNDS_OF_CUTS = ((0.25, 20), (0.08, 12), (0.6, 32), (0.6, 64))  # cuts for each neuron, and the iterations
-_OPTIMISATIONS = (20, 60)
-OTHER_ROWS = len(_TIGHTENINGS) + len(_ROUNDS_OF_CUTS) + len(_OPTIMISATIONS) + 3  # with a rebound and two attacks
-
-_LEAST_GAIN = 0.002  # a kind of move that gained less is not offered again before a split
 _LEAST_OMEGA, _RIVAL = 0.01, 0.6  # the second is for a size that the schedule would not take
 _LEAST_LEFT = 1.18
+_pass_work = inlined(pass_work)
 
 
 @inlined
@@ -56,8 +33,8 @@ def _age(history: History, kind: int) -> float:
 
 
 @inlined
-def _has_stalled(history: History, kind: int) -> bool:
-    return is_made_on_this_level(history, kind) and history.gain[kind] < _LEAST_GAIN
+def _has_stalled(history: History, kind: int, menu: CompiledMenu) -> bool:
+    return is_made_on_this_level(history, kind) and history.gain[kind] < menu.least_gain
 
 
 @routine
@@ -96,13 +73,16 @@ def _write_move(
 
 @linked
 def write_rows(
-    node: Node, menu: Model, forecast: Forecast, may_narrow: bool, count: int, codes: np.ndarray, omega: np.ndarray,
-    features: np.ndarray,
+    node: Node, menu: CompiledMenu, forecast: Forecast, may_narrow: bool, count: int, codes: np.ndarray,
+    omega: np.ndarray, features: np.ndarray,
 ) -> int:  # fmt: skip
-    """The first `count` rows are those of splits. Returns the new count."""
+    """The first `count` rows are those of splits. Only the first row gets the shared columns. Returns the new count.
+
+    The first tightening, cut and optimisation of a menu are those that the schedule would make.
+    """
     question, history, left, ahead = node.question, node.history, forecast.left, forecast.ahead
     neurons, candidates, split_work = question.frame.folded.neurons, forecast.candidates, forecast.split_work
-    first, splits, doublings = features[0], count, min(menu.growth * left, 30.0)
+    first, splits, doublings = features[0], count, min(menu.forecasts.growth * left, 30.0)
     first[STATE], first[STATE + 1] = _log(left + 0.03) / 1.5, doublings / 8 - 1
     first[STATE + 2], first[STATE + 3] = _log(split_work / 3e6), _log(candidates / 100)
     first[STATE + 4], first[STATE + 5] = (
@@ -113,6 +93,8 @@ def write_rows(
     first[STATE + 8], first[STATE + 9] = question.has_curves, question.is_box
     first[STATE + 10], first[STATE + 11] = _log(1 + history.splits) - 2, _log(1 + node.idle)
     _write_path(first, STATE + 12, history, gap_of(node), split_work, candidates)
+    first[RELAXED + 1] = _log(_pass_work(node.frame.folded) / 1e5) / 2
+    first[RELAXED + 2] = _log(history.size[engine.SPLIT] / engine.ITERATIONS) if history.splits else 0
 
     best_split = np.float32(1e-30)
     for k in range(splits):
@@ -122,54 +104,54 @@ def write_rows(
         features[k, KIND] = 1
     most_value = 1e3 if left > _LEAST_LEFT else _RIVAL
 
-    if may_narrow and not _has_stalled(history, engine.TIGHTEN):
-        for multiple, iterations in _TIGHTENINGS:
-            batches = max(math.ceil(multiple * forecast.tighten_count / ENDS_TOGETHER), 1)
-            size = min(batches * ENDS_TOGETHER, candidates, MOST_COUNT)
-            code, is_new = compiled_code_of(TIGHTEN, size, iterations), True
-            for k in range(splits, count):
-                is_new &= codes[k] != code
-            if is_new:
-                gain = forecast.tighten_gain * forecast.shares[(size - 1) // ENDS_TOGETHER]
-                price = forecast.neuron_work * max(size, ENDS_TOGETHER) * (iterations + 2) / 5
-                value = ahead * (1 - 2 ** (-doublings * gain)) / (menu.tighten_price * price)
-                _write_move(
-                    features[count], TIGHTEN, price, split_work, ahead, 3 * size / candidates, iterations, gain, value
-                )
-                usual = min(forecast.tighten_value, most_value)
-                codes[count], omega[count] = (
-                    code,
-                    usual if multiple == 1 and iterations == 3 else _RIVAL * min(value, usual),
-                )
-                count += 1
-    if may_narrow and question.has_rectifiers and not _has_stalled(history, engine.CUT):
-        for share, iterations in _ROUNDS_OF_CUTS:
-            price = forecast.cut_work * iterations / 20
-            _write_move(
-                features[count],
-                CUT,
-                price,
-                split_work,
-                ahead,
-                4 * share,
-                iterations,
-                forecast.cut_gain,
-                forecast.cut_value,
-            )
-            codes[count] = compiled_code_of(CUT, min(math.ceil(share * neurons), MOST_COUNT), iterations)
-            omega[count] = min(forecast.cut_value, most_value) * (1 if iterations == 20 else _RIVAL)
+    for place in range(len(menu.splits) * may_narrow):
+        for k in range(min(int(menu.splits[place, 0]), splits) * (neurons <= MOST_COUNT)):
+            for column in range(SHARED):
+                features[count, column] = features[k, column]
+            features[count, KIND], features[count, PRICE + 3] = 1, _log(menu.splits[place, 1] / engine.ITERATIONS)
+            codes[count] = compiled_code_of(OTHER_SPLIT, codes[k], int(menu.splits[place, 1]))
+            omega[count], count = _RIVAL * omega[k], count + 1
+    usual, others = min(forecast.tighten_value, most_value), count
+    for place in range(len(menu.tightenings) * (may_narrow and not _has_stalled(history, engine.TIGHTEN, menu))):
+        wanted, iterations = menu.tightenings[place, 0] * forecast.tighten_count, int(menu.tightenings[place, 2])
+        batches = max(math.ceil((wanted + menu.tightenings[place, 1]) / ENDS_TOGETHER), 1)
+        size = min(batches * ENDS_TOGETHER, candidates, MOST_COUNT)
+        code, is_new = compiled_code_of(TIGHTEN, size, iterations), True
+        for k in range(others, count):
+            is_new &= codes[k] != code
+        if is_new:
+            gain = forecast.tighten_gain * forecast.shares[(size - 1) // ENDS_TOGETHER]
+            price = forecast.neuron_work * max(size, ENDS_TOGETHER) * (iterations + 2) / 5
+            value = ahead * (1 - 2 ** (-doublings * gain)) / (menu.forecasts.tighten_price * price)
+            row = features[count]
+            _write_move(row, TIGHTEN, price, split_work, ahead, 3 * size / candidates, iterations, gain, value)
+            codes[count], omega[count] = code, _RIVAL * min(value, usual) if place else usual
             count += 1
-    if may_narrow and history.last >= engine.SPLIT and not _has_stalled(history, engine.OPTIMISE):
-        for iterations in _OPTIMISATIONS:
-            value = forecast.optimise_value * (1 if iterations == 20 else _RIVAL)
-            is_due = iterations > 20 and is_lost(node, history.splits)
-            price = split_work * iterations / 20
-            _write_move(
-                features[count], OPTIMISE, price, split_work, ahead, 1.0, iterations, 1.0 if is_due else 0.01, value
-            )
-            codes[count] = compiled_code_of(OPTIMISE, 0, iterations)
-            omega[count] = 2 * most_value + 1 if is_due else min(value, most_value)
-            count += 1
+    may_cut = may_narrow and question.has_rectifiers and not _has_stalled(history, engine.CUT, menu)
+    for place in range(len(menu.cuts) * may_cut):
+        share, iterations, gain, value = (
+            menu.cuts[place, 0],
+            int(menu.cuts[place, 1]),
+            forecast.cut_gain,
+            forecast.cut_value,
+        )
+        price = forecast.cut_work * iterations / 20
+        _write_move(features[count], CUT, price, split_work, ahead, 4 * share, iterations, gain, value)
+        codes[count] = compiled_code_of(CUT, min(math.ceil(share * neurons), MOST_COUNT), iterations)
+        omega[count], count = min(value, most_value) * (_RIVAL if place else 1), count + 1
+    may_optimise = may_narrow and history.last >= engine.SPLIT and not _has_stalled(history, engine.OPTIMISE, menu)
+    for place in range(len(menu.optimisations) * may_optimise):
+        iterations, value = int(menu.optimisations[place]), forecast.optimise_value * (_RIVAL if place else 1)
+        is_due, price = iterations >= engine.LONG_RUN and is_lost(node, history.splits), split_work * iterations / 20
+        _write_move(
+            features[count], OPTIMISE, price, split_work, ahead, 1.0, iterations, 1.0 if is_due else 0.01, value
+        )
+        codes[count] = compiled_code_of(OPTIMISE, 0, iterations)
+        omega[count], count = 2 * most_value + 1 if is_due else min(value, most_value), count + 1
+    if may_narrow and menu.propagates and not is_made_on_this_level(history, engine.PROPAGATE):
+        gain = history.gain[engine.PROPAGATE] if history.made[engine.PROPAGATE] else 0.01
+        _write_move(features[count], PROPAGATE, split_work / 4, split_work, ahead, 1.0, 8, gain, 1.0)
+        codes[count], omega[count], count = compiled_code_of(PROPAGATE, 0, 0), _LEAST_OMEGA, count + 1
 
     best = np.float32(1)
     for k in range(count):
@@ -181,8 +163,6 @@ def write_rows(
         first[column] = within(first[column], -FEATURE_LIMIT, FEATURE_LIMIT)
     for k in range(count):
         row = features[k]
-        for column in range(SHARED, KIND):
-            row[column] = first[column]
         for column in range(PRICE, PRIOR_SHARE):
             row[column] = within(row[column], -FEATURE_LIMIT, FEATURE_LIMIT)
     return count

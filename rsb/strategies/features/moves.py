@@ -5,14 +5,17 @@ import math
 import numpy as np
 
 from rsb.bounds.kernel import input_score, take_best, unpack_box
-from rsb.compiled import STREAM, Workspace, charge, inlined, kernel, linked, on_stack, pointer
+from rsb.compiled import STREAM, Workspace, borrow, charge, clear, inlined, kernel, linked, on_stack, pointer
 from rsb.search.engine import SPLIT, Node, Request, gap_of
 from rsb.strategies.heuristics import MOST_NARROWINGS, Forecast, pass_work, weigh
 
-from .linear import describe_linearly
-from .menu import SPECIAL, Look, compiled_code_of, take_a_look
-from .move_rows import BLAME, GOALS, KIND, RELAXED, SHARED, write_rows
-from .parts import FEATURE_LIMIT, Shortlisting, magnitude
+from .codes import SPECIAL, Look, compiled_code_of, take_a_look
+from .linear import describe_splits
+from .menu import CompiledMenu
+from .move_names import BLAME, COLUMNS, GOALS, KIND, RELAXED, SHARED
+from .move_rows import write_rows
+from .parts import FEATURE_LIMIT, magnitude
+from .shortlist import Shortlisting
 
 _PASSES_FOR_A_BOX = 40
 _pass_work = inlined(pass_work)
@@ -55,33 +58,39 @@ def _describe_box(
 
 @linked
 def describe_offers(
-    settings: Shortlisting, node: Node, look: Look, codes: np.ndarray, omega: np.ndarray, features: np.ndarray,
-    space: Workspace,
+    settings: Shortlisting, menu: CompiledMenu, node: Node, look: Look, codes: np.ndarray, omega: np.ndarray,
+    shown: np.ndarray, space: Workspace,
 ) -> int:  # fmt: skip
     """After a first look. Returns the number of rows written."""
     has_choice = not (look.is_special or look.is_plain or settings.is_together)  # any split parts the goals
     short = settings if has_choice else on_stack(Shortlisting)
     if not has_choice:
         short.by_intercept = 1
+    features = borrow(space, (len(codes) if has_choice else 1, COLUMNS), np.float32)
+    clear(pointer(features, 0), features.size)
     if node.question.is_box:
         count = _describe_box(
             node, short.by_intercept + short.by_babsr + short.by_error, look.forecast, codes, omega, features
         )
     else:
-        weigh(node, settings.menu, look.forecast, space)
-        count = describe_linearly(short, node, codes, omega, features, space)
+        weigh(node, menu.forecasts, look.forecast, space)
+        count = describe_splits(short, node, menu.estimates, codes, omega, features, space)
     may_narrow = has_choice and node.idle < MOST_NARROWINGS and not node.question.is_box
-    count = write_rows(node, settings.menu, look.forecast, may_narrow, count, codes, omega, features)
-    charge(space.meter, STREAM, 100 * count)
+    count = write_rows(node, menu, look.forecast, may_narrow, count, codes, omega, features)
     if look.is_special:
         codes[0], features[0, KIND], features[0, KIND + SPECIAL] = compiled_code_of(SPECIAL, 0, 0), 0, 1
+    for place, column in enumerate(menu.columns):
+        step = not SHARED <= column < KIND
+        for k in range(count):
+            shown[k, place] = features[k * step, column]
+    charge(space.meter, STREAM, 100 * count)
     return count
 
 
 @kernel
 def describe_moves(
-    settings: Shortlisting, node: Node, look: Look, request: Request, codes: np.ndarray, omega: np.ndarray,
-    features: np.ndarray, space: Workspace,
+    settings: Shortlisting, menu: CompiledMenu, node: Node, look: Look, request: Request, codes: np.ndarray,
+    omega: np.ndarray, features: np.ndarray, space: Workspace,
 ) -> int:  # fmt: skip
-    take_a_look(node, look, request, space)
-    return describe_offers(settings, node, look, codes, omega, features, space)
+    take_a_look(node, menu, look, request, space)
+    return describe_offers(settings, menu, node, look, codes, omega, features, space)

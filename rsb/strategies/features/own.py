@@ -1,6 +1,6 @@
 """Features and heuristics from a user's own Python file.
 
-Each is a function from `Candidates` to a number for each, or in Proof-v0 from the subproblem and the list of moves.
+Each is a function from `Candidates` to a number for each, or in a proof environment from the subproblem and the moves.
 """
 
 from collections.abc import Callable, Mapping
@@ -10,12 +10,11 @@ from typing import Any
 import numpy as np
 
 from rsb.search import BranchingRule, Candidates, Subproblem
-from rsb.strategies.heuristics import Model
 from rsb.support import InputError, blamed_on, load_function, load_plugin
 
+from .codes import move_of
 from .families import Description
-from .menu import move_of
-from .move_rows import MOVE_FEATURE_NAMES
+from .menu import Menu
 from .parts import OMEGA_FLOOR
 
 _LARGEST = 1e30
@@ -81,10 +80,11 @@ class OwnCode:
                     f"made for your own {kind} {', '.join(names[kind])}; add :{kind}=FILE.py:NAME to the policy's name"
                 )
 
-    def applied(self, subproblem: Subproblem, description: Description, menu: Model) -> Description:
+    def applied(self, subproblem: Subproblem, description: Description, menu: Menu | None) -> Description:
+        """With a menu, the rows are of moves."""
         count, choices = description.count, description.neurons[: description.count]
         arguments: tuple[Any, ...]
-        if description.features.shape[1] == len(MOVE_FEATURE_NAMES):
+        if menu:
             arguments = subproblem, [move_of(subproblem, code, menu) for code in choices.tolist()]
         else:
             arguments = (subproblem.problem.named_arrays(subproblem, choices),)

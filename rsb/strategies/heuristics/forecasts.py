@@ -124,7 +124,7 @@ def _bucket(value: float, largest: float) -> int:
 
 
 @routine
-def _rank(scores: Pointer, neurons: int, order: np.ndarray) -> int:
+def rank(scores: Pointer, neurons: int, order: np.ndarray) -> int:
     """A counting sort of the scores that are not negative, to within 4%. Returns how many there are."""
     starts, largest, count = pointer(order, neurons), np.float32(0), 0
     for bucket in range(_BUCKETS):
@@ -203,7 +203,7 @@ def weigh(node: Node, model: Model, forecast: Forecast, space: Workspace) -> Non
     position = node.frame.layer_position
     for j in range(folded.neurons):  # the intervals of later layers are looser
         intercepts[j] *= 1 + np.float32(model.tighten_tilt) * position[j]
-    count = forecast.candidates = _rank(intercepts, folded.neurons, forecast.order)
+    count = forecast.candidates = rank(intercepts, folded.neurons, forecast.order)
     charge(space.meter, STREAM, 2 * (folded.neurons + _BUCKETS) + 4 * count)
 
     one_pass, doublings = _pass_work(folded), min(model.growth * forecast.left, MOST_DOUBLINGS)

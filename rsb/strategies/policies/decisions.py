@@ -23,6 +23,7 @@ class Actor(Struct):
     describing: Describing
     weights: Floats
     width: int
+    shared_columns: int
     multiply: bool  # by ω
 
 
@@ -31,7 +32,7 @@ def _best_row(actor: Actor, count: int, omega: np.ndarray, features: np.ndarray,
     for k in range(0 if actor.multiply else count):
         omega[k] = 1
     logits, best = borrow(space, count, np.float32), 0
-    write_logits(actor.weights, actor.width, omega, features, logits, space)
+    write_logits(actor.weights, actor.width, actor.shared_columns, omega, features, logits, space)
     for k in range(count):
         best = k if logits[k] > logits[best] else best
     return best
@@ -51,9 +52,12 @@ def decide_split(settings: int, node: Node, request: Request, space: Workspace) 
 def decide_move(settings: int, node: Node, request: Request, space: Workspace) -> int:
     """Past the opening."""
     actor, look = struct_at(Actor, settings), on_stack(Look)
-    take_a_look(node, look, request, space)
+    shortlisting, menu = actor.describing.shortlisting, actor.describing.menu
+    take_a_look(node, menu, look, request, space)
     if look.is_special or look.is_plain:
         return int(look.is_special or ask_choice(node, request, plain_choice(node, space)))
     codes, omega, features = blank_rows(actor.describing, space)
-    count = describe_offers(actor.describing.shortlisting, node, look, codes, omega, features, space)
-    return int(ask_for(node, codes[_best_row(actor, count, omega, features, space)], look.forecast, request, space))
+    count = describe_offers(shortlisting, menu, node, look, codes, omega, features, space)
+    return int(
+        ask_for(node, menu, codes[_best_row(actor, count, omega, features, space)], look.forecast, request, space)
+    )

@@ -8,18 +8,21 @@ from rsb.compiled import Struct, Workspace, borrow, clear, inlined, pointer, wor
 from rsb.search import Subproblem
 from rsb.search.engine import Node
 from rsb.strategies.features import (
+    FIRST_MENU,
     KERNELS,
-    MENU,
+    Choices,
+    CompiledMenu,
     Description,
     EdgeSettings,
     FeatureSettings,
+    Menu,
     OwnCode,
     Shortlisting,
     describe,
     edge_list,
+    rows_for,
     shortlisting_of,
 )
-from rsb.strategies.heuristics import Model
 from rsb.support import InputError
 
 from .graph_encoder import GraphEncoder
@@ -29,6 +32,7 @@ class Describing(Struct):
     """A describer for compiled code."""
 
     shortlisting: Shortlisting
+    menu: CompiledMenu
     kernel: int  # the address of the family's, or zero for the family `moves`
     splits_inputs: bool
     rows: int
@@ -50,7 +54,7 @@ class Describer:
     encoder: GraphEncoder | None = None  # its rows take the place of the features
     own: OwnCode = field(default_factory=OwnCode)
     edges: EdgeSettings | None = None  # with these, the graph itself comes beside the rows
-    menu: Model = MENU  # for the family `moves`
+    menu: Menu = FIRST_MENU  # for the family `moves`
 
     def __post_init__(self) -> None:
         if (self.encoder or self.edges) and self.features.splitting == "inputs":
@@ -64,21 +68,39 @@ class Describer:
 
     @property
     def size(self) -> int:
-        return max(self.features.shortlist_size, self.rows or 0)
+        return rows_for(self.features, self.rows, self.menu)[0]
+
+    @property
+    def offers_moves(self) -> bool:
+        return self.features.family == "moves"
+
+    @property
+    def splitting(self) -> Choices:
+        """What its actions choose among, which says where they start."""
+        return "opening" if self.offers_moves and not self.menu.fixed_opening else self.features.splitting
+
+    @property
+    def shared_columns(self) -> int:
+        """How many of the first are alike in all rows."""
+        return self.menu.shared_columns * self.offers_moves
 
     @property
     def width(self) -> int:
         if self.encoder is None:
-            return len(self.features.names) + self.own.width
+            return rows_for(self.features, self.rows, self.menu)[1] + self.own.width
         return self.encoder.settings.raw_width + self.encoder.settings.embedding_width
 
     def compiled(self) -> Describing | None:
         """None where a part of the description needs Python."""
         if self.encoder or self.edges or self.own.names:
             return None
-        features, shortlisting = self.features, shortlisting_of(self.features, self.rows is not None, self.menu)
+        features, shortlisting = self.features, shortlisting_of(self.features, self.rows is not None)
         describing = Describing(
-            shortlisting=shortlisting, splits_inputs=features.splitting == "inputs", rows=self.size, columns=self.width
+            shortlisting=shortlisting,
+            menu=self.menu.compiled,
+            splits_inputs=features.splitting == "inputs",
+            rows=self.size,
+            columns=self.width,
         )
         if features.family != "moves":
             rows = np.zeros(0, np.int32), np.zeros(0, np.float32), np.zeros((0, 0), np.float32)
@@ -88,7 +110,7 @@ class Describer:
     def __call__(self, subproblem: Subproblem) -> Description:
         description, problem = describe(subproblem, self.features, self.rows, self.menu), subproblem.problem
         if self.own.names:
-            description = self.own.applied(subproblem, description, self.menu)
+            description = self.own.applied(subproblem, description, self.menu if self.offers_moves else None)
         if self.edges:
             choices = description.neurons[: description.count]
             return description._replace(graph=edge_list(subproblem, self.edges, choices))

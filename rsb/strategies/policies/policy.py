@@ -12,23 +12,28 @@ from safetensors import SafetensorError, safe_open
 from safetensors.numpy import save
 
 from rsb.search import (
+    FOR_ALL_GOALS,
     Move,
     Opening,
+    Strategy,
     Subproblem,
     WithOpening,
     before_splits,
     move_by,
+    past_the_opening,
     plain_split,
     plan_for,
 )
 from rsb.search.engine import Plan
 from rsb.strategies.features import (
     FEATURE_VERSION,
+    FIRST_MENU,
     Description,
     EdgeSettings,
     FeatureSettings,
+    Menu,
     OwnCode,
-    before_moves,
+    menu_from,
     move_of,
     only_code,
 )
@@ -43,21 +48,17 @@ from .pointer_network import PointerNetwork, pointer_shapes
 from .set_network import SetNetwork, weight_shapes
 
 POLICY_FILE = "policy.safetensors"  # its name in a run folder
-_FORMAT_VERSIONS = (
-    1,
-    2,
-    3,
-    4,
-)  # 2 adds `edges`, 3 moves and 4 their menu; a policy is written in the lowest that holds it
+# 2 adds `edges`, 3 moves, 4 their forecasts and 5 their whole menu. A policy is written in the lowest that holds it.
+_FORMAT_VERSIONS = 1, 2, 3, 4, 5
 _METADATA_KEY = "rsb_policy"  # a single key, because safetensors writes several in no fixed order
-_MENU_OF_FORMAT_3 = Model(
+_FORECASTS_OF_FORMAT_3 = Model(
     growth=1.38, tighten_price=0.636, tighten_prior=0.153, tighten_repeat=0.585, tighten_recovery=0.274,
     tighten_floor=0.0148, tighten_spread=0.25, tighten_scaling=0.7, tighten_tilt=3.0,
     cut_price=1.04, cut_prior=0.156, cut_repeat=1.38, cut_recovery=0.245, cut_floor=0.00592, cut_drag=0.295,
     optimise_price=2.48, optimise_gain=0.0121, rebound_price=2.77, rebound_prior=0.282, rebound_growth=0.739,
     split_overhead=4e5, cut_overhead=8e6,
 )  # fmt: skip
-_GCN_PREFIX = "gcn."
+_GCN_PREFIX, _OPENER_PREFIX = "gcn.", "opener."
 _MOST_ROWS, _MOST_GLIMPSES = 65536, 16
 
 
@@ -76,19 +77,22 @@ class Policy(WithOpening):
     weights: dict[str, np.ndarray]
     shape: ActorShape
     describer: Describer = field(default_factory=Describer)
+    opener: "Policy | None" = None  # it chooses the moves of the opening, until it asks for any other
 
     def __post_init__(self) -> None:
         shape, encoder, given = self.shape, self.describer.encoder, {name: a.shape for name, a in self.weights.items()}
         numbers = [array for name, array in self._all_weights().items() if name != ONNX_ENTRY]
         if not all(array.dtype == np.float32 and np.isfinite(array).all() for array in numbers):
             raise InputError("the weights are not all finite float32 numbers")
-        self.makes_other_moves = self.describer.features.family == "moves"
+        self.makes_other_moves = self.describer.offers_moves
+        if self.opener and not self.describer.splitting == self.opener.describer.splitting == "opening":
+            raise InputError("only a policy of Proof-v1 can have an opener, or be one")
         self._network: SetNetwork | PointerNetwork | OnnxNetwork
         if shape.network == "onnx" and given.keys() == {ONNX_ENTRY}:
             sizes = self.describer.size, self.describer.width
             self._network = OnnxNetwork(self.weights[ONNX_ENTRY], *sizes, bool(self.describer.edges))
         elif shape.network == "set" and given == weight_shapes(self.describer.width, shape.width):
-            self._network = SetNetwork(self.weights)
+            self._network = SetNetwork(self.weights, self.describer.shared_columns)
         elif (
             shape.network == "pointer"
             and encoder
@@ -101,11 +105,11 @@ class Policy(WithOpening):
             )
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Policy, (self.weights, self.shape, self.describer)  # a session of onnxruntime cannot go to a worker
+        return Policy, (self.weights, self.shape, self.describer, self.opener)  # onnxruntime cannot be pickled
 
     @property
-    def opening(self) -> Opening:
-        return before_moves if self.makes_other_moves else before_splits
+    def opening(self) -> Opening | None:
+        return self.describer.menu.opening if self.makes_other_moves else before_splits
 
     @cached_property
     def plan(self) -> Plan | None:
@@ -113,18 +117,24 @@ class Policy(WithOpening):
         if not isinstance(network := self._network, SetNetwork) or not (describing := self.describer.compiled()):
             return None
         actor = Actor(describing=describing, weights=network.weights, width=network.width, multiply=self.shape.multiply)
+        actor.shared_columns = network.shared_columns
         return plan_for(decide_move if self.makes_other_moves else decide_split, actor)
 
     def __call__(self, subproblem: Subproblem) -> Move:
         subproblem.check_open()
+        if self.opener and subproblem.is_opening:
+            if type(move := self.opener.best_move(subproblem, self)) in FOR_ALL_GOALS:
+                return move
+            subproblem = past_the_opening(subproblem)
         if self.plan and not (subproblem.is_opening or subproblem.others):
             return move_by(self.plan, subproblem)
-        if not self.knows(subproblem):
-            return plain_split(subproblem)
-        if not self.makes_other_moves or (code := only_code(subproblem)) is None:
+        return self.best_move(subproblem, self) if self.knows(subproblem) else plain_split(subproblem)
+
+    def best_move(self, subproblem: Subproblem, in_attempts: Strategy) -> Move:
+        if not self.makes_other_moves or (code := only_code(subproblem, self.describer.menu)) is None:
             description = self.describer(subproblem)
             code = description.neurons.item(self.logits(description).argmax())
-        return move_of(subproblem, code, self.describer.menu)
+        return move_of(subproblem, code, self.describer.menu, in_attempts)
 
     def knows(self, subproblem: Subproblem) -> bool:
         """Whether the policy was made for this kind of split."""
@@ -137,27 +147,32 @@ class Policy(WithOpening):
         return self._network.logits(description)
 
     def save(self, path: str | Path) -> None:
-        weights, describer = self._all_weights(), self.describer
+        weights = self._all_weights()
+        metadata = self._metadata() | {"checksum": checksum(weights)}
+        replace_file(path, save(weights, {_METADATA_KEY: json.dumps(metadata)}))
+
+    def _metadata(self) -> dict[str, Any]:
+        describer = self.describer
         metadata = {
-            "format_version": 4 if self.makes_other_moves else 2 if describer.edges else 1,
+            "format_version": 5 if self.makes_other_moves else 2 if describer.edges else 1,
             "feature_version": FEATURE_VERSION,
             "actor": asdict(self.shape),
             "features": asdict(describer.features),
             "rows": describer.rows,
             "graph": asdict(describer.encoder.settings) if describer.encoder else None,
-            "checksum": checksum(weights),
         }
         if self.makes_other_moves:
-            metadata["menu"] = describer.menu._asdict()
+            metadata["menu"] = describer.menu.stored()
         if describer.own.names:
             metadata["own"] = describer.own.names
         if describer.edges:
             metadata["edges"] = asdict(describer.edges)
-        replace_file(path, save(weights, {_METADATA_KEY: json.dumps(metadata)}))
+        return metadata | ({"opener": self.opener._metadata()} if self.opener else {})
 
     def _all_weights(self) -> dict[str, np.ndarray]:
         gcn = self.describer.encoder.weights if self.describer.encoder else {}
-        return self.weights | {_GCN_PREFIX + name: array for name, array in gcn.items()}
+        parts = {"": self.weights, _GCN_PREFIX: gcn, _OPENER_PREFIX: self.opener._all_weights() if self.opener else {}}
+        return {prefix + name: array for prefix, part in parts.items() for name, array in part.items()}
 
 
 def policy_file(file_or_run_folder: str | Path) -> Path:
@@ -196,19 +211,24 @@ def _assemble(weights: dict[str, np.ndarray], metadata: dict[str, Any], own: Own
             raise InputError(f"made for other {key} settings than this version of rsb has")
         return kind(**metadata[key])
 
+    def taken(prefix: str) -> dict[str, np.ndarray]:
+        return {name.removeprefix(prefix): weights.pop(name) for name in list(weights) if name.startswith(prefix)}
+
     shape, rows, encoder = settings(ActorShape, "actor"), metadata["rows"], None
     if not (rows is None or (type(rows) is int and rows in range(_MOST_ROWS + 1))) or shape.glimpses > _MOST_GLIMPSES:
         raise ValueError
     if metadata["graph"]:
-        gcn = {
-            name.removeprefix(_GCN_PREFIX): weights.pop(name) for name in list(weights) if name.startswith(_GCN_PREFIX)
-        }
-        encoder = GraphEncoder(settings(GraphSettings, "graph"), gcn)
+        encoder = GraphEncoder(settings(GraphSettings, "graph"), taken(_GCN_PREFIX))
+    opener = _assemble(taken(_OPENER_PREFIX), metadata["opener"], OwnCode()) if "opener" in metadata else None
     edges = settings(EdgeSettings, "edges") if "edges" in metadata else None
-    menu = _MENU_OF_FORMAT_3 if metadata["format_version"] < 4 else Model(**metadata["menu"])
-    if not all(type(value) is float and 0 < value < 1e12 for value in menu):
-        raise ValueError
-    return Policy(weights, shape, Describer(settings(FeatureSettings, "features"), rows, encoder, own, edges, menu))
+    describer = Describer(settings(FeatureSettings, "features"), rows, encoder, own, edges, _menu_in(metadata))
+    return Policy(weights, shape, describer, opener)
+
+
+def _menu_in(metadata: dict[str, Any]) -> Menu:
+    if (version := metadata["format_version"]) >= 5:
+        return menu_from(metadata["menu"])
+    return FIRST_MENU.changed(forecasts=metadata["menu"] if version == 4 else _FORECASTS_OF_FORMAT_3)
 
 
 def checksum(weights: dict[str, np.ndarray]) -> int:

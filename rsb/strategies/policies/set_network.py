@@ -46,7 +46,9 @@ def weight_shapes(features: int, width: int) -> dict[str, tuple[int, ...]]:
 class SetNetwork:
     """Gives each candidate the logit log ω + a bounded correction, from its features and the mean of all of them."""
 
-    def __init__(self, weights: dict[str, np.ndarray]) -> None:
+    def __init__(self, weights: dict[str, np.ndarray], shared_columns: int = 0) -> None:
+        """The first `shared_columns` must be alike in all rows."""
+        self.shared_columns = shared_columns
         features, width = weights["embed.weight"].shape
         self.width = padded(width)  # the added units are zero and change nothing
         parts = [
@@ -60,19 +62,21 @@ class SetNetwork:
 
     def logits(self, description: Description) -> np.ndarray:
         logits = np.empty(description.count, np.float32)
-        write_logits.call(self.weights, self.width, description.omega, description.features, logits, workspace())
+        rows = description.omega, description.features, logits
+        write_logits.call(self.weights, self.width, self.shared_columns, *rows, workspace())
         return logits
 
 
 @linked
 def _layer(
-    source: Pointer, rows: int, inputs: int, weight: Pointer, bias: Pointer, width: int, least: float, target: Pointer
-) -> None:
+    source: Pointer, rows: int, stride: int, inputs: int, weight: Pointer, bias: Pointer, width: int, least: float,
+    target: Pointer,
+) -> None:  # fmt: skip
     """max(source @ weight + bias, least). It repeats the last row to fill `target` to a multiple of four rows."""
     last = rows - 1
     for row in range(0, rows, _TOGETHER):
-        x0, x1 = pointer(source, row * inputs), pointer(source, min(row + 1, last) * inputs)
-        x2, x3 = pointer(source, min(row + 2, last) * inputs), pointer(source, min(row + 3, last) * inputs)
+        x0, x1 = pointer(source, row * stride), pointer(source, min(row + 1, last) * stride)
+        x2, x3 = pointer(source, min(row + 2, last) * stride), pointer(source, min(row + 3, last) * stride)
         for column in range(0, width, WIDTH):
             y0 = y1 = y2 = y3 = load(bias, column)
             for i in range(inputs):
@@ -86,12 +90,12 @@ def _layer(
 
 @linked
 def _write_scores(
-    weights: np.ndarray, features: np.ndarray, scores: np.ndarray, summary: np.ndarray, space: Workspace
+    weights: np.ndarray, shared: int, features: np.ndarray, scores: np.ndarray, summary: np.ndarray, space: Workspace
 ) -> float:
     """Those of the first rows, and the mean of their encodings. Returns the mean score."""
     count, width = len(scores), len(summary)
     memory = borrow(space, 2 * (count + _TOGETHER) * width, np.float32)
-    charge(space.meter, PRODUCT, count * len(weights) // WIDTH)
+    charge(space.meter, PRODUCT, (count * len(weights) - (count - 1) * shared * width) // WIDTH)
     inputs, square = features.shape[1], width * width
     embed = pointer(weights, 0)
     encode = pointer(embed, (inputs + 1) * width)
@@ -100,18 +104,20 @@ def _write_scores(
     score = pointer(compare, square)
     hidden, encoded = pointer(memory, 0), pointer(memory, (count + _TOGETHER) * width)
 
-    _layer(pointer(features, 0), count, inputs, embed, pointer(embed, inputs * width), width, 0.0, hidden)
-    _layer(hidden, count, width, encode, pointer(encode, square), width, 0.0, encoded)
+    _layer(pointer(features, 0), 1, inputs, shared, embed, pointer(embed, inputs * width), width, -np.inf, encoded)
+    own, own_weights = pointer(features, shared), pointer(embed, shared * width)
+    _layer(own, count, inputs, inputs - shared, own_weights, encoded, width, 0.0, hidden)
+    _layer(hidden, count, width, width, encode, pointer(encode, square), width, 0.0, encoded)
     shift = pointer(encoded, (count + _TOGETHER - 1) * width)  # `_layer` never writes this far in either half
     for column in range(0, width, WIDTH):
         summed = splat(np.float32(0))
         for k in range(count):
             summed += load(encoded, k * width + column)
         store(pointer(summary, 0), column, summed / count)
-    _layer(pointer(summary, 0), 1, width, context, pointer(context, square), width, -np.inf, hidden)
+    _layer(pointer(summary, 0), 1, width, width, context, pointer(context, square), width, -np.inf, hidden)
     for column in range(0, width, WIDTH):
         store(shift, column, load(hidden, column))
-    _layer(encoded, count, width, compare, shift, width, 0.0, hidden)
+    _layer(encoded, count, width, width, compare, shift, width, 0.0, hidden)
 
     mean = 0.0
     for k in range(count):
@@ -125,9 +131,10 @@ def _write_scores(
 
 @kernel
 def write_logits(
-    weights: np.ndarray, width: int, omega: np.ndarray, features: np.ndarray, logits: np.ndarray, space: Workspace
-) -> None:
-    mean = _write_scores(weights, features, logits, borrow(space, width, np.float32), space)
+    weights: np.ndarray, width: int, shared: int, omega: np.ndarray, features: np.ndarray, logits: np.ndarray,
+    space: Workspace,
+) -> None:  # fmt: skip
+    mean = _write_scores(weights, shared, features, logits, borrow(space, width, np.float32), space)
     for k in range(len(logits)):
         logits[k] = math.log(omega[k]) + LOGIT_LIMIT * math.tanh(np.float32((logits[k] - mean) / LOGIT_LIMIT))
 
@@ -143,6 +150,6 @@ def score_sets(
         for k in range(mask.shape[1]):
             count += mask[place, k] > 0
         own = scores[place, : max(count, 1)]
-        mean = _write_scores(weights, features[place * mask.shape[1] :], own, summaries[place], space)
+        mean = _write_scores(weights, 0, features[place * mask.shape[1] :], own, summaries[place], space)
         for k in range(len(own)):
             own[k] -= mean

@@ -1,0 +1,6 @@
+"""Planning the opening by rollouts, and distilling the plans into a small network."""
+
+from .distilling import distil, opener_describer, regrets
+from .plans import Plan, plan_of
+from .stages import overhead_of
+from .suites import SearchStarts, plans_of
