@@ -110,7 +110,10 @@ def test_a_broken_algorithm_gets_one_line(tmp_path, changes, message):
 @pytest.mark.parametrize(
     ("flags", "message"),
     [
-        (["--agent.algorithm", "ppo"], "must be DualSuccessorSAC, TreeDQN or FILE.py:CLASS, not 'ppo'"),
+        (
+            ["--agent.algorithm", "ppo"],
+            "must be DualSuccessorSAC, TreeDQN, LookaheadAC, EvolutionStrategy or FILE.py:CLASS, not 'ppo'",
+        ),
         (["--agent.algorithm", f"{EXAMPLE}:trimmed"], "must be a class, not function"),
         (["--agent.algorithm", f"{EXAMPLE}:Imitation", "--start_from", "rsb"], "needs a method start_from(policy)"),
     ],

@@ -22,6 +22,7 @@ def test_maskable_ppo_trains_on_whole_proofs_and_runs_as_a_strategy(small_proofs
     train = runpy.run_path(str(Path(__file__).parents[2] / "examples/maskable_ppo.py"))["train"]
     model = train(small_proofs.instances, 120, 0, proof=True)
     assert model._n_updates > 0
-    rows = evaluate(model, suites=small_proofs.instances[:2], baselines="learned", max_work=3e8, out=tmp_path).rows
+    of_v0 = str(Path(__file__).parents[1] / "samples/policy-4-moves.safetensors")
+    rows = evaluate(model, suites=small_proofs.instances[:2], baselines=of_v0, max_work=3e8, out=tmp_path).rows
     assert not any(row.error for row in rows)
-    assert len({(row.instance, row.root_work) for row in rows}) == 2  # both have the opening of a policy of moves
+    assert len({(row.instance, row.root_work) for row in rows}) == 2  # both have the fixed opening of Proof-v0

@@ -1,3 +1,5 @@
+from pathlib import Path
+
 import numpy as np
 import onnxruntime
 import pytest
@@ -75,3 +77,9 @@ def test_each_way_of_training_leaves_its_mark():
     widths = {name: _enclosure(model, inputs, torch.full_like(inputs, 0.1))[1].mean() for name, model in models.items()}
     assert widths["interval"] < 0.7 * widths["plain"]
     assert [(models[name][3].weight == 0).float().mean() > 0.75 for name in ("pruned", "plain")] == [True, False]
+
+
+def test_a_suite_file_of_format_2_keeps_the_rows_of_each_goal():
+    (instance,) = load_suite(Path(__file__).parents[1] / "samples/suite-2.npz")
+    goals = [(goal.outputs.tolist(), goal.limits.tolist()) for goal in instance.region.goals]
+    assert goals == [([[1, 0], [0, 1]], [1, 2]), ([[1, 1]], [3])]

@@ -12,7 +12,8 @@ from rsb.bounds import Effort, PlainIntervals, Relaxation
 from rsb.formats import cases_of, shrunk
 from rsb.formats.onnx.reader import read_network
 from rsb.instances import around_image, load_suite
-from rsb.search import Rules, cheapest_root
+from rsb.search import Rules, Verification, cheapest_root
+from rsb.support import Deadline
 from tiny import Tiny, box_property, exact, run
 
 SPLITTINGS = "auto", "neurons", "inputs"
@@ -42,7 +43,8 @@ def test_the_root_is_bounded_again_where_splits_give_less_than_they_promise(stra
         np.load(shared / "images/mnist.npz"),
     )
     robustness = around_image(data["images"][image].ravel() / 255, int(data["labels"][image]), 10)
-    assert run(exact(network), robustness.within(radius), strategy, 5000).verdict == "unsat"
+    verification = Verification(exact(network), robustness.within(radius))
+    assert verification.run(strategy, Deadline(), max_work=7e10).verdict == "unsat"
 
 
 @pytest.mark.parametrize(("limit", "verdict"), [(1.0001, "unsat"), (0.9999, "sat")])

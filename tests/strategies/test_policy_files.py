@@ -39,7 +39,7 @@ def first_moves(policy, instances):
     return moves
 
 
-@pytest.mark.parametrize(("version", "growth"), [(3, 1.38), (4, 2.5)])
+@pytest.mark.parametrize(("version", "growth"), [(3, 1.38), (4, 2.5), (5, 0.96)])
 def test_a_policy_of_moves_keeps_its_menu_and_its_moves(version, growth, small_proofs, tmp_path):
     policy = load_policy(SAMPLES / f"policy-{version}-moves.safetensors")
     assert policy.describer.menu.forecasts.growth == growth

@@ -67,7 +67,9 @@ def check_resuming(folder, monkeypatch, flags, change_state=lambda file: None):
 @pytest.mark.parametrize("preset", PRESETS)
 def test_every_preset_resumes_to_the_same_bytes(tmp_path, monkeypatch, preset):
     tiny = ["--env.suite", "tabular-sample", "--validation.suite", "tabular-sample"] * (preset == "tabular")
-    check_resuming(tmp_path, monkeypatch, ["--config", preset, *SHORT, *tiny])
+    planned = ["--env.suite", "small-train", "--env.weights", "null", "--opening.updates", "2", "--steps", "64"]
+    planned = [*planned, "--workers", "1"] * (preset in ("learned", "finetune-proof"))
+    check_resuming(tmp_path, monkeypatch, ["--config", preset, *SHORT, *tiny, *planned])
 
 
 def in_format_1(recording, choice):

@@ -21,6 +21,7 @@ _FEATURES = (
     "unstable_share", "weights", "pass_work", "attempted", "is_forced",
     "is_rebound", "is_attack", "is_attempt", "price", "price_to_ahead", "size", "forecast_gain", "forecast_value",
 )  # fmt: skip
+_SAFEGUARDS = [_FEATURES.index(name) for name in ("is_rebound", "is_attempt")]
 _PLANS_AT_ONCE, _PLAYS = 96, 48
 _FIRST_ENTROPY = 0.05
 
@@ -46,6 +47,7 @@ class _Batch:
         self._features, self._mask, self._costs, after = map(np.concatenate, arrays)
         self._after = np.where(after == END, END, after + self._firsts.repeat(sizes)[:, None])
         self._starts, self._bests = np.array(starts), np.array(bests)
+        self.is_risky = self._features[..., _SAFEGUARDS].any(1).all(-1)
 
     def observations(self, states: np.ndarray | slice) -> Observations:
         return {
@@ -99,6 +101,7 @@ def distil(
         batch = _Batch([plans[place] for place in random.permutation(len(plans))[:_PLANS_AT_ONCE]])
         played = batch.play(actor, _PLAYS, random)
         losses = played.regrets + settings.tail * played.regrets.clip(0) ** 2
+        losses.ravel()[played.plays[batch.is_risky[played.states] & (played.actions == 0)]] += settings.runaway
         excess = (losses - losses.mean(1, keepdims=True)).ravel()[played.plays]
         seen, places = np.unique(played.states, return_inverse=True)
         logs = actor(batch.observations(seen)).log_softmax(-1)

@@ -18,6 +18,8 @@ class OpeningSettings:
         learning_rate: At the start. It falls evenly to 0.
         weight_decay: Of a new opener. One that goes on from another has none.
         tail: The loss is r + tail·r², where r is the logarithm of the whole cost over the least.
+        runaway: Added to the loss of a search with no limit, where an attempt and a rebound were on offer. It stands
+            for the searches that run far beyond max_work, which no plan shows.
     """
 
     planned: bool = False
@@ -27,8 +29,9 @@ class OpeningSettings:
     learning_rate: float = 0.005
     weight_decay: float = 0.3
     tail: float = 0.3
+    runaway: float = 0.04
 
     def __post_init__(self) -> None:
-        require_range(self, 0, math.inf, "weight_decay", "tail")
+        require_range(self, 0, math.inf, "weight_decay", "tail", "runaway")
         require_range(self, 1, 1e15, "max_work", "width", "updates")
         require_range(self, 1e-9, 1, "learning_rate")

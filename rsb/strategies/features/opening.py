@@ -51,7 +51,7 @@ def describe_opening(
         features[:count, _DIVE] = min(math.log(outlook.dive) / 2, LARGEST_DIVE)
         stretch = max(_SPLITS_FOR_A_LEVEL * outlook.dive / max(outlook.left[0], 1e-9), 1)
     offers = _rebounds(root, outlook, menu, stretch) if outlook else []
-    if problem.rules.attacks and (menu.late_attacks or not history.made[engine.REBOUND]):
+    if (problem.rules.attacks or menu.fixed_opening) and (menu.late_attacks or not history.made[engine.REBOUND]):
         levels = [level + 1] if level else [1, 2]
         offers += [_Offer(ATTACK, one, 0, attack_work(network, one)) for one in levels if one <= menu.attacks]
     split_work = outlook.split_work if outlook else 40.0 * (pass_work(problem.folded) + 1)
