@@ -8,7 +8,7 @@ from rsb.support import Deadline, OutOfTime
 
 from . import engine
 from .budget import Budget, running_budget
-from .driver import Search
+from .driver import QUEUE_BYTES, Search
 from .moves import Attempt, IllegalMove
 from .plans import plain_split
 from .problem import Subproblem
@@ -20,7 +20,7 @@ def attempted(root: Subproblem, move: Attempt, deadline: Deadline) -> tuple[Subp
         raise IllegalMove("Attempt is legal only in the opening")
     outer, problem = running_budget(), root.problem
     budget = Budget(deadline, outer.max_subproblems - outer.subproblems, min(move.work, outer.max_work - outer.work))
-    search = Search([past_the_opening(root)], budget)
+    search = Search([past_the_opening(root)], budget, QUEUE_BYTES // problem.rules.threads)
     with suppress(OutOfTime):
         search.run(move.strategy or plain_split, lambda: not search.undecided)
     outer.made += search.made

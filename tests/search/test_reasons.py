@@ -48,7 +48,8 @@ def test_values_beyond_float32():
 
 
 def test_a_full_queue(monkeypatch):
-    monkeypatch.setattr("rsb.search.team.QUEUE_BYTES", 0)
+    for module in "team", "attempts":
+        monkeypatch.setattr(f"rsb.search.{module}.QUEUE_BYTES", 0)
     assert verdict_and_reason(*stalls.curved(2, 2, 6, 1e-3)) == ("unknown", reasons.QUEUE)
 
 

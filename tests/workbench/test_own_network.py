@@ -73,9 +73,9 @@ def test_the_default_is_kept_unless_tuning_gained(ratio, ending):
     with (tuned := Tuned(folder)).timed(0, goes_on=True):
         pass
     tuned.keep()
-    rows = [SimpleNamespace(method=method, seconds=seconds) for method, seconds in (("shipped", 1), ("tuned", ratio))]
-    line = SimpleNamespace(whole_work_ratio=(found := Ratio(ratio, ratio - 0.2, ratio + 0.2)), time_ratio=found)
-    assert tuned.decide(rows, line).endswith(ending)
+    found = Ratio(ratio, ratio - 0.2, ratio + 0.2)
+    line = SimpleNamespace(whole_work_ratio=found, time_ratio=found, seconds=10 * ratio, instances=10)
+    assert tuned.decide(SimpleNamespace(seconds=10), line).endswith(ending)
     assert folder.policy.read_bytes() == (b"tuned" if ratio < 1 else policy_named("learned").file.read_bytes())
     assert tuned.policy.read_bytes() == b"tuned"
 

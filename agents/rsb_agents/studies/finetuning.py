@@ -92,7 +92,7 @@ def finetune(source: Source, flags: argparse.Namespace) -> None:
     lines = summarise(rows, cap, baseline="shipped", max_work=work)
     write_report(out, rows, table := cells(lines, "shipped"), "shipped")
     places = f"Report: {out / REPORT_FILE}\nHeld-out suite: {flags.out / test.parent.name / test.name}"
-    ending = finding(lines[-1].subproblem_ratio, "subproblems") if flags.branching else tuned.decide(rows, lines[-1])
+    ending = finding(lines[-1].subproblem_ratio, "subproblems") if flags.branching else tuned.decide(*lines[-2:])
     print(as_plain_text(table), places, ending, sep="\n\n")
 
 

@@ -2,14 +2,12 @@
 
 import math
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-
-import numpy as np
 
 from rsb.strategies import LEARNED, policy_named
 from rsb.support import replace_file
-from rsb_agents.evaluation import Line, Ratio, Row
+from rsb_agents.evaluation import Line, Ratio
 from rsb_agents.training import RunFolder
 
 _NOTHING_SOLVED = "No method solved a held-out instance, so nothing can be said; try a smaller --fraction."
@@ -49,20 +47,21 @@ class Tuned:
         if not self.policy.exists():
             replace_file(self.policy, self._chosen.read_bytes())
 
-    def decide(self, rows: Sequence[Row], line: Line) -> str:
+    def decide(self, shipped: Line, line: Line) -> str:
         """By the whole work, which does not vary between runs."""
         has_gained = line.whole_work_ratio.mean < 1
         replace_file(self._chosen, (self.policy if has_gained else policy_named(LEARNED).file).read_bytes())
         found = finding(line.whole_work_ratio, "whole work")
         if not has_gained:
             return f"{found}\nThe folder keeps the default strategy."
-        return f"{found}\nIt took {line.time_ratio} of the time, and {self._payback(rows)}."
+        payback = self._payback((shipped.seconds - line.seconds) / line.instances)
+        return f"{found}\nWhere both solved it took {line.time_ratio} of the time, and {payback}."
 
-    def _payback(self, rows: Sequence[Row]) -> str:
-        shipped, tuned = (np.mean([row.seconds for row in rows if row.method == one]) for one in ("shipped", "tuned"))
-        if not shipped > tuned:
-            return "no less in all, so the tuning may never pay for itself"
+    def _payback(self, saved: float) -> str:
+        """`saved` is in seconds for each instance. One that no method solved counts as a tie."""
+        if not saved > 0:
+            return "in all it saved none, so the tuning may never pay for itself"
         with suppress(OSError, ValueError, OverflowError):
-            count = math.ceil(float(self._seconds.read_text()) / (shipped - tuned))
+            count = math.ceil(float(self._seconds.read_text()) / saved)
             return f"the tuning has paid for itself after about {count:,} instances like these"
-        return f"{shipped - tuned:.2g} s less on an instance"
+        return f"{saved:.2g} s less on an instance"
