@@ -1,7 +1,7 @@
 """Fitting an opener to plans. It minimises the logarithm of the whole cost, so that all instances weigh alike."""
 
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
@@ -47,7 +47,7 @@ class _Batch:
         self._features, self._mask, self._costs, after = map(np.concatenate, arrays)
         self._after = np.where(after == END, END, after + self._firsts.repeat(sizes)[:, None])
         self._starts, self._bests = np.array(starts), np.array(bests)
-        self.is_risky = self._features[..., _SAFEGUARDS].any(1).all(-1)
+        self.is_risky: Any = self._features[..., _SAFEGUARDS].any(1).all(-1)
 
     def observations(self, states: np.ndarray | slice) -> Observations:
         return {
