@@ -17,7 +17,7 @@ from rsb import Attack, Attempt, Move, Outcome, Rebound, Schedule, Subproblem, l
 from rsb.instances import load_suite
 from rsb.memo import using_the_disk
 from rsb.search import FOR_ALL_GOALS, Budget, engine, having_made, past_the_opening, search_from
-from rsb_agents.planning import overhead_of
+from rsb_agents.planning import cost_of_root, overhead_of
 from rsb_env import RootCache
 
 UNSOLVED = 2.0  # caps, charged to a run that reaches the cap
@@ -33,7 +33,7 @@ class Task:
     """It makes each rebound and attack of the opening only once, and charges it every time."""
 
     def __init__(self, root: Subproblem, root_work: float, cap: float) -> None:
-        self.root, self.start, self.cap = root, 2 * root_work + overhead_of(root), cap
+        self.root, self.start, self.cap = root, cost_of_root(root, root_work), cap
         self.least, self.search_share = math.inf, 1.0
         self._made = dict[tuple[object, Move], Outcome]()
         self._searched = dict[object, tuple[float, bool]]()  # the work so far, and whether that was all

@@ -13,7 +13,6 @@ from .loading import SUITES, arithmetic_of_suites, is_built_in_suite, load_suite
 from .neighbourhood import Neighbourhood, around_image
 from .opening import open_source
 from .reading import Reading
-from .selection import hard_radius
 from .source import Source, Wish
 from .suites import RECIPES, make_suite
 from .tiny import TABULAR_DIRECTORY, TABULAR_SUITES, tiny_instance
@@ -43,7 +42,6 @@ __all__ = [
     "external_weights_digest",
     "fit",
     "generate",
-    "hard_radius",
     "in_arithmetic",
     "instance_digests",
     "is_built_in_suite",

@@ -2,5 +2,5 @@
 
 from .distilling import distil, opener_describer, regrets
 from .plans import Plan, plan_of
-from .stages import overhead_of
+from .stages import cost_of_root, overhead_of
 from .suites import SearchStarts, plans_of

@@ -1,12 +1,11 @@
 """An instance's opening as a graph, on which any policy can be played without the verifier."""
 
 import math
-from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
-from rsb.search import Attack, Attempt, Move, Rebound, Strategy, Subproblem, engine
+from rsb.search import Attack, Attempt, Move, Rebound, Strategy, Subproblem, engine, having_made
 from rsb.strategies.features import move_of, price_of
 from rsb.strategies.heuristics import pass_work
 from rsb.strategies.policies import Describer
@@ -94,9 +93,7 @@ def _cheapest_search(ways: Ways) -> tuple[np.ndarray, float, float]:
 def _subproblem_in(state: _State) -> Subproblem:
     """A failed attack or attempt changes nothing else that an opener reads."""
     stage, level, attempted = state
-    node = stage.root.problem.copy_of(stage.root)
-    node.history.size[engine.ATTACK], node.history.size[engine.ATTEMPT] = level, attempted
-    return replace(stage.root, node=node)
+    return having_made(having_made(stage.root, engine.ATTACK, level), engine.ATTEMPT, attempted)
 
 
 def _outcome(ways: Ways, state: _State, move: Move, price: float) -> tuple[float, _State | None]:

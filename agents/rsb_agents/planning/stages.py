@@ -26,6 +26,10 @@ def overhead_of(subproblem: Subproblem, move: Move | None = None) -> float:
     return _FOR_A_MOVE + _FOR_A_LAYER * len(subproblem.problem.case.network.layers) + _FOR_A_GOAL * subproblem.goals
 
 
+def cost_of_root(root: Subproblem, work: float) -> float:
+    return _SLOW_ROOT * work + overhead_of(root)
+
+
 @dataclass(eq=False)
 class Stage:
     """The root after some rebounds, with the search that starts there."""
@@ -55,7 +59,7 @@ class Stage:
 class Ways:
     def __init__(self, root: Subproblem, root_work: float, offers: Offers, strategy: Strategy, cap: float) -> None:
         self._offers, self._strategy = offers, strategy
-        self.first = self._stage(root, _SLOW_ROOT * root_work + overhead_of(root), ())
+        self.first = self._stage(root, cost_of_root(root, root_work), ())
         self.attacks: dict[int, tuple[float, bool]] = {}  # by level: its work, and whether it found a counterexample
         self.best, self._is_true, limit = math.inf, False, self.first.spent
         while limit < min(REACH * self.best, cap):

@@ -26,9 +26,9 @@ from rsb.strategies.heuristics import (
     Forecast,
     Schedule,
     ask_tightening,
+    compiled_pass_work,
     foresee,
     is_lost,
-    pass_work,
     special_move,
     weigh,
 )
@@ -48,7 +48,6 @@ _KINDS = (
 _KIND_SHIFT, _COUNT_SHIFT = 27, 8
 _GATE_INPUTS = len(GATE_INPUTS)
 _SCHEDULE = Schedule()
-_pass_work = inlined(pass_work)
 
 
 class Look(Struct):
@@ -72,7 +71,7 @@ def write_gate_inputs(node: Node, left: float, inputs: np.ndarray) -> None:
     inputs[0], inputs[1], inputs[2] = 1, question.is_box, math.log(within(left, 1e-3, 1e3))
     inputs[3], inputs[4] = math.log(max(history.work[engine.SPLIT], 1.0)), history.last == engine.SPLIT
     inputs[5], inputs[6] = within(history.gain[engine.SPLIT], -4.0, 4.0), is_lost(node, history.splits)
-    inputs[7] = math.log(_pass_work(node.frame.folded) + 1.0)
+    inputs[7] = math.log(compiled_pass_work(node.frame.folded) + 1.0)
     inputs[8], inputs[9] = within(history.first_gain[engine.SPLIT], -4.0, 4.0), question.has_curves
 
 

@@ -10,7 +10,7 @@ import numpy as np
 from rsb.compiled import inlined, linked, routine
 from rsb.search import engine
 from rsb.search.engine import History, Node, gap_of, is_made_on_this_level
-from rsb.strategies.heuristics import ENDS_TOGETHER, Forecast, is_lost, pass_work
+from rsb.strategies.heuristics import ENDS_TOGETHER, Forecast, compiled_pass_work, is_lost
 
 from .codes import CUT, MOST_COUNT, OPTIMISE, OTHER_SPLIT, PROPAGATE, TIGHTEN, compiled_code_of
 from .menu import CompiledMenu
@@ -19,7 +19,6 @@ from .parts import FEATURE_LIMIT, magnitude, signed, within
 
 _LEAST_OMEGA, _RIVAL = 0.01, 0.6  # the second is for a size that the schedule would not take
 _LEAST_LEFT = 1.18
-_pass_work = inlined(pass_work)
 
 
 @inlined
@@ -93,7 +92,7 @@ def write_rows(
     first[STATE + 8], first[STATE + 9] = question.has_curves, question.is_box
     first[STATE + 10], first[STATE + 11] = _log(1 + history.splits) - 2, _log(1 + node.idle)
     _write_path(first, STATE + 12, history, gap_of(node), split_work, candidates)
-    first[RELAXED + 1] = _log(_pass_work(node.frame.folded) / 1e5) / 2
+    first[RELAXED + 1] = _log(compiled_pass_work(node.frame.folded) / 1e5) / 2
     first[RELAXED + 2] = _log(history.size[engine.SPLIT] / engine.ITERATIONS) if history.splits else 0
 
     best_split = np.float32(1e-30)

@@ -5,9 +5,9 @@ import math
 import numpy as np
 
 from rsb.bounds.kernel import input_score, take_best, unpack_box
-from rsb.compiled import STREAM, Workspace, borrow, charge, clear, inlined, kernel, linked, on_stack, pointer
+from rsb.compiled import STREAM, Workspace, borrow, charge, clear, kernel, linked, on_stack, pointer
 from rsb.search.engine import SPLIT, Node, Request, gap_of
-from rsb.strategies.heuristics import MOST_NARROWINGS, Forecast, pass_work, weigh
+from rsb.strategies.heuristics import MOST_NARROWINGS, Forecast, compiled_pass_work, weigh
 
 from .codes import SPECIAL, Look, compiled_code_of, take_a_look
 from .linear import describe_splits
@@ -18,7 +18,6 @@ from .parts import FEATURE_LIMIT, magnitude
 from .shortlist import Shortlisting
 
 _PASSES_FOR_A_BOX = 40
-_pass_work = inlined(pass_work)
 
 
 @linked
@@ -50,7 +49,7 @@ def _describe_box(
             best = max(best, features[k, column])
         for k in range(count):
             features[k, column + 3] = 2 * math.exp(3 * (features[k, column] - best)) - 1
-    forecast.split_work = part.history.work[SPLIT] or _PASSES_FOR_A_BOX * (_pass_work(folded) + 1.0)
+    forecast.split_work = part.history.work[SPLIT] or _PASSES_FOR_A_BOX * (compiled_pass_work(folded) + 1.0)
     forecast.left = min(gap / (input_score(box.blame[codes[0]], box.slope[codes[0]]) + 1e-30), 1e3)
     forecast.ahead, forecast.candidates = 100 * forecast.split_work, part.relaxed + 1
     return count

@@ -114,7 +114,7 @@ def first_split_work(model: Model, one_pass: int) -> float:
     return model.split_overhead + 15 * one_pass
 
 
-_pass_work, _first_split_work = inlined(pass_work), inlined(first_split_work)
+compiled_pass_work, _first_split_work = inlined(pass_work), inlined(first_split_work)
 
 
 @inlined
@@ -206,7 +206,7 @@ def weigh(node: Node, model: Model, forecast: Forecast, space: Workspace) -> Non
     count = forecast.candidates = rank(intercepts, folded.neurons, forecast.order)
     charge(space.meter, STREAM, 2 * (folded.neurons + _BUCKETS) + 4 * count)
 
-    one_pass, doublings = _pass_work(folded), min(model.growth * forecast.left, MOST_DOUBLINGS)
+    one_pass, doublings = compiled_pass_work(folded), min(model.growth * forecast.left, MOST_DOUBLINGS)
     split_work = forecast.split_work = history.work[SPLIT] if history.splits else _first_split_work(model, one_pass)
     ahead = forecast.ahead = min(split_work * 2**doublings, _LARGEST_TREE)
     if history.last not in (NO_MOVE, PARTING, OPTIMISE, ATTACK, REBOUND):

@@ -8,7 +8,7 @@ import numpy as np
 from rsb.compiled import BLOCK, PRICES, ROW
 from rsb.formats import Network
 from rsb.search import Subproblem, plain_split
-from rsb.search.engine import ATTACK, ATTEMPT, REBOUND
+from rsb.search.engine import REBOUND
 
 from .forecasts import MOST_DOUBLINGS, Model, first_split_work, pass_work, splits_left
 
@@ -30,8 +30,6 @@ class Outlook:
         # The loose intervals of a deep network of ReLUs can make splits give far less than their intercepts.
         self.is_deep = problem.question.layers >= _FEWEST_LAYERS and not problem.question.has_curves
         self._folding = _FOR_A_BLOCK * len(problem.folded.rows.column)
-        self.attack_level = int(subproblem.node.history.size[ATTACK])
-        self.attempted: float = subproblem.node.history.size[ATTEMPT]  # since the last rebound
 
     def trees(self, stretch: float = 1) -> np.ndarray:
         """The work ahead for each goal, if so many times more splits are left than it seems."""

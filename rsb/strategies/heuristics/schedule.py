@@ -10,7 +10,7 @@ from functools import lru_cache
 from typing import Annotated
 
 from rsb.bounds.kernel import MAXIMUM
-from rsb.compiled import Like, Struct, Workspace, inlined, linked, on_stack, struct_at, workspace
+from rsb.compiled import Like, Struct, Workspace, linked, on_stack, struct_at, workspace
 from rsb.search import (
     MOST_CUTS,
     MOST_ITERATIONS,
@@ -38,7 +38,7 @@ from rsb.search.engine import (
 )
 from rsb.support import InputError
 
-from .forecasts import Forecast, Model, ask_tightening, foresee, pass_work, weigh
+from .forecasts import Forecast, Model, ask_tightening, compiled_pass_work, foresee, weigh
 from .opening import LAST_REBOUND, Outlook, attack_work
 from .special import is_forcing, is_lost, special_move
 from .splits import BY_ESTIMATES, Rule, best_split
@@ -48,7 +48,6 @@ _LEAST_REBOUND_GAIN = 0.1
 _FURTHER_ITERATIONS = 20
 _LEAST_ATTEMPT = 1e7  # of work; Python takes as long to start one
 _MIDDLING_PASS, _MOST_FOR_A_SPLIT = 3e4, 32
-_pass_work = inlined(pass_work)
 _PATIENCE = 3.0  # times a rebound's price; it is not tuned, as it matters for searches beyond the cap of the tuning
 _OPTIONAL = ("tighten", "cut", "optimise", "rebound", "propagate", "attack", "attempt")
 
@@ -257,7 +256,7 @@ def _decide(address: int, node: Node, request: Request, space: Workspace) -> int
     rule.by_intercept = round(min(settings.lookahead * forecast.left, settings.shortlist, node.frame.folded.neurons))
     choice = best_split(node, rule, space) if rule.by_intercept > 1 else plain_choice(node, space)
     ask_choice(node, request, choice)
-    size = (_pass_work(node.question.frame.folded) + 1) / _MIDDLING_PASS
+    size = (compiled_pass_work(node.question.frame.folded) + 1) / _MIDDLING_PASS
     iterations = settings.split_iterations * size**-settings.split_thrift
     iterations *= settings.curve_iterations if node.question.has_curves else 1
     request.iterations = round(min(max(iterations, 1), _MOST_FOR_A_SPLIT))
