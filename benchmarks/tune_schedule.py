@@ -10,20 +10,21 @@ import json
 import math
 import time
 from dataclasses import asdict
+from itertools import compress
 
 import numpy as np
 
-from rsb import Attack, Attempt, Move, Outcome, Rebound, Schedule, Subproblem, load_kernels
+from rsb import Attack, Attempt, Move, Outcome, Rebound, Schedule, Subproblem, load_kernels, menu_named
 from rsb.instances import load_suite
+from rsb.jobs import cores
 from rsb.memo import using_the_disk
-from rsb.search import FOR_ALL_GOALS, Budget, engine, having_made, past_the_opening, search_from
-from rsb_agents.planning import cost_of_root, overhead_of
+from rsb.search import FOR_ALL_GOALS, Budget, engine, having_attacked, having_attempted, past_the_opening, search_from
+from rsb_agents.planning import Rollout, cost_of_root, opener_describer, overhead_of, plans_of
 from rsb_env import RootCache
 
 UNSOLVED = 2.0  # caps, charged to a run that reaches the cap
 MOST_GROWTH = 6.0  # over an instance's least cost so far, which is its cap
 FARTHEST = 2.5  # from the start, in the logarithm of each setting
-OPENING = ("slopes", "rebound", "attack", "deep", "shallow")
 FIXED = ("without", "slopes_iterations", "rebound_iterations")  # each count would make every rebound anew
 LARGEST_DIFFERENCE = 0.7  # in the logarithm of the work, so that no one tree throws the settings far
 CHEAP = 1e8  # a dearer instance is drawn less often
@@ -36,9 +37,13 @@ class Task:
         self.root, self.start, self.cap = root, cost_of_root(root, root_work), cap
         self.least, self.search_share = math.inf, 1.0
         self._made = dict[tuple[object, Move], Outcome]()
+        self._settings: object = None  # of the searches in the next two
         self._searched = dict[object, tuple[float, bool]]()  # the work so far, and whether that was all
+        self._attempted = dict[object, Rollout]()
 
     def cost(self, schedule: Schedule) -> float:
+        if schedule.search_settings != self._settings:
+            self._settings, self._searched, self._attempted = schedule.search_settings, {}, {}
         current, spent, cap = self.root, self.start, min(self.cap, MOST_GROWTH * self.least)
         while spent < cap and current.needs_a_move:
             move = schedule(current)
@@ -48,10 +53,12 @@ class Task:
                 break
             spent += overhead_of(current, move)
             if type(move) is Attempt:
-                spent += min(search := self._search(current, schedule, min(move.work, cap)), move.work)
-                if search <= move.work:
+                if not (rollout := self._attempted.get(current.problem)):
+                    rollout = self._attempted[current.problem] = Rollout(current, schedule)
+                spent += min(search := rollout.needs(min(move.work, cap)), move.work)
+                if search <= move.work or spent >= cap:
                     break
-                current = having_made(current, engine.ATTEMPT, move.work)
+                current = having_attempted(current, move.work, rollout.progress_at(move.work))
                 continue
             if (key := (current.problem if type(move) is Rebound else None, move)) not in self._made:
                 self._made[key] = current.probe(move)
@@ -59,16 +66,15 @@ class Task:
             if outcome.witness:
                 break
             level = move.level if type(move) is Attack else current.node.history.size[engine.ATTACK]
-            current = having_made(current if type(move) is Attack else outcome.children[0], engine.ATTACK, level)
+            current = having_attacked(current if type(move) is Attack else outcome.children[0], level)
         self.least = min(self.least, spent if spent < cap else math.inf)
         return spent if spent < cap else UNSOLVED * cap
 
     def _search(self, root: Subproblem, schedule: Schedule, cap: float) -> float:
-        key = root.problem, tuple(value for name, value in vars(schedule).items() if not name.startswith(OPENING))
-        work, is_all = self._searched.get(key, (0, False))
+        work, is_all = self._searched.get(root.problem, (0, False))
         if not is_all and work < cap:
             verdict = search_from([past_the_opening(root)], schedule, budget := Budget(max_work=max(cap, 2 * work)))
-            work, is_all = self._searched[key] = budget.work, verdict in ("sat", "unsat")
+            work, is_all = self._searched[root.problem] = budget.work, verdict in ("sat", "unsat")
         return work if is_all else math.inf
 
 
@@ -77,7 +83,7 @@ def tune(tasks: list[Task], part: str, flags: argparse.Namespace) -> dict[str, f
     start = {
         name: value
         for name, value in asdict(Schedule()).items()
-        if name not in FIXED and name.startswith(OPENING) == (part == "opening")
+        if name not in FIXED and (name in Schedule().search_settings) == (part == "moves")
     }
     random, first, begun = np.random.default_rng(flags.seed), np.log(list(start.values())), time.process_time()
     centre, visited, steps, odds = first, [first], 0, np.ones(len(tasks))
@@ -104,13 +110,15 @@ def main() -> None:
     add("--suites", nargs="+", default=["varied-train", "hard-train"])
     add("--limit", type=int, default=600, help="instances of each suite")
     add("--seconds", type=float, default=600)
-    add("--max-work", type=float, default=1e10)
+    add("--max-work", type=float, default=4e10)
     add("--spread", type=float, default=0.3, help="of the logarithm of each setting")
     add("--rate", type=float, default=0.02, help="of learning")
     add("--seed", type=int, default=0)
     flags = parser.parse_args()
     load_kernels()
-    cache = RootCache([one for name in flags.suites for one in load_suite(name)[: flags.limit]], splitting="opening")
+    instances = [one for name in flags.suites for one in load_suite(name)[: flags.limit]]
+    plans = plans_of(instances, opener_describer(menu_named("v1")), None, flags.max_work, cores())  # or it is hopeless
+    cache = RootCache(list(compress(instances, plans)), splitting="opening")
     analyses = map(cache.analysis, range(len(cache)))
     tasks = [Task(one.roots[0], one.work, flags.max_work) for one in analyses if one.roots]
     with using_the_disk():

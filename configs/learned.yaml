@@ -11,6 +11,7 @@ env:
   copies: 128
 opening:
   planned: true
+  max_work: 4e10
 agent:
   algorithm: LookaheadAC
   buffer_size: 500000

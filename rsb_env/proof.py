@@ -9,7 +9,7 @@ import numpy as np
 
 from rsb.formats import Arithmetic
 from rsb.instances import Instance
-from rsb.search import Attempt, Move, Subproblem, engine, having_made
+from rsb.search import Attempt, Move, Subproblem, having_attempted
 from rsb.strategies import Menu, menu_named, strategy_named
 from rsb.support import InputError
 
@@ -79,5 +79,5 @@ class ProofEnv(SearchEnv):
             return 0
         wanted, offered = strategy(current := self._for(strategy)), self.moves()
         if type(wanted) is Attempt and Attempt not in map(type, offered):  # or it would never go on to its next wish
-            wanted = strategy(having_made(current, engine.ATTEMPT, math.inf))
+            wanted = strategy(having_attempted(current, math.inf))
         return nearest_offered(wanted, offered, self.current_observation()["omega"])

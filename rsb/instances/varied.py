@@ -19,7 +19,7 @@ _TURNS = (
     "dense", "wide", "cnn", "smooth", "dense", "sensors", "residual", "cnn", "wide", "dense",
 )  # fmt: skip
 VARIED_FAMILIES = tuple(dict.fromkeys(_TURNS))
-_RECIPE = 1  # raise it with any change to what a seed gives
+_RECIPE = 2  # raise it with any change to what a seed gives
 _MOST_NETWORKS = 100_000
 
 

@@ -1,6 +1,6 @@
 """Subproblems, the moves that can be made on them, and the one loop that runs a search."""
 
-from .attempts import having_made, past_the_opening
+from .attempts import Progress, having_attacked, having_attempted, past_the_opening, progress_of
 from .branching_rule import BranchingRule, WithOpening, only_splits, opening_of
 from .budget import Budget, running_budget
 from .candidates import Candidates

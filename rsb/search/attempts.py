@@ -2,6 +2,7 @@
 
 from contextlib import suppress
 from dataclasses import replace
+from typing import NamedTuple
 
 from rsb.formats import Witness
 from rsb.support import Deadline, OutOfTime
@@ -12,6 +13,20 @@ from .driver import QUEUE_BYTES, Search
 from .moves import Attempt, IllegalMove
 from .plans import plain_split
 from .problem import Subproblem
+
+
+class Progress(NamedTuple):
+    """How far a search has come, which says much about how long it will take."""
+
+    closed: float  # the goals that are proved, where each split halves one
+    waiting: int
+
+
+_NO_PROGRESS = Progress(0.0, 0)
+
+
+def progress_of(search: Search, goals: int) -> Progress:
+    return Progress(goals - sum(one.goals * 0.5**one.node.history.splits for one in search.queue()), search.waiting)
 
 
 def attempted(root: Subproblem, move: Attempt, deadline: Deadline) -> tuple[Subproblem, Witness | None]:
@@ -29,16 +44,22 @@ def attempted(root: Subproblem, move: Attempt, deadline: Deadline) -> tuple[Subp
         raise OutOfTime
     if not search.finished:
         deadline.check()
-    node = problem.copy_of(root)
     if search.verdict != "unsat":
-        return replace(root, node=node), search.witness
-    node.bound = 1.0
+        return having_attempted(root, move.work, progress_of(search, root.goals)), search.witness
+    (node := problem.copy_of(root)).bound = 1.0
     return problem.subproblem(node), None
 
 
-def having_made(root: Subproblem, kind: int, size: float) -> Subproblem:
-    """As if an attack of that level, or an attempt with that work, had failed."""
-    (node := root.problem.copy_of(root)).history.size[kind] = size
+def having_attacked(root: Subproblem, level: float) -> Subproblem:
+    """As if an attack of that level had failed."""
+    (node := root.problem.copy_of(root)).history.size[engine.ATTACK] = level
+    return replace(root, node=node)
+
+
+def having_attempted(root: Subproblem, work: float, progress: Progress = _NO_PROGRESS) -> Subproblem:
+    """As if an attempt with that work had failed."""
+    history = (node := root.problem.copy_of(root)).history
+    history.size[engine.ATTEMPT], (history.attempt_closed, history.attempt_waiting) = work, progress
     return replace(root, node=node)
 
 

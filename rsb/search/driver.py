@@ -63,6 +63,10 @@ class Search(Stack):
             return "sat"
         return "unknown" if self.height or self.undecided else "unsat"
 
+    def queue(self) -> list[Subproblem]:
+        """The open subproblems, with the current one last."""
+        return [self._subproblem(place) for place in range(self.height)]
+
     def run(self, strategy: Strategy, go_on: Callable[[], bool] = lambda: True) -> None:
         """Raises OutOfTime when the budget is spent before the search has finished."""
         plan = None if self.watchers else plan_of(strategy)

@@ -13,12 +13,12 @@ from rsb_agents.settings import AgentSettings, OpeningSettings
 
 from .plans import END, Plan
 
-# None of these depends on the order of attacks and attempts.
+# None of these depends on the order of attacks and attempts, or on one before the last.
 _FEATURES = (
     "all_intercepts", "all_errors", "spread", "splits_left", "tree_ahead", "split_work", "candidates", "input_share",
     "layers", "has_curves", "is_box", "rebound_leaves", "rebound_gain", "goals", "all_trees_ahead", "all_gaps",
     "attack_level", "relaxed", "margin", "all_splits_left", "later_share", "later_intercepts", "last_intercepts",
-    "unstable_share", "weights", "pass_work", "attempted", "is_forced",
+    "unstable_share", "weights", "pass_work", "attempted", "attempt_closed", "attempt_waiting", "is_forced",
     "is_rebound", "is_attack", "is_attempt", "price", "price_to_ahead", "size", "forecast_gain", "forecast_value",
 )  # fmt: skip
 _SAFEGUARDS = [_FEATURES.index(name) for name in ("is_rebound", "is_attempt")]

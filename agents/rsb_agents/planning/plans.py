@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from rsb.search import Attack, Attempt, Move, Rebound, Strategy, Subproblem, engine, having_made
+from rsb.search import Attack, Attempt, Move, Rebound, Strategy, Subproblem, having_attacked, having_attempted
 from rsb.strategies.features import move_of, price_of
 from rsb.strategies.heuristics import pass_work
 from rsb.strategies.policies import Describer
@@ -91,9 +91,8 @@ def _cheapest_search(ways: Ways) -> tuple[np.ndarray, float, float]:
 
 
 def _subproblem_in(state: _State) -> Subproblem:
-    """A failed attack or attempt changes nothing else that an opener reads."""
     stage, level, attempted = state
-    return having_made(having_made(stage.root, engine.ATTACK, level), engine.ATTEMPT, attempted)
+    return having_attempted(having_attacked(stage.root, level), attempted, stage.search.progress_at(attempted))
 
 
 def _outcome(ways: Ways, state: _State, move: Move, price: float) -> tuple[float, _State | None]:
@@ -107,7 +106,9 @@ def _outcome(ways: Ways, state: _State, move: Move, price: float) -> tuple[float
         if not (later := stage.after.get(move)):
             return 1.5 * (price + overhead), None
         return later.spent - stage.spent, (later, level, 0) if later.root.needs_a_move else None
-    needed = stage.search.work if stage.is_decided else _UNFINISHED * max(stage.outlasted, ways.best)
+    if type(move) is Attempt and stage.spent + move.work <= REACH * ways.best:
+        stage.search.needs(move.work)
+    needed = stage.search.work if stage.is_decided else _UNFINISHED * max(stage.outlasted, stage.search.work, ways.best)
     if type(move) is Attempt:
         return min(needed, move.work) + overhead, None if needed <= move.work else (stage, level, move.work)
     return min(needed, ways.late_attack()), None

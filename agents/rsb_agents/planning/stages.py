@@ -7,9 +7,11 @@ import math
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 
-from rsb.search import Attack, Attempt, LateAttacks, Move, Rebound, Search, Strategy, Subproblem, past_the_opening
+from rsb.search import Attack, Attempt, LateAttacks, Move, Rebound, Strategy, Subproblem
 from rsb.strategies.heuristics import attack_work
 from rsb.support import NEVER
+
+from .rollout import Rollout
 
 Offers = Callable[[Subproblem], list[tuple[Move, float]]]  # with their prices
 
@@ -38,12 +40,9 @@ class Stage:
     spent: float
     path: tuple[Rebound, ...]
     prices: dict[Rebound, float]
+    search: Rollout
     after: dict[Move, "Stage"] = field(default_factory=dict)
-    search: Search = field(init=False)
     outlasted: float = 0.0  # work that its search is known or taken to need more than
-
-    def __post_init__(self) -> None:
-        self.search = Search([past_the_opening(self.root)])
 
     @property
     def is_decided(self) -> bool:
@@ -84,7 +83,8 @@ class Ways:
 
     def _stage(self, root: Subproblem, spent: float, path: tuple[Rebound, ...]) -> Stage:
         offers = self._offers(root) if root.needs_a_move else []
-        return Stage(root, spent, path, {move: price for move, price in offers if type(move) is Rebound})
+        prices = {move: price for move, price in offers if type(move) is Rebound}
+        return Stage(root, spent, path, prices, Rollout(root, self._strategy))
 
     def _extend(self, stage: Stage, limit: float) -> None:
         for move, price in stage.prices.items():
@@ -99,12 +99,11 @@ class Ways:
         # A search that takes long with narrower intervals is not tried without them.
         stage.outlasted = max([stage.outlasted] + [one.outlasted for one in stage.after.values() if not one.is_decided])
         if allowed > _GROWTH * stage.outlasted or not stage.after or self.best < math.inf:
-            search.pause_at_work = int(allowed)
-            search.run(self._strategy, lambda: search.work < allowed)
+            search.needs(allowed)
             stage.outlasted = max(stage.outlasted, search.work)
         if stage.is_decided:
             self.best = min(self.best, stage.spent + search.work)
-            self._is_true |= search.witness is None
+            self._is_true |= search.verdict == "unsat"
 
     def _attack(self, limit: float) -> None:
         root, level = self.first.root, len(self.attacks) + 1

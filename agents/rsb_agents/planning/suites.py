@@ -46,9 +46,9 @@ def _planned(describer: Describer, searcher: Policy | None, cap: float, instance
         return plan.packed() if plan else np.zeros(0)
 
     def inputs() -> tuple[object, ...]:
-        code = [Path(__file__).with_name(name).read_bytes() for name in ("plans.py", "stages.py")]
+        code = [Path(__file__).with_name(name).read_bytes() for name in ("plans.py", "stages.py", "rollout.py")]
         menus = [json.dumps(one.menu.stored()) for one in (describer, *([searcher.describer] if searcher else []))]
-        weights = list(searcher.weights.values()) if searcher else repr(Schedule())
+        weights = list(searcher.weights.values()) if searcher else repr(Schedule().search_settings)
         return code, menus, weights, cap, instance.arithmetic, list(instance_digests([instance]).values())
 
     with using_the_disk(), threadpool_limits(1):

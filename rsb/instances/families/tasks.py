@@ -112,7 +112,7 @@ def pendulums(random: np.random.Generator) -> Task:
 
 def advisories(random: np.random.Generator) -> Task:
     """A few readings of sensors. The advice with the highest score is given, and each score is a sum of waves."""
-    readings, advice = int(random.integers(2, 7)), int(random.integers(3, 6))
+    readings, advice = int(random.integers(3, 7)), int(random.integers(3, 6))
     frequencies, phases = random.normal(0, random.uniform(1, 2.5), (readings, 12)), random.uniform(0, 7, 12)
     mixing = random.standard_normal((12, advice))
 

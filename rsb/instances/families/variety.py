@@ -22,7 +22,8 @@ def design_of(family: str, pool: Pool, random: Random) -> Design:
     task, architecture = _SHAPES[family](pool, random)
     task = replace(task, threat=task.threat._replace(radius=task.threat.radius * random.uniform(0.4, 1.8)))
     method = _one_of(random, *_FOR_ANY_TASK, *_FOR_CLASSES * (task.tolerance is None))
-    return Design(task, architecture, method, _size(random, *(150, 400) if architecture.convolutions else (250, 900)))
+    steps = (1000, 4000) if family == "sensors" else (150, 400) if architecture.convolutions else (250, 900)
+    return Design(task, architecture, method, _size(random, *steps))
 
 
 def _one_of(random: Random, *choices: Any) -> Any:
@@ -96,7 +97,8 @@ def _control(pool: Pool, random: Random) -> Shaped:
 
 
 def _sensors(pool: Pool, random: Random) -> Shaped:
-    return tasks.advisories(random), Architecture((_size(random, 20, 80),) * _size(random, 3, 8))
+    """They are trained for long, as a network that has learned little is proved in a few splits."""
+    return tasks.advisories(random), Architecture((_size(random, 28, 80),) * _size(random, 4, 9))
 
 
 _SHAPES: dict[str, Callable[[Pool, Random], Shaped]] = {

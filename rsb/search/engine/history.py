@@ -37,6 +37,9 @@ class History(Struct):
     neuron_splits: int  # since a move last narrowed other intervals
     splits_since_long_run: int  # of the optimiser
 
+    attempt_closed: float  # these two are the `Progress` of the last attempt, if its size is not zero
+    attempt_waiting: int
+
 
 @routine
 def note_split(history: History, is_of_input: bool, iterations: int, gap: float, new_gap: float, work: float) -> None:
@@ -58,7 +61,7 @@ def note_split(history: History, is_of_input: bool, iterations: int, gap: float,
 @routine
 def note_move(history: History, kind: int, size: int, gap: float, new_gap: float, work: float) -> None:
     """Any but a split."""
-    if kind == ATTEMPT:  # one that fails leaves no other trace
+    if kind == ATTEMPT:  # one that fails changes no bound
         history.made[kind], history.size[kind] = history.made[kind] + 1, size
         return
     if not is_made_on_this_level(history, kind):

@@ -77,8 +77,11 @@ def write_gate_inputs(node: Node, left: float, inputs: np.ndarray) -> None:
 
 @linked
 def take_a_look(node: Node, menu: CompiledMenu, look: Look, request: Request, space: Workspace) -> None:
-    """A special move is left in the request."""
-    look.is_special, inputs = special_move(node, request, True, space), borrow(space, _GATE_INPUTS, np.float64)
+    """A special move is left in the request, and needs no forecast."""
+    look.is_special, look.is_plain = special_move(node, request, True, space), False
+    if look.is_special:
+        return
+    inputs = borrow(space, _GATE_INPUTS, np.float64)
     if not node.question.is_box:
         foresee(node, look.forecast, space)
     write_gate_inputs(node, 1.0 if node.question.is_box else look.forecast.left, inputs)
@@ -89,7 +92,7 @@ def take_a_look(node: Node, menu: CompiledMenu, look: Look, request: Request, sp
             summed += gate[unit, k] * inputs[k]
         worth += gate[unit, _GATE_INPUTS] * max(summed, 0.0)
     charge(space.meter, STREAM, gate.size)
-    look.is_plain = not (worth > 0 or look.is_special)
+    look.is_plain = not worth > 0
 
 
 @linked

@@ -9,8 +9,8 @@ _STATE_NAMES = (
     "tighten_age", "tighten_gain", "tighten_first_gain", "tighten_work", "tighten_share",
     "cut_age", "cut_gain", "cut_first_gain", "optimise_age", "optimise_gain", "rebound_leaves", "rebound_gain",
     "goals", "all_trees_ahead", "all_gaps", "dive", "attack_level", "relaxed", "pass_work", "split_iterations",
-        "margin", "all_splits_left", "later_share", "later_intercepts", "last_intercepts", "unstable_share", "weights",
-    "attempted", "is_forced",
+    "margin", "all_splits_left", "later_share", "later_intercepts", "last_intercepts", "unstable_share", "weights",
+    "attempted", "attempt_closed", "attempt_waiting", "is_forced",
 )  # fmt: skip
 OPENING_NAMES = (
     "rebound_leaves", "rebound_gain", "goals", "all_trees_ahead", "all_gaps", "dive", "attack_level",

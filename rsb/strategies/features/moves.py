@@ -7,7 +7,7 @@ import numpy as np
 from rsb.bounds.kernel import input_score, take_best, unpack_box
 from rsb.compiled import STREAM, Workspace, borrow, charge, clear, kernel, linked, on_stack, pointer
 from rsb.search.engine import SPLIT, Node, Request, gap_of
-from rsb.strategies.heuristics import MOST_NARROWINGS, Forecast, compiled_pass_work, weigh
+from rsb.strategies.heuristics import MOST_NARROWINGS, Forecast, compiled_pass_work, foresee, weigh
 
 from .codes import SPECIAL, Look, compiled_code_of, take_a_look
 from .linear import describe_splits
@@ -72,6 +72,8 @@ def describe_offers(
             node, short.by_intercept + short.by_babsr + short.by_error, look.forecast, codes, omega, features
         )
     else:
+        if look.is_special:
+            foresee(node, look.forecast, space)
         weigh(node, menu.forecasts, look.forecast, space)
         count = describe_splits(short, node, menu.estimates, codes, omega, features, space)
     may_narrow = has_choice and node.idle < MOST_NARROWINGS and not node.question.is_box

@@ -121,7 +121,10 @@ def _of_the_root(root: Subproblem, outlook: Outlook | None, attempted: float, is
     network, left = problem.case.network, outlook.left.sum() if outlook else 1.0
     neurons = network.output.weight.shape[1] - network.input_size
     sizes = folded.neurons / max(neurons, 1), network.weights / 1e5
+    history, progress = root.node.history, [0.0, 0.0]
+    if attempted:
+        progress = _logs((64 * history.attempt_closed + 1e-5, history.attempt_waiting / 8), (4, 1))
     return [
         *_logs((margin / root.gap + 1e-3, left + 0.1), (2, 2)), *(share if share <= 2 else 0 for share in shares),
-        *_logs((*sizes, 1 + 30 * attempted), (1, 2, 2)), is_forced,
+        *_logs((*sizes, 1 + 30 * attempted), (1, 2, 2)), *progress, is_forced,
     ]  # fmt: skip

@@ -49,6 +49,7 @@ _FURTHER_ITERATIONS = 20
 _LEAST_ATTEMPT = 1e7  # of work; Python takes as long to start one
 _MIDDLING_PASS, _MOST_FOR_A_SPLIT = 3e4, 32
 _PATIENCE = 3.0  # times a rebound's price; it is not tuned, as it matters for searches beyond the cap of the tuning
+_OF_THE_OPENING = "slopes", "rebound", "attack", "deep", "shallow"
 _OPTIONAL = ("tighten", "cut", "optimise", "rebound", "propagate", "attack", "attempt")
 
 
@@ -110,6 +111,8 @@ class Schedule:
     rebound_growth: float = 0.513  # in place of `growth`, as the other moves will shorten the search too
     rebound_trial: float = 0.237  # of its price, that an attempt may take where the rebound seems not to pay
     rebound_doubt: float = 0.0229  # and where it does
+    rebound_trust: float = 30.0  # times its price, under which a failed attempt's progress must put the whole search
+    rebound_retrial: float = 1.0  # of its price, that a second attempt may then take
     deep_stretch: float = 2.77  # of the splits that are left; a rebound might pay if that would justify it
     shallow_stretch: float = 0.621
 
@@ -134,6 +137,11 @@ class Schedule:
     def model(self) -> Model:
         left_out = {f"{kind}_price" for kind in self.without.split("+")}
         return Model(*(math.inf if name in left_out else float(getattr(self, name)) for name in Model._fields))
+
+    @property
+    def search_settings(self) -> dict[str, float | str]:
+        """Those that bear on the moves after the opening."""
+        return {name: value for name, value in vars(self).items() if not name.startswith(_OF_THE_OPENING)}
 
     @property
     def plan(self) -> Plan:
@@ -191,7 +199,9 @@ class Schedule:
             share = _PATIENCE
         else:
             return None
-        attempt = self._attempt(root, share * price)
+        attempt, history = self._attempt(root, share * price), root.node.history
+        if not attempt and 0 < history.size[ATTEMPT] * root.goals < self.rebound_trust * price * history.attempt_closed:
+            attempt = self._attempt(root, self.rebound_retrial * price)
         iterations = self.rebound_iterations if leaves > 1 else self.slopes_iterations
         return attempt or Rebound(leaves, min(math.ceil(iterations), MOST_ITERATIONS))
 

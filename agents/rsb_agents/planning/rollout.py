@@ -1,0 +1,39 @@
+"""A search that is made only as far as it is asked about."""
+
+import math
+from bisect import bisect_left
+
+from rsb.search import Progress, Search, Strategy, Subproblem, past_the_opening, progress_of
+
+_FIRST_PAUSE, _PAUSE_GROWTH = 4e6, 1.3  # of the work at which its progress is noted
+
+
+class Rollout:
+    def __init__(self, root: Subproblem, strategy: Strategy) -> None:
+        self._search, self._strategy, self._goals = Search([past_the_opening(root)]), strategy, root.goals
+        self._works, self._progress = [0], [progress_of(self._search, root.goals)]
+
+    @property
+    def work(self) -> int:
+        """So far."""
+        return self._search.work
+
+    @property
+    def verdict(self) -> str:
+        return self._search.verdict
+
+    def needs(self, limit: float) -> float:
+        """The work of the whole search, or infinity if it has not ended by the limit."""
+        search = self._search
+        while not search.finished and search.work < limit:
+            search.pause_at_work = math.ceil(min(max(_PAUSE_GROWTH * search.work, _FIRST_PAUSE), limit))
+            search.run(self._strategy, lambda: search.work < search.pause_at_work)
+            self._works.append(search.work)
+            self._progress.append(progress_of(search, self._goals))
+        return math.inf if self.verdict == "unknown" else search.work
+
+    def progress_at(self, work: float) -> Progress:
+        """At the last pause before that work, as a later one could betray that the search is about to end."""
+        self.needs(work)
+        place = min(bisect_left(self._works, work), len(self._works) - 1)
+        return self._progress[place - (self._works[place] > 1.1 * work or not self._progress[place].waiting)]
