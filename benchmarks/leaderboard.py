@@ -8,6 +8,8 @@ from pathlib import Path
 from statistics import median
 from typing import Any
 
+from baselines import BASELINES
+
 import rsb_agents
 from rsb import VERIFIER_VERSION
 from rsb.instances import load_suite
@@ -21,19 +23,8 @@ ROOT = Path(__file__).parents[1]
 PAGE = ROOT / "docs/reference/benchmark.md"
 PROTOCOL = PROTOCOLS["v1"]
 NAMED = ("schedule", "learned", "fsb", "upb", "rsb")
-TRAINED = ("tree-dqn", "maskable-ppo", "stock-sac")
+TRAINED = tuple(BASELINES)
 _TABLE = re.compile(r"(?<=<!-- leaderboard -->\n).*(?=<!-- /leaderboard -->)", re.DOTALL)
-
-
-def trained(name: str, seed: int, out: Path) -> Any:
-    """Each with its own defaults, on `hard-train`."""
-    if name == "tree-dqn":
-        changes = {"env.suite": "hard-train", "validation.suite": "hard-validation", "seed": seed}
-        settings = rsb_agents.with_changes(rsb_agents.preset_settings(name), changes)
-        rsb_agents.train(settings, out / f"{name}-{seed}", overwrite=True)
-        return out / f"{name}-{seed}"
-    sys.path.insert(0, str(ROOT / "examples"))
-    return __import__(name.replace("-", "_")).train("hard-train", seed=seed)
 
 
 def rows_of(agents: dict[str, Any], suite: str | Path, out: Path, flags: argparse.Namespace) -> list[Row]:
@@ -49,7 +40,7 @@ def measure(flags: argparse.Namespace) -> None:
     if agents.pop("learned", None):
         agents |= {f"learned#{seed}": name for seed, name in enumerate(["learned", *flags.learned_seeds])}
     for name in (name for name in flags.methods if name in TRAINED):
-        agents |= {f"{name}#{seed}": trained(name, seed, flags.out) for seed in range(flags.seeds)}
+        agents |= {f"{name}#{seed}": str(flags.runs / f"{name}-{seed}") for seed in range(flags.seeds)}
     rows = rows_of(agents, PROTOCOL.suite, flags.out / "+".join(flags.methods), flags)
     if errors := [row for row in rows if row.error]:
         sys.exit(f"{len(errors)} errors, such as {errors[0]}")
@@ -96,7 +87,8 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("step", choices=(steps := {"measure": measure, "publish": publish, "order": check_order}))
     parser.add_argument("--methods", nargs="+", help="default: all, or for the order those that need no training")
-    parser.add_argument("--seeds", type=int, default=1, help="of each method that is trained here")
+    parser.add_argument("--seeds", type=int, default=3, help="of each method of baselines.py")
+    parser.add_argument("--runs", type=Path, default=Path("runs/baselines"), help="where that script left them")
     parser.add_argument("--learned-seeds", nargs="*", default=[], help="run folders of further seeds of `learned`")
     parser.add_argument("--limit", type=int, default=60, help="instances under the other reference")
     parser.add_argument("--out", type=Path, default=Path("runs/leaderboard"))

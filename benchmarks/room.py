@@ -14,14 +14,15 @@ from statistics import geometric_mean
 
 import rsb
 from rsb.compiled import work_done
-from rsb.search import Budget, Move, Search, Strategy, Subproblem, plain_split
+from rsb.search import Budget, Move, Search, Strategy, Subproblem, past_the_opening, plain_split
 from rsb.search.engine import MOST_IDLE_MOVES
-from rsb.strategies.features import FIRST_MENU, describe, move_of
+from rsb.strategies.features import GATE_INPUTS, describe, move_of
 from rsb.support import OutOfTime
 from rsb_env import RootCache
 
 MOVES = rsb.FeatureSettings(by_intercept=4, by_error=0, family="moves")
-DECISIONS = {"which neuron": (rsb.Split,), "tighten": (rsb.Tighten,), "cut": (rsb.Cut,), "optimise": (rsb.Optimise,)}
+MENU = rsb.menu_named("v1").changed(gate=[[1, *[0] * (len(GATE_INPUTS) - 1), 1]])  # whose gate never closes
+DECISIONS = {"split": (rsb.Split,), "tighten": (rsb.Tighten,), "cut": (rsb.Cut,), "optimise": (rsb.Optimise,)}
 
 
 def rollout(subproblem: Subproblem, first: Move, strategy: Strategy, cap: float) -> float:
@@ -35,8 +36,8 @@ def rollout(subproblem: Subproblem, first: Move, strategy: Strategy, cap: float)
 
 def rivals(subproblem: Subproblem, own: Move, kinds: tuple[type, ...]) -> list[Move]:
     """Other splits in place of a split; or else that kind of move, and a split in place of such a move."""
-    described = describe(subproblem, MOVES)
-    offered = [move_of(subproblem, code, FIRST_MENU) for code in described.neurons[: described.count].tolist()]
+    described = describe(subproblem, MOVES, None, MENU)
+    offered = [move_of(subproblem, code, MENU) for code in described.neurons[: described.count].tolist()]
     if kinds == (rsb.Split,):
         return [move for move in offered if type(move) is type(own) is rsb.Split and move != own]
     return [move for move in offered if isinstance(move, kinds)] + offered[:1] * isinstance(own, kinds)
@@ -60,7 +61,8 @@ def improved_work(root: Subproblem, strategy: Strategy, kinds: tuple[type, ...])
 def subtrees(cache: RootCache, strategy: Strategy, most: float) -> Iterator[tuple[str, Subproblem, int]]:
     """Of each instance, the largest subtree within `most` that the strategy finishes early in its search."""
     for index, instance in enumerate(cache.instances):
-        search, begun, found = Search(cache.roots(index), budget := Budget(max_work=40 * most)), [], []
+        roots = map(past_the_opening, cache.roots(index))
+        search, begun, found = Search(roots, budget := Budget(max_work=40 * most)), [], []
         with suppress(OutOfTime), budget.counting():
             while not search.finished:
                 begun.append((search.current, search.waiting, search.work))
@@ -74,12 +76,12 @@ def subtrees(cache: RootCache, strategy: Strategy, most: float) -> Iterator[tupl
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
-    parser.add_argument("--strategy", default="schedule")
+    parser.add_argument("--strategy", default="learned")
     parser.add_argument("--suite", default="hard-validation")
     parser.add_argument("--work", type=float, default=1e8, help="of each subtree, at most")
     flags = parser.parse_args()
     rsb.load_kernels()
-    strategy, cache = rsb.strategy_named(flags.strategy), RootCache(flags.suite, splitting="moves")
+    strategy, cache = rsb.strategy_named(flags.strategy), RootCache(flags.suite, splitting="opening")
     report(list(subtrees(cache, strategy, flags.work)), strategy)
 
 

@@ -14,12 +14,18 @@ from rsb.support import InputError, OutOfTime
 from .actions import admissible, holds_omega, weighted_action
 from .choosing import env_for
 from .layers import Env, Layer, check_layer, detached, layers_of, observed
-from .observations import Observer, copied, dropping_surplus, move_behind, splitting_of
+from .observations import Observer, Rows, copied, dropping_surplus, move_behind, splitting_of
 from .roots import opening_for
 from .search_env import SearchEnv
 from .weighted import WeightedActions
 
 _OF_THE_EPISODE = (wrappers.TimeAwareObservation, wrappers.AddRenderObservation, wrappers.StickyAction)
+_WITHOUT_CODE = (
+    WeightedActions,
+    wrappers.FlattenObservation,
+    wrappers.FilterObservation,
+    wrappers.NormalizeObservation,
+)
 
 
 class AgentRule(WithOpening):
@@ -48,6 +54,15 @@ class AgentRule(WithOpening):
         self._splitting = splitting_of(self._observer)
         self._layers = [detached(layer) for layer in layers_of(env) if _matters(layer)]
         self.observation_space, self.action_space = env.observation_space, env.action_space
+
+    @property
+    def runs_other_code(self) -> bool:
+        """Whether a user's code besides the policy takes part in a decision."""
+        observer = self._observer
+        is_ours = type(observer).__module__ == Rows.__module__ and not (
+            isinstance(observer, Rows) and observer.describer.own.names
+        )
+        return not (is_ours and all(type(layer) in _WITHOUT_CODE for layer in self._layers))
 
     @property
     def opening(self) -> Opening | None:

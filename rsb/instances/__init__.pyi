@@ -16,6 +16,7 @@ from .reading import Reading
 from .source import Source, Wish
 from .suites import RECIPES, make_suite
 from .tiny import TABULAR_DIRECTORY, TABULAR_SUITES, tiny_instance
+from .varied import VARIED_FAMILIES
 
 __all__ = [
     "FAMILIES",
@@ -24,6 +25,7 @@ __all__ = [
     "SUITES",
     "TABULAR_DIRECTORY",
     "TABULAR_SUITES",
+    "VARIED_FAMILIES",
     "Architecture",
     "BoxInstance",
     "BuiltinInstance",

@@ -10,6 +10,8 @@ from .problem import Strategy, Subproblem
 class WithOpening(ABC):
     """A strategy that is first asked after a fixed opening."""
 
+    is_metered = False  # whether all the arithmetic of its decisions counts as work
+
     @property
     @abstractmethod
     def opening(self) -> Opening | None: ...

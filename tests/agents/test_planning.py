@@ -10,7 +10,7 @@ from rsb.search import FOR_ALL_GOALS, Budget, search_from
 from rsb.strategies.policies import load_policy
 from rsb_agents import OpeningSettings, preset_settings, train, with_changes
 from rsb_agents.algorithms.probed import ProbedMoves
-from rsb_agents.planning import Plan, distil, opener_describer, overhead_of, plan_of, plans_of, regrets
+from rsb_agents.planning import Plan, Rollout, distil, opener_describer, overhead_of, plan_of, plans_of, regrets
 from rsb_agents.planning.plans import END
 from rsb_env import RootCache
 
@@ -51,6 +51,15 @@ def test_a_plan_foresees_what_the_verifier_spends_on_each_first_move(small_proof
         assert foreseen == pytest.approx(budget.work + is_opening * overhead_of(root, first), rel=0.05)
         checked += 1
     assert checked
+
+
+def test_a_rollout_foresees_the_progress_of_an_attempt(small_proofs):
+    (root,), strategy = RootCache(small_proofs.instances, splitting="opening").roots(0), rsb.Schedule()
+    whole, rollout = Rollout(root, strategy).needs(1e10), Rollout(root, strategy)
+    history = root.probe(rsb.Attempt(whole // 2, strategy)).children[0].node.history
+    assert rollout.progress_at(whole // 2) == (history.attempt_closed, history.attempt_waiting)
+    assert history.attempt_waiting and rollout.needs(whole // 2) == np.inf
+    assert rollout.needs(2 * whole) == whole and rollout.progress_at(whole - 1).waiting
 
 
 def test_plans_are_kept_on_disk_and_a_hopeless_instance_has_none(monkeypatch):

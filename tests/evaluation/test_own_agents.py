@@ -13,7 +13,8 @@ from stable_baselines3.common.vec_env import DummyVecEnv, VecFrameStack, VecNorm
 from rsb import FeatureSettings, InputError
 from rsb.strategies import Fsb
 from rsb_agents import DualSuccessorSAC, evaluate
-from rsb_agents.evaluation import as_rule, read_rows
+from rsb_agents.evaluation import PROTOCOLS, as_rule, read_rows
+from rsb_agents.evaluation.benchmark import leaderboard_of
 from rsb_agents.evaluation.sb3_actors import actor_of
 from rsb_env import AllCandidates, BranchingEnv, Graph, GraphWithEdges, Shortlist, WeightedActions
 from tiny import run
@@ -148,7 +149,32 @@ def test_a_model_brings_its_own_observation_and_normaliser(small_trees, kind):
         return model.predict(vector.normalize_obs(observation), deterministic=True, **masks)[0]
 
     instance = small_trees.instances[0].load()
-    assert run(*instance, as_rule(model), CAP).work == run(*instance, as_rule(predicted, env), CAP).work
+    made = [], []
+    for rule, moves in zip((as_rule(model), as_rule(predicted, env)), made, strict=True):
+        run(*instance, lambda one, rule=rule, moves=moves: moves.append(rule(one)) or moves[-1], CAP)
+    assert made[0] == made[1] and len(made[0]) > 5
+
+
+def test_a_models_arithmetic_is_work_and_a_functions_is_marked_as_uncounted(small_trees, evaluated):
+    def first_action(width, env):
+        model = PPO("MultiInputPolicy", env, policy_kwargs={"net_arch": [width]})
+        for parameter in model.policy.parameters():
+            parameter.data.zero_()
+        return model
+
+    env = BranchingEnv(small_trees)
+    wrapped = wrappers.TransformObservation(env, lambda shown: shown, env.observation_space)
+    agents = {"narrow": first_action(16, env), "wide": first_action(48, env), "wrapped": first_action(16, wrapped)}
+    result = evaluated(agents | {"function": lambda shown: 0}, baselines=("fsb", "schedule", "learned"))
+    narrow, wide, _, function, *_ = result.rows
+    weights = 16 * (gymnasium.spaces.flatdim(env.observation_space) + env.action_space.n)
+    decisions, rest = divmod(narrow.work - function.work, weights * 10 // 16)  # sixteen multiply-adds cost ten
+    assert not rest and decisions - narrow.subproblems // 2 in (0, 1)
+    assert wide.work - function.work == 3 * (narrow.work - function.work)
+    assert [row.method for row in result.rows if row.thinking == "uncounted"] == ["wrapped", "function"]
+    assert [line.split()[1] for line in str(result).splitlines()[1:8] if "†" in line] == ["wrapped", "function"]
+    board = leaderboard_of(PROTOCOLS["v1"], "", result.rows, [])
+    assert {row[0] for row in board.cells() if "†" in row[3]} == {"wrapped", "function"} and "†" in board.note
 
 
 def test_our_own_agents_run_frozen(small_trees, evaluated):

@@ -377,6 +377,17 @@ def test_an_attempt_decides_as_its_search_does_and_counts_its_subproblems(splitt
     assert searched
 
 
+def test_a_failed_attempt_tells_how_far_it_came(no_attacks):
+    whole, shares = run(*hard(), plain_split, splitting="neurons").work, []
+
+    def ever_longer(one):
+        shares.append(one.node.history.attempt_closed / one.goals)
+        return Attempt(max(whole * (len(shares) - 1) // 4, 1) + whole * (len(shares) > 4))
+
+    assert run(*hard(), ever_longer, None, splitting="neurons").verdict == "unsat"
+    assert shares[:2] == [0, 0] and 0 < shares[2] < shares[3] < shares[4] < 1
+
+
 def test_an_attempt_keeps_to_its_own_limit_and_to_those_of_the_run(no_attacks):
     def once(work):
         return lambda one: Attempt(work) if one.last is None and one.is_opening else plain_split(one)

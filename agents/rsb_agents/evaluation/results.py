@@ -17,8 +17,9 @@ LEADERBOARD_FILES = ("leaderboard.md", "leaderboard.tex", "profiles.pdf")
 _REPORTS = ("report.html", "table.md", "table.tex", "cactus.pdf", "scatter.pdf", *LEADERBOARD_FILES)
 _FORMAT = 3
 _COLUMNS_OF_2 = ("work", "root_work", "tightened", "cuts")  # format 1 lacks them, and the plan's `max_work`
-_COLUMNS_OF_3 = {"arithmetic": "exact", "late_verdict": "", "verifier_version": 1}  # as earlier formats imply them
+_COLUMNS_OF_3 = {"arithmetic": "exact", "late_verdict": "", "verifier_version": 1, "thinking": ""}  # defaults
 _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r", "'")
+UNCOUNTED = "uncounted"
 
 Contents = dict[str, dict[str, str]]  # a digest for each suite and instance
 
@@ -40,6 +41,7 @@ class Row(NamedTuple):
     arithmetic: str = "exact"
     late_verdict: str = ""  # one that came after a benchmark's budget, so that `verdict` is timeout
     verifier_version: int = VERIFIER_VERSION
+    thinking: str = ""  # `uncounted` where the work leaves out arithmetic of the method's own
 
     @property
     def found(self) -> str:

@@ -10,13 +10,13 @@ from pathlib import Path
 from rsb import load_kernels
 from rsb.instances import Instance
 from rsb.jobs import Workers
-from rsb.search import Strategy, Verification
-from rsb.strategies import method_named
+from rsb.search import Strategy, Verification, WithOpening
+from rsb.strategies import Schedule, method_named
 from rsb.support import Deadline, OutOfTime, describe, one_line, progress_bar
 
 from .in_memory import InMemory
 from .plan import Method, Plan
-from .results import Row, append_rows, open_folder, write_rows
+from .results import UNCOUNTED, Row, append_rows, open_folder, write_rows
 
 
 @dataclass(frozen=True)
@@ -97,7 +97,9 @@ def _run(job: _Job) -> list[Row]:
             continue
         counts = result.lookaheads, round(result.branching_seconds, 5), round(result.seconds, 5), result.subproblems
         work = result.work, result.root_work, result.tightened, result.cuts
-        rows.append(Row(job.suite, job.instance.name, label, result.verdict, "", *counts, *work, result.arithmetic))
+        row = Row(job.suite, job.instance.name, label, result.verdict, "", *counts, *work, result.arithmetic)
+        is_metered = type(rule) is Schedule or (isinstance(rule, WithOpening) and rule.is_metered)
+        rows.append(row if is_metered else row._replace(thinking=UNCOUNTED))
     return rows
 
 

@@ -1,4 +1,4 @@
-"""The deterministic action of a Stable-Baselines3 policy, without the cost of its `predict`."""
+"""The deterministic action of a Stable-Baselines3 policy, without the cost of its `predict`, and charged as work."""
 
 import inspect
 from collections.abc import Callable
@@ -12,7 +12,9 @@ from gymnasium import spaces
 from stable_baselines3.common.policies import BasePolicy
 from stable_baselines3.common.preprocessing import is_image_space
 from torch import nn
+from torch.utils.flop_counter import FlopCounterMode
 
+from rsb.compiled import PRODUCT, WIDTH, spend
 from rsb.support import InputError
 
 Actor = Callable[[Any, np.ndarray], Any]  # from an observation and the action masks
@@ -23,8 +25,24 @@ def actor_of(policy: BasePolicy) -> Actor:
         raise InputError("a recurrent policy remembers its episode, and the verifier has no episodes")
     takes_masks = "action_masks" in inspect.signature(policy.predict).parameters
     if (layers := _layers_of(policy)) and _needs_only_floats(policy.observation_space):
-        return _Forward(nn.Sequential(*layers), policy, takes_masks)
-    return partial(_predicted, policy, takes_masks)
+        actor: Actor = _Forward(nn.Sequential(*layers), policy, takes_masks)
+    else:
+        actor = partial(_predicted, policy, takes_masks)
+    return partial(_charged, _multiply_adds(actor, policy), actor)
+
+
+def _multiply_adds(actor: Actor, policy: BasePolicy) -> int:
+    """Of the products and convolutions in one decision. They are counted once, on an observation with a full menu."""
+    space = policy.observation_space
+    observation = spaces.unflatten(space, np.ones(spaces.flatdim(space), np.float32))
+    with FlopCounterMode(display=False) as counter:
+        actor(observation, np.ones(spaces.flatdim(policy.action_space), bool))
+    return counter.get_total_flops() // 2
+
+
+def _charged(multiply_adds: int, actor: Actor, observation: Any, masks: np.ndarray) -> Any:
+    spend(PRODUCT, multiply_adds // WIDTH)  # the price that a frozen policy pays
+    return actor(observation, masks)
 
 
 def _predicted(policy: Any, takes_masks: bool, observation: Any, masks: np.ndarray) -> Any:

@@ -50,7 +50,9 @@ def sb3_rule(model: BaseAlgorithm | BasePolicy, observation: Any) -> AgentRule:
                 f"the model has the {kind}s {_brief(wanted)}, not {_brief(given)}; "
                 "pass an env like the one that it was trained on as observation="
             )
-    return AgentRule(actor, env, with_masks=True)
+    rule = AgentRule(actor, env, with_masks=True)
+    rule.is_metered = not rule.runs_other_code
+    return rule
 
 
 def _one_env_of(vector: VecEnv) -> Any:

@@ -33,6 +33,7 @@ class Line(NamedTuple):
     work_ratio: Ratio
     whole_work_ratio: Ratio  # with the root's
     arithmetic: str  # `exact+rounded` where the instances differ in it
+    is_metered: bool = True  # all of the method's own arithmetic counts as work
 
 
 class Costs:
@@ -43,6 +44,7 @@ class Costs:
         table = frame.pivot(index="method", columns=["suite", "instance"])
         self._caps_subproblems, self._caps_work = max_subproblems is not None, max_work is not None
         self.arithmetic = joined_arithmetics(row.arithmetic for row in rows)
+        self._unmetered = {row.method for row in rows if row.thinking}
         self.solved = table["verdict"].isin(["sat", "unsat"])
         failed = table["verdict"] == "error"  # a method must not gain by failing early
         self.seconds, self.search_seconds, self.subproblems, self.lookaheads, self.work, self.root_work = (
@@ -84,7 +86,8 @@ class Costs:
             ratio(self.search_seconds, timed & searched, _SHORTEST_TIME),
         )
         work = total(self.work), ratio(self.work, worked & moved, 1), ratio(self.work + self.root_work, worked, 1)
-        return Line(suite, name, total(self.solved), len(counted), *sums, *ratios, *work, self.arithmetic)  # type: ignore[call-arg, arg-type]
+        last = self.arithmetic, self._unmetered.isdisjoint(seeds)
+        return Line(suite, name, total(self.solved), len(counted), *sums, *ratios, *work, *last)  # type: ignore[call-arg, arg-type]
 
 
 def baseline_among(methods: Sequence[str], wanted: str | None = None) -> str:

@@ -8,11 +8,14 @@ from rsb.support import one_line
 
 from .summary import Line
 
+MARK = "†"
+MEANING_OF_THE_MARK = f"A figure marked {MARK} leaves out the method's own code, whose arithmetic cannot be counted."
 _NAME_COLUMNS = 2
 _MARKDOWN_SIGNS = re.compile(r"[\\`*_\[\]<>|&~$!]")
 _LATEX_SIGNS = str.maketrans(
     {sign: f"\\{sign}" for sign in "#$%&_{}"}
     | {"\\": r"\textbackslash{}", "^": r"\textasciicircum{}", "~": r"\textasciitilde{}", "|": r"\textbar{}"}
+    | {MARK: r"\dag{}"}
     | {"<": r"\textless{}", ">": r"\textgreater{}", "[": "{[}", "*": "{*}"}  # a line break would read the last two
 )
 
@@ -34,7 +37,7 @@ def cells(lines: Sequence[Line], baseline: str) -> list[list[str]]:
             str(line.subproblem_ratio),
             str(line.time_ratio),
             str(line.search_ratio),
-            "-" if math.isnan(line.work) else f"{line.work:.3g}",
+            "-" if math.isnan(line.work) else f"{line.work:.3g}{MARK * (not line.is_metered)}",
             str(line.work_ratio),
             str(line.whole_work_ratio),
             line.arithmetic,
@@ -77,6 +80,7 @@ def legend(max_subproblems: int | None, max_work: float | None = None) -> str:
         "Work ratios cover only what both methods solved; --max-work compares them fairly."
         if max_work is None
         else f"An unsolved run is charged the cap of {max_work:g} on the work of its search.",
+        MEANING_OF_THE_MARK,
     ]
     if max_subproblems is not None or max_work is not None:
         lines.append("Under a cap, time ratios cover only what both methods solved.")

@@ -106,9 +106,11 @@ def _outcome(ways: Ways, state: _State, move: Move, price: float) -> tuple[float
         if not (later := stage.after.get(move)):
             return 1.5 * (price + overhead), None
         return later.spent - stage.spent, (later, level, 0) if later.root.needs_a_move else None
-    if type(move) is Attempt and stage.spent + move.work <= REACH * ways.best:
-        stage.search.needs(move.work)
-    needed = stage.search.work if stage.is_decided else _UNFINISHED * max(stage.outlasted, stage.search.work, ways.best)
+    if type(move) is Attempt:  # for its progress
+        stage.search.needs(min(move.work, min(REACH * ways.best, ways.cap) - stage.spent))
+    needed = (
+        stage.search.work if stage.is_decided else _UNFINISHED * max(stage.outlasted, stage.search.least, ways.best)
+    )
     if type(move) is Attempt:
         return min(needed, move.work) + overhead, None if needed <= move.work else (stage, level, move.work)
     return min(needed, ways.late_attack()), None

@@ -6,6 +6,8 @@ from bisect import bisect_left
 from rsb.search import Progress, Search, Strategy, Subproblem, past_the_opening, progress_of
 
 _FIRST_PAUSE, _PAUSE_GROWTH = 4e6, 1.3  # of the work at which its progress is noted
+_FIRST_FORECAST = 3e8  # of work; a shorter search may still be in its first dive
+_HOPE, _LEAST_HOPE = 0.2, 1 / 12  # about one search in twenty takes less than these forecast
 
 
 class Rollout:
@@ -22,10 +24,16 @@ class Rollout:
     def verdict(self) -> str:
         return self._search.verdict
 
+    @property
+    def least(self) -> float:
+        """The work that the whole search will most likely need at least, by how little it has closed."""
+        share = (32 * max(self._progress[-1].closed, 0) / self._goals) ** _HOPE
+        return self.work / min(max(share, _LEAST_HOPE), 1) if self.work > _FIRST_FORECAST else self.work
+
     def needs(self, limit: float) -> float:
-        """The work of the whole search, or infinity if it has not ended by the limit."""
+        """The work of the whole search, or infinity if it has not ended by the limit or most likely will not."""
         search = self._search
-        while not search.finished and search.work < limit:
+        while not search.finished and self.least < limit:
             search.pause_at_work = math.ceil(min(max(_PAUSE_GROWTH * search.work, _FIRST_PAUSE), limit))
             search.run(self._strategy, lambda: search.work < search.pause_at_work)
             self._works.append(search.work)

@@ -57,7 +57,7 @@ class Stage:
 
 class Ways:
     def __init__(self, root: Subproblem, root_work: float, offers: Offers, strategy: Strategy, cap: float) -> None:
-        self._offers, self._strategy = offers, strategy
+        self._offers, self._strategy, self.cap = offers, strategy, cap
         self.first = self._stage(root, cost_of_root(root, root_work), ())
         self.attacks: dict[int, tuple[float, bool]] = {}  # by level: its work, and whether it found a counterexample
         self.best, self._is_true, limit = math.inf, False, self.first.spent
@@ -100,7 +100,7 @@ class Ways:
         stage.outlasted = max([stage.outlasted] + [one.outlasted for one in stage.after.values() if not one.is_decided])
         if allowed > _GROWTH * stage.outlasted or not stage.after or self.best < math.inf:
             search.needs(allowed)
-            stage.outlasted = max(stage.outlasted, search.work)
+            stage.outlasted = max(stage.outlasted, search.least)
         if stage.is_decided:
             self.best = min(self.best, stage.spent + search.work)
             self._is_true |= search.verdict == "unsat"

@@ -39,7 +39,10 @@ def finetune(source: Source, flags: argparse.Namespace) -> None:
     digest = hashlib.sha256(flags.network.read_bytes() + source.fingerprint() + recipe).hexdigest()[:10]
     train_suite, validation, test = suites = [flags.out.absolute() / f"instances-{digest}" / part for part in _PARTS]
     changes: dict[str, Any] = {"env.suite": str(train_suite), "validation.suite": str(validation)}
-    changes |= {"validation.max_work": work, "opening.max_work": work} if work else {"validation.max_subproblems": cap}
+    if work:  # validation judges only the polish, whose searches are short
+        changes |= {"validation.max_work": max(work / 4, 1), "opening.max_work": work}
+    else:
+        changes |= {"validation.max_subproblems": cap}
     changes |= {"seed": flags.seed, "arithmetic": source.arithmetic} | ({"steps": flags.steps} if flags.steps else {})
 
     def settings_of(preset: str) -> Settings:

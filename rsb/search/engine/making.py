@@ -8,7 +8,7 @@ from rsb.bounds.kernel import copy_state, descend, unpack, unpack_box
 from rsb.compiled import WORK, Workspace, address_of, borrow, inlined, kernel, pointer
 
 from .duals import move_dual
-from .history import OPTIMISE, PROPAGATE, SPLIT, note_move, note_split
+from .history import ATTEMPT, OPTIMISE, PROPAGATE, SPLIT, note_move, note_split
 from .nodes import Node, folded_of, gap_of
 from .parts import move_part
 from .requests import MADE, Request, child_of
@@ -24,7 +24,9 @@ _NEAR_AN_END = 0.999  # in folded inputs
 def put_on_path(child: Node, parent: Node, request: Request) -> None:
     """The child must be new, so that nothing has read it yet."""
     kind, gap, new_gap = request.kind, gap_of(parent), max(-child.bound, 0.0)
-    child.history, child.idle = parent.history, parent.idle + 1
+    if kind != ATTEMPT:  # whose child is a copy of the parent, with its progress
+        child.history = parent.history
+    child.idle = parent.idle + 1
     if kind != SPLIT:
         note_move(
             child.history,

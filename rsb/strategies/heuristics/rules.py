@@ -19,6 +19,8 @@ REDUCTIONS = {"min": scores.MINIMUM, "mean": scores.MEAN, "max": scores.MAXIMUM}
 
 
 class Heuristic(BranchingRule):
+    is_metered = True
+
     @property
     def plan(self) -> Plan:
         return _plan_of(self)

@@ -84,7 +84,7 @@ class Policy(WithOpening):
         numbers = [array for name, array in self._all_weights().items() if name != ONNX_ENTRY]
         if not all(array.dtype == np.float32 and np.isfinite(array).all() for array in numbers):
             raise InputError("the weights are not all finite float32 numbers")
-        self.makes_other_moves = self.describer.offers_moves
+        self.makes_other_moves, self.is_metered = self.describer.offers_moves, not self.describer.own.names
         if self.opener and not self.describer.splitting == self.opener.describer.splitting == "opening":
             raise InputError("only a policy of Proof-v1 can have an opener, or be one")
         self._network: SetNetwork | PointerNetwork | OnnxNetwork

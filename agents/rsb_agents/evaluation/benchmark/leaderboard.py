@@ -29,6 +29,7 @@ class Entry(NamedTuple):
         work: The whole work of all instances, where an unsolved one counts as the cap.
         seconds: The time of all instances.
         by_group: The mean score on each family, or on each public suite.
+        is_metered: Whether all of its own arithmetic counts as work. If not, its score is too high, and is marked.
     """
 
     method: str
@@ -40,6 +41,7 @@ class Entry(NamedTuple):
     work: float
     seconds: float
     by_group: dict[str, float]
+    is_metered: bool
 
 
 @dataclass(frozen=True, repr=False)
@@ -63,7 +65,8 @@ class Leaderboard:
 
     @property
     def note(self) -> str:
-        return f"The verdicts are in {self.arithmetic} arithmetic. The verifier's version is {self.verifier_version}."
+        note = f"The verdicts are in {self.arithmetic} arithmetic. The verifier's version is {self.verifier_version}."
+        return note if all(entry.is_metered for entry in self.entries) else f"{note} {table.MEANING_OF_THE_MARK}"
 
     def cells(self) -> list[list[str]]:
         groups = list(self.entries[0].by_group)
@@ -73,7 +76,7 @@ class Leaderboard:
                 one_line(entry.method),
                 "shipped" if entry.shipped else "this run",
                 str(len(entry.scores)),
-                str(entry.iqm),
+                f"{entry.iqm}{table.MARK * (not entry.is_metered)}",
                 str(entry.improvement),
                 f"{round(entry.solved, 1):g}/{entry.scores.shape[1]}",
                 f"{entry.work:.2e}",
@@ -115,7 +118,8 @@ def leaderboard_of(
         improvement = Estimate(0.5, 0.5, 0.5) if own is other else bootstrap.probability_of_improvement(own, other)
         sums = (float(total / len(own)) for total in ((own > 0).sum(), work, sum(row.seconds for row in rows)))
         by_group = {group: float(own[:, np.equal(groups, group)].mean()) for group in dict.fromkeys(groups)}
-        return Entry(*key, own, bootstrap.interquartile_mean(own), improvement, *sums, by_group)  # type: ignore[call-arg, arg-type]
+        is_metered = not any(row.thinking for row in rows)
+        return Entry(*key, own, bootstrap.interquartile_mean(own), improvement, *sums, by_group, is_metered)  # type: ignore[call-arg, arg-type]
 
     entries = sorted(map(entry, runs), key=lambda one: (-one.iqm.value, -one.scores.mean()))
     arithmetic = joined_arithmetics(row.arithmetic for row in (*own, *shipped))
