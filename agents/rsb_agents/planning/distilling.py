@@ -22,6 +22,8 @@ _FEATURES = (
     "is_rebound", "is_attack", "is_attempt", "price", "price_to_ahead", "size", "forecast_gain", "forecast_value",
 )  # fmt: skip
 _SAFEGUARDS = [_FEATURES.index(name) for name in ("is_rebound", "is_attempt")]
+_KNOWN_EXACTLY = "has_curves", "is_box", "rebound_leaves", "attack_level", "attempted", "is_forced"
+_IS_NOISY = [place < min(_SAFEGUARDS) and name not in _KNOWN_EXACTLY for place, name in enumerate(_FEATURES)]
 _PLANS_AT_ONCE, _PLAYS = 96, 48
 _FIRST_ENTROPY = 0.05
 
@@ -95,10 +97,15 @@ def distil(
         torch.manual_seed(seed)
         actor = _actor(describer, settings.width, start)
     optimiser = torch.optim.AdamW(actor.parameters(), weight_decay=0 if start else settings.weight_decay)
+    noise = settings.noise * np.concatenate([plan.features[:, 0] for plan in plans]).std(0) * _IS_NOISY
+
+    def shifted(plan: Plan) -> Plan:
+        return plan._replace(features=plan.features + random.normal(0, noise).astype(np.float32))
+
     for update in range(settings.updates):
         left = 1 - update / settings.updates
         optimiser.param_groups[0]["lr"] = settings.learning_rate * left
-        batch = _Batch([plans[place] for place in random.permutation(len(plans))[:_PLANS_AT_ONCE]])
+        batch = _Batch([shifted(plans[place]) for place in random.permutation(len(plans))[:_PLANS_AT_ONCE]])
         played = batch.play(actor, _PLAYS, random)
         losses = played.regrets + settings.tail * played.regrets.clip(0) ** 2
         losses.ravel()[played.plays[batch.is_risky[played.states] & (played.actions == 0)]] += settings.runaway

@@ -20,6 +20,8 @@ class OpeningSettings:
         tail: The loss is r + tail·r², where r is the logarithm of the whole cost over the least.
         runaway: Added to the loss of a search with no limit, where an attempt and a rebound were on offer. It stands
             for the searches that run far beyond max_work, which no plan shows.
+        noise: Each update shifts the features of each plan by this share of their deviation, so that the opener does
+            not learn single networks by heart.
     """
 
     planned: bool = False
@@ -30,8 +32,9 @@ class OpeningSettings:
     weight_decay: float = 0.3
     tail: float = 0.3
     runaway: float = 0.04
+    noise: float = 0.3
 
     def __post_init__(self) -> None:
-        require_range(self, 0, math.inf, "weight_decay", "tail", "runaway")
+        require_range(self, 0, math.inf, "weight_decay", "tail", "runaway", "noise")
         require_range(self, 1, 1e15, "max_work", "width", "updates")
         require_range(self, 1e-9, 1, "learning_rate")

@@ -98,27 +98,27 @@ class Schedule:
     optimise_price: float = 6.73
     optimise_gain: float = 0.00719
 
-    slopes_price: float = 1.91  # a rebound with one leaf, which only optimises the slopes
+    slopes_price: float = 4.79  # a rebound with one leaf, which only optimises the slopes
     slopes_iterations: float = 4.0
-    slopes_prior: float = 0.253
-    slopes_hope: float = 9.27  # splits left for each goal, beyond which slopes alone do not help
+    slopes_prior: float = 0.0637
+    slopes_hope: float = 1.8  # splits left for each goal, beyond which slopes alone do not help
 
-    rebound_overhead: float = 1.77e7  # for each layer, what folding it anew takes in work and in Python
-    rebound_price: float = 1.31
+    rebound_overhead: float = 1.26e7  # for each layer, what folding it anew takes in work and in Python
+    rebound_price: float = 0.799
     rebound_iterations: float = 4.0
-    rebound_prior: float = 0.452
-    rebound_repeat: float = 0.575
-    rebound_growth: float = 0.513  # in place of `growth`, as the other moves will shorten the search too
-    rebound_trial: float = 0.237  # of its price, that an attempt may take where the rebound seems not to pay
-    rebound_doubt: float = 0.0229  # and where it does
-    rebound_trust: float = 30.0  # times its price, under which a failed attempt's progress must put the whole search
-    rebound_retrial: float = 1.0  # of its price, that a second attempt may then take
+    rebound_prior: float = 0.801
+    rebound_repeat: float = 0.514
+    rebound_growth: float = 0.643  # in place of `growth`, as the other moves will shorten the search too
+    rebound_trial: float = 1.86  # of its price, that an attempt may take where the rebound seems not to pay
+    rebound_doubt: float = 0.0638  # and where it does
+    rebound_trust: float = 48.3  # times its price, under which a failed attempt's progress must put the whole search
+    rebound_retrial: float = 1.2  # of its price, that a second attempt may then take
     deep_stretch: float = 2.77  # of the splits that are left; a rebound might pay if that would justify it
-    shallow_stretch: float = 0.621
+    shallow_stretch: float = 0.142
 
-    attack_price: float = 1150.0  # times an attack's work that the tree ahead must be, for the attack to come first
-    attack_before_rebound: float = 5.57  # the same for the work of a rebound, and a stronger attack
-    attack_trial: float = 7.96  # of an attack's work, that an attempt may take where inputs are split
+    attack_price: float = 9410.0  # times an attack's work that the tree ahead must be, for the attack to come first
+    attack_before_rebound: float = 8.81  # the same for the work of a rebound, and a stronger attack
+    attack_trial: float = 44.0  # of an attack's work, that an attempt may take where inputs are split
 
     def __post_init__(self) -> None:
         if not (isinstance(self.without, str) and set(self.without.split("+")) <= {"", *_OPTIONAL}):
