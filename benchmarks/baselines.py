@@ -18,7 +18,7 @@ from rsb_agents import preset_settings, train, with_changes
 from rsb_agents.training import RunFolder
 
 _SHARE_OF_A_TRIAL = 0.1  # of the steps
-_RATE = "agent.learning_rate"
+_RATE, _POLISH = "agent.learning_rate", "agent.options.polish"
 _COMMON = {
     "env": {"suite": "hard-train", "weights": None},
     "opening.updates": 200,
@@ -34,7 +34,7 @@ class Baseline(NamedTuple):
 
 
 BASELINES = {
-    "lookahead-ac": Baseline("LookaheadAC", 330_000, {}, {_RATE: (3e-3, 1e-3), "agent.options.polish": (0, 5000)}),
+    "lookahead-ac": Baseline("LookaheadAC", 330_000, {}, {_RATE: (3e-3, 1e-3), _POLISH: (0, 5000)}),
     "tree-dqn": Baseline(
         "TreeDQN", 150_000, {"agent.batch_size": 128, "agent.buffer_size": 100_000},
         {_RATE: (3e-3, 1e-3), "agent.options.advantage_scale": (0.03, 0.1)},
@@ -84,8 +84,9 @@ def main() -> None:
                 run(baseline, trials[0] | {"seed": seed}, flags.out / f"{name}-{seed}")
             continue
         short = {"steps": round(_SHARE_OF_A_TRIAL * baseline.steps), "validation.rounds": 1}
-        for place, trial in enumerate(trials):
-            run(baseline, trial | short, flags.out / "trials" / f"{name}-{place}")
+        for trial in trials:
+            polish = {_POLISH: round(_SHARE_OF_A_TRIAL * trial[_POLISH])} if _POLISH in trial else {}
+            run(baseline, trial | short | polish, flags.out / "trials" / "-".join(map(str, (name, *trial.values()))))
 
 
 if __name__ == "__main__":

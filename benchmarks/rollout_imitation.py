@@ -83,7 +83,7 @@ class RolloutImitation:
                 cap = _PATIENCE * min(works) if works else self.options.rollout_work
                 if math.isinf(work := rollout(state, move_of(state, code, menu), policy, cap)) and not works:
                     return
-                works.append(min(work, cap))
+                works.append(cap if math.isinf(work) else work)
             yield Packed(rows.features[: rows.count], rows.omega[: rows.count], None), actions, np.log(works)
 
     def _update(self, labels: list[_Label]) -> None:

@@ -14,7 +14,7 @@ from statistics import geometric_mean
 
 import rsb
 from rsb.compiled import work_done
-from rsb.search import Budget, Move, Search, Strategy, Subproblem, past_the_opening, plain_split
+from rsb.search import FOR_ALL_GOALS, Budget, Move, Search, Strategy, Subproblem, past_the_opening, plain_split
 from rsb.search.engine import MOST_IDLE_MOVES
 from rsb.strategies.features import GATE_INPUTS, describe, move_of
 from rsb.support import OutOfTime
@@ -58,10 +58,19 @@ def improved_work(root: Subproblem, strategy: Strategy, kinds: tuple[type, ...])
     return search.work
 
 
+def after_the_rebounds(root: Subproblem, strategy: Strategy, most: float) -> Subproblem:
+    """Where the strategy's own search would start, unless its opening has spent that much before."""
+    while most > 0 and root.needs_a_move and type(move := strategy(root)) in FOR_ALL_GOALS:
+        if not (outcome := root.probe(move)).continues[0] and type(move) is rsb.Attempt:
+            break
+        root, most = outcome.children[0], most - outcome.work
+    return past_the_opening(root)
+
+
 def subtrees(cache: RootCache, strategy: Strategy, most: float) -> Iterator[tuple[str, Subproblem, int]]:
     """Of each instance, the largest subtree within `most` that the strategy finishes early in its search."""
     for index, instance in enumerate(cache.instances):
-        roots = map(past_the_opening, cache.roots(index))
+        roots = [after_the_rebounds(root, strategy, 40 * most) for root in cache.roots(index)]
         search, begun, found = Search(roots, budget := Budget(max_work=40 * most)), [], []
         with suppress(OutOfTime), budget.counting():
             while not search.finished:

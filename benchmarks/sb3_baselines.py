@@ -89,7 +89,8 @@ class _MeanAction(_Logits):
     def forward(self, observations: dict[str, Tensor]) -> Tensor:
         short = trimmed(observations)
         scores = _padded(self.actor.scores(short).masked_fill(short["mask"] == 0, -30), observations)
-        return torch.logit(_LARGEST_WEIGHT * (scores - scores.amax(1, keepdim=True)).exp(), 1e-9) / 2
+        means = torch.logit(_LARGEST_WEIGHT * (scores - scores.amax(1, keepdim=True)).exp(), 1e-9) / 2
+        return means * observations["mask"]  # or the rows that ω excludes anyway would count against the entropy
 
 
 def _padded(rows: Tensor, observations: dict[str, Tensor]) -> Tensor:

@@ -26,11 +26,11 @@ def suite_without(family: str, networks: int) -> str:
 
 
 def trained(family: str, networks: int, steps: int, flags: argparse.Namespace) -> str:
-    """Its validation chooses nothing."""
+    """The polish keeps its share of the steps, and the validation chooses nothing."""
     changes = {
         "steps": steps,
         "env": {"suite": suite_without(family, networks), "weights": None},
-        "agent.options.polish": steps // 50,
+        "agent.options.polish": steps // 22,
         "validation": {"suite": "small-validation", "limit": 4, "keep": "last"},
     }
     settings = rsb_agents.with_changes(rsb_agents.preset_settings("learned"), changes)

@@ -57,8 +57,8 @@ def test_a_rollout_foresees_the_progress_of_an_attempt(small_proofs):
     (root,), strategy = RootCache(small_proofs.instances, splitting="opening").roots(0), rsb.Schedule()
     whole, rollout = Rollout(root, strategy).needs(1e10), Rollout(root, strategy)
     history = root.probe(rsb.Attempt(whole // 2, strategy)).children[0].node.history
-    assert rollout.progress_at(whole // 2) == (history.attempt_closed, history.attempt_waiting)
     assert history.attempt_waiting and rollout.needs(whole // 2) == np.inf
+    assert rollout.progress_at(whole // 2) == (history.attempt_closed, history.attempt_waiting)
     assert rollout.needs(2 * whole) == whole and rollout.progress_at(whole - 1).waiting
 
 

@@ -18,6 +18,7 @@ from rsb.compiled import PRODUCT, WIDTH, spend
 from rsb.support import InputError
 
 Actor = Callable[[Any, np.ndarray], Any]  # from an observation and the action masks
+_STOCK = "torch.nn.modules.", "stable_baselines3.", "sb3_contrib."
 
 
 def actor_of(policy: BasePolicy) -> Actor:
@@ -28,21 +29,27 @@ def actor_of(policy: BasePolicy) -> Actor:
         actor: Actor = _Forward(nn.Sequential(*layers), policy, takes_masks)
     else:
         actor = partial(_predicted, policy, takes_masks)
-    return partial(_charged, _multiply_adds(actor, policy), actor)
+    return _Charged(actor)
 
 
-def _multiply_adds(actor: Actor, policy: BasePolicy) -> int:
-    """Of the products and convolutions in one decision. They are counted once, on an observation with a full menu."""
-    space = policy.observation_space
-    observation = spaces.unflatten(space, np.ones(spaces.flatdim(space), np.float32))
-    with FlopCounterMode(display=False) as counter:
-        actor(observation, np.ones(spaces.flatdim(policy.action_space), bool))
-    return counter.get_total_flops() // 2
+def is_countable(policy: BasePolicy) -> bool:
+    """A module from elsewhere may do arithmetic that torch's counter does not know, or more for some observations."""
+    return all(type(module).__module__.startswith(_STOCK) for module in policy.modules())
 
 
-def _charged(multiply_adds: int, actor: Actor, observation: Any, masks: np.ndarray) -> Any:
-    spend(PRODUCT, multiply_adds // WIDTH)  # the price that a frozen policy pays
-    return actor(observation, masks)
+class _Charged:
+    """The products and convolutions are counted in the first decision, and cost what a frozen policy's do."""
+
+    def __init__(self, actor: Actor) -> None:
+        self._actor, self._multiply_adds = actor, -1
+
+    def __call__(self, observation: Any, masks: np.ndarray) -> Any:
+        if self._multiply_adds < 0:
+            with FlopCounterMode(display=False) as counter:
+                self._actor(observation, masks)
+            self._multiply_adds = counter.get_total_flops() // 2
+        spend(PRODUCT, self._multiply_adds // WIDTH)
+        return self._actor(observation, masks)
 
 
 def _predicted(policy: Any, takes_masks: bool, observation: Any, masks: np.ndarray) -> Any:

@@ -21,7 +21,7 @@ from stable_baselines3.common.vec_env import (
 from rsb.support import InputError
 from rsb_env import AgentRule, WeightedActions, env_for
 
-from .sb3_actors import Actor, actor_of
+from .sb3_actors import Actor, actor_of, is_countable
 
 _ONLY_WATCHING = (VecCheckNan, VecMonitor, VecVideoRecorder)
 
@@ -51,7 +51,7 @@ def sb3_rule(model: BaseAlgorithm | BasePolicy, observation: Any) -> AgentRule:
                 "pass an env like the one that it was trained on as observation="
             )
     rule = AgentRule(actor, env, with_masks=True)
-    rule.is_metered = not rule.runs_other_code
+    rule.is_metered = is_countable(policy) and not rule.runs_other_code
     return rule
 
 

@@ -9,7 +9,9 @@ from rsb.support import one_line
 from .summary import Line
 
 MARK = "†"
-MEANING_OF_THE_MARK = f"A figure marked {MARK} leaves out the method's own code, whose arithmetic cannot be counted."
+MEANING_OF_THE_MARK = (
+    f"A figure marked {MARK} may leave out arithmetic in the method's own code, which cannot be counted."
+)
 _NAME_COLUMNS = 2
 _MARKDOWN_SIGNS = re.compile(r"[\\`*_\[\]<>|&~$!]")
 _LATEX_SIGNS = str.maketrans(

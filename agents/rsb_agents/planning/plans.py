@@ -108,9 +108,7 @@ def _outcome(ways: Ways, state: _State, move: Move, price: float) -> tuple[float
         return later.spent - stage.spent, (later, level, 0) if later.root.needs_a_move else None
     if type(move) is Attempt:  # for its progress
         stage.search.needs(min(move.work, min(REACH * ways.best, ways.cap) - stage.spent))
-    needed = (
-        stage.search.work if stage.is_decided else _UNFINISHED * max(stage.outlasted, stage.search.least, ways.best)
-    )
+    needed = stage.search.work if stage.is_decided else _UNFINISHED * max(stage.search.work, ways.best)
     if type(move) is Attempt:
         return min(needed, move.work) + overhead, None if needed <= move.work else (stage, level, move.work)
     return min(needed, ways.late_attack()), None

@@ -7,7 +7,7 @@ from rsb.search import Progress, Search, Strategy, Subproblem, past_the_opening,
 
 _FIRST_PAUSE, _PAUSE_GROWTH = 4e6, 1.3  # of the work at which its progress is noted
 _FIRST_FORECAST = 3e8  # of work; a shorter search may still be in its first dive
-_HOPE, _LEAST_HOPE = 0.2, 1 / 12  # about one search in twenty takes less than these forecast
+_HOPE, _LEAST_HOPE = 0.2, 1 / 12  # on curves a tree is so deep that these often forecast too much
 
 
 class Rollout:
@@ -30,10 +30,10 @@ class Rollout:
         share = (32 * max(self._progress[-1].closed, 0) / self._goals) ** _HOPE
         return self.work / min(max(share, _LEAST_HOPE), 1) if self.work > _FIRST_FORECAST else self.work
 
-    def needs(self, limit: float) -> float:
-        """The work of the whole search, or infinity if it has not ended by the limit or most likely will not."""
+    def needs(self, limit: float, gives_up: bool = False) -> float:
+        """The work of the whole search, or infinity beyond the limit. It may give up once `least` is beyond that."""
         search = self._search
-        while not search.finished and self.least < limit:
+        while not search.finished and (self.least if gives_up else self.work) < limit:
             search.pause_at_work = math.ceil(min(max(_PAUSE_GROWTH * search.work, _FIRST_PAUSE), limit))
             search.run(self._strategy, lambda: search.work < search.pause_at_work)
             self._works.append(search.work)
@@ -41,7 +41,6 @@ class Rollout:
         return math.inf if self.verdict == "unknown" else search.work
 
     def progress_at(self, work: float) -> Progress:
-        """At the last pause before that work, as a later one could betray that the search is about to end."""
-        self.needs(work)
+        """At a pause near that work, or the last so far. A far later one could betray that the search is to end."""
         place = min(bisect_left(self._works, work), len(self._works) - 1)
         return self._progress[place - (self._works[place] > 1.1 * work or not self._progress[place].waiting)]

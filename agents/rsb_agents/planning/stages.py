@@ -65,6 +65,8 @@ class Ways:
             limit = min(_GROWTH * limit, REACH * self.best, cap)
             self._extend(self.first, limit)
             self._attack(limit)
+        if self.best < math.inf:  # for the searches that were given up before a way ended
+            self._extend(self.first, limit)
 
     def attack(self, level: int) -> tuple[float, bool]:
         """One that was not made is taken to fail."""
@@ -99,7 +101,7 @@ class Ways:
         # A search that takes long with narrower intervals is not tried without them.
         stage.outlasted = max([stage.outlasted] + [one.outlasted for one in stage.after.values() if not one.is_decided])
         if allowed > _GROWTH * stage.outlasted or not stage.after or self.best < math.inf:
-            search.needs(allowed)
+            search.needs(allowed, gives_up=math.isinf(self.best))  # a forecast may drop an instance, but sets no cost
             stage.outlasted = max(stage.outlasted, search.least)
         if stage.is_decided:
             self.best = min(self.best, stage.spent + search.work)
