@@ -1,4 +1,5 @@
-# The strategy inside the package.
+# The strategy inside the package. Its seed did best of three on the validation suites.
+seed: 1
 steps: 520000
 env:
   id: Proof-v1

@@ -30,7 +30,7 @@ class OpeningSettings:
     updates: int = 1000
     learning_rate: float = 0.005
     weight_decay: float = 0.3
-    tail: float = 0.3
+    tail: float = 0.1
     runaway: float = 0.04
     noise: float = 0.3
 
