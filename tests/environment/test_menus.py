@@ -28,7 +28,7 @@ def test_the_two_ids_are_one_class_with_their_own_spaces(roots):
     first, second = gymnasium.make("rsb_env:Proof-v0"), gymnasium.make("rsb_env:Proof-v1", instances=roots)
     assert type(first.unwrapped) is type(second.unwrapped)
     spaces = [(env.action_space.n, env.observation_space["features"].shape) for env in (first, second)]
-    assert spaces == [(24, (24 * 102,)), (33, (33 * 96,))]
+    assert spaces == [(24, (24 * 102,)), (33, (33 * 98,))]
     with warnings.catch_warnings(action="error"):
         check_env(second.unwrapped)
     with pytest.raises(rsb.InputError, match="splitting='opening'"):
