@@ -14,7 +14,7 @@ from hard import PUBLISHED, published_instances
 
 import rsb_agents
 from rsb.instances import load_suite
-from rsb_agents.evaluation import PROTOCOLS, Row
+from rsb_agents.evaluation import PROTOCOLS, Row, read_rows
 from rsb_agents.evaluation.ratios import paired_ratio
 
 PROTOCOL = PROTOCOLS["v1"]
@@ -77,12 +77,16 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--data", type=Path, help="a folder of public benchmarks; without it only `hard` is shown")
     parser.add_argument("--seeds", nargs="*", default=[], help="run folders of further seeds")
+    parser.add_argument("--tuned", type=Path, nargs="*", default=[], help="folders of rsb-finetune to report too")
     parser.add_argument("--images", type=int, default=100, help="the first so many of each published network")
     parser.add_argument("--out", type=Path, default=Path("runs/learned-public"))
     parser.add_argument("--workers", type=int, default=2)
     flags = parser.parse_args()
     wanted = PROTOCOL.baseline, "learned"
     report([row for row in PROTOCOL.shipped_rows() if row.method.partition("#")[0] in wanted], "instance")
+    for folder in flags.tuned:
+        table = table_of(read_rows(folder / "evaluation"))
+        print(*(line(f"{folder.name}, {method}", table, [method]) for method in ("shipped", "tuned")), sep="\n")
     if flags.data:
         suites = {Path(name).name: load_suite(flags.data / name) for name in PUBLIC}
         suites |= {name: published_instances(flags.data, name)[: flags.images] for name in PUBLISHED}
