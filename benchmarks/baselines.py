@@ -59,13 +59,13 @@ BASELINES = {
 
 def run(baseline: Baseline, changes: dict[str, Any], out: Path) -> None:
     """A folder that is finished is kept."""
-    is_ours, ours = isinstance(baseline.algorithm, str), preset_settings("learned")
-    name = baseline.algorithm if isinstance(baseline.algorithm, str) else baseline.algorithm.__name__
+    ours, algorithm = preset_settings("learned"), baseline.algorithm
+    name, kind = (algorithm, None) if isinstance(algorithm, str) else (algorithm.__name__, algorithm)
     settings = replace(ours, steps=baseline.steps, agent=replace(ours.agent, algorithm=name, options={}))
     for layer in _COMMON, baseline.settings, changes:
         settings = with_changes(settings, layer)
-    began, how = time.process_time(), {} if is_ours else {"algorithm": baseline.algorithm}
-    score = train(settings, out, overwrite=True, resume=RunFolder(out).finished, workers=1, **how)  # type: ignore[arg-type]
+    began = time.process_time()
+    score = train(settings, out, algorithm=kind, overwrite=True, resume=RunFolder(out).finished, workers=1)
     print(f"{out.name} {changes}: {score.ratio:.3f} in {(time.process_time() - began) / 60:.1f} minutes", flush=True)
 
 
