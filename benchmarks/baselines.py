@@ -34,25 +34,25 @@ class Baseline(NamedTuple):
 
 
 BASELINES = {
-    "lookahead-ac": Baseline("LookaheadAC", 330_000, {}, {_RATE: (3e-3, 1e-3), _POLISH: (0, 5000)}),
+    "lookahead-ac": Baseline("LookaheadAC", 380_000, {}, {_RATE: (3e-3, 1e-3), _POLISH: (0, 5000)}),
     "tree-dqn": Baseline(
-        "TreeDQN", 150_000, {"agent.batch_size": 128, "agent.buffer_size": 100_000},
+        "TreeDQN", 310_000, {"agent.batch_size": 128, "agent.buffer_size": 100_000},
         {_RATE: (3e-3, 1e-3), "agent.options.advantage_scale": (0.03, 0.1)},
     ),
     "evolution": Baseline(
-        "EvolutionStrategy", 30_000, {"env.copies": 1},
+        "EvolutionStrategy", 12_500, {"env.copies": 1},
         {"agent.options.evolution_rate": (0.1, 0.03), "agent.options.evolution_spread": (1.0, 0.4)},
     ),
     "rollouts": Baseline(
-        RolloutImitation, 60_000, {"env.copies": 1, "agent.batch_size": 128},
-        {_RATE: (3e-3, 1e-3), "agent.options.rollout_work": (3e7, 1e8)},
+        RolloutImitation, 47_000, {"env.copies": 1, "agent.batch_size": 128},
+        {_RATE: (3e-3, 1e-3), "agent.options.rollout_work": (1e8, 3e7)},
     ),
     "maskable-ppo": Baseline(
-        Ppo, 600_000, {"env.copies": 64, "env.max_steps": 256}, {_RATE: (1e-3, 2e-4), "env.dive": (False, True)}
+        Ppo, 1_050_000, {"env.copies": 64, "env.max_steps": 256}, {_RATE: (2e-4, 1e-3), "env.dive": (True, False)}
     ),
     "stock-sac": Baseline(
-        Sac, 200_000, {"env.copies": 32, "env.max_steps": 256, "agent.batch_size": 128, "agent.buffer_size": 50_000},
-        {_RATE: (1e-3, 2e-4), "env.dive": (False, True)},
+        Sac, 500_000, {"env.copies": 32, "env.max_steps": 256, "agent.batch_size": 128, "agent.buffer_size": 50_000},
+        {_RATE: (2e-4, 1e-3), "env.dive": (True, False)},
     ),
 }  # fmt: skip
 
