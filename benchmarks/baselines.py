@@ -48,7 +48,7 @@ BASELINES = {
         {_RATE: (3e-3, 1e-3), "agent.options.rollout_work": (1e8, 3e7)},
     ),
     "maskable-ppo": Baseline(
-        Ppo, 1_050_000, {"env.copies": 64, "env.max_steps": 256}, {_RATE: (2e-4, 1e-3), "env.dive": (True, False)}
+        Ppo, 1_200_000, {"env.copies": 64, "env.dive": True}, {_RATE: (2e-4, 1e-3), "env.max_steps": (256, 48)}
     ),
     "stock-sac": Baseline(
         Sac, 500_000, {"env.copies": 32, "env.max_steps": 256, "agent.batch_size": 128, "agent.buffer_size": 50_000},

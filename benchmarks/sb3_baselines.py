@@ -49,6 +49,27 @@ class _InPasses(VecEnvWrapper):
         return self._last, rewards * scale, dones, infos
 
 
+class _Dives(_InPasses):
+    """Each path down a tree is an episode, whose return is minus the logarithm of Knuth's estimate of the tree's work.
+
+    Under the plain reward PPO never sees a tree end, and learns to make the cheapest move. SAC does better with that.
+    """
+
+    def reset(self) -> Any:
+        self._width, self._estimate = np.ones((2, self.num_envs))
+        return super().reset()
+
+    def step_wait(self) -> Any:
+        observations, rewards, dones, infos = super().step_wait()
+        children = np.array([sum(info["successor_masks"]) for info in infos])
+        for env in np.flatnonzero(children == 0):
+            infos[env]["TimeLimit.truncated"] = False
+        estimate, dones = self._estimate - self._width * rewards, dones | (children == 0)
+        rewards = np.log(self._estimate / estimate).astype(np.float32)
+        self._width, self._estimate = np.where(dones, 1, [self._width * children, estimate])
+        return observations, rewards, dones, infos
+
+
 class _Weighted(_InPasses):
     """`WeightedActions` for a vector environment."""
 
@@ -127,7 +148,7 @@ class Ppo(_Baseline):
         super().__init__(env, settings, seed)
         shape = {"features_extractor_class": _Rows, "share_features_extractor": False}
         self.model = MaskablePPO(
-            "MultiInputPolicy", VecNormalize(_InPasses(env), norm_obs=False, gamma=_DISCOUNT), n_steps=48, n_epochs=3,
+            "MultiInputPolicy", VecNormalize(_Dives(env), norm_obs=False, gamma=_DISCOUNT), n_steps=48, n_epochs=3,
             policy_kwargs=shape | {"net_arch": {"pi": [], "vf": [64]}}, **self.arguments,
         )  # fmt: skip
         policy = self.model.policy

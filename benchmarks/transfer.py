@@ -18,7 +18,7 @@ from rsb_agents.evaluation.ratios import paired_ratio
 
 PICTURE = Path(__file__).parents[1] / "docs/reference/transfer.png"
 NETWORKS, STEPS = 300, 120_000
-FEWER_NETWORKS, OTHER_STEPS = (10, 30, 100), (8000, 30_000, 400_000)
+FEWER_NETWORKS, OTHER_STEPS = (10, 50), (8000, 30_000)
 
 
 def suite_without(family: str, networks: int) -> str:
