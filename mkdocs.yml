@@ -36,6 +36,7 @@ nav:
       - reference/networks.md
       - reference/specifications.md
       - reference/rounding.md
+      - reference/certificates.md
       - reference/tree-language.md
       - rsb: reference/rsb.md
       - rsb_env: reference/rsb_env.md

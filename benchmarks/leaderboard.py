@@ -29,7 +29,7 @@ _TABLE = re.compile(r"(?<=<!-- leaderboard -->\n).*(?=<!-- /leaderboard -->)", r
 
 def rows_of(agents: dict[str, Any], suite: str | Path, out: Path, flags: argparse.Namespace) -> list[Row]:
     how: Any = {"out": out, "workers": flags.workers, "overwrite": not flags.resume}
-    how |= {"max_work": PROTOCOL.max_work, "arithmetic": PROTOCOL.arithmetic}
+    how |= {"max_work": PROTOCOL.max_work, "arithmetic": PROTOCOL.arithmetic, "certify": flags.certify}
     return [
         row.within(PROTOCOL.max_work) for row in rsb_agents.evaluate(agents, suites=suite, baselines=(), **how).rows
     ]
@@ -93,6 +93,7 @@ def main() -> None:
     parser.add_argument("--limit", type=int, default=60, help="instances under the other reference")
     parser.add_argument("--out", type=Path, default=Path("runs/leaderboard"))
     parser.add_argument("--workers", type=int, default=2)
+    parser.add_argument("--certify", action="store_true", help="as evaluate.py does")
     parser.add_argument("--resume", action="store_true", help="keep the rows that --out holds")
     flags = parser.parse_args()
     flags.methods = flags.methods or (NAMED if flags.step == "order" else NAMED + TRAINED)

@@ -1,6 +1,7 @@
 """The verifier for Python programs."""
 
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import closing
 from dataclasses import replace
 from numbers import Integral, Real
 from pathlib import Path
@@ -12,6 +13,7 @@ from onnx import ModelProto
 from rsb.formats.onnx import read_network
 from rsb.formats.queries import Query, read_query
 
+from .certificates import Certificate
 from .formats import Arithmetic, box_property, checked_arithmetic
 from .search import Result, Splitting, Strategy, Subproblem, Verification
 from .strategies import branching_named, default_strategy, strategy_named
@@ -37,6 +39,7 @@ def verify(
     device: str = "cpu",
     arithmetic: Arithmetic = "rounded",
     judged: bool = False,
+    certificate: str | Path | None = None,
 ) -> Result:
     """Decide a VNN-LIB file on a network.
 
@@ -58,14 +61,29 @@ def verify(
         arithmetic: With `rounded`, `unsat` holds for the network as it runs, in its own element types. With `exact` it
             holds for real numbers alone.
         judged: Answer `unknown`, and not `sat`, where VNN-COMP's judge would reject every counterexample found.
+        certificate: A file to write the proof to, for `rsb_check.check`. It exists afterwards only if the verdict is
+            `unsat`.
 
     Raises:
         InputError: For a file or an argument that cannot be used, and as `IllegalMove` for a move that cannot be made.
     """
     options = timeout, max_subproblems, max_work, strategy, branching, threads, splitting, device, arithmetic
-    return _verify(
-        lambda deadline: read_query(network, specification, deadline, arithmetic=arithmetic), *options, judged
-    )
+    if certificate is None:
+        return _verify(
+            lambda deadline: read_query(network, specification, deadline, arithmetic=arithmetic), *options, judged
+        )
+    from .certifying import read_certifiable  # the checker takes a while to load
+
+    if device != "cpu":
+        raise InputError(f"a certificate needs the device cpu, not {device!r}")
+    with closing(Certificate(Path(certificate), arithmetic == "rounded")) as file:
+        with file.noting():
+            result = _verify(
+                lambda deadline: read_certifiable(network, specification, deadline, arithmetic), *options, judged
+            )
+        if result.verdict == "unsat":
+            file.finish()
+    return result
 
 
 def verify_box(

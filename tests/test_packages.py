@@ -11,7 +11,7 @@ import pytest
 from tiny import ABSOLUTE
 
 CHECKOUT = Path(__file__).parents[1]
-TOPS = [CHECKOUT / name for name in ("rsb", "rsb_env", "rsb_trees", "agents/rsb_agents")]
+TOPS = [CHECKOUT / name for name in ("rsb", "rsb_check", "rsb_env", "rsb_trees", "agents/rsb_agents")]
 FOLDERS = {
     ".".join(file.parent.relative_to(top.parent).parts): file.parent for top in TOPS for file in top.rglob("*.py")
 }

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from rsb.certificates import KEEP, LAYER, note, own_notes
 from rsb.compiled import FAR_EXACT_BLOCK, METER, WIDTH, aligned_zeros, blocks, padded, spend
 from rsb.formats import Convolution, Layer, Network, Products, Region
 from rsb.memo import recalled
@@ -84,6 +85,7 @@ class Folding:
             known = intersection(known, plain.of(layer, self._allowance))
         if layer.limits:
             known.clip(*layer.limits, out=known)
+        layers = len(self.kept)
         if isinstance(layer, Products):
             self._add_products(layer, known)
         elif layer.operator.is_rectifier:
@@ -92,6 +94,8 @@ class Folding:
             self._add_names(layer, known)
         else:
             self._add_curves(layer, known)
+        if own_notes() and len(self.kept) == layers:
+            note(KEEP, 0, np.zeros(0), np.zeros((4, 0)))
         self.intervals.append(known)
         self.expressions.close(layer)
         self.run.narrow(layer, known)
@@ -103,7 +107,7 @@ class Folding:
 
     def _add_rectifiers(self, layer: Layer, known: np.ndarray) -> None:
         alive = np.flatnonzero(known[:, 1] > 0)
-        rows = self.expressions.substitute(layer, alive, self._allowance)
+        rows = self._rows(layer, alive)
         intervals = intersection(rows.intervals, known[alive])
         self._narrow(rows, intervals, _is_unstable(intervals) & self._is_named(layer)[alive], stops_at_sign=True)
         known[alive] = intervals
@@ -190,9 +194,14 @@ class Folding:
             layer.weight.shape[1] + own, replace(rows, error=rows.error + squares.left_out(), error_length=np.inf), own
         )
 
+    def _rows(self, layer: Layer, which: np.ndarray) -> Rows:
+        if own_notes():
+            note(LAYER, 0, which)
+        return self.expressions.substitute(layer, which, self._allowance)
+
     def _all_rows(self, layer: Layer, known: np.ndarray) -> tuple[Rows, np.ndarray]:
         """The rows and their variables."""
-        rows = self.expressions.substitute(layer, np.arange(len(known)), self._allowance)
+        rows = self._rows(layer, np.arange(len(known)))
         known[:] = intersection(rows.intervals, known)
         return rows, layer.weight.shape[1] + np.arange(len(known))
 
@@ -250,7 +259,7 @@ class Folding:
             how = stops_at_sign, effort.iterations, effort.leaves, effort.device, swept and swept.iterations
             return network, rows.matrix, rows.bias, error, intervals, waiting, how
 
-        found: Any = recalled(narrowed, inputs) if effort.iterations else narrowed()
+        found: Any = recalled(narrowed, inputs) if effort.iterations and not own_notes() else narrowed()
         intervals[:] = found.reshape(intervals.shape)
 
     def _swept_with(self, effort: Effort, work: float) -> Effort | None:
@@ -291,6 +300,11 @@ class Folding:
         arrays = *map(pad, per_neuron), pad(variables[kept], -1), kinds
         self.kept.append(_Kept(blocks.select(rows.matrix, kept, count), *arrays))
         self._assemble()
+        if own_notes():
+            dual = view(self.folded, self.prepared)
+            note(
+                KEEP, 0, pad(kept, -1), np.stack([dual.lower, dual.upper, dual.low_slope, dual.high_slope])[:, -count:]
+            )
 
     def _assemble(self) -> None:
         """Join the layers so far into `folded`, and their intervals into the `prepared` state."""

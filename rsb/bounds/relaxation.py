@@ -6,6 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
+from rsb.certificates import FOLD, note, own_notes
 from rsb.compiled import WIDTH, Blocks, aligned_zeros, blocks
 from rsb.formats import Goal, Network, Region
 from rsb.support import NEVER, Deadline
@@ -89,6 +90,9 @@ class Relaxation:
         )
         if plain:
             plain.restart()
+        if own_notes():
+            free = np.append(self.free_inputs, np.full(expressions.width - len(ones), -1))
+            note(FOLD, 0, free, np.stack([self.centre, self.radius]))
         with suppress(TooDense):
             for index, layer in enumerate(network.layers):
                 known = np.tile([-np.inf, np.inf], (len(layer.bias), 1)) if earlier is None else earlier[index]

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from rsb.certificates import end_with_claims, flush, own_notes
 from rsb.compiled import aligned_zeros
 from rsb.operators import OPERATORS
 from rsb.support import Deadline
@@ -49,6 +50,10 @@ def narrow_rows(
                 folded, scratch, prepared, rows.matrix, rows.bias, error, intervals, row, stops_at_sign,
                 effort.iterations, *memory, choice,
             )  # fmt: skip
+            if effort.iterations:  # the cheapest bounds may be tentative
+                flush()
+        if notes := own_notes():
+            end_with_claims.call(notes)
 
     share_out(work, waiting, threads)
 

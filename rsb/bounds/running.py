@@ -9,13 +9,14 @@ from rsb.formats import Affine, Goal, Layer, Network, Region
 from rsb.formats.rounding import Hazard, Normalised
 
 _CLEARLY = 1e-12  # relative, and well above float64 rounding
+_FOR_A_CHECKER = 1e-30  # which allows more crudely for subnormal numbers
 
 
 class Run:
     """In exact arithmetic it knows nothing, and adds nothing."""
 
     def __init__(self, network: Network, region: Region) -> None:
-        self._region = region
+        self._region, self._is_literal = region, network.is_literal
         self.allowances = network.rounding.on(region.lower, region.upper) if network.rounding else None
         self.is_exact = True  # nothing so far is rounded
         self.own: list[np.ndarray] = []  # the allowance of each layer so far, and last of the outputs
@@ -32,6 +33,11 @@ class Run:
             if len(lost := np.flatnonzero(np.isnan(allowance))):
                 raise Hazard(self.allowances.cause(affine.slots[lost]), len(self.own), lost)
             self.is_exact &= not allowance.any()
+        if self._is_literal:  # no rule of a certificate gives those ends
+            self._ends, allowance = (
+                np.tile([-np.inf, np.inf], (len(allowance), 1)),
+                allowance + _FOR_A_CHECKER * (allowance > 0),
+            )
         self.own.append(allowance)
         return self._ends, allowance
 

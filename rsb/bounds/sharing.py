@@ -5,6 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 
+from rsb.certificates import for_a_thread
 from rsb.compiled import METER
 
 
@@ -13,11 +14,13 @@ def share_out(work: Callable[[np.ndarray], None], rows: np.ndarray, threads: int
 
     def counted(share: np.ndarray) -> np.ndarray:
         before = METER.counts.copy()
-        work(share)
+        with noting():
+            work(share)
         return METER.counts - before
 
     if threads == 1:
         work(rows)
     else:
+        noting = for_a_thread()
         with ThreadPoolExecutor(threads) as pool:
             METER.counts += sum(pool.map(counted, [rows[first::threads] for first in range(threads)]))

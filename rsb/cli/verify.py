@@ -47,6 +47,7 @@ def declare(parser: argparse.ArgumentParser) -> None:
     add("--arithmetic", choices=get_args(Arithmetic), default="rounded", help="rounded: as the network runs")
     add("--judged", action="store_true", help="report no counterexample that VNN-COMP's judge would reject")
     add("--result", type=Path, metavar="FILE", help="write a VNN-COMP result file")
+    add("--certificate", type=Path, metavar="FILE", help="write the proof of an unsat, for rsb-check")
     add("--json", action="store_true", help="print the result as JSON")
     parser.set_defaults(run=_run)
 
@@ -57,6 +58,7 @@ def _run(flags: argparse.Namespace) -> None:
         _claim_result_file(flags)
     networks = _networks(flags.networks)
     gc.disable()  # what loading makes lives to the end, so collecting it is time lost, at exit too
+    from rsb.certificates import partial_path
     from rsb.search import Result
 
     from ..api import verify
@@ -65,6 +67,8 @@ def _run(flags: argparse.Namespace) -> None:
     gc.enable()
 
     def give_up() -> None:
+        if flags.certificate:
+            partial_path(flags.certificate).unlink(missing_ok=True)
         _report(Result("timeout", time.perf_counter() - start, 0.0, 0, 0, arithmetic=flags.arithmetic), flags)
 
     left = flags.timeout and max(flags.timeout - (time.perf_counter() - start), 1e-9)
@@ -82,6 +86,7 @@ def _run(flags: argparse.Namespace) -> None:
             device=flags.device,
             arithmetic=flags.arithmetic,
             judged=flags.judged,
+            certificate=flags.certificate,
         )
     gc.freeze()  # the kernels were loaded meanwhile
     _report(result, flags)

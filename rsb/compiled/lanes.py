@@ -247,6 +247,15 @@ def pointer(typing: Any, memory: Any, index: Any) -> Any:
 
 
 @intrinsic
+def recast(typing: Any, address: Any, number: Any) -> Any:
+    """The same address, as a pointer to numbers of another type."""
+    kind = types.CPointer(number.instance_type)
+    return kind(address, number), lambda context, builder, called, values: builder.bitcast(
+        values[0], context.get_value_type(kind)
+    )
+
+
+@intrinsic
 def load(typing: Any, memory: Any, index: Any) -> Any:
     lanes = _LanesType(memory.dtype)
 

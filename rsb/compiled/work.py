@@ -22,6 +22,7 @@ PRODUCT = 11  # a weight times a vector, in a dense product that keeps its sums 
 STEP = 12  # one subproblem of the loop: its memory, its history and its place in the queue
 
 TIGHTENED, CUT = 13, 14  # ends that were narrowed, and cuts that were added; they have no price of their own
+NOTES = 15  # no count: the address at which this thread notes the steps of a certificate, or zero
 
 PRICES = (0, 0, WIDTH, 25, 35, 68, 113, 21, 197, 168, 140, 10, 4_000, 0, 0)
 

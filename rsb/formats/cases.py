@@ -31,7 +31,8 @@ def cases_of(network: Network, prop: Property) -> list[Case]:
     if rounding := network.rounding:
         network = replace(network, rounding=replace(rounding, is_whole=integer))
         searched = with_ties(_with_rounded_ends(network, regions), rounding.ties)
-    network, searched = restated(network, searched)
+    if not network.is_literal:
+        network, searched = restated(network, searched)
     return [
         Case(network, region, integer, None if region is written else written)
         for region, written in zip(searched, regions, strict=True)

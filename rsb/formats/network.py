@@ -78,6 +78,7 @@ class Network:
     write_head: "Callable[[Network], Network] | None" = None  # with `softmax`: gives a network that ends after it
     source: str = "the network"  # how messages name it
     rounding: Rounding | None = None  # None in exact arithmetic
+    is_literal: bool = False  # its layers are the file's own, as a certificate needs them
 
     @property
     def arithmetic(self) -> Arithmetic:

@@ -40,6 +40,9 @@ class BoxInstance(Instance):
         network = network_of(self.network, deadline, self.arithmetic)
         return network, box_property(network, self.lower, self.upper, self.unsafe, False)
 
+    def _model(self) -> str | Path | ModelProto:
+        return self.network
+
     def _sources(self) -> Sequence[Path | bytes]:
         with np.printoptions(threshold=sys.maxsize, floatmode="unique"):
             numbers = repr((self.lower, self.upper, self.unsafe)).encode()

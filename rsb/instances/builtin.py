@@ -34,6 +34,9 @@ class BuiltinInstance(Instance):
         network = cached_network(self.network.path, deadline, self.arithmetic)
         return network, robustness_of(self.network, self.image).within(self.radius)
 
+    def _model(self) -> Path:
+        return self.network.path
+
     def _sources(self) -> Sequence[Path | bytes]:
         return self.network.path, f"{self.image} {self.radius}".encode()
 

@@ -51,6 +51,9 @@ class DrawnInstance(Instance):
         inputs = network.input_size
         return network, Property(inputs, network.output_size, (self.region,), np.zeros(inputs, bool))
 
+    def _model(self) -> Path | ModelProto:
+        return self.network
+
     def _sources(self) -> Sequence[Path | bytes]:
         network = self.network if isinstance(self.network, Path) else self.network.SerializeToString()
         return network, *(array.tobytes() for array in _arrays_of(self.region))

@@ -1,11 +1,16 @@
 """An instance: a network with a property."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
+from onnx import ModelProto
+
 from rsb.formats import Arithmetic, Network, Property
-from rsb.support import NEVER, Deadline
+from rsb.formats.vnnlib import write_property
+from rsb.support import NEVER, Deadline, InputError
+
+Source = str | Path | ModelProto
 
 
 class Instance(ABC):
@@ -23,6 +28,14 @@ class Instance(ABC):
 
     @abstractmethod
     def load(self, deadline: Deadline = NEVER) -> tuple[Network, Property]: ...
+
+    def files(self, folder: Path) -> tuple[Source | Mapping[str, Source], Path]:
+        """As `rsb.verify` takes them. If it has no specification, one is written to the folder."""
+        write_property(self.load()[1], specification := folder / "property.vnnlib")
+        return self._model(), specification
+
+    def _model(self) -> Source:
+        raise InputError(f"{self.name}: it has no ONNX network")
 
     def _sources(self) -> Sequence[Path | bytes]:
         """What the verdict depends on besides the arithmetic, the network first, so that a change is noticed."""

@@ -39,6 +39,9 @@ class FileInstance(Instance):
         query = read_query(self.network, self.specification, deadline, network_of, self.arithmetic)
         return query.network, query.prop
 
+    def files(self, folder: Path) -> tuple[Path | Mapping[str, Path], Path]:
+        return self.network, self.specification
+
     def _sources(self) -> Sequence[Path | bytes]:
         if not isinstance(self.network, Mapping):
             return self.network, self.specification

@@ -4,6 +4,7 @@ from contextlib import suppress
 from dataclasses import replace
 from typing import NamedTuple
 
+from rsb.certificates import mark, rewind
 from rsb.formats import Witness
 from rsb.support import Deadline, OutOfTime
 
@@ -35,6 +36,7 @@ def attempted(root: Subproblem, move: Attempt, deadline: Deadline) -> tuple[Subp
         raise IllegalMove("Attempt is legal only in the opening")
     outer, problem = running_budget(), root.problem
     budget = Budget(deadline, outer.max_subproblems - outer.subproblems, min(move.work, outer.max_work - outer.work))
+    before = mark()
     search = Search([past_the_opening(root)], budget, QUEUE_BYTES // problem.rules.threads)
     with suppress(OutOfTime):
         search.run(move.strategy or plain_split, lambda: not search.undecided)
@@ -45,6 +47,7 @@ def attempted(root: Subproblem, move: Attempt, deadline: Deadline) -> tuple[Subp
     if not search.finished:
         deadline.check()
     if search.verdict != "unsat":
+        rewind(before)
         return having_attempted(root, move.work, progress_of(search, root.goals)), search.witness
     (node := problem.copy_of(root)).bound = 1.0
     return problem.subproblem(node), None

@@ -8,6 +8,7 @@ import numpy as np
 
 from rsb.bounds import Effort, Relaxation
 from rsb.bounds.kernel import certify, view
+from rsb.certificates import unnoted
 from rsb.compiled import METER
 from rsb.formats import Case, Goal
 from rsb.support import Deadline
@@ -26,6 +27,7 @@ class CloseCall(NamedTuple):
     allowance: float  # what rounding can take from that at this very point, so no part around it gets a smaller one
 
 
+@unnoted()
 def close_call_at(case: Case, point: np.ndarray, deadline: Deadline) -> CloseCall:
     """For the goal that comes nearest."""
     point = np.where(case.region.lower < case.region.upper, case.network.rounded(point), point)

@@ -26,14 +26,14 @@ def in_parts(
 
     Raises OutOfDomain or Hazard if halving does not help, and the attack finds no counterexample.
     """
-    waiting, roots, made = [case.region], [], 1
+    waiting, roots, made, most = [case.region], [], 1, 1 if case.network.is_literal else MOST_PARTS
     while waiting:
         try:
             found = analyse(region := waiting.pop())
         except (OutOfDomain, Hazard) as outside:
             if made == 1 and case.network.rounding and (witness := _where_undefined(case, outside, deadline)):
                 return witness
-            if made < MOST_PARTS and outside.inputs is None and (halves := _halves(case, region, outside)):
+            if made < most and outside.inputs is None and (halves := _halves(case, region, outside)):
                 waiting, made = waiting + halves, made + 1
                 continue
             if witness := attack(case, case.region.goals, 2, deadline):

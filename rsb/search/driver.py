@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterable, Sequence
 
 import numpy as np
 
+from rsb.certificates import flush, unnoted
 from rsb.compiled import lookaheads_done, work_done, workspace
 from rsb.formats import Witness
 from rsb.support import OutOfTime
@@ -77,11 +78,13 @@ class Search(Stack):
                 else:
                     self._budget.settle()
                     advance([self], strategy)
+                flush()
 
     def step(self, strategy: Strategy) -> None:
         current, work, lookaheads = self.current, work_done(), lookaheads_done()
         try:
-            move = (strategy if current.idle < engine.MOST_IDLE_MOVES else plain_split)(current)
+            with unnoted():
+                move = (strategy if current.idle < engine.MOST_IDLE_MOVES else plain_split)(current)
         except OverflowError as error:  # one of the bounds gives `unknown`, but this one is a fault of the strategy
             raise ArithmeticError(f"the strategy overflowed: {error}") from error
         self.commit(self.probe(move, work_done() - work, lookaheads_done() - lookaheads))

@@ -7,18 +7,19 @@ import numpy as np
 
 from rsb.bounds import Effort, Relaxation, has_part_allowances, part_allowances
 from rsb.bounds.kernel import Box, bound_box, box_size, candidate_mask, input_scores, view, view_box, work_size
+from rsb.certificates import mark, rewind
 from rsb.compiled import METER, workspace
 from rsb.formats import Case, Goal, Region, Witness, shared_input_rows, whole_numbers
 from rsb.support import Deadline
 
-from . import engine, reasons
+from . import certifying, engine, reasons
 from .attempts import attempted
 from .budget import Budget, running_budget
 from .candidates import Candidates
 from .close_calls import hopeless_point
 from .driver import Search
 from .engine import Request
-from .input_rows import other_rows, polytope_of
+from .input_rows import is_aim, other_rows, polytope_of
 from .moves import Attempt, Move, Optimise, Split, is_whole
 from .neuron_problem import roots_together
 from .plans import plain_split
@@ -42,10 +43,10 @@ class InputProblem(Problem):
         self._counted: dict[Subproblem, Subproblem] = {}  # dual forms, between the counting of a move and its making
         question, region = self.question, relaxation.region
         question.lower, question.upper = (ends[self.ids].astype(float) for ends in (region.lower, region.upper))
-        question.integers, question.polytope = (
-            np.flatnonzero(case.integer[self.ids]),
-            polytope_of(relaxation, goals[0], shared[0]),
-        )
+        question.integers, question.goal_labels = np.flatnonzero(case.integer[self.ids]), certifying.labels_of(goals)
+        question.polytope, scales = polytope_of(relaxation, goals[0], shared[0])
+        self._premises = [(goal, is_aim(own), np.ones(())) for goal, own in zip(goals, shared, strict=True)]
+        self._premises.append((goals[0], shared[0], scales))
         question.work_size = work_size(self.folded, len(self.objective.bias), len(question.polytope.bias))
         question.has_norms, question.wants_allowances = relaxation.run.has_norms, has_part_allowances(relaxation)
 
@@ -54,7 +55,8 @@ class InputProblem(Problem):
         box, dual = view_box(self.folded, state), view(self.folded, self.relaxation.prepared)
         box.least[:], box.most[:] = self.relaxation.folded_box(region.lower, region.upper)
         box.lower[:], box.upper[:] = dual.lower, dual.upper
-        root = self.subproblem(self.hold(engine.new_part.call(self.question, state, workspace())))
+        certifying.note_premises(*self._premises)
+        root = self.subproblem(self.hold(engine.new_part.call(self.question, state, certifying.subject(), workspace())))
         self.question.root_bound = root.bound
         return root
 
@@ -124,10 +126,11 @@ class InputProblem(Problem):
                 raise no_candidate(move.candidate)
             dual = self._counted.pop(subproblem, None) or self._dual_form(subproblem, deadline)
             return dual.problem.apply(dual, move, deadline)[0] if _can_split(dual, move) else (dual,)
-        dual = self._dual_form(subproblem, deadline)  # the move is the linear programme
+        before, dual = mark(), self._dual_form(subproblem, deadline)  # the move is the linear programme
         if not all(
             root.closed or (engine.is_small.call(root.node) and solved(root).closed) for root in (dual, *dual.others)
         ):
+            rewind(before)
             return self.apply(subproblem, Optimise(), deadline)[0]
         (proved := self.copy_of(subproblem)).bound = 1.0
         return (self.subproblem(proved),)
@@ -151,6 +154,7 @@ class InputProblem(Problem):
         return [goal for goal, bound in zip(self.goals, self.box(subproblem).bounds, strict=False) if not bound > 0]
 
     def _relaxation_on(self, subproblem: Subproblem, deadline: Deadline) -> Relaxation:
+        certifying.turn_to(subproblem.node.label)
         return Relaxation(self.case.network, self._region(subproblem), Effort(0), self.relaxation, deadline)
 
     def _dual_form(self, subproblem: Subproblem, deadline: Deadline) -> Subproblem:

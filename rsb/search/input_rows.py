@@ -14,19 +14,23 @@ from rsb.formats import Goal, rows_of
 from .engine import Constraints
 
 
-def polytope_of(relaxation: Relaxation, goal: Goal, chosen: np.ndarray) -> Polytope:
-    """Some input rows of a goal in the folded inputs, each scaled exactly to about the size of one."""
+def polytope_of(relaxation: Relaxation, goal: Goal, chosen: np.ndarray) -> tuple[Polytope, np.ndarray]:
+    """Some input rows of a goal in the folded inputs, and the powers of two that scale each to about one."""
     inputs = relaxation.folded.inputs
     if not chosen.any():
-        return Polytope(np.zeros((0, inputs)), np.zeros(0))
+        return Polytope(np.zeros((0, inputs)), np.zeros(0)), np.zeros(0)
     _, rows, bias, error = relaxation.objective(rows_of(goal, chosen))
     scale = np.ldexp(1.0, -np.frexp(np.abs(rows).sum(axis=1) + np.abs(bias) + error)[1].clip(-500, 500))
-    return Polytope(np.ascontiguousarray(rows[:, :inputs] * scale[:, None]), (bias - 2 * error) * scale)
+    return Polytope(np.ascontiguousarray(rows[:, :inputs] * scale[:, None]), (bias - 2 * error) * scale), scale
+
+
+def is_aim(chosen: np.ndarray) -> np.ndarray:
+    """The rows that are left for the objective. A goal that has nothing else keeps its input rows there too."""
+    return chosen if chosen.all() else ~chosen
 
 
 def other_rows(goal: Goal, chosen: np.ndarray) -> Goal:
-    """What is left for the objective. A goal that has nothing else keeps its input rows there too."""
-    return rows_of(goal, ~chosen) if chosen.any() and not chosen.all() else goal
+    return goal if (left := is_aim(chosen)).all() else rows_of(goal, left)
 
 
 def as_constraints(polytope: Polytope) -> Constraints:

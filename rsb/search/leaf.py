@@ -11,7 +11,7 @@ from rsb.formats import Witness, is_input_row
 from rsb.operators import OPERATORS
 from rsb.support import Deadline
 
-from . import reasons
+from . import certifying, reasons
 from .budget import Budget
 from .exact import excludes_exactly, is_piecewise_linear
 from .highs import minimised
@@ -41,6 +41,9 @@ def decide_leaf(subproblem: Subproblem, budget: Budget) -> Witness | bool:
         divisible = np.flatnonzero(integer & (lower < upper))
         is_whole = lower is region.lower and upper is region.upper
         if (is_whole or not len(divisible)) and (exact := excludes_exactly(subproblem, lower, upper, deadline)):
+            if case.network.is_literal:
+                budget.reason = reasons.NO_MARGIN
+                return False
             continue
         if not len(divisible):
             all_closed, budget.reason = False, reasons.UNCONFIRMED if exact is False else _reason(subproblem, outcome)
@@ -70,6 +73,7 @@ class _Leaf:
     """Minimises t over the variables v, where each objective row is at most t and each neuron is linear."""
 
     def __init__(self, subproblem: Subproblem, deadline: Deadline) -> None:
+        self._subproblem = subproblem
         problem = self._problem = subproblem.problem
         self._state, self._deadline = problem.intervals(subproblem).astype(np.float32).ravel(), deadline  # without cuts
         self._objective = problem.relaxation.objective(problem.goals[0])  # with the rows that the dual keeps apart
@@ -104,6 +108,9 @@ class _Leaf:
         for elasticity in 0.0, 1.0:
             if solution := self._solve(*box, elasticity):
                 if self._confirmed(solution, *box) > 0:
+                    certifying.turn_to(self._subproblem.node.label)
+                    certifying.note_premises((goal := problem.goals[0], np.ones(len(goal.limits), bool), 1.0))
+                    certifying.note_closing(self._subproblem, solution.weights, solution.multipliers)
                     return True
                 inputs = np.clip(problem.relaxation.inputs_at(solution.point), lower, upper)
                 if witness := problem.case.replay(inputs):

@@ -7,16 +7,17 @@ import numpy as np
 
 from rsb.bounds import Effort, Relaxation
 from rsb.bounds.kernel import Dual, candidate_mask, intercepts_of, view
+from rsb.certificates import own_notes
 from rsb.compiled import workspace
 from rsb.formats import Case, Goal, Witness, is_input_row
 from rsb.support import Deadline
 
-from . import engine
+from . import certifying, engine
 from .attempts import attempted
 from .budget import Budget
 from .candidates import Candidates
 from .engine import Question, Request
-from .input_rows import as_constraints, other_rows, polytope_of
+from .input_rows import as_constraints, is_aim, other_rows, polytope_of
 from .leaf import decide_leaf
 from .moves import Attempt, IllegalMove, Move, Rebound, Tighten
 from .problem import Children, Problem, Subproblem, goals_of, together
@@ -41,11 +42,18 @@ class NeuronProblem(Problem):
         iterations = _ITERATIONS if len(self.objective.bias) == 1 else _ITERATIONS_OF_A_MIXTURE
         node = self.hold(engine.new_dual.call(self.question, iterations, workspace()))
         self.question.root_state = node.state.copy()
+        (goal,), node.label = self.goals, certifying.subject()
+        premises = [(goal, is_aim(self._is_constraint), np.ones(()))]
         if self._is_constraint.any() and not node.bound > 0:
-            constraints = as_constraints(polytope_of(self.relaxation, self.goals[0], self._is_constraint))
-            node = self.hold(engine.new_constrained.call(node, constraints, workspace()))
-        self.question.root_bound = node.bound
-        return self.subproblem(node)
+            polytope, scales = polytope_of(self.relaxation, goal, self._is_constraint)
+            node = self.hold(engine.new_constrained.call(node, as_constraints(polytope), workspace()))
+            premises.append((goal, self._is_constraint, scales))
+        self.question.root_bound, root = node.bound, self.subproblem(node)
+        certifying.note_premises(*premises)
+        if root.closed and own_notes():
+            dual = self.dual(root)
+            certifying.note_closing(root, dual.weight[: len(self.objective.bias)], dual.multiplier)
+        return root
 
     def dual(self, subproblem: Subproblem) -> Dual:
         """Views of a subproblem's intervals, multipliers and points."""
@@ -68,6 +76,7 @@ class NeuronProblem(Problem):
             named = np.zeros(len(earlier.variable_of), bool)
             named[earlier.id_of[variables_of(self.relaxation, move.candidates)]] = True
         effort = Effort(int(move.iterations), int(move.leaves), earlier.is_thinner_unfolded(), self.rules.device, named)
+        certifying.note_joining([subproblem, *subproblem.others])
         relaxation = Relaxation(earlier.network, earlier.region, effort, earlier, deadline, self.rules.threads)
         return roots_together(self.case, relaxation, goals_of([subproblem]), self.rules, deadline)
 
@@ -118,9 +127,12 @@ def roots_of_goals(
     case: Case, relaxation: Relaxation, goals: Sequence[Goal], rules: Rules, deadline: Deadline
 ) -> list[Subproblem]:
     """Of many goals, those that the cheapest bounds exclude get none."""
-    shared, roots = question_about(relaxation, rules), []
-    for goal in (relaxation.not_excluded(goals, deadline) or goals[:1]) if len(goals) >= _MANY_GOALS else goals:
+    shared, roots, label = question_about(relaxation, rules), [], certifying.subject()
+    if len(goals) >= _MANY_GOALS and not case.network.is_literal:
+        goals = relaxation.not_excluded(goals, deadline) or goals[:1]
+    for goal in goals:
         deadline.check()
+        certifying.note_parting(label, goal)
         roots.append(NeuronProblem(case, relaxation, goal, rules, shared).root())
     return roots
 

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from rsb.certificates import unnoted
 from rsb.formats import Witness
 from rsb.support import Deadline
 
@@ -30,14 +31,16 @@ _USEFUL_CUT = 0.75  # of the gap that a rebound may leave and still earn the nex
 def opened(root: Subproblem, opening: Opening, deadline: Deadline) -> Witness | list[Subproblem]:
     """A counterexample, or the open roots that the opening leaves. A branching rule gets each goal apart."""
     moves = opening(root)
-    move = next(moves, None) if root.needs_a_move else None
+    with unnoted():
+        move = next(moves, None) if root.needs_a_move else None
     while move:
         if type(move) is not Attack or root.problem.rules.attacks:
             (root,), witness = root.problem.apply(root, move, deadline)
             if witness:
                 return witness
         try:
-            move = moves.send(root) if root.needs_a_move else None
+            with unnoted():
+                move = moves.send(root) if root.needs_a_move else None
         except StopIteration:
             break
     roots = [replace(root, others=()), *root.others] if opening is before_splits else [root]

@@ -10,7 +10,7 @@ from rsb.bounds.kernel import Dual, Folded, Objective, certify, view
 from rsb.compiled import METER, WIDTH, blocks, workspace
 from rsb.operators import OPERATORS
 
-from . import engine
+from . import certifying, engine
 from .highs import minimised
 from .problem import Subproblem
 
@@ -30,6 +30,7 @@ def solved(subproblem: Subproblem) -> Subproblem:
     best = certify.call(folded, objective, state, multipliers, weights, coefficient, METER.counts)
     if best > 0:
         node.bound = best
+        certifying.note_closing(subproblem, weights, multipliers)
     if best > 0 or not best > subproblem.bound:
         return problem.subproblem(node)
     pull = coefficient[folded.inputs :]
@@ -37,6 +38,8 @@ def solved(subproblem: Subproblem) -> Subproblem:
     dual.low_slope[turned] = (multipliers[turned] / pull[turned]).clip(0, 1)
     dual.beta[:] = multipliers - pull * np.where(pull >= 0, dual.low_slope, dual.high_slope)
     engine.bound_anew.call(node, (weights / weights.sum()).astype(np.float32), 0, 0.0, workspace())
+    if node.bound > 0:
+        certifying.note_closing(subproblem, dual.weight[: len(weights)], dual.multiplier)
     return problem.subproblem(node)
 
 

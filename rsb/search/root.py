@@ -5,6 +5,7 @@ from rsb.bounds import Effort, PlainIntervals, Relaxation
 from rsb.formats import Case, Goal, Region, Witness, is_input_row, shrunk, whole_numbers
 from rsb.support import NEVER, Deadline
 
+from . import certifying
 from .domain_parts import FEW_INPUTS, in_parts
 from .exact import excluded_by_signs
 from .input_problem import InputProblem
@@ -38,18 +39,24 @@ def cheapest_root(
     case: Case, part: Region, deadline: Deadline = NEVER, rules: Rules = _USUAL_RULES
 ) -> Subproblem | None:
     """For the goals that CROWN's bounds and plain intervals leave open on a part of the box. None if there are none."""
-    network, region = case.network, whole_numbers(shrunk(part), case.integer)
+    network, is_free = case.network, not case.network.is_literal  # of the rules of a certificate
+    region = whole_numbers(shrunk(part) if is_free else part, case.integer)
     if (region.lower > region.upper).any():
         return None
     plain = PlainIntervals(network, region)
     relaxation = Relaxation(network, region, Effort(0), None, deadline, rules.threads, plain)
     run, allowance = relaxation.run, relaxation.run.own[-1]
-    goals = [goal for goal in region.goals if not (run.excludes(goal) or excluded_by_signs(network, goal, allowance))]
-    roots = roots_of_goals(case, relaxation, goals, rules, deadline)
-    if not (roots := [one for one in roots if not (one.closed or plain.excludes(one.problem.goals[0], allowance))]):
+    goals = list(dict.fromkeys(region.goals))
+    if is_free:
+        goals = [
+            goal for goal in region.goals if not (run.excludes(goal) or excluded_by_signs(network, goal, allowance))
+        ]
+    roots = [root for root in roots_of_goals(case, relaxation, goals, rules, deadline) if not root.closed]
+    if not (roots := [root for root in roots if not (is_free and plain.excludes(root.problem.goals[0], allowance))]):
         return None
     if not (rules.splitting == "inputs" or (rules.splitting == "auto" and _suits_input_splitting(roots))):
         return together(roots)
+    certifying.note_joining(roots)
     return None if (whole := InputProblem(case, relaxation, goals_of(roots), rules).root()).closed else whole
 
 

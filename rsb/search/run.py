@@ -9,11 +9,12 @@ from threadpoolctl import ThreadpoolController
 
 from rsb.attack import attack, by_replays
 from rsb.bounds import refuse_if_foreseen_too_large
+from rsb.certificates import mark, rewind, unnoted
 from rsb.compiled import work_done
 from rsb.formats import Arithmetic, Case, Network, Property, Witness, cases_of
 from rsb.support import Deadline, OutOfTime
 
-from . import reasons
+from . import certifying, reasons
 from .branching_rule import opening_of
 from .budget import Budget
 from .close_calls import MOST_TIGHTENINGS, CloseCall, close_call_at, tightened, without_rounding
@@ -144,11 +145,13 @@ class Verification:
     def _decide(self, case: Case, strategy: Strategy, budget: Budget, tally: _Tally) -> Witness | None:
         """Where the allowance for rounding stops the search, it starts again with a smaller one."""
         if tally.close_call:  # only a counterexample can still change the verdict
-            return self._prove(without_rounding(case), strategy, budget, tally)
-        waiting, tightenings, deadline = [case], 0, budget.deadline
+            return self._look_without_rounding(case, strategy, budget, tally)
+        waiting, tightenings, deadline = [(case, certifying.note_region(case))], 0, budget.deadline
         while waiting:
             undecided, budget.close_call = tally.undecided, None
-            if witness := self._prove(part := waiting.pop(), strategy, budget, tally):
+            (part, label), before = waiting.pop(), mark()
+            certifying.turn_to(label)
+            if witness := self._prove(part, strategy, budget, tally):
                 return witness
             if (point := budget.close_call) is None:
                 continue
@@ -158,11 +161,17 @@ class Verification:
             if not (tightenings and parts) and (witness := by_replays(case, point[None], deadline).witness):
                 return witness
             if not parts:  # no proof can follow, but a counterexample may
-                witness = self._prove(without_rounding(case), strategy, budget, tally)
+                witness = self._look_without_rounding(case, strategy, budget, tally)
                 tally.close_call = call
                 return witness
-            waiting, tightenings = waiting + parts, tightenings + 1
+            rewind(before)
+            waiting += zip(parts, certifying.note_halves(label, parts), strict=True)
+            tightenings += 1
         return None
+
+    @unnoted()
+    def _look_without_rounding(self, case: Case, strategy: Strategy, budget: Budget, tally: _Tally) -> Witness | None:
+        return self._prove(without_rounding(case), strategy, budget, tally)
 
     def _prove(self, case: Case, strategy: Strategy, budget: Budget, tally: _Tally) -> Witness | None:
         found = self._root(case, opening_of(strategy), budget.deadline, tally)
@@ -172,7 +181,8 @@ class Verification:
 
     def _first_look(self, deadline: Deadline) -> Witness | list[Case]:
         """A hard region must not hide an easy counterexample in a later one. Returns the cases that are left."""
-        cases = screened(self._cases, deadline) if self._is_many else self._cases
+        is_screened = self._is_many and not self._cases[0].network.is_literal  # it leaves no multipliers
+        cases = screened(self._cases, deadline) if is_screened else self._cases
         if isinstance(cases, Witness):
             return cases
         later = cases if self._is_many else cases[1:]

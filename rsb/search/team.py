@@ -3,6 +3,7 @@
 import threading
 from concurrent.futures import ThreadPoolExecutor
 
+from rsb.certificates import flush, for_a_thread
 from rsb.compiled import CUT, METER, TIGHTENED
 from rsb.formats import Witness
 from rsb.support import OutOfTime
@@ -38,8 +39,14 @@ class Team:
         except OutOfTime:
             self._is_cut_short = True
         else:
+            noting = for_a_thread()
+
+            def assist(search: Search) -> None:
+                with noting():
+                    self._work(search)
+
             with ThreadPoolExecutor(self._threads) as pool:
-                others = [pool.submit(self._work, search) for search in self.searches[1:]]
+                others = [pool.submit(assist, search) for search in self.searches[1:]]
                 self._work(self.searches[0])
             for other in others:
                 other.result()
@@ -61,6 +68,7 @@ class Team:
                 self._look_for_a_close_call(search.current)
             # One more than is asked for: a thread that runs dry must not have to wait for the end of a long move.
             while self._threads > 1 and self._idle >= len(self._offered) and search.waiting > 1:
+                flush(always=True)  # the steps that lead to a subproblem come before those below it
                 with self._changed:
                     self._offered.append(search.give_away())
                     self._note_needs()

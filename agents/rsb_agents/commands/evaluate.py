@@ -37,6 +37,7 @@ def evaluate_main(arguments: Sequence[str] | None = None) -> int:
     add("--max-subproblems", type=whole_number(1), metavar="N", help="a cap that all methods share")
     add("--max-work", type=positive_number, metavar="W", help="a cap on the work of the search that all methods share")
     add("--by-verdict", action="store_true", help="also show true and false properties apart")
+    add("--certify", action="store_true", help="check a certificate of each unsat, and replay each sat")
     declare_arithmetic(parser)
     declare_workers(parser)
     add("--out", type=Path, metavar="DIR", help="default: a new folder in runs/. The same command resumes there")
@@ -63,7 +64,7 @@ def _compare(flags: argparse.Namespace) -> int:
     suites = plan.named_suites(flags.suites or _SUITES, flags.limit, flags.arithmetic)
     baseline = summary.baseline_among(list(methods), flags.baseline)
     with open_workers(flags.workers, flags.ray) as workers:
-        wanted = plan.Plan(suites, methods, flags.timeout, flags.max_subproblems, flags.max_work)
+        wanted = plan.Plan(suites, methods, flags.timeout, flags.max_subproblems, flags.max_work, certify=flags.certify)
         rows = running.run_plan(wanted, flags.out, workers, flags.overwrite)
     cells = table.cells(report.report_on(wanted, rows, baseline, flags.out), baseline)
     print(table.as_plain_text(cells), end="\n\n")
@@ -86,7 +87,7 @@ def _score(flags: argparse.Namespace) -> int:
         partial(open_workers, flags.workers, flags.ray),
     )
     rows, shipped, leaderboards = score_methods(
-        protocol, methods, public, flags.limit, flags.baseline, flags.out, open_pool, flags.overwrite
+        protocol, methods, public, flags.limit, flags.baseline, flags.out, open_pool, flags.overwrite, flags.certify
     )
     print(*leaderboards, protocol.legend, sep="\n\n")
     return _closing_status(rows, flags.out if methods else flags.out / "public", shipped) if rows else 0
@@ -98,6 +99,10 @@ def _closing_status(rows: Sequence["Row"], out: Path, shipped: Sequence["Row"] =
     errors = sum(row.verdict == "error" for row in rows)
     print(f"Results: {out / results.RESULTS_FILE}" + (f", with {errors} rows of errors" if errors else ""))
     print(f"Report: {out / report.REPORT_FILE}")
+    if checked := [row.certified for row in rows if row.certified]:
+        print(f"Certified: {checked.count(results.PASSED)} of {len(checked)} verdicts")
+    for line in (failed := results.refuted(rows)):
+        print(one_line(line), file=sys.stderr)
     if contradictions := summary.contradictions([*rows, *shipped]):
         print(f"both sat and unsat: {one_line(', '.join(contradictions))}", file=sys.stderr)
-    return int(bool(contradictions) or errors == len(rows))
+    return int(bool(contradictions or failed) or errors == len(rows))

@@ -21,7 +21,7 @@ from .benchmark import Leaderboard, protocol_named, score_methods
 from .in_memory import InMemory
 from .plan import Method, Plan, named_suites
 from .report import report_on
-from .results import RESULTS_FILE, Row
+from .results import RESULTS_FILE, Row, refuted
 from .running import run_plan
 from .summary import Line, baseline_among, contradictions, summarise
 from .this_process import ThisProcess
@@ -71,6 +71,7 @@ def evaluate(
     overwrite: bool = False,
     workers: int = 1,
     arithmetic: Arithmetic | None = None,
+    certify: bool = False,
 ) -> Evaluation:
     """Runs agents inside the verifier beside the baselines, and writes the folder that `rsb-evaluate` writes.
 
@@ -95,10 +96,11 @@ def evaluate(
         workers: With more than 1, so many processes do the work, and the script needs `if __name__ == "__main__"`.
         arithmetic: `rounded` or `exact`, in place of what each instance names: `exact` in the built-in suites, and
             by default `rounded` for your own networks. A benchmark fixes that of its own suite.
+        certify: Check a certificate of each `unsat` and replay each `sat`, for the column `certified`.
 
     Raises:
         InputError: For an argument that cannot be used, or if every row is an error.
-        RuntimeError: If one method finds a counterexample to what another proves.
+        RuntimeError: If one method finds a counterexample to what another proves, or a verdict fails its check.
     """
     _check_budget(timeout, max_subproblems, max_work)
     _check_count("limit", limit)
@@ -108,7 +110,8 @@ def evaluate(
     baseline = baseline_among(list(methods_of({}, baselines) if baselines else methods)[:1])
     if benchmark is None:
         named = _suites_of(("fnn", "cnn", "sigmoid") if suites is None else suites, limit, arithmetic)
-        return _compare(Plan(named, methods, timeout, max_subproblems, max_work), baseline, out, overwrite, workers)
+        plan = Plan(named, methods, timeout, max_subproblems, max_work, certify=certify)
+        return _compare(plan, baseline, out, overwrite, workers)
     protocol = protocol_named(benchmark)
     if (timeout, max_subproblems, max_work) != (None, None, None):
         raise InputError(f"the benchmark {protocol.name} fixes the budget, so it takes no timeout and no cap")
@@ -116,7 +119,7 @@ def evaluate(
     public, open_pool = {} if suites is None else _suites_of(suites, limit, arithmetic), _pool_for(methods, workers)
     with locked(folder := _new_folder() if out is None else Path(out)):
         rows, shipped, leaderboards = score_methods(
-            protocol, methods, public, limit, baseline if baselines else None, folder, open_pool, overwrite
+            protocol, methods, public, limit, baseline if baselines else None, folder, open_pool, overwrite, certify
         )
     _check_verdicts(rows, folder, shipped)
     lines = summarise([row for row in rows if row.method in methods], None, None, baseline, protocol.max_work)
@@ -146,6 +149,8 @@ def _pool_for(methods: Mapping[str, Method], workers: int) -> Callable[[], Abstr
 def _check_verdicts(rows: Sequence[Row], folder: Path, shipped: Sequence[Row] = ()) -> None:
     if disputed := contradictions([*rows, *shipped]):
         raise RuntimeError(f"{folder / RESULTS_FILE}: both sat and unsat: {one_line(', '.join(disputed))}")
+    if failed := refuted(rows):
+        raise RuntimeError(f"{folder / RESULTS_FILE}: {one_line(failed[0])}")
     if all(row.verdict == "error" for row in rows):
         raise InputError(f"{folder / RESULTS_FILE}: every row is an error, such as {rows[0].error}")
 

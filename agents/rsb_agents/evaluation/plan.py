@@ -35,6 +35,7 @@ class Plan:
     max_subproblems: int | None = None
     max_work: float | None = None
     max_whole_work: float | None = None  # a verdict after this much, with the root's, does not count
+    certify: bool = False
 
     def timeout_of(self, instance: Instance) -> float | None:
         """A cap alone lifts the suite's timeout, which would cut a slow method's count short."""

@@ -17,9 +17,9 @@ LEADERBOARD_FILES = ("leaderboard.md", "leaderboard.tex", "profiles.pdf")
 _REPORTS = ("report.html", "table.md", "table.tex", "cactus.pdf", "scatter.pdf", *LEADERBOARD_FILES)
 _FORMAT = 3
 _COLUMNS_OF_2 = ("work", "root_work", "tightened", "cuts")  # format 1 lacks them, and the plan's `max_work`
-_COLUMNS_OF_3 = {"arithmetic": "exact", "late_verdict": "", "verifier_version": 1, "thinking": ""}  # defaults
+_COLUMNS_OF_3 = {"arithmetic": "exact", "late_verdict": "", "verifier_version": 1, "thinking": "", "certified": ""}
 _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r", "'")
-UNCOUNTED = "uncounted"
+UNCOUNTED, PASSED, FAILED = "uncounted", "passed", "failed"
 
 Contents = dict[str, dict[str, str]]  # a digest for each suite and instance
 
@@ -42,16 +42,21 @@ class Row(NamedTuple):
     late_verdict: str = ""  # one that came after a benchmark's budget, so that `verdict` is timeout
     verifier_version: int = VERIFIER_VERSION
     thinking: str = ""  # `uncounted` where the work leaves out arithmetic of the method's own
+    certified: str = ""  # if the verdict was to be confirmed: `passed`, or `failed` or `not covered` with the cause
 
     @property
     def found(self) -> str:
         """The verdict, in time or not."""
         return self.late_verdict or self.verdict
 
+    @property
+    def is_decided(self) -> bool:
+        return self.found in ("sat", "unsat")
+
     def within(self, max_whole_work: float | None) -> "Row":
         """The row as it counts under a cap on the root and the search together, which only stops the search."""
         is_over = max_whole_work is not None and (self.work or 0) + (self.root_work or 0) > max_whole_work
-        if is_over and self.found in ("sat", "unsat"):
+        if is_over and self.is_decided:
             return self._replace(verdict="timeout", late_verdict=self.found)
         return self._replace(verdict=self.found, late_verdict="")
 
@@ -62,6 +67,11 @@ def common_version(rows: Iterable[Row]) -> int:
     if others:
         raise InputError(f"rows of the verifier's versions {first} and {others[-1]} cannot be compared")
     return first
+
+
+def refuted(rows: Iterable[Row]) -> list[str]:
+    """A line for each verdict that failed its check."""
+    return [f"{row.instance}, {row.method}: {row.certified}" for row in rows if row.certified.startswith(FAILED)]
 
 
 def as_text(cell: object) -> object:

@@ -14,6 +14,7 @@ from rsb.search import Strategy, Verification, WithOpening
 from rsb.strategies import Schedule, method_named
 from rsb.support import Deadline, OutOfTime, describe, one_line, progress_bar
 
+from .certifying import certified
 from .in_memory import InMemory
 from .plan import Method, Plan
 from .results import UNCOUNTED, Row, append_rows, open_folder, write_rows
@@ -28,6 +29,7 @@ class _Job:
     timeout: float | None
     max_subproblems: int | None
     max_work: float | None
+    certify: bool
 
     def failed(self, error: Exception, labels: Sequence[str] = ()) -> list[Row]:
         return [self.row(label, "error")._replace(error=describe(error)) for label in labels or self.methods]
@@ -47,6 +49,7 @@ def run_plan(plan: Plan, out: Path, workers: Workers, overwrite: bool = False, e
         for row in earlier
         if not isinstance(plan.methods.get(row.method), InMemory)  # nothing shows that an object is still what it was
         and row.arithmetic == arithmetics.get(row[:2], row.arithmetic)  # a suite may hold both
+        and not (plan.certify and row.is_decided and not row.certified)
     }
     if list(rows.values()) != earlier:
         write_rows(out, rows.values())
@@ -58,7 +61,7 @@ def run_plan(plan: Plan, out: Path, workers: Workers, overwrite: bool = False, e
             label: rule for label, rule in plan.methods.items() if (suite, instance.name, label) not in rows
         }:
             budget = plan.timeout_of(instance), plan.max_subproblems, plan.max_work
-            jobs.append(_Job(suite, instance, methods, identity["methods"], *budget))
+            jobs.append(_Job(suite, instance, methods, identity["methods"], *budget, plan.certify))
     load_kernels()  # or each worker would compile them
     with progress_bar("Evaluating", len(jobs)) as advance:
         for job, outcome in workers.run(_run, jobs):
@@ -85,13 +88,13 @@ def _run(job: _Job) -> list[Row]:
         return [row._replace(method=label, work=0, root_work=0, tightened=0, cuts=0) for label in rules]
     except Exception as error:  # as a row, because an error need not survive the way between processes
         return job.failed(error)
-    loading_seconds, rows = loading.elapsed(), []
+    loading_seconds, rows, results = loading.elapsed(), [], {}
     # The first search after the root finds the processor's caches cold, so each instance has an order of its own.
     for label, rule in random.Random(job.instance.name).sample(list(rules.items()), len(rules)):
         deadline = Deadline(job.timeout)
         deadline.charge(loading_seconds)
         try:
-            result = verification.run(rule, deadline, job.max_subproblems, job.max_work)
+            result = results[label] = verification.run(rule, deadline, job.max_subproblems, job.max_work)
         except Exception as error:
             rows += job.failed(error, [label])
             continue
@@ -100,7 +103,8 @@ def _run(job: _Job) -> list[Row]:
         row = Row(job.suite, job.instance.name, label, result.verdict, "", *counts, *work, result.arithmetic)
         is_metered = type(rule) is Schedule or (isinstance(rule, WithOpening) and rule.is_metered)
         rows.append(row if is_metered else row._replace(thinking=UNCOUNTED))
-    return rows
+    checks = {label: certified(job.instance, rules[label], results[label]) for label in results if job.certify}
+    return [row._replace(certified=checks.get(row.method, "")) for row in rows]
 
 
 def _strategy_of(method: Method, identity: str) -> Strategy:

@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from rsb.certificates import EVERY_GOAL, end_with_claims, is_noting, notes_of
 from rsb.compiled import (
     EXACT_CURVE,
     STREAM,
@@ -36,6 +37,7 @@ from rsb.compiled import (
 )
 from rsb.operators import exact_value_at, gap_of, has_jumps, narrowest_of
 
+from .box_notes import begin_chords, begin_clipping, note_end, note_pass
 from .confirm import relax_vector
 from .layout import Folded, Objective, is_curved, kind_at
 from .polytope import Polytope, lean, project, shrink
@@ -172,10 +174,10 @@ def _narrow_neuron(folded: Folded, polytope: Polytope, box: Box, work: _Work, ne
         if len(polytope.bias):
             constant += lean(polytope, work.coefficient, box.least, box.most, work.leaning, work.meter)
         least = _least_on(folded, work.coefficient, constant, box.least, box.most)
-        if end:
-            box.upper[neuron] = max(min(box.upper[neuron], -least), box.lower[neuron])
-        else:
-            box.lower[neuron] = min(max(box.lower[neuron], least), box.upper[neuron])
+        own = box.upper if end else box.lower
+        before, own[neuron] = own[neuron], min(max(sign * least, box.lower[neuron]), box.upper[neuron])
+        if is_noting(work.meter) and own[neuron] != before:
+            note_end(d + neuron, end, own[neuron], pointer(work.leaning, d), work.meter)
         if least >= 0 and not is_curved(folded, first):
             return
         for i in range(0, d, WIDTH):
@@ -281,11 +283,17 @@ def _bound_goal(
         constant += _substitute(folded, box, work, work.alpha, folded.neurons)
         constant += lean(polytope, work.coefficient, work.least, work.most, work.leaning, work.meter)
         bound = _least_on(folded, work.coefficient, constant, work.least, work.most)
+        if not bound > 0:
+            _clip(folded, work, bound)
+        if is_noting(work.meter):
+            note_pass(
+                folded, bound > 0, work.least, work.most, first, last, work.weight,
+                pointer(work.leaning, folded.inputs), work.coefficient, work.alpha, work.high_slope, work.meter,
+            )  # fmt: skip
         if bound > 0:
             return bound
         if bound > best:
             best, best_row = bound, first + turn
-        _clip(folded, work, bound)
         if not shrink(polytope, work.least, work.most, work.meter):
             return 1.0
         if singles <= turn < singles + _ITERATIONS - 1:
@@ -354,9 +362,16 @@ def bound_box(
     """
     box = unpack_box(folded, state)
     work = _unpack_work(folded, pointer(memory, 0), len(objective.bias), pointer(meter, 0))
-    d, relaxed = folded.inputs, 0
-    if not shrink(polytope, box.least, box.most, work.meter):
+    d, relaxed, is_noted = folded.inputs, 0, is_noting(work.meter)
+    if is_noted:
+        begin_clipping(folded, EVERY_GOAL, box.least, box.most, work.meter)
+    is_left = shrink(polytope, box.least, box.most, work.meter)
+    if is_noted:
+        end_with_claims(notes_of(work.meter))
+    if not is_left:
         return 1.0, 0
+    if is_noted:
+        begin_chords(work.meter)
     clear(work.point, d + folded.neurons)
     for j in range(0, folded.neurons, WIDTH):
         pending = _relaxed(folded, box, j)
@@ -366,6 +381,8 @@ def bound_box(
             _narrow_neuron(folded, polytope, box, work, j + lane)
             relaxed += _relaxed(folded, box, j) >> lane & 1
         _fit_slopes(folded, box, work, j)
+    if is_noted:
+        end_with_claims(notes_of(work.meter))
 
     copy(box.most, work.hull_least, d)
     copy(box.least, work.hull_most, d)
@@ -373,7 +390,11 @@ def bound_box(
     for goal in range(len(goal_start) - 1):
         if not box.bounds[goal] > 0:
             first, last = goal_start[goal], goal_start[goal + 1]
+            if is_noted:
+                begin_clipping(folded, notes_of(work.meter).goals[goal], box.least, box.most, work.meter)
             box.bounds[goal] = max(_bound_goal(folded, polytope, objective, box, work, first, last), -1e30)
+            if is_noted:
+                end_with_claims(notes_of(work.meter))
             if not box.bounds[goal] > 0:
                 for i in range(0, d, WIDTH):
                     store(work.hull_least, i, minimum(load(work.least, i), load(work.hull_least, i)))

@@ -5,7 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from rsb.compiled import STREAM, WIDTH, Pointer, charge, copy, pointer, routine
+from rsb.certificates import claim_box, claim_closed, is_noting, new_row, notes_of
+from rsb.compiled import STREAM, WIDTH, Pointer, charge, copy, linked, pointer, routine
 
 _SWEEPS, _PROJECTIONS = 4, 8
 _ROUNDING = 2.0**-50
@@ -75,6 +76,15 @@ def lean(polytope: Polytope, slopes: Pointer, least: Pointer, most: Pointer, mem
     return constant - _ROUNDING * abs(constant)
 
 
+@linked
+def _note_row(row: int, least: Pointer, most: Pointer, inputs: int, is_empty: bool, meter: Pointer) -> None:
+    notes = notes_of(meter)
+    if is_empty:
+        claim_closed(notes)
+    if is_empty or claim_box(notes, least, most, 0, inputs, -np.inf):
+        new_row(notes, np.float64)[notes.aims + row] = 1
+
+
 @routine
 def shrink(polytope: Polytope, least: Pointer, most: Pointer, meter: Pointer) -> bool:
     """Cut off the ends of a box that a row rules out. False if no point is left."""
@@ -84,14 +94,16 @@ def shrink(polytope: Polytope, least: Pointer, most: Pointer, meter: Pointer) ->
         lowest = polytope.bias[row]
         for i in range(d):
             lowest += polytope.rows[row, i] * (least[i] if polytope.rows[row, i] > 0 else most[i])
-        if lowest > 0:
-            return False
-        for i in range(d):
+        for i in range(0 if lowest > 0 else d):
             slope = polytope.rows[row, i]
             if slope > 0:
                 most[i] = min(most[i], least[i] - lowest / slope + 8 * _ROUNDING)
             elif slope < 0:
                 least[i] = max(least[i], most[i] - lowest / slope - 8 * _ROUNDING)
+        if is_noting(meter):
+            _note_row(row, least, most, d, lowest > 0, meter)
+        if lowest > 0:
+            return False
     return True
 
 

@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from rsb.compiled import Blocks, add_row, clear, kernel, pointer, routine
+from rsb.certificates import ENDS, begin, begin_array, claim, is_noting, new_row, notes_of
+from rsb.compiled import Blocks, add_row, clear, copy, kernel, linked, pointer, routine
 
 from .confirm import certified_state
 from .dual import optimise, reweigh
@@ -49,11 +50,39 @@ def _least_value(
             dual = unpack(folded, pointer(leaves, leaf * size), scratch.meter)
             narrow(folded, dual, choice[0], side)
             bounds[leaf] = optimise(folded, objective, dual, memory, _CHILD_ITERATIONS, 1.0, enough)
+        if is_noting(scratch.meter):
+            notes = notes_of(scratch.meter)
+            claim(notes, notes.claimed - count + worst, folded.inputs + choice[0], 1, dual.upper[choice[0]])
         count += 1
     least = np.inf
     for leaf in range(count):
         least = min(least, certified_state(folded, objective, pointer(leaves, leaf * size), scratch))
     return least
+
+
+@linked
+def _note_root(folded: Folded, row: int, end: int, scratch: Scratch) -> int:
+    """Returns its place among the leaves. All ends share a step, until Python ends it."""
+    notes = notes_of(scratch.meter)
+    if not notes.is_open:
+        begin(notes, ENDS, 0)
+        begin_array(notes, 8, folded.neurons)
+        named = new_row(notes, np.float64)
+        for k in range(folded.neurons):
+            named[k] = folded.inputs + k
+        begin_array(notes, 4, folded.neurons)
+    claim(notes, -1, row, end, 0.0)
+    return notes.claimed - 1
+
+
+@linked
+def _note_leaves(folded: Folded, leaves: np.ndarray, root: int, is_better: bool, scratch: Scratch) -> None:
+    notes = notes_of(scratch.meter)
+    if not is_better:
+        notes.claimed = root
+    for leaf in range(notes.claimed - root):
+        dual = unpack(folded, pointer(leaves, leaf * leaves.shape[1]), scratch.meter)
+        copy(dual.multiplier, new_row(notes, np.float32), folded.neurons)
 
 
 @kernel
@@ -91,5 +120,8 @@ def tighten(
         objective.bias[0], objective.error[0] = sign * bias[row], error[row]
         copy_state(pointer(prepared, 0), pointer(leaves, 0), len(prepared), scratch.meter)
         enough = _ALLOWANCES_IN_A_BOUND * error[row] * folded.is_rounded if is_relu else np.inf
+        root = _note_root(folded, row, end, scratch) if is_noting(scratch.meter) else -1
         least = _least_value(folded, objective, scratch, leaves, bounds, choice, iterations, enough)
+        if root >= 0:
+            _note_leaves(folded, leaves, root, least > sign * intervals[row, end], scratch)
         intervals[row, end] = sign * max(least, sign * intervals[row, end])

@@ -9,6 +9,7 @@ import numpy as np
 
 from rsb.bounds.kernel import DECAY_IN_ALL, MEAN_MEMORY, SQUARE_MEMORY, adam
 from rsb.bounds.narrowing import GROUP, add_group, multiply
+from rsb.certificates import ENDS, begin, begin_array, claim, end_with_claims, is_noting, new_row, notes_of
 from rsb.compiled import (
     PRODUCT,
     STREAM,
@@ -69,9 +70,11 @@ class Climb(NamedTuple):
     bounds: np.ndarray  # float64 [leaves, WIDTH]
     choices: np.ndarray  # int32 [leaves, WIDTH]: the slot to split next, or -1
     worst: np.ndarray  # int32 [WIDTH]: the leaf that is being split
+    proofs: np.ndarray  # [WIDTH, leaves, slots]: the multipliers that give each bound; only for a certificate
+    origins: np.ndarray  # int32 [WIDTH, leaves, 2]: the leaf that each was split from, and at which slot
 
 
-def climb_memory(is_free: np.ndarray, variables: int, leaves: int) -> Climb:
+def climb_memory(is_free: np.ndarray, variables: int, leaves: int, is_noted: bool) -> Climb:
     slots = int(is_free.sum())
     by_variable = (aligned_zeros(variables * WIDTH * bool(slots)) for _ in range(3))
     by_slot = (aligned_zeros(count * slots * WIDTH).reshape(count, slots * WIDTH) for count in (_LEAF_FIELDS, 4, 3, 2))
@@ -81,7 +84,8 @@ def climb_memory(is_free: np.ndarray, variables: int, leaves: int) -> Climb:
         np.zeros((leaves, WIDTH), np.int32),
     )
     slot, worst = np.full(len(is_free), -1, np.int32), np.zeros(WIDTH, np.int32)
-    return Climb._make([is_free, slot, *by_variable, *by_slot, *by_leaf, worst])
+    proofs, origins = np.zeros((WIDTH, leaves, slots * is_noted), F), np.zeros((WIDTH, leaves, 2), np.int32)
+    return Climb._make([is_free, slot, *by_variable, *by_slot, *by_leaf, worst, proofs, origins])
 
 
 @routine
@@ -187,6 +191,47 @@ def _keep_leaf(climb: Climb, lane: int, leaf: int, slots: int, bound: float) -> 
             climb.choices[leaf, lane], largest = slot, climb.best[3, at]
 
 
+@linked
+def _keep_proof(climb: Climb, lane: int, leaf: int, slots: int, is_its_own: bool) -> None:
+    """A leaf that has its parent's bound has its parent's multipliers."""
+    parent = climb.worst[lane]
+    for slot in range(slots):
+        climb.proofs[lane, leaf, slot] = (
+            climb.best[2, slot * WIDTH + lane] if is_its_own else climb.proofs[lane, parent, slot]
+        )
+
+
+@linked
+def _note_ends(
+    sweep: Sweep, climb: Climb, batch: np.ndarray, length: int, slots: int, bounds: Lanes, meter: Pointer
+) -> None:
+    """Those that `narrow_ends` is about to move."""
+    notes, d, variables = notes_of(meter), sweep.folded.inputs, pointer(climb.moments, 0)
+    begin(notes, ENDS, 0)
+    begin_array(notes, 4, slots)
+    named = new_row(notes, F)
+    for place in range(length):
+        first = sweep.cone[place] * GROUP - d
+        for k in range(max(first, 0), first + GROUP):
+            if climb.is_free[k]:
+                named[climb.slot[k]] = variables[climb.slot[k]] = d + k
+    begin_array(notes, 4, slots)
+    for lane in range(WIDTH):
+        side, root = lane // GROUP, notes.claimed
+        row, sign = batch[min(lane % GROUP, len(batch) - 1)], 1.0 - 2 * side
+        least = bounds[lane] + sign * sweep.bias[row] - sweep.error[row]
+        if lane % GROUP < len(batch) and sign * sweep.intervals[row, side] < least < np.inf:
+            claim(notes, -1, row, side, 0.0)
+            for leaf in range(len(climb.bounds) if slots else 1):
+                multipliers = new_row(notes, F)
+                for slot in range(slots):
+                    multipliers[slot] = climb.proofs[lane, leaf, slot]
+                parent, slot = root + climb.origins[lane, leaf, 0], climb.origins[lane, leaf, 1]
+                if leaf:  # a copy is a split of the first input at its lower end
+                    claim(notes, parent, variables[slot] if slot >= 0 else 0, 0, 0.0 if slot >= 0 else -1.0)
+    end_with_claims(notes)
+
+
 @routine
 def _split_worst_leaves(
     sweep: Sweep, climb: Climb, batch: np.ndarray, length: int, slots: int, count: int, meter: Pointer
@@ -197,6 +242,8 @@ def _split_worst_leaves(
         for leaf in range(count):
             if climb.bounds[leaf, lane] < climb.bounds[climb.worst[lane], lane]:
                 climb.worst[lane] = leaf
+        climb.origins[lane, count, 0] = climb.worst[lane]
+        climb.origins[lane, count, 1] = climb.choices[climb.worst[lane], lane]
     for side in range(2):  # the parent's place is taken last
         for lane in range(WIDTH):
             for field in range(_LEAF_FIELDS):
@@ -209,6 +256,8 @@ def _split_worst_leaves(
             parent = climb.bounds[climb.worst[lane], lane]
             bound = bounds[lane] if parent < bounds[lane] < np.inf else parent
             _keep_leaf(climb, lane, climb.worst[lane] if side else count, slots, bound)
+            if is_noting(meter):
+                _keep_proof(climb, lane, climb.worst[lane] if side else count, slots, bound > parent)
         charge(meter, STREAM, 16 * slots)
 
 
@@ -227,10 +276,15 @@ def climb_rows(sweep: Sweep, climb: Climb, batch: np.ndarray, iterations: int, m
                 climb.slot[k], slots = slots, slots + 1
     if not slots:
         none = pointer(climb.own, 0)
-        narrow_ends(sweep, batch, exact_pass(sweep, batch, length, climb.slot, none, none, counts))
+        least = exact_pass(sweep, batch, length, climb.slot, none, none, counts)
+        if iterations and is_noting(counts):
+            _note_ends(sweep, climb, batch, length, 0, least, counts)
+        narrow_ends(sweep, batch, least)
         return
     lay_out(sweep, batch, length, pointer(climb.target, 0), counts)
     least = _optimise(sweep, climb, batch, length, slots, iterations, _ROOT_RATE, counts)
+    for lane in range(WIDTH * is_noting(counts)):
+        _keep_proof(climb, lane, 0, slots, True)
     for count in range(1, len(climb.bounds)):
         for lane in range(WIDTH if count == 1 else 0):
             _keep_leaf(climb, lane, 0, slots, least[lane] if least[lane] < np.inf else -np.inf)
@@ -238,4 +292,6 @@ def climb_rows(sweep: Sweep, climb: Climb, batch: np.ndarray, iterations: int, m
         least = load(climb.bounds, 0)
         for leaf in range(1, count + 1):
             least = minimum(least, load(climb.bounds, leaf * WIDTH))
+    if is_noting(counts):
+        _note_ends(sweep, climb, batch, length, slots, least, counts)
     narrow_ends(sweep, batch, least)

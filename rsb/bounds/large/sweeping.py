@@ -4,6 +4,7 @@ import numpy as np
 
 from rsb.bounds.kernel import Folded
 from rsb.bounds.narrowing import GROUP, Groups, grouped, joined
+from rsb.certificates import ENDS, flush, note, own_notes
 from rsb.compiled import METER, WIDTH, Blocks, aligned_zeros
 from rsb.operators import kind_of
 from rsb.support import Deadline
@@ -35,12 +36,18 @@ class Sweeper:
             sweep = Sweep(
                 folded, groups, lines, rows, bias, error, intervals, aligned_zeros(variables * WIDTH, float), *cone
             )
-            climb = climb_memory(is_free, variables, leaves)
+            climb = climb_memory(is_free, variables, leaves, own_notes() is not None)
             for first in firsts:
                 deadline.check()
                 climb_rows.call(sweep, climb, waiting[first : first + GROUP], iterations, METER.counts)
+                if iterations:  # the cheapest bounds may be tentative
+                    flush()
 
+        before = intervals.copy()
         share_out(work, np.arange(0, len(waiting), GROUP), self._threads)
+        if own_notes() and not iterations and len(moved := np.argwhere(intervals != before)):
+            ones = np.ones(len(moved))  # the lines give all multipliers
+            note(ENDS, 0, np.zeros(0), np.zeros((len(moved), 0)), np.column_stack([-ones, moved, 0 * ones]))
 
     def groups_of(self, folded: Folded) -> Groups:
         done, rows = 0 if self._groups is None else GROUP * (len(self._groups.start) - 1), folded.exact_rows

@@ -25,6 +25,16 @@ from rsb.bounds.kernel import (
     split_points,
     unpack,
 )
+from rsb.certificates import (
+    EVERY_GOAL,
+    begin_narrowing,
+    claim_closed,
+    claim_end,
+    end_with_claims,
+    is_noting,
+    new_row,
+    notes_of,
+)
 from rsb.compiled import (
     STREAM,
     TIGHTENED,
@@ -205,6 +215,23 @@ def _rounded_up(value: float) -> Any:
     return narrow if narrow >= value else np.nextafter(narrow, F(np.inf))
 
 
+@linked
+def _note_lane(folded: Folded, ends: Ends, lane: int, variable: int, end: float) -> None:
+    """A new end, or with the variable -1 that the lane's bound closes the subproblem."""
+    notes = notes_of(ends.dual.meter)
+    if variable < 0:
+        claim_closed(notes)
+    else:
+        claim_end(notes, variable, 1 - lane % 2, end)
+    row, kept, premises = new_row(notes, F), pointer(ends.kept, lane), notes.aims + notes.cuts
+    for aim in range(notes.aims):
+        row[aim] = kept[(folded.neurons + aim) * WIDTH]
+    for cut in range(notes.cuts):
+        row[notes.aims + cut] = max(kept[(notes.neurons + cut) * WIDTH], F(0))
+    for k in range(notes.neurons):
+        row[premises + k] = kept[k * WIDTH]
+
+
 @routine
 def _move_ends(folded: Folded, state: Dual, ends: Ends, distances: Lanes) -> bool:
     """Returns whether some variable has no value left."""
@@ -221,7 +248,15 @@ def _move_ends(folded: Folded, state: Dual, ends: Ends, distances: Lanes) -> boo
         new_upper = min(upper[0], _rounded_up(ends.pivot[lane] + max(above, 0.0)))
         new_lower = max(lower[0], -_rounded_up(max(below, 0.0) - ends.pivot[lane + 1]))
         # An input's lane covers its whole interval, and a neuron's covers one side.
-        if new_lower > new_upper or (min(above, below) if variable < d else max(above, below)) < 0:
+        is_empty = new_lower > new_upper or (min(above, below) if variable < d else max(above, below)) < 0
+        if is_noting(state.meter):
+            if new_upper < upper[0]:
+                _note_lane(folded, ends, lane, variable, new_upper)
+            if new_lower > lower[0]:
+                _note_lane(folded, ends, lane + 1, variable, new_lower)
+            if is_empty:
+                _note_lane(folded, ends, lane + (below < 0), -1, 0.0)
+        if is_empty:
             return True
         charge(state.meter, TIGHTENED, int(new_upper < upper[0]) + int(new_lower > lower[0]))
         lower[0], upper[0] = new_lower, new_upper
@@ -242,7 +277,10 @@ def tighten_ends(
     ends = unpack_ends(folded, rows, pointer(memory, 0), pointer(borrow(space, WIDTH, np.int64), 0), dual.meter)
     for k in range(folded.neurons):
         counted += dual.coefficient[folded.inputs + k] != 0
-    while first < len(wanted):
+    if is_noting(dual.meter):
+        begin_narrowing(notes_of(dual.meter), EVERY_GOAL, 4)
+    is_empty = False
+    while first < len(wanted) and not is_empty:
         first = _fill_lanes(folded, dual, wanted, first, ends)
         if ends.variable[0] < 0:
             break
@@ -251,11 +289,12 @@ def tighten_ends(
         _keep_starts(folded, rows, dual, max(-bound, 1e-30), starts, ends)
         reach = load(ends.reach, 0)
         is_useful = bits((distances < (1 - _LEAST_GAIN) * reach) & (reach > 0))
-        if is_useful and _move_ends(
-            folded, dual, ends, confirmed_distances(folded, groups, objective, ends, pointer(exact, 0))
-        ):
-            return EMPTY
-    return settle(folded, objective, scratch, state, _SETTLING, 0.5)
+        if is_useful:
+            confirmed = confirmed_distances(folded, groups, objective, ends, pointer(exact, 0))
+            is_empty = _move_ends(folded, dual, ends, confirmed)
+    if is_noting(dual.meter):
+        end_with_claims(notes_of(dual.meter))
+    return EMPTY if is_empty else settle(folded, objective, scratch, state, _SETTLING, 0.5)
 
 
 _LINE_FIELDS = Dual._fields.index("beta")

@@ -8,10 +8,12 @@ import math
 import numpy as np
 
 from rsb.bounds.kernel import Folded, Objective, is_curved, relax_vector
+from rsb.certificates import is_noting
 from rsb.compiled import (
     STREAM,
     TIGHTENED,
     WIDTH,
+    Lanes,
     Pointer,
     Workspace,
     bits,
@@ -23,11 +25,13 @@ from rsb.compiled import (
     pointer,
     routine,
     splat,
+    store,
     total,
     where,
     widen,
 )
 
+from .noting import begin_propagation, end_propagation, note_aim, note_interval, note_row
 from .ranges import Ranges, clip, least_of, narrow_intervals, narrow_outputs, ranges_of, row_reach
 
 _MOST_ROUNDS = 32
@@ -39,6 +43,13 @@ def _is_crossed(least: Pointer, most: Pointer, first: int) -> bool:
     return bits(load(least, first) > load(most, first)) != 0
 
 
+@inlined
+def _clip(folded: Folded, ranges: Ranges, weight: Lanes, first: int, room: float) -> None:
+    """A certificate knows the output of a curve only by its argument."""
+    if not (is_noting(ranges.meter) and first >= folded.inputs and is_curved(folded, first - folded.inputs)):
+        clip(ranges, weight, first, room)
+
+
 @routine
 def _forwards(folded: Folded, ranges: Ranges) -> bool:
     """Like each step below, it returns False if it shows that there is no counterexample."""
@@ -48,6 +59,8 @@ def _forwards(folded: Folded, ranges: Ranges) -> bool:
             least, most = least - 2 * folded.error[k], most + 2 * folded.error[k]
             if math.isfinite(most - least):
                 ranges.lower[k], ranges.upper[k] = max(least, ranges.lower[k]), min(most, ranges.upper[k])
+                if is_noting(ranges.meter):
+                    note_interval(folded, ranges, k)
         if _is_crossed(ranges.lower, ranges.upper, j):
             return False
         narrow_outputs(folded, ranges, j)
@@ -68,16 +81,18 @@ def _backwards(folded: Folded, ranges: Ranges) -> bool:
             # After the first side has clipped, the second one's room is too large, which is safe.
             for sign, distance in (1.0, ranges.upper[k] - least), (-1.0, most - ranges.lower[k]):
                 room = distance + 2 * folded.error[k]
+                if 0 <= room < widest:
+                    for block in range(rows.start[k], rows.start[k + 1]):
+                        _clip(folded, ranges, sign * load(rows.values, block * WIDTH), rows.column[block], room)
+                if is_noting(ranges.meter) and room < max(widest, 0.0):
+                    note_row(folded, ranges, k, sign, room < 0)
                 if room < 0:
                     return False
-                if room < widest:
-                    for block in range(rows.start[k], rows.start[k + 1]):
-                        clip(ranges, sign * load(rows.values, block * WIDTH), rows.column[block], room)
     return True
 
 
 @routine
-def _at_most_zero(ranges: Ranges, weights: Pointer, count: int, constant: float) -> bool:
+def _at_most_zero(folded: Folded, ranges: Ranges, weights: Pointer, count: int, constant: float) -> bool:
     """Impose a dense row over the first `count` variables. The constant allows for all rounding."""
     room = -(constant + least_of(ranges, weights, count))
     if not math.isfinite(room):
@@ -85,17 +100,18 @@ def _at_most_zero(ranges: Ranges, weights: Pointer, count: int, constant: float)
     if room < 0:
         return False
     for i in range(0, count, WIDTH):
-        clip(ranges, load(weights, i), i, room)
+        _clip(folded, ranges, load(weights, i), i, room)
     return True
 
 
 @routine
-def _substitute(folded: Folded, ranges: Ranges, coefficient: Pointer) -> float:
+def _substitute(folded: Folded, ranges: Ranges, coefficient: Pointer, multipliers: Pointer) -> float:
     """Replace each neuron in a row by a line below its term, and return the constant that is left."""
     terms, one = splat(0.0), splat(1.0)
     for j in range(folded.neurons - WIDTH, -1, -WIDTH):
         at = folded.inputs + j
         a, lower, upper = load(coefficient, at), load(ranges.lower, j), load(ranges.upper, j)
+        store(multipliers, j, 0)
         if not bits(~(a == 0)):
             continue
         if is_curved(folded, j):
@@ -103,6 +119,7 @@ def _substitute(folded: Folded, ranges: Ranges, coefficient: Pointer) -> float:
         else:
             chord = where(upper > 0, where(lower < 0, upper / (upper - lower), one), 0)
             slope = where(a < 0, chord, where(upper + lower > 0, one, 0))
+        store(multipliers, j, a * slope)
         terms += relax_vector(folded, j, lower, upper, a * slope, coefficient, ranges.meter)
     return total(terms)
 
@@ -111,15 +128,22 @@ def _substitute(folded: Folded, ranges: Ranges, coefficient: Pointer) -> float:
 def _from_the_goal(folded: Folded, objective: Objective, ranges: Ranges) -> bool:
     """Impose each row as it is, and then its linear bound, which sees terms that cancel, on the inputs."""
     variables = folded.inputs + folded.neurons
+    multipliers = pointer(ranges.spare, variables)
     for row in range(len(objective.bias)):
         weights, constant = pointer(objective.exact_rows, row * variables), objective.bias[row]
         constant -= 2 * objective.error[row]
-        if not _at_most_zero(ranges, weights, variables, constant):
+        is_left = _at_most_zero(folded, ranges, weights, variables, constant)
+        if is_noting(ranges.meter):
+            note_aim(folded, ranges, row, multipliers, 0, not is_left)
+        if not is_left:
             return False
         copy(weights, ranges.spare, variables)
         charge(ranges.meter, STREAM, 2 * variables // WIDTH)
-        constant += _substitute(folded, ranges, ranges.spare)
-        if not _at_most_zero(ranges, ranges.spare, folded.inputs, constant):
+        constant += _substitute(folded, ranges, ranges.spare, multipliers)
+        is_left = _at_most_zero(folded, ranges, ranges.spare, folded.inputs, constant)
+        if is_noting(ranges.meter):
+            note_aim(folded, ranges, row, multipliers, folded.neurons, not is_left)
+        if not is_left:
             return False
     return True
 
@@ -148,10 +172,8 @@ def _keep(source: Pointer, target: Pointer, count: int, sign: float, meter: Poin
             charge(meter, TIGHTENED, 1)
 
 
-@linked
-def propagate(folded: Folded, objective: Objective, state: np.ndarray, neurons: int, space: Workspace) -> bool:
-    """Narrow `folded.box` and the intervals of the first `neurons` in place. False if no counterexample is left."""
-    ranges = ranges_of(folded, state, space)
+@routine
+def _until_still(folded: Folded, objective: Objective, ranges: Ranges) -> bool:
     extent = _extent(folded, ranges)
     if not _forwards(folded, ranges):
         return False
@@ -161,6 +183,20 @@ def propagate(folded: Folded, objective: Objective, state: np.ndarray, neurons: 
         before, extent = extent, _extent(folded, ranges)
         if not before - extent > _LEAST_PROGRESS:
             break
+    return True
+
+
+@linked
+def propagate(folded: Folded, objective: Objective, state: np.ndarray, neurons: int, space: Workspace) -> bool:
+    """Narrow `folded.box` and the intervals of the first `neurons` in place. False if no counterexample is left."""
+    ranges = ranges_of(folded, state, space)
+    if is_noting(ranges.meter):
+        begin_propagation(folded, ranges)
+    is_left = _until_still(folded, objective, ranges)
+    if is_noting(ranges.meter):
+        end_propagation(ranges, not is_left)
+    if not is_left:
+        return False
     _keep(ranges.least, pointer(folded.box, 0), folded.inputs, 1.0, ranges.meter)
     _keep(ranges.most, pointer(folded.box, folded.inputs), folded.inputs, -1.0, ranges.meter)
     _keep(ranges.lower, pointer(state, 0), neurons, 1.0, ranges.meter)

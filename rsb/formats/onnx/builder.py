@@ -30,8 +30,8 @@ class TooLargeToUnroll(Exception):
 
 
 class Builder:
-    def __init__(self, input_size: int, deadline: Deadline, unrolls: bool = True) -> None:
-        self.deadline, self.unrolls = deadline, unrolls
+    def __init__(self, input_size: int, deadline: Deadline, unrolls: bool = True, is_literal: bool = False) -> None:
+        self.deadline, self.unrolls, self.is_literal = deadline, unrolls, is_literal
         self._multiplications = 0
         self.layers: list[Layer] = []
         self.formulas: WeakKeyDictionary[Computed, dict[Computed, Formula]] = WeakKeyDictionary()  # see forms.py
@@ -80,7 +80,7 @@ class Builder:
         return as_product(self._emit(Products, join_flat([left, right])).take(left.positions()))
 
     def expect_unrolled(self, weights: int) -> None:
-        if self.unrolls and self._weights + weights > MOST_UNROLLED:
+        if self.unrolls and not self.is_literal and self._weights + weights > MOST_UNROLLED:
             raise TooLargeToUnroll
 
     def plain(self, tensor: Computed) -> Computed:
@@ -135,7 +135,7 @@ class Builder:
         """a + relu(b - a). The layer remembers a, which lets interval arithmetic see the maximum."""
         layers, variables = len(self.layers), self._variables
         excess = self.relu(b - a)
-        if len(self.layers) > layers:
+        if len(self.layers) > layers and not self.is_literal:
             base = Affine(a.widened(variables).copy(), a.bias.copy())
             self.layers[-1] = replace(self.layers[-1], base=base)
         return known_as(a + excess, "maximum", a, b)

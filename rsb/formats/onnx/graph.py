@@ -72,12 +72,14 @@ class Executed:
     rounding: Rounding | None
 
 
-def execute(model: ModelProto, inputs: tuple[Port, ...], deadline: Deadline, arithmetic: Arithmetic) -> Executed:
+def execute(
+    model: ModelProto, inputs: tuple[Port, ...], deadline: Deadline, arithmetic: Arithmetic, is_literal: bool = False
+) -> Executed:
     model, size = inline_functions(model), sum(port.size for port in inputs)
 
     def attempt(unrolls: bool) -> Executed:
         with recording(Recorder(Tape() if arithmetic == "rounded" else None)):
-            return _execute(model, inputs, Builder(size, deadline, unrolls))
+            return _execute(model, inputs, Builder(size, deadline, unrolls, is_literal))
 
     try:
         return attempt(unrolls=True)
@@ -128,6 +130,8 @@ def with_head(head: Head, network: Network) -> Network:
 def _finish(
     earlier: tuple[Layer, ...], output: Computed, builder: Builder, ledger: Ledger
 ) -> tuple[tuple[Layer, ...], Affine, Decisions | None]:
+    if builder.is_literal:
+        return (*earlier, *builder.layers), builder.finish(output), None
     scores, by_label, by_probability = ([], {}, {}) if output.head else ledger.decisions(output)
     layers, rows = merged((*earlier, *builder.layers), builder.finish(join_flat([output, *scores])))
     if not scores:
@@ -140,7 +144,7 @@ def _finish(
 
 
 def _execute_scope(graph: GraphProto, given: dict[str, Typed], context: Context) -> list[Typed]:
-    steps = schedule_scope(graph, given)
+    steps = schedule_scope(graph, given, context.builder.is_literal)
     refuse_unknown_operators(steps, {"If", "Loop", *OPERATORS}, context.producer)
     outputs = tuple(value.name for value in graph.output)
     readers = count_readers(steps, outputs)

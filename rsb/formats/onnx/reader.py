@@ -27,11 +27,12 @@ def read_network(
     arithmetic: Arithmetic = "rounded",
     *,
     name: str = "",
+    is_literal: bool = False,
 ) -> Network:
     """Read a `.onnx` or `.onnx.gz` file, and check the result against onnxruntime.
 
     Raises InputError for a file that cannot be imported faithfully, and OutOfTime once the deadline has passed.
-    Messages start with `name`, or else with the path.
+    Messages start with `name`, or else with the path. A literal import moves, joins and drops no neuron.
     """
     name = name or ("the network" if isinstance(file_or_model, ModelProto) else str(file_or_model))
     try:
@@ -42,7 +43,7 @@ def read_network(
             )
             spell_out_foreign_operators(model.graph)
             inputs = read_inputs(model.graph)
-            graph = execute(model, inputs, deadline, arithmetic)
+            graph = execute(model, inputs, deadline, arithmetic, is_literal)
             deadline.check()
             network = Network(
                 inputs,
@@ -55,6 +56,7 @@ def read_network(
                 graph.head and partial(_with_head, name, graph.head),
                 name,
                 graph.rounding,
+                is_literal,
             )
             try:
                 check_agreement(network, graph.head, graph.coarsest, deadline)

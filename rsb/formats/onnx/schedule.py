@@ -36,7 +36,7 @@ class Step:
         return f"node {self.proto.name or self.index!r} ({self.operator})"
 
 
-def schedule(graph: GraphProto, given: Set[str]) -> list[Step]:
+def schedule(graph: GraphProto, given: Set[str], is_literal: bool = False) -> list[Step]:
     """The nodes that the outputs depend on, each after those that it reads. `given` names the inputs and weights."""
     steps = [Step(node, index, tuple(node.input), tuple(node.output)) for index, node in enumerate(graph.node)]
     writers: dict[str, int] = {}
@@ -66,8 +66,9 @@ def schedule(graph: GraphProto, given: Set[str]) -> list[Step]:
             order = list(TopologicalSorter(needs).static_order())
         except CycleError as error:
             raise Refusal(f"{steps[error.args[1][0]].place}: the graph has a cycle") from None
-    ordered = _without_guards_against_nan(_pool_before_relu([steps[index] for index in order], outputs), outputs)
-    return _marked(ordered, outputs)
+    ordered = [steps[index] for index in order]
+    ordered = ordered if is_literal else _pool_before_relu(ordered, outputs)
+    return _marked(_without_guards_against_nan(ordered, outputs), outputs)
 
 
 def count_readers(steps: list[Step], outputs: tuple[str, ...]) -> Counter[str]:

@@ -56,12 +56,12 @@ def _count_inlined_nodes(model: ModelProto) -> int:
     return sum(counts.get(call, 1) for call in calls(model.graph.node))
 
 
-def schedule_scope(graph: GraphProto, given: Iterable[str]) -> list[Step]:
+def schedule_scope(graph: GraphProto, given: Iterable[str], is_literal: bool) -> list[Step]:
     """The steps of a graph that may read the tensors `given`. What a node's branches read follows its own inputs."""
     outline = GraphProto(node=graph.node, output=graph.output)
     for node in outline.node:
         node.input.extend(_captured(node))
-    return schedule(outline, {*given, *(tensor.name for tensor in graph.initializer)} - {""})
+    return schedule(outline, {*given, *(tensor.name for tensor in graph.initializer)} - {""}, is_literal)
 
 
 def _captured(node: NodeProto) -> list[str]:

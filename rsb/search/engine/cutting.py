@@ -5,10 +5,12 @@ import numpy as np
 from rsb.bounds.kernel import BETA_STEP, borrowed_scratch, is_curved
 from rsb.bounds.narrowing import average_point, write_facets
 from rsb.bounds.propagation import ranges_of
+from rsb.certificates import is_noting
 from rsb.compiled import CUT, STREAM, WIDTH, Blocks, Workspace, borrow, charge, copy, linked, pointer, routine
 
 from .constraints import Constraints, constrained
 from .nodes import MOST_PATH_BYTES, Node, copy_of, dual_of, folded_of
+from .noting import note_cuts
 
 _AVERAGED, _AVERAGING_RATE = 10, 0.3  # iterations, and their step, that give the point to cut off
 _LEAST_VIOLATION = 1e-3  # of the neuron's upper end
@@ -83,10 +85,12 @@ def cut(node: Node, most: int, iterations: int, space: Workspace) -> Node:
     start[0], rows = 0, Blocks(start, borrow(space, size, np.int32), borrow(space, size * WIDTH, np.float64))
     numbers, row = borrow(space, (4, earlier + count), np.float64), 0
     bias, sizes, width, beta = numbers[0], numbers[1], numbers[2], numbers[3]
+    places = borrow(space, earlier, np.int64)
     for k in range(earlier):
         owner[row], beta[row] = folded.cut_owner[k], dual.beta[n + k]
         if owner[row] < 0 or beta[row] > _LEAST_SHARE * dual.held[owner[row]]:
             _append(rows, row, folded.exact_rows, n + k)
+            places[row] = k
             bias[row], sizes[row], width[row] = folded.exact_bias[n + k], node.frame.sizes[k], folded.width[n + k]
             row += 1
     kept = row
@@ -100,6 +104,8 @@ def cut(node: Node, most: int, iterations: int, space: Workspace) -> Node:
         return copy_of(node, space)
     charge(space.meter, CUT, row - kept)
     rows = Blocks(start[: row + 1], rows.column, rows.values)
+    if is_noting(pointer(space.meter, 0)):
+        note_cuts(node, places[:kept], rows, owner[:row], space)
     return constrained(
         node, Constraints(rows, bias[:row], sizes[:row], width[:row], owner[:row], beta[:row]), iterations, _RATE, space
     )

@@ -15,13 +15,15 @@ from rsb.bounds.kernel import (
 )
 from rsb.bounds.narrowing import EMPTY
 from rsb.bounds.propagation import propagate
+from rsb.certificates import is_noting, notes_of
 from rsb.compiled import Workspace, address_of, allocate, clear, copy, kernel, linked, pointer
 
 from .constraints import Constraints, constrained
 from .cutting import cut
 from .history import CUT, OPTIMISE, PROPAGATE, SPLIT, TIGHTEN
 from .nodes import Node, Question, copy_of, dual_of, folded_of, give_box, new_root, set_bound
-from .requests import FOR_PYTHON, ILLEGAL, MADE, NOT_IN_THE_TABLE, Request, add_child
+from .noting import note_closing, note_split, turn_to
+from .requests import FOR_PYTHON, ILLEGAL, MADE, NOT_IN_THE_TABLE, Request, add_child, child_of
 from .tables import split_by_table
 from .tightening import tighten
 
@@ -122,6 +124,10 @@ def _split(node: Node, request: Request, space: Workspace) -> int:
         _split_candidate(node, variable - folded.inputs, request, space)
     else:
         _split_anywhere(node, request, space)
+    if is_noting(pointer(space.meter, 0)):
+        upper = child_of(request, 0)
+        at = upper.box[variable] if variable < folded.inputs else upper.state[variable - folded.inputs]
+        note_split(upper, variable, at, space)
     return MADE
 
 
@@ -136,7 +142,7 @@ def _propagate(child: Node, space: Workspace) -> None:
 
 
 @linked
-def move_dual(node: Node, request: Request, until: int, space: Workspace) -> int:
+def _move(node: Node, request: Request, until: int, space: Workspace) -> int:
     kind = request.kind
     if address_of(node.question.table) and not (kind == SPLIT and math.isnan(request.at)):
         return NOT_IN_THE_TABLE
@@ -153,3 +159,16 @@ def move_dual(node: Node, request: Request, until: int, space: Workspace) -> int
     else:
         return FOR_PYTHON
     return MADE
+
+
+@linked
+def move_dual(node: Node, request: Request, until: int, space: Workspace) -> int:
+    meter = pointer(space.meter, 0)
+    if not is_noting(meter):
+        return _move(node, request, until, space)
+    turn_to(node, space)
+    status = _move(node, request, until, space)
+    for side in range(request.count if status == MADE else 0):
+        if child_of(request, side).bound > 0 and not notes_of(meter).has_closed:
+            note_closing(child_of(request, side), space)
+    return status

@@ -9,6 +9,7 @@ import numpy as np
 
 from rsb.compiled import (
     LOOKAHEAD,
+    NOTES,
     WORK,
     Pointer,
     Row,
@@ -169,7 +170,9 @@ def _advance(stack: Stack, space: Workspace) -> int:
         if not request.progress:
             work, lookaheads = meter[WORK], meter[LOOKAHEAD]
             if node.idle < MOST_IDLE_MOVES:
+                notes, meter[NOTES] = meter[NOTES], 0  # a strategy's trials are no part of the proof
                 decide(stack.plan, node, request, space)
+                meter[NOTES] = notes
             else:
                 ask_choice(node, request, plain_choice(node, space))
             stack.thinking, stack.thinking_lookaheads = meter[WORK] - work, meter[LOOKAHEAD] - lookaheads

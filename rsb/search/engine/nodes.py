@@ -116,6 +116,7 @@ class Question(Struct):
     upper: Doubles
     integers: Words  # the inputs that take whole values
     goal_start: Words
+    goal_labels: Words  # in a certificate
     polytope: Annotated[Polytope, Like(Polytope(_DOUBLES.reshape(0, 0), _DOUBLES))]
     work_size: int
     has_norms: bool
@@ -142,6 +143,7 @@ class Node(Shared):
     history: Annotated[History, Within]
     key: int  # these two are from the question's table
     smallest: int
+    label: int  # of the subproblem in a certificate
 
 
 @inlined
@@ -185,6 +187,7 @@ def heir_of(parent: Node, frame: Frame, space: Workspace) -> Node:
         parent.path_bytes,
     )
     child.history, child.key, child.smallest = parent.history, parent.key, parent.smallest
+    child.label = parent.label
     if len(parent.box):
         give_box(child, parent.box, space)
     charge(space.meter, STEP, 1)

@@ -6,6 +6,7 @@ import numpy as np
 
 from rsb.bounds import ROUNDING, write_errors
 from rsb.bounds.kernel import Objective, bound_box, copy_state, input_score, unpack_box, with_parts
+from rsb.certificates import is_noting
 from rsb.compiled import (
     Workspace,
     address_of,
@@ -24,6 +25,7 @@ from rsb.compiled import (
 from .duals import EXACT_ITERATIONS
 from .history import ATTACK, ATTEMPT, OPTIMISE, SPLIT
 from .nodes import Frame, Node, Question, copy_of, new_root
+from .noting import note_allowances, note_split, turn_to
 from .requests import FOR_PYTHON, ILLEGAL, MADE, Request, add_child
 
 _NARROWEST = 1e-7  # in folded inputs, where the whole box has the width 2
@@ -66,6 +68,8 @@ def _bound(node: Node, space: Workspace) -> None:
     """In place. Then it marks the candidates, of which there are none once few neurons are left to split."""
     question, folded, shares = node.question, node.frame.folded, node.shares
     memory = borrow(space, question.work_size, np.float64)
+    if is_noting(pointer(space.meter, 0)):
+        turn_to(node, space)
     node.bound, node.relaxed = bound_box(
         folded, question.polytope, node.frame.objective, question.goal_start, node.part, memory, space.meter
     )
@@ -90,9 +94,10 @@ def _bound(node: Node, space: Workspace) -> None:
 
 
 @kernel
-def new_part(question: Question, state: np.ndarray, space: Workspace) -> int:
+def new_part(question: Question, state: np.ndarray, label: int, space: Workspace) -> int:
     """The address of a bounded root, from a state that holds its box and its intervals."""
     root = new_root(question)
+    root.label = label
     root.part = allocate(root, len(state), np.float64)
     root.shares = allocate(root, question.frame.folded.inputs, np.float32)
     copy_state(pointer(state, 0), pointer(root.part, 0), len(state), space.meter)
@@ -143,11 +148,16 @@ def move_part(node: Node, request: Request, space: Workspace) -> int:
         return FOR_PYTHON
     if kind == SPLIT and not (0 <= request.variable < question.free_inputs and is_wide(node, request.variable)):
         return ILLEGAL
+    is_noted = is_noting(pointer(space.meter, 0))
+    if renews and is_noted:
+        note_allowances(node, space)
     for side in range(2 if kind == SPLIT else 1):
         child = add_child(request, copy_of(node, space))
         if renews:
             _renew_allowances(child, space)
         if kind == SPLIT:
             _keep_side(child, request.variable, side, request.at)
+            if is_noted and not side:
+                note_split(child, request.variable, child.part[request.variable], space)
         _bound(child, space)
     return MADE

@@ -10,10 +10,12 @@ from rsb.instances import joined_arithmetics
 from rsb.support import one_line
 
 from .. import table
-from ..results import Row, common_version
+from ..results import PASSED, Row, common_version
 from ..summary import baseline_among, seed_groups
 from .protocol import Protocol
 from .statistics import Bootstrap, Estimate
+
+_CHECKED = "*"
 
 
 class Entry(NamedTuple):
@@ -30,6 +32,7 @@ class Entry(NamedTuple):
         seconds: The time of all instances.
         by_group: The mean score on each family, or on each public suite.
         is_metered: Whether all of its own arithmetic counts as work. If not, its score is too high, and is marked.
+        is_certified: Whether each of its verdicts has passed `--certify`.
     """
 
     method: str
@@ -42,6 +45,7 @@ class Entry(NamedTuple):
     seconds: float
     by_group: dict[str, float]
     is_metered: bool
+    is_certified: bool
 
 
 @dataclass(frozen=True, repr=False)
@@ -66,6 +70,8 @@ class Leaderboard:
     @property
     def note(self) -> str:
         note = f"The verdicts are in {self.arithmetic} arithmetic. The verifier's version is {self.verifier_version}."
+        if any(entry.is_certified for entry in self.entries):
+            note = f"{note} Every verdict of a row marked {_CHECKED} has passed an independent check."
         return note if all(entry.is_metered for entry in self.entries) else f"{note} {table.MEANING_OF_THE_MARK}"
 
     def cells(self) -> list[list[str]]:
@@ -78,7 +84,7 @@ class Leaderboard:
                 str(len(entry.scores)),
                 f"{entry.iqm}{table.MARK * (not entry.is_metered)}",
                 str(entry.improvement),
-                f"{round(entry.solved, 1):g}/{entry.scores.shape[1]}",
+                f"{round(entry.solved, 1):g}/{entry.scores.shape[1]}{_CHECKED * entry.is_certified}",
                 f"{entry.work:.2e}",
                 f"{entry.seconds:.0f}",
                 *(f"{entry.by_group[group]:.2f}" for group in groups),
@@ -118,8 +124,8 @@ def leaderboard_of(
         improvement = Estimate(0.5, 0.5, 0.5) if own is other else bootstrap.probability_of_improvement(own, other)
         sums = (float(total / len(own)) for total in ((own > 0).sum(), work, sum(row.seconds for row in rows)))
         by_group = {group: float(own[:, np.equal(groups, group)].mean()) for group in dict.fromkeys(groups)}
-        is_metered = not any(row.thinking for row in rows)
-        return Entry(*key, own, bootstrap.interquartile_mean(own), improvement, *sums, by_group, is_metered)  # type: ignore[call-arg, arg-type]
+        marks = not any(row.thinking for row in rows), {row.certified for row in rows if row.is_decided} == {PASSED}
+        return Entry(*key, own, bootstrap.interquartile_mean(own), improvement, *sums, by_group, *marks)  # type: ignore[call-arg, arg-type]
 
     entries = sorted(map(entry, runs), key=lambda one: (-one.iqm.value, -one.scores.mean()))
     arithmetic = joined_arithmetics(row.arithmetic for row in (*own, *shipped))

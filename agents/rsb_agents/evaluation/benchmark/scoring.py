@@ -37,6 +37,7 @@ def score_methods(
     out: Path,
     open_pool: Callable[[], AbstractContextManager[Workers]],
     overwrite: bool,
+    certify: bool = False,
 ) -> Scoring:
     """With no methods and no public suites, nothing runs and nothing is written."""
     suite = load_suite(protocol.suite, protocol.arithmetic)
@@ -53,7 +54,7 @@ def score_methods(
         return Scoring([], shipped, [leaderboard_of(protocol, title, [], shipped, baseline)])
 
     def run(suites: dict[str, Sequence[Instance]], methods: Mapping[str, Method], folder: Path) -> list[Row]:
-        plan = Plan(suites, methods, max_work=protocol.max_work, max_whole_work=protocol.max_work)
+        plan = Plan(suites, methods, max_work=protocol.max_work, max_whole_work=protocol.max_work, certify=certify)
         rows = run_plan(plan, folder, pool, overwrite)
         report_on(plan, rows, baseline_among(list(methods)), folder)
         return rows

@@ -1,0 +1,60 @@
+"""What a certificate costs: the search that writes it, the check, and the file, on each instance that is proved."""
+
+import argparse
+import time
+from collections.abc import Mapping
+from pathlib import Path
+from statistics import median
+from tempfile import TemporaryDirectory
+from typing import Any
+
+import rsb
+import rsb_check
+from rsb.instances import Instance, load_suite
+
+_MORE_WORK = 4  # with a certificate, as its search can take another course
+
+
+def costs(instance: Instance, flags: argparse.Namespace, folder: Path) -> tuple[float, ...] | None:
+    """In the processor's time, with the reading of the files. It is empty if the certificate fails."""
+    (network, specification), file = instance.files(folder), folder / "certificate"
+    how: dict[str, Any] = {"strategy": flags.strategy, "arithmetic": instance.arithmetic}
+    times = [time.process_time()]
+    if (plain := rsb.verify(network, specification, max_work=flags.max_work, **how)).verdict != "unsat":
+        return None
+    times.append(time.process_time())
+    try:
+        noted = rsb.verify(network, specification, max_work=_MORE_WORK * flags.max_work, certificate=file, **how)
+        times.append(time.process_time())
+        assert not isinstance(network, Mapping)
+        rsb_check.check(network, specification, file)
+    except (rsb.InputError, rsb_check.Rejected) as error:
+        print(f"{instance.name}: {error}", flush=True)
+        return ()
+    solving, noting, checking = times[1] - times[0], times[2] - times[1], time.process_time() - times[2]
+    is_same = (noted.subproblems, noted.work) == (plain.subproblems, plain.work)
+    return noting / solving, checking / solving, file.stat().st_size / 1e6, is_same
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("suites", nargs="+")
+    parser.add_argument("--strategy", default="learned")
+    parser.add_argument("--arithmetic", choices=("exact", "rounded"))
+    parser.add_argument("--max-work", type=float, default=4e10)
+    parser.add_argument("--every", type=int, default=1, help="only every so many instances")
+    flags = parser.parse_args()
+    rsb.load_kernels()
+    print("| Suite | Certified | Same search | Writing over solving | Checking over solving | MB | Most MB |")
+    for suite in flags.suites:
+        with TemporaryDirectory() as folder:
+            found = [costs(one, flags, Path(folder)) for one in load_suite(suite, flags.arithmetic)[:: flags.every]]
+        if passed := list(filter(None, found)):
+            *columns, is_same = zip(*passed, strict=True)
+            counts = f"{len(passed)} of {len(found) - found.count(None)} | {sum(is_same)}"
+            medians = " | ".join(f"{median(column):.2f}" for column in columns)
+            print(f"| `{Path(suite).name}` | {counts} | {medians} | {max(columns[2]):.0f} |", flush=True)
+
+
+if __name__ == "__main__":
+    main()
