@@ -2,15 +2,19 @@
 
 import argparse
 import time
-from collections.abc import Mapping
+import tracemalloc
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from statistics import median
 from tempfile import TemporaryDirectory
 from typing import Any
 
+from hard import PUBLISHED, published_instances
+
 import rsb
 import rsb_check
-from rsb.instances import Instance, load_suite
+from rsb.formats import Arithmetic
+from rsb.instances import Instance, in_arithmetic, load_suite
 
 _MORE_WORK = 4  # with a certificate, as its search can take another course
 
@@ -36,24 +40,46 @@ def costs(instance: Instance, flags: argparse.Namespace, folder: Path) -> tuple[
     return noting / solving, checking / solving, file.stat().st_size / 1e6, is_same
 
 
+def memory(instance: Instance, folder: Path) -> None:
+    """Of the checker, on a small and a large tree of one instance."""
+    (network, specification), file = instance.files(folder), folder / "certificate"
+    assert not isinstance(network, Mapping)
+    for rule in "strong", "polarity":
+        result = rsb.verify(network, specification, branching=rule, certificate=file, arithmetic=instance.arithmetic)
+        tracemalloc.start()
+        rsb_check.check(network, specification, file)
+        print(f"{result.subproblems} subproblems: {tracemalloc.get_traced_memory()[1] / 1e6:.2f} MB")
+        tracemalloc.stop()
+
+
+def instances_of(suite: str, arithmetic: Arithmetic | None) -> Sequence[Instance]:
+    if (path := Path(suite)).stem not in PUBLISHED:
+        return load_suite(suite, arithmetic)
+    return in_arithmetic(published_instances(path.parents[1], path.stem), arithmetic)
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("suites", nargs="+")
+    parser.add_argument("suites", nargs="+", help="or files of the published networks")
     parser.add_argument("--strategy", default="learned")
     parser.add_argument("--arithmetic", choices=("exact", "rounded"))
     parser.add_argument("--max-work", type=float, default=4e10)
     parser.add_argument("--every", type=int, default=1, help="only every so many instances")
+    parser.add_argument("--memory", type=int, metavar="N", help="only the checker's memory, on instance N")
     flags = parser.parse_args()
     rsb.load_kernels()
+    if flags.memory is not None:
+        with TemporaryDirectory() as folder:
+            return memory(instances_of(flags.suites[0], flags.arithmetic)[flags.memory], Path(folder))
     print("| Suite | Certified | Same search | Writing over solving | Checking over solving | MB | Most MB |")
     for suite in flags.suites:
         with TemporaryDirectory() as folder:
-            found = [costs(one, flags, Path(folder)) for one in load_suite(suite, flags.arithmetic)[:: flags.every]]
+            found = [costs(one, flags, Path(folder)) for one in instances_of(suite, flags.arithmetic)[:: flags.every]]
         if passed := list(filter(None, found)):
             *columns, is_same = zip(*passed, strict=True)
             counts = f"{len(passed)} of {len(found) - found.count(None)} | {sum(is_same)}"
             medians = " | ".join(f"{median(column):.2f}" for column in columns)
-            print(f"| `{Path(suite).name}` | {counts} | {medians} | {max(columns[2]):.0f} |", flush=True)
+            print(f"| `{Path(suite).stem}` | {counts} | {medians} | {max(columns[2]):.0f} |", flush=True)
 
 
 if __name__ == "__main__":

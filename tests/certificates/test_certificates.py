@@ -164,3 +164,24 @@ def test_a_stored_certificate_of_format_1_passes_with_nothing_else_of_ours_loade
     )
     files = (SAMPLES / name for name in ("network.onnx", "property.vnnlib", "certificate"))
     assert subprocess.check_output([sys.executable, "-c", program, *files], text=True).split() == ["rounded"]
+
+
+def test_a_box_that_is_halved_for_smaller_allowances_is_covered(tmp_path):
+    (graph := Graph((1, 1))).Mul(graph.Add("x", 0.001), 1.1)
+    text = "(declare-const X_0 Real)(declare-const Y_0 Real)(assert (<= 0 X_0 10000))(assert (<= Y_0 0.001099))"
+    (tmp_path / "p").write_text(text)
+    assert [step.kind for step in certify(tmp_path, (graph.model(), tmp_path / "p"))[1][:2]] == [
+        Kind.REGION,
+        Kind.SPLIT,
+    ]
+
+
+def test_ends_that_are_bounded_sixteen_at_a_time_are_covered(tmp_path, monkeypatch):
+    monkeypatch.setattr("rsb.bounds.folding._LEAST_WORK_OF_A_SWEEP", 0)
+
+    def strategy(subproblem):
+        return rsb.Rebound(6) if subproblem.is_opening and not subproblem.idle else rsb.search.plain_split(subproblem)
+
+    steps = certify(tmp_path, instance(tmp_path, "deep", margin=0.02), strategy=strategy, threads=2)[1]
+    leaves = [step.arrays[2] for step in steps if step.kind == Kind.ENDS and step.arrays[1].size]
+    assert len(leaves) > 2 and all(len(own) == 6 * (own[:, 0] < 0).sum() for own in leaves)
