@@ -44,8 +44,10 @@ def memory(instance: Instance, folder: Path) -> None:
     """Of the checker, on a small and a large tree of one instance."""
     (network, specification), file = instance.files(folder), folder / "certificate"
     assert not isinstance(network, Mapping)
-    for rule in "strong", "polarity":
-        result = rsb.verify(network, specification, branching=rule, certificate=file, arithmetic=instance.arithmetic)
+    for rule in "strong", "random":
+        how: dict[str, Any] = {"branching": rule, "max_subproblems": 20_000, "arithmetic": instance.arithmetic}
+        if (result := rsb.verify(network, specification, certificate=file, **how)).verdict != "unsat":
+            return print(f"{rule}: {result.verdict}")
         tracemalloc.start()
         rsb_check.check(network, specification, file)
         print(f"{result.subproblems} subproblems: {tracemalloc.get_traced_memory()[1] / 1e6:.2f} MB")

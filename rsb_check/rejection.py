@@ -3,12 +3,14 @@
 import gzip
 from collections.abc import Iterator
 from contextlib import contextmanager
+from itertools import islice
 from pathlib import Path
 
 import numpy as np
 
 MOST_NUMBERS = 1 << 26  # in one array
 _LONGEST_MESSAGE = 400
+_CHUNK = 1 << 18  # bytes; one read of the limit would reserve it all
 
 
 class Rejected(Exception):
@@ -38,6 +40,6 @@ def within(place: object) -> Iterator[None]:
 
 def read_bytes(path: Path, most: int) -> bytes:
     with (gzip.open if path.suffix.lower() == ".gz" else open)(path, "rb") as file:
-        content = file.read(most + 1)
+        content = b"".join(islice(iter(lambda: file.read(_CHUNK), b""), most // _CHUNK + 1))
     require(len(content) <= most, f"it is longer than {most:,} bytes")
     return content

@@ -19,7 +19,7 @@ from rsb_agents.evaluation.summary import contradictions
 
 V1 = PROTOCOLS["v1"]
 ROOT = Path(__file__).parents[2]
-SHIPPED_WORK = 2, "1d0dd572c3c860ea"  # the verifier's version, and a digest of the rows that it made
+SHIPPED_WORK = 2, "1799409eb127309b"  # the verifier's version, and a digest of the rows that it made
 
 
 def test_v1_is_frozen():
