@@ -44,8 +44,8 @@ def memory(instance: Instance, folder: Path) -> None:
     """Of the checker, on a small and a large tree of one instance."""
     (network, specification), file = instance.files(folder), folder / "certificate"
     assert not isinstance(network, Mapping)
-    for rule in "strong", "random":
-        how: dict[str, Any] = {"branching": rule, "max_subproblems": 20_000, "arithmetic": instance.arithmetic}
+    for rule in "strong", "polarity":
+        how: dict[str, Any] = {"branching": rule, "max_subproblems": 100_000, "arithmetic": instance.arithmetic}
         if (result := rsb.verify(network, specification, certificate=file, **how)).verdict != "unsat":
             return print(f"{rule}: {result.verdict}")
         tracemalloc.start()

@@ -100,7 +100,7 @@ def test_the_page_shows_the_shipped_results():
 
 def test_with_no_method_the_command_prints_the_leaderboard_and_writes_nothing(tmp_path, capsys):
     assert evaluate_main(["--benchmark", "V1", "--out", str(tmp_path / "out")]) == 0
-    assert re.search(r"^Benchmark v1\n.*\nlearned +shipped.*\nschedule +shipped", capsys.readouterr().out)
+    assert re.search(r"^Benchmark v1\n.*\nlearned +shipped(.*\n)+schedule +shipped", capsys.readouterr().out)
     assert not (tmp_path / "out").exists()
 
 
