@@ -101,3 +101,21 @@ def test_a_specification_has_the_verifiers_cases_however_it_is_saved(tmp_path, a
     assert cases(read_specification(path, 2, 1)) == expected
     (tmp_path / "p.GZ").write_bytes(gzip.compress(text.upper().replace("\n", "\r\n").encode("utf-8-sig")))
     assert cases(read_specification(tmp_path / "p.GZ", 2, 1)) == expected
+
+
+@pytest.mark.parametrize(
+    "build",
+    [
+        lambda g: g.MatMul(g.Sub("x", 1000.0), (6, 3)),
+        lambda g: g.Gemm(g.Flatten(g.Add("x", -1000.0)), (120, 3), (3,)),
+        lambda g: g.Conv(g.Sub("x", np.full((4, 1, 1), 1000, np.float32)), (8, 4, 3, 3), (8,)),
+    ],
+)
+def test_onnxruntime_folds_no_bias_into_the_sum_after_it(build):
+    """That would round at the size of the bias, which no allowance covers."""
+    build(graph := Graph(IMAGE))
+    options, point = onnxruntime.SessionOptions(), graph.random.uniform(1000, 1000.01, IMAGE).astype(np.float32)
+    options.intra_op_num_threads, options.log_severity_level = 1, 4
+    outputs = onnxruntime.InferenceSession(graph.model().SerializeToString(), options).run(None, {"x": point})[0]
+    middle, allowance = outputs_at(read_network(graph.model()), point.ravel().astype(float))
+    assert (np.abs(outputs.ravel() - middle) <= allowance).all() and allowance.max() < 3e-5
