@@ -63,7 +63,7 @@ def publish(flags: argparse.Namespace) -> None:
     profiles(leaderboard).savefig(ROOT / "docs/reference/profiles.png", dpi=100)
     rows = [row for row in PROTOCOL.shipped_rows() if row.method == PROTOCOL.baseline]
     timeout = load_suite(PROTOCOL.suite)[0].timeout
-    solved = sum(row.found in ("sat", "unsat") and row.seconds <= timeout for row in rows)
+    solved = sum(row.is_decided and row.seconds <= timeout for row in rows)
     search, whole = median(row.branching_seconds for row in rows), median(row.seconds for row in rows)
     print(f"{PROTOCOL.baseline} solves {solved} of {len(rows)} in {timeout} s; medians {search:.2f} of {whole:.2f} s")
     for tier in "1", "2", "3", "sat":

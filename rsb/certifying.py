@@ -1,18 +1,15 @@
 """Reading an instance for a search that writes a certificate."""
 
 from collections.abc import Mapping
+from functools import partial
 from pathlib import Path
-
-from onnx import ModelProto
 
 import rsb_check
 from rsb.formats.onnx import read_network
-from rsb.formats.queries import Query, read_query
+from rsb.formats.queries import Query, Source, read_query
 
-from .formats import Arithmetic, Network
+from .formats import Arithmetic
 from .support import Deadline, InputError
-
-Source = str | Path | ModelProto
 
 
 def read_certifiable(
@@ -21,11 +18,7 @@ def read_certifiable(
     """With the layers as the checker numbers them. Raises InputError for anything that it would refuse to read."""
     if isinstance(network, Mapping):
         raise InputError(f"{specification}: a certificate speaks of one network, in VNN-LIB 1.0")
-
-    def read(source: Source, deadline: Deadline, arithmetic: Arithmetic) -> Network:
-        return read_network(source, deadline, arithmetic, is_literal=True)
-
-    query = read_query(network, specification, deadline, read, arithmetic)
+    query = read_query(network, specification, deadline, partial(read_network, is_literal=True), arithmetic)
     try:
         theirs = rsb_check.read_network(network)
         rsb_check.read_specification(specification, theirs.groups[0].stop, len(theirs.output.bias))

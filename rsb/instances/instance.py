@@ -4,13 +4,10 @@ from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-from onnx import ModelProto
-
 from rsb.formats import Arithmetic, Network, Property
+from rsb.formats.queries import Source
 from rsb.formats.vnnlib import write_property
 from rsb.support import NEVER, Deadline, InputError
-
-Source = str | Path | ModelProto
 
 
 class Instance(ABC):

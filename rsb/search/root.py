@@ -46,11 +46,12 @@ def cheapest_root(
     plain = PlainIntervals(network, region)
     relaxation = Relaxation(network, region, Effort(0), None, deadline, rules.threads, plain)
     run, allowance = relaxation.run, relaxation.run.own[-1]
-    goals = list(dict.fromkeys(region.goals))
     if is_free:
         goals = [
             goal for goal in region.goals if not (run.excludes(goal) or excluded_by_signs(network, goal, allowance))
         ]
+    else:
+        goals = list(dict.fromkeys(region.goals))
     roots = [root for root in roots_of_goals(case, relaxation, goals, rules, deadline) if not root.closed]
     if not (roots := [root for root in roots if not (is_free and plain.excludes(root.problem.goals[0], allowance))]):
         return None

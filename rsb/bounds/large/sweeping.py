@@ -43,9 +43,9 @@ class Sweeper:
                 if iterations:  # the cheapest bounds may be tentative
                     flush()
 
-        before = intervals.copy()
+        before = intervals.copy() if own_notes() and not iterations else None
         share_out(work, np.arange(0, len(waiting), GROUP), self._threads)
-        if own_notes() and not iterations and len(moved := np.argwhere(intervals != before)):
+        if before is not None and len(moved := np.argwhere(intervals != before)):
             ones = np.ones(len(moved))  # the lines give all multipliers
             note(ENDS, 0, np.zeros(0), np.zeros((len(moved), 0)), np.column_stack([-ones, moved, 0 * ones]))
 
