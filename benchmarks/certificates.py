@@ -4,6 +4,7 @@ import argparse
 import time
 import tracemalloc
 from collections.abc import Mapping, Sequence
+from contextlib import closing
 from pathlib import Path
 from statistics import median
 from tempfile import TemporaryDirectory
@@ -13,8 +14,14 @@ from hard import PUBLISHED, published_instances
 
 import rsb
 import rsb_check
+from rsb.certificates import Certificate
+from rsb.certifying import read_certifiable
 from rsb.formats import Arithmetic
+from rsb.formats.queries import read_query
 from rsb.instances import Instance, in_arithmetic, load_suite
+from rsb.search import Verification
+from rsb.strategies import strategy_named
+from rsb.support import NEVER, Deadline
 
 _MORE_WORK = 4  # with a certificate, as its search can take another course
 
@@ -37,7 +44,28 @@ def costs(instance: Instance, flags: argparse.Namespace, folder: Path) -> tuple[
         return ()
     solving, noting, checking = times[1] - times[0], times[2] - times[1], time.process_time() - times[2]
     is_same = (noted.subproblems, noted.work) == (plain.subproblems, plain.work)
-    return noting / solving, checking / solving, file.stat().st_size / 1e6, is_same
+    return (
+        search_ratio(network, specification, flags, instance, file),
+        noting / solving,
+        checking / solving,
+        file.stat().st_size / 1e6,
+        is_same,
+    )
+
+
+def search_ratio(network: Any, specification: Path, flags: argparse.Namespace, instance: Instance, file: Path) -> float:
+    """From the first bound to the verdict, and with a certificate to its whole file."""
+    strategy, arithmetic = strategy_named(flags.strategy), instance.arithmetic
+    plain = read_query(network, specification, arithmetic=arithmetic)
+    literal = read_certifiable(network, specification, NEVER, arithmetic)
+    times = [time.process_time()]
+    Verification(plain.network, plain.prop).run(strategy, Deadline(None))
+    times.append(time.process_time())
+    with closing(Certificate(file, arithmetic == "rounded")) as certificate:
+        with certificate.noting():
+            Verification(literal.network, literal.prop).run(strategy, Deadline(None))
+        certificate.finish()
+    return (time.process_time() - times[1]) / (times[1] - times[0])
 
 
 def memory(instance: Instance, folder: Path) -> None:
@@ -73,7 +101,7 @@ def main() -> None:
     if flags.memory is not None:
         with TemporaryDirectory() as folder:
             return memory(instances_of(flags.suites[0], flags.arithmetic)[flags.memory], Path(folder))
-    print("| Suite | Certified | Same search | Writing over solving | Checking over solving | MB | Most MB |")
+    print("| Suite | Certified | Same search | The search | The whole run | Checking over solving | MB | Most MB |")
     for suite in flags.suites:
         with TemporaryDirectory() as folder:
             found = [costs(one, flags, Path(folder)) for one in instances_of(suite, flags.arithmetic)[:: flags.every]]
@@ -81,7 +109,7 @@ def main() -> None:
             *columns, is_same = zip(*passed, strict=True)
             counts = f"{len(passed)} of {len(found) - found.count(None)} | {sum(is_same)}"
             medians = " | ".join(f"{median(column):.2f}" for column in columns)
-            print(f"| `{Path(suite).stem}` | {counts} | {medians} | {max(columns[2]):.0f} |", flush=True)
+            print(f"| `{Path(suite).stem}` | {counts} | {medians} | {max(columns[3]):.0f} |", flush=True)
 
 
 if __name__ == "__main__":

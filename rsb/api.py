@@ -61,8 +61,7 @@ def verify(
         arithmetic: With `rounded`, `unsat` holds for the network as it runs, in its own element types. With `exact` it
             holds for real numbers alone.
         judged: Answer `unknown`, and not `sat`, where VNN-COMP's judge would reject every counterexample found.
-        certificate: A file to write the proof to, for `rsb_check.check`. It exists afterwards only if the verdict is
-            `unsat`.
+        certificate: A file to write the proof to, for `rsb_check.check`. It is written only if the verdict is `unsat`.
 
     Raises:
         InputError: For a file or an argument that cannot be used, and as `IllegalMove` for a move that cannot be made.

@@ -18,6 +18,9 @@ def read_certifiable(
     """With the layers as the checker numbers them. Raises InputError for anything that it would refuse to read."""
     if isinstance(network, Mapping):
         raise InputError(f"{specification}: a certificate speaks of one network, in VNN-LIB 1.0")
+    for path in network, specification:
+        if isinstance(path, str | Path) and Path(path).is_fifo():
+            raise InputError(f"{path}: a certificate speaks of files, and a pipe can be read only once")
     query = read_query(network, specification, deadline, partial(read_network, is_literal=True), arithmetic)
     try:
         theirs = rsb_check.read_network(network)

@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from .rejection import Rejected, read_bytes, require, require_room, within
+from .tensors import moderate
 
 _MOST_BYTES, _MOST_CASES, _MOST_ROWS, _MOST_BITS = 200_000_000, 200_000, 20_000_000, 8192
 _TOKEN = re.compile(r""";[^\r\n]*|"[^"]*"|\|[^|]*\||[^\s();"|]+|\S""")
@@ -111,6 +112,7 @@ class _Formulas:
             return [[]] if limit > 0 or (limit == 0 and not is_strict) else []
         scale = abs(terms[min(terms)]) if len(terms) == 1 and min(terms) >= self.outputs else 1
         rounded = tuple((column, float(terms[column] / scale)) for column in sorted(terms))
+        moderate([weight for column, weight in rounded if column < self.outputs])
         return [[Row(rounded, float(limit / scale), is_strict)]]
 
     def _linear(self, term: Any) -> dict[int, Fraction]:

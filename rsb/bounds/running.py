@@ -6,17 +6,19 @@ from functools import cached_property
 import numpy as np
 
 from rsb.formats import Affine, Goal, Layer, Network, Region
-from rsb.formats.rounding import Hazard, Normalised
+from rsb.formats.rounding import Allowances, Hazard, Normalised
+from rsb.support import InputError
 
 _CLEARLY = 1e-12  # relative, and well above float64 rounding
 _FOR_A_CHECKER = 1e-30  # which allows more crudely for subnormal numbers
+_MOST_FOR_A_CHECKER = 1e11  # its own limit is ten times that, by enclosures that may be wider
 
 
 class Run:
     """In exact arithmetic it knows nothing, and adds nothing."""
 
     def __init__(self, network: Network, region: Region) -> None:
-        self._region, self._is_literal = region, network.is_literal
+        self._region, self._is_literal, self._source = region, network.is_literal, network.source
         self.allowances = network.rounding.on(region.lower, region.upper) if network.rounding else None
         self.is_exact = True  # nothing so far is rounded
         self.own: list[np.ndarray] = []  # the allowance of each layer so far, and last of the outputs
@@ -33,6 +35,8 @@ class Run:
             if len(lost := np.flatnonzero(np.isnan(allowance))):
                 raise Hazard(self.allowances.cause(affine.slots[lost]), len(self.own), lost)
             self.is_exact &= not allowance.any()
+        if self._is_literal and self.allowances and not isinstance(affine, Layer):
+            self._refuse_large_values(self.allowances)
         if self._is_literal:  # no rule of a certificate gives those ends
             self._ends, allowance = (
                 np.tile([-np.inf, np.inf], (len(allowance), 1)),
@@ -40,6 +44,12 @@ class Run:
             )
         self.own.append(allowance)
         return self._ends, allowance
+
+    def _refuse_large_values(self, allowances: Allowances) -> None:
+        for line in map(allowances.tape.lines.__getitem__, allowances.roundings):
+            if allowances.at(line.slots).peak.max(initial=0) > _MOST_FOR_A_CHECKER:
+                cause = f"a value of {line.place} may pass {_MOST_FOR_A_CHECKER:g}, which certificates do not cover"
+                raise InputError(f"{self._source}: {cause}")
 
     def narrow(self, layer: Layer, intervals: np.ndarray) -> None:
         if self.allowances and layer.slots is not None:

@@ -1,6 +1,6 @@
 """Writing a certificate as the search runs. `rsb_check` reads it, and docs/reference/certificates.md has the format."""
 
-from .file import Certificate, flush, for_a_thread, mark, note, own_notes, partial_path, rewind, unnoted
+from .file import Certificate, flush, for_a_thread, mark, note, own_notes, rewind, unnoted
 from .notes import (
     ALLOW,
     ASSUME,

@@ -6,7 +6,10 @@ import threading
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from pathlib import Path
+from shutil import copyfileobj
+from tempfile import TemporaryFile
 from typing import Any, NamedTuple
+from uuid import uuid4
 
 import numpy as np
 
@@ -21,12 +24,8 @@ _BYTES_AT_ONCE = 1 << 20
 _thread = threading.local()
 
 
-def partial_path(path: Path) -> Path:
-    return Path(f"{path}.partial")
-
-
 class Certificate:
-    """It gets its name, and its last step, only from `finish`. An earlier certificate of that name is removed."""
+    """Until `finish` it has no name, so a process that is killed leaves nothing behind."""
 
     def __init__(self, path: Path, is_rounded: bool) -> None:
         self._path, self._lock, self._labels = path, threading.Lock(), np.zeros(1, np.int64)
@@ -36,8 +35,7 @@ class Certificate:
                 with open(path, "rb") if path.is_file() else nullcontext() as earlier:
                     if not (earlier and _MAGIC.startswith(earlier.read(len(_MAGIC)))):
                         raise InputError(f"{path}: it exists and is no certificate, so it is not overwritten")
-                path.unlink()
-            self._file = open(partial_path(path), "wb")  # noqa: SIM115 (`close` closes it)
+            self._file = TemporaryFile(dir=path.parent)  # noqa: SIM115 (`close` closes it)
         self.write(_MAGIC + _FOUR.pack(_VERSION, is_rounded, 0, 0))
 
     @contextmanager
@@ -65,12 +63,17 @@ class Certificate:
 
     def finish(self) -> None:
         self.write(_FOUR.pack(END, 0, 0, 0))
-        with writing(self._path):
-            self._file.close()
-            partial_path(self._path).replace(self._path)
+        self._file.seek(0)
+        whole = Path(f"{self._path}.{uuid4().hex}")
+        try:
+            with writing(self._path):
+                with open(whole, "xb") as file:
+                    copyfileobj(self._file, file, _BYTES_AT_ONCE)
+                whole.replace(self._path)
+        finally:
+            whole.unlink(missing_ok=True)
 
     def close(self) -> None:
-        partial_path(self._path).unlink(missing_ok=True)
         with writing(self._path):
             self._file.close()
 

@@ -58,7 +58,6 @@ def _run(flags: argparse.Namespace) -> None:
         _claim_result_file(flags)
     networks = _networks(flags.networks)
     gc.disable()  # what loading makes lives to the end, so collecting it is time lost, at exit too
-    from rsb.certificates import partial_path
     from rsb.search import Result
 
     from ..api import verify
@@ -67,8 +66,6 @@ def _run(flags: argparse.Namespace) -> None:
     gc.enable()
 
     def give_up() -> None:
-        if flags.certificate:
-            partial_path(flags.certificate).unlink(missing_ok=True)
         _report(Result("timeout", time.perf_counter() - start, 0.0, 0, 0, arithmetic=flags.arithmetic), flags)
 
     left = flags.timeout and max(flags.timeout - (time.perf_counter() - start), 1e-9)
@@ -124,6 +121,8 @@ def _claim_result_file(flags: argparse.Namespace) -> None:
     for source in *networks, flags.specification, *map(_file_in, (flags.branching, flags.strategy)):
         if source and os.path.exists(source) and flags.result.exists() and flags.result.samefile(source):
             raise InputError(f"{flags.result}: the result file would overwrite an input")
+    if flags.certificate and flags.certificate.resolve() == flags.result.resolve():
+        raise InputError(f"{flags.result}: the result and the certificate each need a file of their own")
     if flags.result.is_file() or not flags.result.exists():  # a pipe can be written only once
         write_result(flags.result, "error")
 

@@ -10,7 +10,7 @@ from rsb.bounds import Effort, Relaxation
 from rsb.bounds.kernel import certify, view
 from rsb.certificates import unnoted
 from rsb.compiled import METER
-from rsb.formats import Case, Goal
+from rsb.formats import Case, Goal, rows_of
 from rsb.support import Deadline
 
 from .domain_parts import FEW_INPUTS, halves_along
@@ -33,7 +33,10 @@ def close_call_at(case: Case, point: np.ndarray, deadline: Deadline) -> CloseCal
     point = np.where(case.region.lower < case.region.upper, case.network.rounded(point), point)
     network, region = _sharpened(case).network, case.region.part(point, point)
     relaxation = Relaxation(network, region, Effort(0), None, deadline)
-    bounds = {goal: _confirmed(*roots_of_goals(case, relaxation, [goal], Rules(), deadline)) for goal in region.goals}
+    excesses = dict(zip(region.goals, _excesses(case, region.goals, point), strict=True))
+    # The weights of several rows would settle slowly, and that gap would count as rounding.
+    rows = [rows_of(goal, np.argsort(excess)[-1:]) for goal, excess in excesses.items()]
+    bounds = {row: _confirmed(*roots_of_goals(case, relaxation, [row], Rules(), deadline)) for row in rows}
     worst = min(bounds, key=bounds.__getitem__)
     [margin] = _margins(case, [worst], point)
     return CloseCall(margin, margin - bounds[worst])
@@ -62,12 +65,15 @@ def charge_for_rounding(subproblem: Subproblem) -> float:
 
 
 def _margins(case: Case, goals: Sequence[Goal], point: np.ndarray) -> list[float]:
+    return [float(excess.max(initial=-np.inf)) for excess in _excesses(case, goals, point)]
+
+
+def _excesses(case: Case, goals: Sequence[Goal], point: np.ndarray) -> list[np.ndarray]:
     with np.errstate(all="ignore"):
         outputs = case.network.evaluate(point[None])[0]
-    rows = (
+    return [
         goal.outputs @ outputs - goal.limits + (0 if goal.inputs is None else goal.inputs @ point) for goal in goals
-    )
-    return [float(excess.max(initial=-np.inf)) for excess in rows]
+    ]
 
 
 def _confirmed(root: Subproblem) -> float:

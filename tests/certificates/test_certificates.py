@@ -10,6 +10,7 @@ import onnx
 import pytest
 
 import rsb
+import rsb_check
 from certified import NETWORKS, any_move, instance, read_steps, text_of
 from onnx_graphs import Graph
 from rsb.cli import main
@@ -92,7 +93,6 @@ def test_many_boxes_and_many_goals_are_covered(tmp_path):
 
 @pytest.mark.parametrize("margin, how, verdict", [(-0.1, {}, "sat"), (0.03, {"max_subproblems": 2}, "timeout")])
 def test_no_other_verdict_leaves_a_file(tmp_path, margin, how, verdict):
-    certify(tmp_path, instance(tmp_path, "relu"))
     files = instance(tmp_path, "relu", margin=margin)
     assert rsb.verify(*files, certificate=tmp_path / "proof", branching="upb", **how).verdict == verdict
     assert not list(tmp_path.glob("proof*"))
@@ -107,6 +107,35 @@ def test_nor_does_an_interrupt(tmp_path):
         rsb.verify(*files, certificate=tmp_path / "proof", strategy=interrupted)
     assert not list(tmp_path.glob("proof*"))
     assert rsb.verify(*files).verdict == "unsat"
+
+
+def test_an_earlier_certificate_outlives_a_mistake_and_a_run_beside_it(tmp_path):
+    (model, true), (_, false) = instance(tmp_path, "relu", margin=0.03), instance(tmp_path, "relu", margin=-1)
+    proof = tmp_path / "proof"
+
+    def meanwhile(subproblem):
+        assert not list(tmp_path.glob("proof*"))
+        assert rsb.verify(model, true, certificate=proof).verdict == "unsat"
+        raise KeyboardInterrupt
+
+    with pytest.raises(KeyboardInterrupt):
+        rsb.verify(model, true, certificate=proof, strategy=meanwhile)
+    with pytest.raises(rsb.InputError, match="missing"):
+        rsb.verify(tmp_path / "missing.onnx", true, certificate=proof)
+    assert rsb.verify(model, false, certificate=proof).verdict == "sat"
+    assert rsb_check.check(model, true, proof).steps
+
+
+@pytest.mark.parametrize(
+    "weight, unsafe, cause", [(2e6, "(>= Y_0 1e13)", "may pass 1e\\+11"), (1.0, "(>= (* 1e-200 Y_0) 1)", "from 1e-100")]
+)
+def test_numbers_past_the_checkers_range_are_refused(tmp_path, weight, unsafe, cause):
+    graph = Graph((1, 1))
+    graph.Relu(graph.Mul(graph.Relu(graph.Mul("x", weight)), weight))
+    text = f"(declare-const X_0 Real)(declare-const Y_0 Real)(assert (<= -1 X_0 1))(assert {unsafe})"
+    (tmp_path / "p").write_text(text)
+    with pytest.raises(rsb.InputError, match=cause):
+        rsb.verify(graph.model(), tmp_path / "p", certificate=tmp_path / "proof")
 
 
 def test_another_file_is_not_overwritten(tmp_path):

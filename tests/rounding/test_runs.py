@@ -2,17 +2,21 @@
 
 import csv
 import pickle
+from dataclasses import replace
 
 import numpy as np
 import pytest
 from onnx import TensorProto
 
 import rsb
+from certified import instance
 from onnx_graphs import Graph, ints
 from rsb.bounds import Effort, Relaxation
 from rsb.formats import box_property, cases_of
 from rsb.formats.onnx import read_network
+from rsb.formats.vnnlib import read_property
 from rsb.search import Verification
+from rsb.search.close_calls import close_call_at
 from rsb.strategies import Schedule
 from rsb.support import NEVER
 
@@ -157,6 +161,14 @@ def test_a_close_call_is_unknown_with_both_numbers():
     assert result.verdict == "unknown" and "holds in exact arithmetic" in result.reason and "by 1e-07" in result.reason
     assert 1e-7 < float(result.reason.rpartition(" ")[2].rstrip(".")) < 1e-6
     assert asked(model, 0, 1, [-1], -highest - 1e-6).verdict == "unsat"
+
+
+def test_a_row_with_slack_is_not_taken_for_rounding(tmp_path):
+    model, path = instance(tmp_path, "few", margin=0.1)
+    case = cases_of(read_network(model), read_property(path))[0]
+    case = replace(case, region=replace(case.region, goals=case.region.goals[1:]))
+    for point in np.random.default_rng(0).uniform(case.region.lower, case.region.upper, (10, 3)):
+        assert 0 < close_call_at(case, point, NEVER).allowance < 1e-4
 
 
 def test_the_allowance_is_tightened_where_the_margin_is_small():
