@@ -14,8 +14,8 @@ from .rejection import Rejected, read_bytes, require, require_room, within
 from .tensors import moderate
 
 _MOST_BYTES, _MOST_CASES, _MOST_ROWS, _MOST_BITS = 200_000_000, 200_000, 20_000_000, 8192
-_TOKEN = re.compile(r""";[^\r\n]*|"[^"]*"|\|[^|]*\||[^\s();"|]+|\S""")
-_NUMBER = re.compile(r"[-+]?(?=.{1,1100}$)(\d+\.?\d*|\.\d+)(e[-+]?\d{1,3})?", re.ASCII)
+_TOKEN = re.compile(r"""\([^();"|]*+\)|;[^\r\n]*|"[^"]*"|\|[^|]*\||[^\s();"|]+|\S""")
+_NUMBER = re.compile(r"[-+]?(?:\d{1,400}+(?:\.\d{0,1100}+)?|\.\d{1,1100}+)(?:e[-+]?\d{1,3})?", re.ASCII)
 _OPPOSITES = {"<=": ">", "<": ">=", ">=": "<", ">": "<="}
 _IGNORED = ("set-logic", "set-info", "set-option", "get-info", "get-model", "get-value", "echo")
 _CONSTANT = -1
@@ -65,6 +65,8 @@ def _commands(text: str) -> list[Any]:
             stack.append(inner)
         elif token == ")":
             require(stack.pop() is not None and stack, "a bracket closes nothing")
+        elif token[0] == "(":  # a list of words, taken whole for speed
+            stack[-1].append(token[1:-1].split())
         elif token[0] != ";":
             stack[-1].append(token)
     require(len(stack) == 1, "a bracket is never closed")
@@ -85,10 +87,12 @@ class _Formulas:
 
     def cases(self, formula: Any, holds: bool) -> list[list[Row]]:
         """The ways in which the formula holds, or else fails. Each is some rows that are all met."""
-        if formula in ("true", "false"):
+        if isinstance(formula, str):
+            require(formula in ("true", "false"), "a word stands in the place of a formula")
             return [[]] if (formula == "true") == holds else []
-        require(isinstance(formula, list), "a word stands in the place of a formula")
         head, *rest = formula
+        if head in ("<=", "<", ">=", ">") and len(rest) == 2:
+            return self._comparison(head if holds else _OPPOSITES[head], *rest)
         if head == "not" and len(rest) == 1:
             return self.cases(rest[0], not holds)
         if head in ("and", "or") and rest:

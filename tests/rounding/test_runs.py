@@ -164,7 +164,7 @@ def test_a_close_call_is_unknown_with_both_numbers():
 
 
 def test_a_row_with_slack_is_not_taken_for_rounding(tmp_path):
-    model, path = instance(tmp_path, "few", margin=0.1)
+    model, path = instance(tmp_path, "few", margin=0.1, constraint="(assert (<= (+ X_1 (* 3 X_2)) 2))")
     case = cases_of(read_network(model), read_property(path))[0]
     case = replace(case, region=replace(case.region, goals=case.region.goals[1:]))
     for point in np.random.default_rng(0).uniform(case.region.lower, case.region.upper, (10, 3)):
