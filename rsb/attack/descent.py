@@ -10,11 +10,16 @@ from rsb.compiled import (
     Pointer,
     bits,
     floor,
+    in_lanes,
     inlined,
     kernel,
+    least_in_ball,
+    linked,
     load,
     maximum,
     minimum,
+    narrowed,
+    point_in_ball,
     pointer,
     routine,
     splat,
@@ -33,6 +38,8 @@ class Box(NamedTuple):
     upper: np.ndarray
     radius: np.ndarray
     integer: np.ndarray  # bool [inputs]
+    ball: np.ndarray  # packed, or empty
+    meter: np.ndarray
 
 
 class Tape(NamedTuple):
@@ -202,12 +209,26 @@ def _step(box: Box, tape: Tape, walkers: Walkers, stride: Lanes) -> None:
         at = index * WIDTH
         momentum = load(walkers.momentum, at) * inertia + load(tape.gradient, at) * scale
         store(walkers.momentum, at, momentum)
+        if len(box.ball):
+            continue
         move = where(momentum > 0, -stride, where(momentum < 0, stride, 0)) * box.radius[index]
         store(
             walkers.position,
             at,
             minimum(maximum(load(walkers.position, at) + move, box.lower[index]), box.upper[index]),
         )
+    if len(box.ball):
+        _step_in_ball(box, walkers, minimum(stride, 1))
+
+
+@linked
+def _step_in_ball(box: Box, walkers: Walkers, stride: Lanes) -> None:
+    """Frank and Wolfe's: towards the point that the momentum favours most, so that it stays inside."""
+    confined = in_lanes(box.ball, pointer(walkers.momentum, 0), pointer(box.lower, 0), pointer(box.upper, 0))
+    least = least_in_ball(confined, pointer(box.meter, 0))
+    for index in range(len(box.lower)):
+        position, target = load(walkers.position, index * WIDTH), narrowed(point_in_ball(confined, least, index))
+        store(walkers.position, index * WIDTH, position + stride * (target - position))
 
 
 @kernel

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from rsb.compiled import PRODUCT, WIDTH, aligned_zeros, spend
+from rsb.compiled import METER, PRODUCT, WIDTH, aligned_zeros, spend
 from rsb.formats import Case, Goal, Network
 from rsb.support import Deadline
 
@@ -49,7 +49,9 @@ class Landscape:
         self.weights = weights_of(case.network)
         self.goals, self.goal_count = pack_goals(goals, self.weights), len(goals)
         lower, upper = np.clip(box or (case.region.lower, case.region.upper), -_LARGEST, _LARGEST).astype(np.float32)
-        self.box = Box(lower, upper, upper / 2 - lower / 2, np.ascontiguousarray(case.integer))
+        self._ball, size = (case.written or case.region).ball, len(lower)
+        packed = self._ball.packed(np.zeros(size), np.ones(size), np.arange(size), size) if self._ball else np.zeros(0)
+        self.box = Box(lower, upper, upper / 2 - lower / 2, np.ascontiguousarray(case.integer), packed, METER.counts)
         variables = int(self.weights.first_variable[-1]) + 1
         self.tape = Tape(*aligned_zeros(3 * variables * WIDTH).reshape(3, variables, WIDTH))
         products = BLOCK * int((self.weights.end_column - self.weights.first_column).sum())
@@ -60,11 +62,15 @@ class Landscape:
         self._deadline = deadline
 
     def place(self, offsets: np.ndarray) -> np.ndarray:
-        """Turn `offsets` [..., inputs, count] from the centre, in radii, into points that are clipped to the box."""
+        """Turn `offsets` [..., inputs, count] from the centre, in radii, into points that are clipped to the region."""
         lower, upper, radius = self.box.lower[:, None], self.box.upper[:, None], self.box.radius[:, None]
         offsets *= radius
         offsets += lower + radius
-        return offsets.clip(lower, upper, out=offsets)
+        offsets.clip(lower, upper, out=offsets)
+        if ball := self._ball:
+            points = offsets.swapaxes(-1, -2)
+            points[...] = ball.pulled_in(points, ball.centre.clip(self.box.lower, self.box.upper))
+        return offsets
 
     def losses(self, points: np.ndarray) -> np.ndarray:
         """Map points [batches, inputs, WIDTH] to losses [batches, goals, WIDTH]."""

@@ -43,7 +43,8 @@ def attack(
         affines = [(one.weight.data, one.weight.indices, one.bias) for one in (*network.layers, network.output)]
         aims = [(goal.outputs, goal.inputs, goal.limits, goal.strict) for goal in (*goals, *region.goals)]
         kinds = [layer.operator.name for layer in network.layers], [str(port.dtype) for port in network.inputs]
-        return affines, kinds, aims, region.lower, region.upper, case.integer, level, seed, box, start
+        ball = region.ball and (region.ball.centre, region.ball.weight, region.ball.order)
+        return affines, kinds, aims, region.lower, region.upper, ball, case.integer, level, seed, box, start
 
     _ = recalled(failure, inputs) if level else failure()
     return found[0] if found else None

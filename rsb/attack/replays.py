@@ -37,6 +37,7 @@ def by_replays(case: Case, starts: np.ndarray, deadline: Deadline) -> Replays:
         deadline.check()
         with np.errstate(all="ignore"):
             points = network.rounded(np.where(case.integer, np.rint(points), points).clip(least, most))
+            points = network.rounded(case.within_ball(points))
             fresh = {
                 key: point for point in points if (key := point.tobytes()) not in seen and np.isfinite(point).all()
             }

@@ -20,7 +20,7 @@ _FEW_INPUTS = 32  # with more, random points all lie far from the extremes
 def glance(landscape: Landscape, random: np.random.Generator) -> Iterator[Points]:
     """Level 0: a few steps towards each of the nearest goals, then some more from the best points."""
     starts = _samples(landscape, random, 1)
-    starts[0, :, 0] = landscape.box.lower + landscape.box.radius
+    starts[0, :, :1] = landscape.place(np.zeros((starts.shape[1], 1), np.float32))
     losses = landscape.losses(starts)[0]
     goal = np.resize(np.argsort(losses.min(axis=1), kind="stable")[:WIDTH], WIDTH)
     lane = np.where(landscape.goal_count > _LANES, losses[goal].argmin(axis=1), _LANES)

@@ -59,6 +59,7 @@ class Folding:
         threads: int,
         keeps_layers: bool,
         may_keep_layers: bool,
+        ball: np.ndarray,
     ) -> None:
         """With `keeps_layers` the active neurons are not folded out, so each row stays as short as in the network."""
         self.keeps_layers, self._may_keep_layers, self._sweeper = keeps_layers, may_keep_layers, Sweeper(threads)
@@ -68,7 +69,7 @@ class Folding:
                 self._is_convolved[layer.weight.indices] = True
         self._network, self._region, self.expressions = network, region, expressions
         self._effort, self._deadline, self._threads = effort, deadline, threads
-        self._inputs = expressions.width
+        self._inputs, self._ball = expressions.width, ball
         self._is_kept = np.zeros(network.output.weight.shape[1], bool)
         self.run, self._allowance = Run(network, region), np.zeros(0)  # of the layer that is being added
         self._is_narrow = False
@@ -220,9 +221,9 @@ class Folding:
             raise OutOfDomain(len(self.intervals), np.flatnonzero(outside), function, intervals[outside][0])
 
     def _worth_narrowing(self, rows: Rows, is_wanted: np.ndarray) -> np.ndarray:
-        """Interval arithmetic is exact on a row that reads only inputs."""
+        """Interval arithmetic is exact on a row that reads only the inputs of a box."""
         last_column = np.append(0, rows.matrix.column)[rows.matrix.start[1:]]
-        is_wanted = is_wanted & (last_column >= self._inputs)
+        is_wanted = is_wanted & ((last_column >= self._inputs) | bool(len(self._ball)))
         return is_wanted & (self._work_on(is_wanted) <= _MOST_WORK_OF_A_SWEEP)
 
     def _work_on(self, is_wanted: np.ndarray) -> float:
@@ -232,11 +233,11 @@ class Folding:
         self, rows: Rows, intervals: np.ndarray, is_wanted: np.ndarray, stops_at_sign: bool = False,
         effort: Effort | None = None,
     ) -> None:  # fmt: skip
-        if self._is_narrow or not (self.folded.neurons and is_wanted.any()):
+        if self._is_narrow or not ((self.folded.neurons or len(self._ball)) and is_wanted.any()):
             return
         error, effort = rows.error + rounding_of(self._network, self.folded) * rows.size, effort or self._effort
-        waiting, work = np.flatnonzero(is_wanted), self._work_on(is_wanted)
-        folded, swept = self.folded, self._swept_with(effort, work)
+        waiting, work, folded = np.flatnonzero(is_wanted), self._work_on(is_wanted), self.folded
+        swept = self._swept_with(effort, work) if folded.neurons else (effort := Effort(0))
         if swept:  # later sweeps go on from them, so their work must not depend on whether this one is recalled
             self._sweeper.groups_of(folded)
 
@@ -257,7 +258,7 @@ class Folding:
         def inputs() -> tuple[object, ...]:
             network = folded.exact_rows, folded.exact_bias, folded.error, folded.kind, folded.is_rounded, self.prepared
             how = stops_at_sign, effort.iterations, effort.leaves, effort.device, swept and swept.iterations
-            return network, rows.matrix, rows.bias, error, intervals, waiting, how
+            return network, folded.ball, rows.matrix, rows.bias, error, intervals, waiting, how
 
         found: Any = recalled(narrowed, inputs) if effort.iterations and not own_notes() else narrowed()
         intervals[:] = found.reshape(intervals.shape)
@@ -322,7 +323,7 @@ class Folding:
         columns, kind, no_cuts = blocks.transpose(rows, variables), self.joined("kind", np.int8), np.zeros(0, np.int32)
         self.folded = Folded(
             inputs, len(bias), rows, columns, narrow_bias, exact, bias, error, kind, width, box, no_cuts,
-            int(self._network.rounding is not None),
+            int(self._network.rounding is not None), self._ball,
         )  # fmt: skip
         self.prepared = np.zeros(state_size(self.folded, 1), np.float32)
         dual = view(self.folded, self.prepared)

@@ -85,8 +85,10 @@ class Relaxation:
         network, expressions, ones = self.network, Expressions(self.network, deadline), np.ones(len(self.free_inputs))
         expressions.introduce(self.free_inputs, -ones, ones, self.radius[self.free_inputs])
         expressions.shift(np.arange(network.input_size), self.centre)
+        ball, may_keep_layers = self.region.ball, has_room_for_layers(network)
+        packed = ball.packed(self.centre, self.radius, self.free_inputs, expressions.width) if ball else np.zeros(0)
         folding = Folding(
-            network, self.region, expressions, effort, deadline, threads, keeps_layers, has_room_for_layers(network)
+            network, self.region, expressions, effort, deadline, threads, keeps_layers, may_keep_layers, packed
         )
         if plain:
             plain.restart()

@@ -1,6 +1,7 @@
 """What kernels are written with: vectors, sparse blocks, structs, the compiler and the work meter."""
 
 from . import blocks
+from .balls import Confined, in_a_cone, in_lanes, least_in_ball, move_into_ball, one_function, point_in_ball
 from .blocks import Blocks, add_row, add_rows, charge_rows, clear, copy, densify
 from .heap import Shared, Workspace, allocate, borrow, fetch_add, new, release, retain, swap, workspace
 from .jit import call_at, inlined, kernel, linked, routine

@@ -1,5 +1,6 @@
 from .arithmetic import Arithmetic, checked_arithmetic
 from .assignment import Assignment
+from .ball import Ball
 from .box import box_property
 from .cases import cases_of, whole_numbers
 from .convolution import PADDING, Convolution, SharedWeights
@@ -17,6 +18,7 @@ __all__ = [
     "Affine",
     "Arithmetic",
     "Assignment",
+    "Ball",
     "Case",
     "Convolution",
     "Goal",

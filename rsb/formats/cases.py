@@ -15,13 +15,17 @@ from .ties import compares_two_outputs, with_ties
 from .witness import Case
 
 
-def cases_of(network: Network, prop: Property) -> list[Case]:
+def check_sizes(network: Network, prop: Property) -> None:
     for kind, declared, actual in (
         ("inputs", prop.input_size, network.input_size),
         ("outputs", prop.output_size, network.output_size),
     ):
         if declared != actual:
             raise InputError(f"{prop.source}: declares {declared} {kind}, but the network has {actual}")
+
+
+def cases_of(network: Network, prop: Property) -> list[Case]:
+    check_sizes(network, prop)
     regions, integer = _within_types(network, prop)
     regions = [whole_numbers(region, integer) for region in regions]
     regions = [region for region in regions if (region.lower <= region.upper).all()]
@@ -56,7 +60,16 @@ def _with_rounded_ends(network: Network, regions: Sequence[Region]) -> list[Regi
     # The tape allows for an input that is fixed, which so stays one and costs the bounds nothing.
     is_kept = (ends[:, 0] == ends[:, 1]) & ~np.array([_read_inputs(region) for region in regions])
     least, most = np.where(is_kept, ends.swapaxes(0, 1), (least, most))
-    return [region.part(lower, upper) for region, lower, upper in zip(regions, least, most, strict=True)]
+    parts = [region.part(lower, upper) for region, lower, upper in zip(regions, least, most, strict=True)]
+    return [_with_rounded_ball(network, part) for part in parts]
+
+
+def _with_rounded_ball(network: Network, region: Region) -> Region:
+    if region.ball is None:
+        return region
+    kinds, sizes = [precision_of(port.dtype).stored for port in network.inputs], [port.size for port in network.inputs]
+    unit, tiny = np.repeat([(kind.unit, kind.tiny) for kind in kinds], sizes, axis=0).T
+    return replace(region, ball=region.ball.widened(unit * np.maximum(-region.lower, region.upper) + tiny))
 
 
 def _read_inputs(region: Region) -> np.ndarray:

@@ -6,6 +6,8 @@ from fractions import Fraction
 
 import numpy as np
 
+from .ball import Ball
+
 
 @dataclass(frozen=True, eq=False)
 class Goal:
@@ -57,6 +59,7 @@ class Region:
     # bool [input_size], true where the end itself is excluded; None where all ends are included
     lower_open: np.ndarray | None = None
     upper_open: np.ndarray | None = None
+    ball: Ball | None = None  # only the points of the box that lie in it count
 
     @property
     def open_ends(self) -> tuple[np.ndarray, np.ndarray]:
@@ -71,7 +74,7 @@ class Region:
         """The same goals on a box within this one."""
         lower_open = None if self.lower_open is None else self.lower_open & (lower == self.lower)
         upper_open = None if self.upper_open is None else self.upper_open & (upper == self.upper)
-        return Region(lower, upper, self.goals, lower_open, upper_open)
+        return Region(lower, upper, self.goals, lower_open, upper_open, self.ball)
 
 
 @dataclass(frozen=True, eq=False)

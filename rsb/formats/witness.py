@@ -76,7 +76,9 @@ class Case:
             return next(filter(None, map(self._witness_at, snapper.snapped(point))), None)
 
     def _witness_at(self, point: np.ndarray, may_step: bool = False) -> Witness | None:
-        inputs = self.admissible(point)
+        inputs, ball = self.admissible(point), (self.written or self.region).ball
+        if ball and not ball.holds(inputs := self.admissible(self.within_ball(inputs))):
+            return None
         outputs = self.network.replay(inputs)
         if not np.isfinite(inputs).all() or np.isnan(outputs).all():  # a run that fails gives only NaN
             return None
@@ -88,6 +90,18 @@ class Case:
         # Searches end on the edge of a constraint, which is where the rounding of an assert decides it.
         inwards = self.region.lower / 2 + self.region.upper / 2 - inputs
         return next(filter(None, (self._witness_at(inputs + share * inwards) for share in _STEPS)), None)
+
+    def within_ball(self, points: np.ndarray) -> np.ndarray:
+        """Points [..., inputs] of the box, each pulled so far in that no rounding to its type takes it out."""
+        region = self.written or self.region
+        if (ball := region.ball) is None:
+            return points
+        with np.errstate(over="ignore", invalid="ignore"):
+            size = self.network.rounded(np.maximum(-region.lower, region.upper))
+            steps = np.where(ball.weight > 0, self._next(size, np.inf) - size, 0)
+        anchor = ball.centre.clip(region.lower, region.upper)
+        pulled = ball.pulled_in(points, anchor, float(ball.lengths(steps)))
+        return points if points.ndim == 1 and ball.holds(points) else pulled
 
     def admissible(self, point: np.ndarray) -> np.ndarray:
         """Round into the box. Where an interval holds no number of the input type, take the nearest."""

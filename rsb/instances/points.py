@@ -15,7 +15,7 @@ from rsb.search import Opening
 from rsb.support import InputError, progress_bar
 
 from .cache import cached_network
-from .selection import Ball, Draw, draws, hard_instances, hard_radius
+from .selection import Around, Draw, draws, hard_instances, hard_radius
 from .source import Found, Source, Wish
 
 _USUAL_COUNT = 20
@@ -29,7 +29,7 @@ class Points(Source):
     patience: int | None = None  # it gives up once about so many points fail in a row; by default all must
 
     @abstractmethod
-    def around(self, index: int) -> Ball: ...
+    def around(self, index: int) -> Around: ...
 
     def shares(self, parts: int, wish: Wish, workers: Workers) -> list[np.ndarray]:
         if len(self.usable) < parts:
@@ -55,8 +55,8 @@ class Points(Source):
 
 
 def radius_of(
-    network_file: Path, arithmetic: Arithmetic, opening: Opening | None, job: tuple[Ball, float, float]
+    network_file: Path, arithmetic: Arithmetic, opening: Opening | None, job: tuple[Around, float, float]
 ) -> float | None:
-    ball, position, largest = job
+    around, position, largest = job
     with threadpool_limits(1):  # the order of sums would vary with the number of threads
-        return hard_radius(cached_network(network_file, arithmetic=arithmetic), ball, position, opening, largest)
+        return hard_radius(cached_network(network_file, arithmetic=arithmetic), around, position, opening, largest)

@@ -19,7 +19,7 @@ _RADIUS_DIGITS = 4
 _FAILURES_IN_A_ROW = 50  # beyond one try for each image
 
 
-class Ball(Protocol):
+class Around(Protocol):
     """A property for each radius, as `Neighbourhood` gives it."""
 
     def within(self, radius: float) -> Property: ...
@@ -58,7 +58,7 @@ def hard_instances(
 
 def hard_radius(
     network: Network,
-    robustness: Ball,
+    robustness: Around,
     position: float,
     opening: Opening | None = before_splits,
     largest: float = 1.0,

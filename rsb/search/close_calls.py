@@ -31,7 +31,7 @@ class CloseCall(NamedTuple):
 def close_call_at(case: Case, point: np.ndarray, deadline: Deadline) -> CloseCall:
     """For the goal that comes nearest."""
     point = np.where(case.region.lower < case.region.upper, case.network.rounded(point), point)
-    network, region = _sharpened(case).network, case.region.part(point, point)
+    network, region = _sharpened(case).network, replace(case.region.part(point, point), ball=None)
     relaxation = Relaxation(network, region, Effort(0), None, deadline)
     excesses = dict(zip(region.goals, _excesses(case, region.goals, point), strict=True))
     # The weights of several rows would settle slowly, and that gap would count as rounding.

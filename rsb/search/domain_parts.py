@@ -38,6 +38,8 @@ def in_parts(
                 continue
             if witness := attack(case, case.region.goals, 2, deadline):
                 return witness
+            if not case.network.rounding and (witness := _where_undefined(case, outside, deadline)):
+                return witness  # a branch that is not taken may be the undefined one
             raise
         if isinstance(found, Witness):
             return found

@@ -1,5 +1,6 @@
 """Deciding a subproblem in which every neuron is split, by linear programming."""
 
+from functools import partial
 from typing import Literal, NamedTuple
 
 import numpy as np
@@ -14,7 +15,7 @@ from rsb.support import Deadline
 from . import certifying, reasons
 from .budget import Budget
 from .exact import excludes_exactly, is_piecewise_linear
-from .highs import minimised
+from .highs import minimised, nearest_to_centre
 from .problem import Subproblem
 
 _CLEARLY = 1e-12  # relative, and well above float64 rounding
@@ -107,6 +108,8 @@ class _Leaf:
         # With elastic intervals the programme is always feasible: it proves a leaf empty, or finds an inner point.
         for elasticity in 0.0, 1.0:
             if solution := self._solve(*box, elasticity):
+                if len(problem.folded.ball) and not self._confirmed(solution, *box) > 0:
+                    solution = self._in_ball(solution, *box)
                 if self._confirmed(solution, *box) > 0:
                     certifying.turn_to(self._subproblem.node.label)
                     certifying.note_premises((goal := problem.goals[0], np.ones(len(goal.limits), bool), 1.0))
@@ -118,7 +121,20 @@ class _Leaf:
                 nearest = nearest if elasticity else inputs
         return nearest
 
-    def _solve(self, least: np.ndarray, most: np.ndarray, elasticity: float) -> _Solution | None:
+    def _in_ball(self, deepest: _Solution, least: np.ndarray, most: np.ndarray) -> _Solution:
+        """The counterexample nearest to the centre: its multipliers give a proof, or it lies inside."""
+        if (nearest := self._solve(least, most, 0.0, is_nearest=True)) is None:
+            return deepest
+        relaxation = self._problem.relaxation
+        ball = relaxation.region.ball
+        assert ball
+        inner, outer = (float(ball.norms(relaxation.inputs_at(one.point))) for one in (nearest, deepest))
+        share = np.clip(0.9 * (1 - inner) / max(outer - inner, 1e-300), 0, 1)  # the nearest meets the goal only just
+        return nearest._replace(point=nearest.point + share * (deepest.point - nearest.point))
+
+    def _solve(
+        self, least: np.ndarray, most: np.ndarray, elasticity: float, is_nearest: bool = False
+    ) -> _Solution | None:
         self._deadline.check()
         folded, objective = self._problem.folded, self._objective
         n, rows, bias = folded.neurons, len(objective.bias), folded.exact_bias
@@ -133,12 +149,16 @@ class _Leaf:
             [np.where(self._is_firm, elasticity, np.ones(rows)), np.full(2 * n, elasticity), np.zeros(n)]
         )
         matrix = sparse.hstack([body, sparse.csr_array(t_column[:, None])], format="csr")
-        cost, free = np.append(np.zeros(matrix.shape[1] - 1), 1), np.full(n + 1, np.inf)
+        cost, free = (
+            np.append(np.zeros(matrix.shape[1] - 1), 1),
+            np.append(np.full(n, np.inf), 0 if is_nearest else np.inf),
+        )
         aims, allowance = objective.error * folded.is_rounded - objective.bias, self._allowance
         limits = aims, self._upper - bias + allowance, bias - self._lower + allowance, self._line_range[1]
         ends = np.append(np.full(rows + 2 * n, -np.inf), self._line_range[0]) * scale, np.concatenate(limits) * scale
-        found = minimised(
-            cost, (np.append(least, -free), np.append(most, free)), matrix, ends,
+        solve = partial(nearest_to_centre, folded.ball) if is_nearest else partial(minimised, cost)
+        found = solve(
+            (np.append(least, -free), np.append(most, free)), matrix, ends,
             time_limit=max(self._deadline.remaining(), 1e-3), primal_feasibility_tolerance=1e-10,
             dual_feasibility_tolerance=1e-10, small_matrix_value=1e-12,
         )  # fmt: skip
@@ -152,6 +172,8 @@ class _Leaf:
     def _confirmed(self, solution: _Solution, least: np.ndarray, most: np.ndarray) -> float:
         folded, coefficient = self._problem.folded, np.zeros(len(solution.point))
         bound = certify.call(folded, self._objective, self._state, *solution[1:], coefficient, METER.counts)
+        if len(folded.ball):
+            return bound
         slope = coefficient[: folded.inputs]  # `certify` took the whole box; this is what the part gains
         return bound + np.abs(slope) @ np.where(slope > 0, 1 + least, 1 - most)
 

@@ -41,7 +41,7 @@ def cheapest_root(
     """For the goals that CROWN's bounds and plain intervals leave open on a part of the box. None if there are none."""
     network, is_free = case.network, not case.network.is_literal  # of the rules of a certificate
     region = whole_numbers(shrunk(part) if is_free else part, case.integer)
-    if (region.lower > region.upper).any():
+    if (region.lower > region.upper).any() or (region.ball and region.ball.misses(region.lower, region.upper)):
         return None
     plain = PlainIntervals(network, region)
     relaxation = Relaxation(network, region, Effort(0), None, deadline, rules.threads, plain)

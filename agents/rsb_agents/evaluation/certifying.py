@@ -52,6 +52,7 @@ def _replays(instance: Instance, witness: Witness) -> bool:
         with np.errstate(over="ignore"):
             least, most = network.rounded(np.stack([region.lower, region.upper]))
         is_inside = (np.minimum(least, region.lower) <= inputs) & (inputs <= np.maximum(most, region.upper))
+        is_inside &= region.ball is None or region.ball.holds(inputs)
         if is_inside.all() and any(goal.is_met(inputs, outputs) for goal in region.goals):
             return bool((network.rounded(inputs) == inputs).all() and not (inputs[prop.integer] % 1).any())
     return False

@@ -36,6 +36,7 @@ from .layout import (
     Objective,
     charge_pass,
     compiled_state_size,
+    confined_lanes,
     copy_state,
     is_curved,
     kind_at,

@@ -23,11 +23,15 @@ from rsb.compiled import (
     copy,
     inlined,
     kernel,
+    least_in_ball,
+    linked,
     load,
     lowest_bit,
     maximum,
     minimum,
+    one_function,
     padded,
+    point_in_ball,
     pointer,
     routine,
     splat,
@@ -159,6 +163,12 @@ def _least_on(folded: Folded, coefficient: Pointer, constant: float, least: Poin
     return bound if math.isfinite(bound) else -np.inf
 
 
+@inlined
+def _least_in_ball(folded: Folded, work: _Work, constant: float, least: Pointer, most: Pointer) -> float:
+    bound = constant + least_in_ball(one_function(folded.ball, work.coefficient, least, most), work.meter).bound[0]
+    return bound if math.isfinite(bound) else -np.inf
+
+
 @routine
 def _narrow_neuron(folded: Folded, polytope: Polytope, box: Box, work: _Work, neuron: int) -> None:
     d, first = folded.inputs, neuron - neuron % WIDTH
@@ -174,6 +184,8 @@ def _narrow_neuron(folded: Folded, polytope: Polytope, box: Box, work: _Work, ne
         if len(polytope.bias):
             constant += lean(polytope, work.coefficient, box.least, box.most, work.leaning, work.meter)
         least = _least_on(folded, work.coefficient, constant, box.least, box.most)
+        if len(folded.ball):
+            least = max(least, _least_in_ball(folded, work, constant, box.least, box.most))
         own = box.upper if end else box.lower
         before, own[neuron] = own[neuron], min(max(sign * least, box.lower[neuron]), box.upper[neuron])
         if is_noting(work.meter) and own[neuron] != before:
@@ -226,12 +238,22 @@ def _largest_row(objective: Objective, first: int, last: int, point: Pointer) ->
     return largest, index
 
 
+@linked
+def _move_into_ball(folded: Folded, work: _Work) -> None:
+    function = one_function(folded.ball, work.coefficient, work.least, work.most)
+    least = least_in_ball(function, work.meter)
+    for k in range(function.vectors):
+        store(work.point, k * WIDTH, point_in_ball(function, least, k))
+
+
 @routine
 def _step_slopes(folded: Folded, polytope: Polytope, box: Box, work: _Work, step: float) -> None:
     """Follow the lines from the corner at which the bound is reached, and turn each α the way that raises it."""
     d = folded.inputs
     for i in range(0, d, WIDTH):
         store(work.point, i, where(load(work.coefficient, i) > 0, load(work.least, i), load(work.most, i)))
+    if len(folded.ball):
+        _move_into_ball(folded, work)
     project(polytope, work.point, work.least, work.most, work.meter)
     for k in range(folded.neurons):
         lower, upper, h = box.lower[k], box.upper[k], 0.0
@@ -284,7 +306,9 @@ def _bound_goal(
         constant += lean(polytope, work.coefficient, work.least, work.most, work.leaning, work.meter)
         bound = _least_on(folded, work.coefficient, constant, work.least, work.most)
         if not bound > 0:
-            _clip(folded, work, bound)
+            _clip(folded, work, bound)  # which needs the bound on the box alone
+            if len(folded.ball):
+                bound = max(bound, _least_in_ball(folded, work, constant, work.least, work.most))
         if is_noting(work.meter):
             note_pass(
                 folded, bound > 0, work.least, work.most, first, last, work.weight,
@@ -333,6 +357,8 @@ def _try_point(
     """Run the real activations at the middle of the goal's box."""
     for i in range(0, folded.inputs, WIDTH):
         store(work.point, i, (load(work.least, i) + load(work.most, i)) / 2)
+    if len(folded.ball):  # the middle may lie outside
+        _move_into_ball(folded, work)
     missed = project(polytope, work.point, work.least, work.most, work.meter)
     for k in range(folded.neurons):
         is_alive = is_curved(folded, k) or box.upper[k] > 0

@@ -23,6 +23,7 @@ from rsb.compiled import (
     clear,
     inlined,
     kernel,
+    least_in_ball,
     linked,
     load,
     minimum,
@@ -34,7 +35,7 @@ from rsb.compiled import (
 )
 from rsb.operators import least_term, price_of
 
-from .layout import Folded, Objective, is_curved, kind_at, unpack
+from .layout import Folded, Objective, confined, is_curved, kind_at, unpack
 from .scratch import Scratch
 
 
@@ -82,7 +83,9 @@ def certified_bound(
     for j in range(folded.neurons - WIDTH, -1, -WIDTH):
         low, high = widen(load(lower, j)), widen(load(upper, j))
         terms += relax_vector(folded, j, low, high, widen(load(multipliers, j)), coefficient, meter)
-    for i in range(0, folded.inputs, WIDTH):
+    if len(folded.ball):
+        bound += least_in_ball(confined(folded, coefficient), meter).bound[0]
+    for i in range(0, 0 if len(folded.ball) else folded.inputs, WIDTH):
         slope = load(coefficient, i)
         terms += minimum(slope * widen(load(folded.box, i)), slope * widen(load(folded.box, folded.inputs + i)))
     bound += total(terms)

@@ -15,10 +15,13 @@ from rsb.compiled import (
     clear,
     copy,
     inlined,
+    least_in_ball,
     linked,
     load,
     maximum,
     minimum,
+    narrowed,
+    point_in_ball,
     pointer,
     routine,
     splat,
@@ -29,7 +32,7 @@ from rsb.compiled import (
 )
 from rsb.operators import line_gradient, place_lines, stake_of, turn_lines
 
-from .layout import Dual, Folded, Objective, charge_pass, is_curved, kind_at
+from .layout import Dual, Folded, Objective, charge_pass, confined, is_curved, kind_at
 from .lines import activation, enclose, looseness
 
 F = np.float32
@@ -76,11 +79,13 @@ def backward(folded: Folded, objective: Objective, dual: Dual) -> float:
         terms += multiplier * load(folded.bias, j) - beta * where(beta > 0, load(dual.upper, j), load(dual.lower, j))
         add_rows(folded.rows, j, multiplier - load(dual.multiplier, j), dual.coefficient, dual.meter)
         store(dual.multiplier, j, multiplier)
-    for i in range(0, folded.inputs, WIDTH):
+    for i in range(0, 0 if len(folded.ball) else folded.inputs, WIDTH):
         slope = load(dual.coefficient, i)
         terms += minimum(slope * load(folded.box, i), slope * load(folded.box, folded.inputs + i))
     charge_pass(folded, dual.meter, 1, 1)
     bound = np.float64(total(terms))
+    if len(folded.ball):
+        bound += least_in_ball(confined(folded, dual.coefficient), dual.meter).bound[0]
     for row in range(len(objective.bias)):
         bound += dual.weight[row] * objective.bias[row]
     return bound
@@ -94,7 +99,18 @@ def move(folded: Folded, dual: Dual, first: int, values: Lanes) -> None:
 
 
 @linked
+def _move_in_ball(folded: Folded, dual: Dual) -> None:
+    function = confined(folded, dual.coefficient)
+    least = least_in_ball(function, dual.meter)
+    for k in range(function.vectors):
+        move(folded, dual, k * WIDTH, narrowed(point_in_ball(function, least, k)))
+
+
+@linked
 def move_to_corner(folded: Folded, dual: Dual) -> None:
+    if len(folded.ball):
+        _move_in_ball(folded, dual)
+        return
     for i in range(0, folded.inputs, WIDTH):
         slope, least, most = load(dual.coefficient, i), load(folded.box, i), load(folded.box, folded.inputs + i)
         resting = minimum(maximum(load(dual.point, i), least), most)

@@ -8,7 +8,21 @@ from typing import NamedTuple
 
 import numpy as np
 
-from rsb.compiled import STREAM, VECTOR, WIDTH, Blocks, Pointer, blocks, charge, copy, inlined, pointer
+from rsb.compiled import (
+    STREAM,
+    VECTOR,
+    WIDTH,
+    Blocks,
+    Confined,
+    Pointer,
+    blocks,
+    charge,
+    copy,
+    in_lanes,
+    inlined,
+    one_function,
+    pointer,
+)
 from rsb.operators import is_rectifier
 
 
@@ -26,6 +40,7 @@ class Folded(NamedTuple):
     box: np.ndarray  # float32 [2 * inputs]: the lower ends of x, then the upper; ±1 until a move narrows them
     cut_owner: np.ndarray  # int32 [cuts, padded]: the last neurons are cuts, each of this neuron; -1 if of none
     is_rounded: int  # 1 if `error` holds the allowance for a run's rounding, which float32 would notice
+    ball: np.ndarray  # packed, if x lies in one too; otherwise empty
 
 
 class Objective(NamedTuple):
@@ -64,7 +79,7 @@ class Dual(NamedTuple):
 _NO_ROWS, _NO_EXACT_ROWS = blocks.no_rows(np.float32), blocks.no_rows(np.float64)
 _F, _D = np.zeros(0, np.float32), np.zeros(0)
 NO_FOLDED = Folded(
-    0, 0, _NO_ROWS, _NO_ROWS, _F, _NO_EXACT_ROWS, _D, _D, _F.astype(np.int8), _F, _F, _F.astype(np.int32), 0
+    0, 0, _NO_ROWS, _NO_ROWS, _F, _NO_EXACT_ROWS, _D, _D, _F.astype(np.int8), _F, _F, _F.astype(np.int32), 0, _D
 )
 NO_OBJECTIVE = Objective(_F.reshape(0, 0), _D.reshape(0, 0), _D, _D)
 
@@ -121,8 +136,18 @@ def unpack_fields(state: Pointer, n: int, variables: int, meter: Pointer) -> Dua
 def with_parts(folded: Folded, error: np.ndarray, box: np.ndarray) -> Folded:
     return Folded(
         folded.inputs, folded.neurons, folded.rows, folded.columns, folded.bias, folded.exact_rows, folded.exact_bias,
-        error, folded.kind, folded.width, box, folded.cut_owner, folded.is_rounded,
+        error, folded.kind, folded.width, box, folded.cut_owner, folded.is_rounded, folded.ball,
     )  # fmt: skip
+
+
+@inlined
+def confined(folded: Folded, slopes: Pointer) -> Confined:
+    return one_function(folded.ball, slopes, pointer(folded.box, 0), pointer(folded.box, folded.inputs))
+
+
+@inlined
+def confined_lanes(folded: Folded, slopes: Pointer) -> Confined:
+    return in_lanes(folded.ball, slopes, pointer(folded.box, 0), pointer(folded.box, folded.inputs))
 
 
 @inlined

@@ -22,10 +22,13 @@ from rsb.compiled import (
     clear,
     copy,
     kernel,
+    least_in_ball,
     linked,
     load,
     maximum,
     minimum,
+    move_into_ball,
+    narrowed,
     pointer,
     routine,
     splat,
@@ -41,6 +44,7 @@ from .passes import (
     LOWER,
     SPAN,
     Sweep,
+    confined_cone,
     exact_pass,
     find_cone,
     lay_out,
@@ -100,7 +104,7 @@ def _backward(sweep: Sweep, climb: Climb, length: int, meter: Pointer) -> Lanes:
         for k in range(first, first + GROUP):
             a = load(own, (k - first) * WIDTH)
             if first < 0:
-                terms -= abs(a)
+                terms = terms if len(folded.ball) else terms - abs(a)
             elif climb.slot[k] < 0:
                 terms += a * where(a >= 0, lines[LOW_CONSTANT, k], lines[HIGH_CONSTANT, k])
                 store(own, (k - first) * WIDTH, a * where(a >= 0, lines[LOW_SLOPE, k], lines[HIGH_SLOPE, k]))
@@ -119,6 +123,8 @@ def _backward(sweep: Sweep, climb: Climb, length: int, meter: Pointer) -> Lanes:
             columns = add_group(sweep.groups, sweep.groups.entries, first // GROUP, own, coefficient)
             charge(meter, PRODUCT, GROUP * columns)
     charge(meter, VECTOR, 2 * length)
+    if len(folded.ball):
+        terms += narrowed(least_in_ball(confined_cone(sweep, length, coefficient), meter).bound)
     return terms
 
 
@@ -126,9 +132,13 @@ def _backward(sweep: Sweep, climb: Climb, length: int, meter: Pointer) -> Lanes:
 def _step(sweep: Sweep, climb: Climb, length: int, step: float, meter: Pointer) -> None:
     """Follow the lines from the corner at which each bound is reached, and take one step of Adam."""
     folded, lines, point, stride = sweep.folded, sweep.lines, pointer(climb.point, 0), climb.own.shape[1]
+    if len(folded.ball):
+        move_into_ball(confined_cone(sweep, length, pointer(climb.coefficient, 0)), point, meter)
     for place in range(length - 1, -1, -1):
         group = sweep.cone[place]
         own, first = pointer(point, group * SPAN), group * GROUP - folded.inputs
+        if first < 0 and len(folded.ball):
+            continue
         if first >= 0:
             multiply(sweep.groups, first // GROUP, pointer(folded.bias, first), point, own)
             charge(

@@ -17,12 +17,15 @@ from rsb.compiled import (
     VECTOR,
     WIDTH,
     Blocks,
+    Confined,
     Lanes,
     Pointer,
     charge,
     clear,
+    in_a_cone,
     inlined,
     kernel,
+    least_in_ball,
     linked,
     load,
     pointer,
@@ -88,6 +91,15 @@ def find_cone(sweep: Sweep, batch: np.ndarray, meter: Pointer) -> int:
 
 
 @inlined
+def confined_cone(sweep: Sweep, length: int, slopes: Pointer) -> Confined:
+    folded, first = sweep.folded, length
+    while first and sweep.cone[first - 1] * GROUP < folded.inputs:
+        first -= 1
+    least, most = pointer(folded.box, 0), pointer(folded.box, folded.inputs)
+    return in_a_cone(folded.ball, slopes, least, most, pointer(sweep.cone, first), length - first)
+
+
+@inlined
 def lay_out(sweep: Sweep, batch: np.ndarray, length: int, target: Pointer, meter: Pointer) -> None:
     """Each row in one of the first eight lanes, and its negative in one of the others."""
     rows = sweep.rows
@@ -118,7 +130,7 @@ def exact_pass(
         for k in range(first, first + GROUP):
             a = load(own, (k - first) * WIDTH)
             if first < 0:
-                terms -= abs(a)
+                terms = terms if len(folded.ball) else terms - abs(a)
             elif slot[k] < 0:
                 terms += a * where(a >= 0, splat(lines[LOW_CONSTANT, k]), lines[HIGH_CONSTANT, k])
                 store(own, (k - first) * WIDTH, a * where(a >= 0, splat(lines[LOW_SLOPE, k]), lines[HIGH_SLOPE, k]))
@@ -132,7 +144,7 @@ def exact_pass(
             columns = add_group(sweep.groups, sweep.groups.exact_entries, first // GROUP, own, coefficient)
             charge(meter, PRODUCT, 2 * GROUP * columns)
     charge(meter, VECTOR, 2 * length)
-    return terms
+    return terms + least_in_ball(confined_cone(sweep, length, coefficient), meter).bound if len(folded.ball) else terms
 
 
 @routine

@@ -5,7 +5,7 @@ With any multipliers and weights, and the neuron's interval cut at the pivot, it
 
 import numpy as np
 
-from rsb.bounds.kernel import Folded, Objective, kind_at
+from rsb.bounds.kernel import Folded, Objective, confined_lanes, kind_at
 from rsb.compiled import (
     EXACT_CURVE,
     PRODUCT,
@@ -15,6 +15,7 @@ from rsb.compiled import (
     Pointer,
     charge,
     clear,
+    least_in_ball,
     load,
     minimum,
     pointer,
@@ -67,7 +68,12 @@ def confirmed_distances(folded: Folded, groups: Groups, objective: Objective, en
         charge(dual.meter, EXACT_CURVE, GROUP * price_of(kind_at(folded, first)))
     for i in range(d):
         slope = load(coefficient, i * WIDTH) - where(pulled == i, signed_pull, 0)
-        terms += minimum(slope * folded.box[i], slope * folded.box[d + i]) + slope * 0
+        if len(folded.ball):
+            store(coefficient, i * WIDTH, slope)
+        else:
+            terms += minimum(slope * folded.box[i], slope * folded.box[d + i]) + slope * 0
+    if len(folded.ball):
+        terms += least_in_ball(confined_lanes(folded, coefficient), dual.meter).bound
     charge(dual.meter, PRODUCT, 3 * GROUP * columns)
     charge(dual.meter, VECTOR, 2 * n + (1 + len(objective.bias)) * variables // 2)
 

@@ -8,7 +8,18 @@ from typing import NamedTuple
 
 import numpy as np
 
-from rsb.bounds.kernel import NEURON_FIELDS, Dual, Folded, Objective, adam, is_curved, kind_at, looseness, unpack_fields
+from rsb.bounds.kernel import (
+    NEURON_FIELDS,
+    Dual,
+    Folded,
+    Objective,
+    adam,
+    confined_lanes,
+    is_curved,
+    kind_at,
+    looseness,
+    unpack_fields,
+)
 from rsb.compiled import (
     PRODUCT,
     STREAM,
@@ -19,9 +30,12 @@ from rsb.compiled import (
     bits,
     charge,
     inlined,
+    least_in_ball,
     load,
     maximum,
     minimum,
+    move_into_ball,
+    narrowed,
     pointer,
     routine,
     splat,
@@ -105,7 +119,9 @@ def bound_lanes(folded: Folded, groups: Groups, objective: Objective, ends: Ends
         columns += add_group(
             groups, groups.entries, first // GROUP, pointer(dual.multiplier, first * WIDTH), dual.coefficient
         )
-    for i in range(d):
+    if len(folded.ball):
+        terms += narrowed(least_in_ball(confined_lanes(folded, dual.coefficient), dual.meter).bound)
+    for i in range(0 if len(folded.ball) else d):
         slope = load(dual.coefficient, i * WIDTH)
         terms += minimum(slope * folded.box[i], slope * folded.box[d + i])
     charge(dual.meter, PRODUCT, GROUP * columns)
@@ -119,7 +135,9 @@ def step_lanes(
 ) -> None:
     """Move each lane's point to where its bound is reached, and take one step of Adam on the lines and on β."""
     dual, d, n = ends.dual, folded.inputs, folded.neurons
-    for i in range(d):
+    if len(folded.ball):
+        move_into_ball(confined_lanes(folded, dual.coefficient), dual.point, dual.meter)
+    for i in range(0 if len(folded.ball) else d):
         store(
             dual.point, i * WIDTH, where(load(dual.coefficient, i * WIDTH) > 0, splat(folded.box[i]), folded.box[d + i])
         )

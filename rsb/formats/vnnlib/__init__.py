@@ -5,5 +5,6 @@ from .equal_inputs import merge_equal_inputs
 from .expressions import Constant, Expression
 from .formula import Specification
 from .products import Factor, output_column
-from .reader import property_of, read_property, read_specification
+from .reader import property_of, read_property, read_specification, with_its_ball
+from .regions import hull
 from .writer import write_property

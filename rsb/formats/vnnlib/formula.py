@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ..ball import Ball
 from . import limits
 from .declarations import DeclaredNetwork
 from .expressions import Expression
@@ -74,6 +75,7 @@ class Specification:
     sides: tuple[tuple[Expression, np.dtype], ...] = ()  # of comparisons, computed in their type as further outputs
     rounded_asserts: tuple[Expression, ...] = ()  # that a witness must meet in floating point too
     judged_asserts: tuple[Expression, ...] = ()  # in real numbers, which the competition's judge may read otherwise
+    ball: Ball | None = None  # that holds the inputs of every disjunct
     source: str = ""  # how messages name the file
 
     @property

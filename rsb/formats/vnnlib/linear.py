@@ -10,7 +10,7 @@ from fractions import Fraction
 from . import limits
 from .refusal import Refusal, quoted
 
-OPERATORS = ("+", "-", "*", "/")
+OPERATORS = ("+", "-", "*", "/", "abs")
 NUMBER = re.compile(r"[-+]?(?:[0-9]++\.?[0-9]*+|\.[0-9]++)(?:[eE][-+]?[0-9]++)?")
 
 Exact = Fraction | int
@@ -47,7 +47,7 @@ class Operation:
     """An arithmetic operation that takes its operands one at a time, and owns them from then on."""
 
     def __init__(self, operator: str, multiply: Callable[[Linear, Linear], Linear]) -> None:
-        self._operator = operator
+        self.operator = operator
         self._multiply = multiply  # for two terms that both have variables
         self._value = Linear({})
         self._operands = 0
@@ -56,9 +56,11 @@ class Operation:
         self._operands += 1
         if self._operands == 1:
             self._value = operand
-        elif self._operator == "-":
+        elif self.operator == "abs":
+            raise Refusal("'abs' takes one operand")
+        elif self.operator == "-":
             self._value.add(operand, -1)
-        elif self._operator == "/":
+        elif self.operator == "/":
             if operand.coefficients:
                 raise Refusal("division by a variable is not supported")
             if not operand.constant:
@@ -67,7 +69,7 @@ class Operation:
         else:
             # Folding the smaller side into the larger keeps nested sums linear in time.
             small, large = sorted((operand, self._value), key=lambda term: len(term.coefficients))
-            if self._operator == "+":
+            if self.operator == "+":
                 large.add(small, 1)
                 self._value = large
             elif small.coefficients:
@@ -76,9 +78,9 @@ class Operation:
                 self._value = large.scaled(small.constant)
 
     def result(self) -> Linear:
-        if self._operands < (2 if self._operator == "/" else 1):
-            raise Refusal(f"'{self._operator}' has too few operands")
-        return self._value.scaled(-1) if self._operator == "-" and self._operands == 1 else self._value
+        if self._operands < (2 if self.operator == "/" else 1):
+            raise Refusal(f"'{self.operator}' has too few operands")
+        return self._value.scaled(-1) if self.operator == "-" and self._operands == 1 else self._value
 
 
 def read_float(number: str) -> float:

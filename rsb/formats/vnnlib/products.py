@@ -1,11 +1,13 @@
 """Products of variables. Each is a further output, so that every constraint stays linear."""
 
 from dataclasses import dataclass
+from fractions import Fraction
 
 from . import limits
 from .linear import Exact, Linear, Operation, rounded
 from .refusal import Refusal
 
+NO_BALL = "'abs' is not supported outside a ball, such as (<= (+ (abs (- X_0 0.5)) (abs X_1)) 0.1)"
 OPERATOR_OF = {"Plus": "+", "Minus": "-", "Negate": "-", "Multiply": "*"}  # by the kind of an expression's step
 _FIRST = limits.MAX_VARIABLES  # the number of outputs is not known until the whole file has been read
 
@@ -18,11 +20,18 @@ class Factor:
     coefficients: tuple[float, ...]
     constant: float
 
+    @property
+    def is_of_one_input(self) -> bool:
+        return len(self.variables) == 1 and self.variables[0] >= 0
+
+
+MAGNITUDE = Factor((), (), 0.0)  # in the place of a second factor: the magnitude of the first
+
 
 class ProductTable:
     def __init__(self) -> None:
         self._numbers: dict[tuple[Factor, Factor], int] = {}
-        self._coefficients = 0
+        self._coefficients = self._counted = 0
 
     @property
     def products(self) -> tuple[tuple[Factor, Factor], ...]:
@@ -36,15 +45,27 @@ class ProductTable:
 
     def multiply(self, left: Linear, right: Linear) -> Linear:
         (first, first_scale), (second, second_scale) = _factor(left), _factor(right)
-        pair = min(first, second), max(first, second)
-        if pair not in self._numbers:
-            self._coefficients += len(first.variables) + len(second.variables)
-            if len(self._numbers) == limits.MAX_PRODUCTS:
+        return self._product(min(first, second), max(first, second), first_scale).scaled(second_scale)
+
+    def magnitude(self, term: Linear) -> Linear:
+        if not term.coefficients:
+            return Linear({}, abs(Fraction(term.constant)))
+        factor, scale = _factor(term)
+        if not factor.is_of_one_input:
+            raise Refusal(NO_BALL)
+        return self._product(factor, MAGNITUDE, abs(Fraction(scale)))
+
+    def _product(self, first: Factor, second: Factor, scale: Exact) -> Linear:
+        if (pair := (first, second)) not in self._numbers:
+            if second not in (first, MAGNITUDE) or not first.is_of_one_input:  # the terms of a ball cost nothing
+                self._coefficients += len(first.variables) + len(second.variables)
+                self._counted += 1
+            if self._counted > limits.MAX_PRODUCTS or len(self._numbers) == limits.MAX_OPERANDS:
                 raise Refusal(f"there are more than {limits.MAX_PRODUCTS:,} products of variables")
             if self._coefficients > limits.MAX_FACTOR_COEFFICIENTS:
                 raise Refusal(f"the factors of products have more than {limits.MAX_FACTOR_COEFFICIENTS:,} coefficients")
             self._numbers[pair] = len(self._numbers)
-        return Linear({~(_FIRST + self._numbers[pair]): first_scale}).scaled(second_scale)
+        return Linear({~(_FIRST + self._numbers[pair]): scale})
 
 
 def output_column(variable: int, first_product: int) -> int:
@@ -53,8 +74,8 @@ def output_column(variable: int, first_product: int) -> int:
 
 
 def _factor(term: Linear) -> tuple[Factor, Exact]:
-    """A multiple of one variable gives up its coefficient, so that x·y and 2x·y are one product."""
+    """A term in one variable gives up its coefficient, so that x·y and 2x·y are one product."""
     variables, coefficients = zip(*sorted(term.coefficients.items()), strict=True)
-    if len(variables) == 1 and not term.constant:
-        return Factor(variables, (1.0,), 0.0), coefficients[0]
+    if len(variables) == 1:
+        return Factor(variables, (1.0,), rounded(Fraction(term.constant) / coefficients[0])), coefficients[0]
     return Factor(variables, tuple(map(rounded, coefficients)), rounded(term.constant)), 1

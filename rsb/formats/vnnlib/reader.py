@@ -13,6 +13,7 @@ from rsb.support import NEVER, Deadline, InputError
 from ..arithmetic import Arithmetic
 from ..property import Property
 from . import limits
+from .balls import with_ball
 from .formula import Specification
 from .refusal import Refusal
 from .regions import expand
@@ -24,13 +25,18 @@ _VERSION2_START = re.compile(r"(?:\s*+;[^\n]*+){0,100000}\s*+\(\s*+(?:vnnlib-ver
 
 def read_property(path: str | Path, deadline: Deadline = NEVER) -> Property:
     """The property alone, in exact arithmetic and with no check against a network. Raises InputError or OutOfTime."""
-    return property_of(read_specification(path, deadline, "exact"), deadline)
+    return property_of(with_its_ball(read_specification(path, deadline, "exact")), deadline)
 
 
 def read_specification(path: str | Path, deadline: Deadline, arithmetic: Arithmetic) -> Specification:
     """Reads a VNN-LIB file, gzipped if its name ends in `.gz`."""
     with _refusals_of(path):
         return replace(_parse(_read_text(Path(path), deadline), deadline, arithmetic), source=str(path))
+
+
+def with_its_ball(specification: Specification) -> Specification:
+    with _refusals_of(specification.source):
+        return with_ball(specification)
 
 
 def property_of(specification: Specification, deadline: Deadline) -> Property:

@@ -12,6 +12,7 @@ import numpy as np
 
 from rsb.support import Deadline
 
+from ..ball import Ball
 from ..property import Goal, Region
 from . import limits
 from .formula import BOUND_KINDS, STRICT, UPPER, Conjunction, Row, Specification
@@ -58,7 +59,7 @@ def expand(specification: Specification, deadline: Deadline) -> tuple[Region, ..
             box.goals.append(goals[constraining])
     boxes.clear()
     # Each box is let go as its region is made, so that the two never fill memory together.
-    return tuple(_region(regions.pop(digest), deadline) for digest in list(regions))
+    return tuple(_region(regions.pop(digest), specification.ball, deadline) for digest in list(regions))
 
 
 def hull(specification: Specification, deadline: Deadline) -> np.ndarray:
@@ -195,7 +196,7 @@ def _goal(parts: _Parts, specification: Specification, deadline: Deadline) -> Go
     return Goal(outputs, ends, strict, inputs, written_limits=written)
 
 
-def _region(box: _Box, deadline: Deadline) -> Region:
+def _region(box: _Box, ball: Ball | None, deadline: Deadline) -> Region:
     deadline.check()
     lower_open, upper_open = (side.copy() if side.any() else None for side in (box.excluded[::2], box.excluded[1::2]))
-    return Region(0.0 - box.ends[::2], box.ends[1::2].copy(), tuple(box.goals), lower_open, upper_open)
+    return Region(0.0 - box.ends[::2], box.ends[1::2].copy(), tuple(box.goals), lower_open, upper_open, ball)

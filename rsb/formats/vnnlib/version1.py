@@ -250,7 +250,8 @@ class _Parser:
             if token == ")":
                 if not stack:
                     return terms
-                term = stack.pop().result()
+                term = (operation := stack.pop()).result()
+                term = self._table.magnitude(term) if operation.operator == "abs" else term
             else:
                 operands += 1
                 if operands > limits.MAX_OPERANDS:

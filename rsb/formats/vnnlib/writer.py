@@ -8,6 +8,7 @@ import numpy as np
 
 from rsb.support import replace_file
 
+from ..ball import Ball
 from ..property import Goal, Property, Region
 
 
@@ -52,7 +53,13 @@ def _bounds(region: Region) -> list[str]:
         above = ">" if region.lower_open is not None and region.lower_open[index] else ">="
         below = "<" if region.upper_open is not None and region.upper_open[index] else "<="
         bounds += [f"({below} X_{index} {_number(upper)})", f"({above} X_{index} {_number(lower)})"]
-    return bounds
+    return [*bounds, _ball(region.ball)] if region.ball else bounds
+
+
+def _ball(ball: Ball) -> str:
+    own = np.flatnonzero(ball.weight)
+    terms = (f"(* {_number(ball.weight[index])} (- X_{index} {_number(ball.centre[index])}))" for index in own)
+    return f"(<= (+ {' '.join(f'(abs {term})' if ball.order == 1 else f'(* {term} {term})' for term in terms)}) 1.0)"
 
 
 def _rows(goal: Goal) -> list[str]:

@@ -143,7 +143,7 @@ def _frame_with(root: Frame, added: Constraints, space: Workspace) -> Frame:
         kind[neuron // WIDTH] = plain.kind[neuron // WIDTH] if neuron < n else _RELU
     frame.folded = Folded(
         plain.inputs, n + more, rows, _transposed(frame, plain, rows, space), bias, exact_rows, exact_bias, error, kind,
-        width, plain.box, owner, plain.is_rounded,
+        width, plain.box, owner, plain.is_rounded, plain.ball,
     )  # fmt: skip
     frame.objective = _widened(frame, root.objective, variables, growth)
     charge(space.meter, FAR_EXACT_BLOCK, 2 * len(rows.column) + 8 * (len(rows.column) - len(plain.rows.column)))
