@@ -3,6 +3,7 @@
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import closing
 from dataclasses import replace
+from functools import partial
 from numbers import Integral, Real
 from pathlib import Path
 from typing import Any, get_args
@@ -10,11 +11,11 @@ from typing import Any, get_args
 from numpy.typing import ArrayLike
 from onnx import ModelProto
 
-from rsb.formats.onnx import read_network
-from rsb.formats.queries import Query, read_query
+from rsb.formats.onnx import Shape
+from rsb.formats.queries import Query, box_query, read_query
 
 from .certificates import Certificate
-from .formats import Arithmetic, box_property, checked_arithmetic
+from .formats import Arithmetic, checked_arithmetic
 from .search import Result, Splitting, Strategy, Subproblem, Verification
 from .strategies import branching_named, default_strategy, strategy_named
 from .support import Deadline, InputError, OutOfTime
@@ -40,6 +41,7 @@ def verify(
     arithmetic: Arithmetic = "rounded",
     judged: bool = False,
     certificate: str | Path | None = None,
+    shape: Shape | None = None,
 ) -> Result:
     """Decide a VNN-LIB file on a network.
 
@@ -62,6 +64,8 @@ def verify(
             holds for real numbers alone.
         judged: Answer `unknown`, and not `sat`, where VNN-COMP's judge would reject every counterexample found.
         certificate: A file to write the proof to, for `rsb_check.check`. It is written only if the verdict is `unsat`.
+        shape: The lengths of the input's axes, where the file leaves them symbolic and the specification does not tell.
+            For several inputs, a mapping from their names.
 
     Raises:
         InputError: For a file or an argument that cannot be used, and as `IllegalMove` for a move that cannot be made.
@@ -69,10 +73,14 @@ def verify(
     options = timeout, max_subproblems, max_work, strategy, branching, threads, splitting, device, arithmetic
     if certificate is None:
         return _verify(
-            lambda deadline: read_query(network, specification, deadline, arithmetic=arithmetic), *options, judged
+            lambda deadline: read_query(network, specification, deadline, arithmetic=arithmetic, shape=shape),
+            *options,
+            judged,
         )
     from .certifying import read_certifiable  # the checker takes a while to load
 
+    if shape is not None:
+        raise InputError("a certificate needs a network whose file has its shape")
     if device != "cpu":
         raise InputError(f"a certificate needs the device cpu, not {device!r}")
     with closing(Certificate(Path(certificate), arithmetic == "rounded")) as file:
@@ -101,17 +109,14 @@ def verify_box(
     splitting: Splitting = "auto",
     device: str = "cpu",
     arithmetic: Arithmetic = "rounded",
+    shape: Shape | None = None,
 ) -> Result:
     """Look between `lower` and `upper` for inputs whose outputs y have `A @ y <= b` for some pair (A, b) of `unsafe`.
 
     `lower`, `upper` and `integer`, which marks inputs that take whole values only, hold one value or one for each.
     The other arguments are those of `verify`.
     """
-
-    def read(deadline: Deadline) -> Query:
-        imported = read_network(network, deadline, arithmetic)
-        return Query(imported, box_property(imported, lower, upper, unsafe, integer))
-
+    read = partial(box_query, network, lower, upper, unsafe, integer, arithmetic=arithmetic, shape=shape)
     return _verify(
         read, timeout, max_subproblems, max_work, strategy, branching, threads, splitting, device, arithmetic
     )

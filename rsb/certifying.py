@@ -27,7 +27,10 @@ def read_certifiable(
         rsb_check.read_specification(specification, theirs.groups[0].stop, len(theirs.output.bias))
     except rsb_check.Rejected as rejection:
         raise InputError(str(rejection)) from None
-    ours = query.network
+    if not (ours := query.network).is_literal:
+        raise InputError(
+            f"{ours.source}: certificates cover only a network whose file has its shape and needs no constants"
+        )
     if [(one.activation, len(one.bias)) for one in ours.layers] != [
         (one.activation, len(one.bias)) for one in theirs.layers
     ]:

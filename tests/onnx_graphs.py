@@ -60,7 +60,7 @@ class Graph:
         results = [onnx.ValueInfoProto(name=name) for name in ([outputs] if isinstance(outputs, str) else outputs)]
         graph = helper.make_graph(self.nodes, "test", self.sources, results, self.weights)
         opsets = [helper.make_opsetid("", self.opset)]
-        opsets += [helper.make_opsetid(ML, 1)] * any(node.domain == ML for node in self.nodes)
+        opsets += [helper.make_opsetid(ML, 2)] * any(node.domain == ML for node in self.nodes)
         return helper.make_model(graph, ir_version=9, opset_imports=opsets)
 
     def save(self, folder, outputs=None):

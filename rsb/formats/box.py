@@ -34,6 +34,13 @@ def box_property(
     return Property(size, network.output_size, (Region(least, most, goals),), whole > 0, "unsafe")
 
 
+def box_of_ends(lower: ArrayLike, upper: ArrayLike) -> np.ndarray:
+    """[2, inputs], or [2, 1] where one number stands for all. It fixes nothing if they do not fit each other."""
+    least, most = _numbers("lower", lower).ravel(), _numbers("upper", upper).ravel()
+    does_fit = len(least) == len(most) or 1 in (len(least), len(most))
+    return np.array(np.broadcast_arrays(least, most) if does_fit else [[-np.inf], [np.inf]])
+
+
 def _goal(name: str, pair: tuple[ArrayLike, ArrayLike], outputs: int) -> Goal:
     if not (isinstance(pair, tuple | list) and len(pair) == 2):
         raise InputError(f"{name} must be a pair (A, b)")

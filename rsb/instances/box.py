@@ -9,7 +9,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 from onnx import ModelProto
 
-from rsb.formats import Arithmetic, Network, Property, box_property, checked_arithmetic
+from rsb.formats import Arithmetic, Network, Property, checked_arithmetic
+from rsb.formats.queries import box_query
 from rsb.support import NEVER, Deadline
 
 from .cache import network_of
@@ -37,8 +38,9 @@ class BoxInstance(Instance):
         checked_arithmetic(self.arithmetic)
 
     def load(self, deadline: Deadline = NEVER) -> tuple[Network, Property]:
-        network = network_of(self.network, deadline, self.arithmetic)
-        return network, box_property(network, self.lower, self.upper, self.unsafe, False)
+        box = self.lower, self.upper, self.unsafe, False
+        query = box_query(self.network, *box, deadline, network_of, self.arithmetic)
+        return query.network, query.prop
 
     def _model(self) -> str | Path | ModelProto:
         return self.network

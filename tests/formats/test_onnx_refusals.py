@@ -33,7 +33,7 @@ REFUSALS = [
     (lambda g: g.Gemm("x", (4, 4)), "must be a matrix"),
     (lambda g: g.Gemm(g.Flatten("x"), (32, 32), transB=2), "transB=2"),
     (lambda g: g.Div("x", 0.0), "division by zero"),
-    (lambda g: g.Conv("x", "x"), "input 1 must be a constant"),
+    (lambda g: g.PRelu("x", "x"), "input 1 must be a constant"),
     (lambda g: g.Conv("x", FILTERS, group=2), "group=2"),
     (lambda g: g.Conv("x", (2, 2, 2)), "do not fit"),
     (lambda g: g.Conv("x", FILTERS, kernel_shape=[3, 3]), "kernel_shape"),
@@ -63,7 +63,7 @@ REFUSALS = [
     (lambda g: g.Pad("x", ints(*[0] * 8), mode="mirror"), "mode='mirror'"),
     (lambda g: g.Pad("x", ints(1, 1)), "two numbers"),
     (lambda g: g.Reshape("x", [32.0]), "must hold integers"),
-    (lambda g: g.ReduceSum(g.Shape("x")), "integer inputs"),
+    (lambda g: g.ReduceMean(g.Shape("x")), "integer inputs"),
     (lambda g: g.Split("x", ints(1, 2), axis=2, outputs=2), "cannot split"),
     (lambda g: g.Slice("x", ints(0), ints(0)), "output is empty"),
     (lambda g: g.Add("x", np.nan), "not finite"),
@@ -128,7 +128,7 @@ def test_refusal_in_an_old_opset(tmp_path, build, cause):
 @pytest.mark.parametrize(
     ("shape", "dtype", "cause"),
     [
-        ((1, "length"), np.float32, "axis 1 of input 'x'"),
+        ((1, "length"), np.float32, r"input 'x' has the symbolic axes 1 \(length\)"),
         (None, np.float32, "declares no shape"),
         ((1, 2), np.complex64, "type COMPLEX64"),
         ((1, 2**40, 2**40), np.float32, "over the limit"),

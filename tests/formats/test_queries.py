@@ -118,7 +118,7 @@ def test_no_witness_that_float32_does_not_confirm(goal):
     ("networks", "cause"),
     [
         (single("float32", "[2,3]", "[3,2]"), r"X is declared as \[2, 3\], but the model's 'x' is \[3, 2\]"),
-        (single("real", "[6]", "[3,2]"), r"X is declared as \[6\]"),
+        (single("real", "[5]", "[3,2]"), r"X is declared as \[5\]"),
         (single("float32", "[3,2]", "[2,3]"), r"Y is declared as \[2, 3\], but .* is \[3, 2\]"),
         (single("float64", "[3,2]", "[3,2]"), "X is declared as float64, but the model's 'x' is float32"),
         (declared("f", ["X float32 [3,2]"], ["Y int64 [3,2]"]), "Y is declared as int64, but .* is float32"),

@@ -221,6 +221,16 @@ CLASSICAL = {
     "ArrayFeatureExtractor": lambda g, a, b: g.ArrayFeatureExtractor(a, ints(2, 0, 3, 1), domain=ML),
     "Binarizer": lambda g, a, b: g.Binarizer(a, threshold=0.1, domain=ML),
     "Imputer": lambda g, a, b: g.Imputer(a, imputed_value_floats=[0.5], replaced_value_float=np.nan, domain=ML),
+    "LabelEncoder": classical(
+        lambda g, a: g.LabelEncoder(
+            cast(g, g.Round(a), "f"),
+            keys_floats=[0.0, 1.0, -2.0],
+            values_floats=floats(g, 3),
+            default_float=0.3,
+            domain=ML,
+        )
+    ),
+    "OneHotEncoder": lambda g, a, b: g.MatMul(cast(g, g.OneHotEncoder(a, cats_int64s=[-1, 0, 2], domain=ML)), (3,)),
     "LinearClassifier": classical(lambda g, a: linear_classifier(g, a)[1]),
     "LinearRegressor": classical(linear_regressor),
     "Normalizer": classical(lambda g, a: g.Normalizer(positive(g, a), norm=pick(g, "MAX", "L1", "L2"), domain=ML)),
@@ -233,6 +243,13 @@ FUSED = {
     "Conv, Mul": partial(convolved, lambda g, maps, channels: g.Mul(maps, (channels, 1, 1))),
     "Conv, Add": partial(convolved, lambda g, maps, channels: g.Add(maps, (channels, 1, 1))),
     "Conv, residual": partial(convolved, residual),
+    "Conv of computed filters": lambda g, a, b: g.Conv(
+        g.Reshape(a, ints(1, 1, 4)), g.Reshape(b, ints(2, 1, 2)), (2,), strides=[2]
+    ),
+    "BatchNormalization of a computed scale": lambda g, a, b: g.BatchNormalization(
+        a, g.Reshape(b, ints(4)), (4,), (4,), [0.3, 1.7, 0.02, 9.0]
+    ),
+    "Relu, LessOrEqual": lambda g, a, b: g.Where(g.LessOrEqual(g.Relu(a), 0.0), b, a),
     "MatMul, Add": lambda g, a, b: g.Add(mixed(g, a), (4,)),
     "MatMul, Mul": lambda g, a, b: pick(g, g.Mul, g.Div)(mixed(g, a), 0.7),
     "MatMul, BatchNormalization": lambda g, a, b: normalised_batch(g, mixed(g, a), 4),

@@ -13,6 +13,7 @@ from onnx import ModelProto, TensorProto, ValueInfoProto
 import rsb
 import rsb.api
 from rounding.networks import FAILURES, LEVELS, draw, session
+from rsb.formats.queries import fitting
 
 # The threshold is moved out by the factor of the coarsest type, times the largest magnitude in the run or 1.
 MARGINS = {"bfloat16": 2**-3, "float16": 2**-4, "float32": 2**-12, "float64": 2**-30}
@@ -117,14 +118,14 @@ def without_attacks():
 @contextmanager
 def importing_once():
     """Two questions on one model would spend half of their time on a second import."""
-    read, networks = rsb.api.read_network, []
+    read, networks = fitting.Candidate, []
 
     def remembered(*arguments, **keywords):
         if not networks:
             networks.append(read(*arguments, **keywords))
         return networks[0]
 
-    with patch("rsb.api.read_network", remembered):
+    with patch("rsb.formats.queries.reader.Candidate", remembered):
         yield
 
 

@@ -12,8 +12,8 @@ from .limits import WEIGHTS
 from .node import Node, Operator
 from .recording import exactly, recorder
 from .refusal import Refusal
-from .roundings import approximate, known_as, through
-from .tensor import Computed, Value, as_weights, join_flat
+from .roundings import approximate, known_as, through, unless_lost
+from .tensor import Computed, Masked, Value, as_weights, join_flat
 
 ABSENT = -1
 DISTANT = 1e4  # a constant past this is kept out of sums in which it would cancel
@@ -157,6 +157,9 @@ def _extreme(node: Node) -> Value:
 def _reduce_extreme(node: Node) -> Value:
     value, tensor, is_max = node.input(0), node.computed(0), node.operator == "ReduceMax"
     groups = reduction_groups(node, tensor)
+    if isinstance(value, Masked):
+        largest = maximum(value.shown(), np.where(value.shown_among(groups), groups, ABSENT), node.builder)
+        return unless_lost(largest, value)
     if isinstance(value, Computed):
         return maximum(tensor, groups, node.builder) if is_max else -maximum(-tensor, groups, node.builder)
     return (np.max if is_max else np.min)(value.ravel()[groups], axis=-1)

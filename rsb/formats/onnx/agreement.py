@@ -26,7 +26,9 @@ _AGREEING_FOR_EACH_EXCUSED = 3
 _TOO_FEW_WITH_JUMPS = 24  # between jumps, a sample hides small mistakes
 
 
-def check_agreement(network: Network, head: Head | None, coarsest: Format, deadline: Deadline) -> None:
+def check_agreement(
+    network: Network, head: Head | None, coarsest: Format, deadline: Deadline, box: np.ndarray | None
+) -> None:
     """Each output must agree on some sample. A sample may differ only where rounding can explain any difference.
 
     `coarsest` is the least exact of the floating-point types that the file computes in.
@@ -34,7 +36,9 @@ def check_agreement(network: Network, head: Head | None, coarsest: Format, deadl
     random = np.random.default_rng(0)
     is_confirmed, agreeing, excused = np.zeros(network.output_size, bool), 0, 0
     too_few = _TOO_FEW_WITH_JUMPS * any(layer.operator.jumps_within is not None for layer in network.layers)
-    for samples in map(network.rounded, _draw_batches(network.input_size, random)):
+    for samples in map(
+        network.rounded, _draw_batches(network.input_size, random) if box is None else _draw_from(box, random)
+    ):
         expected = np.array([_replay(network, sample, deadline) for sample in samples])
         actual = _finished(network.evaluate(samples), head)
         # Outside a function's domain, there is nothing to compare.
@@ -96,6 +100,13 @@ def _draw_batches(size: int, random: np.random.Generator) -> Iterator[np.ndarray
     for _ in range(_FURTHER_BATCHES):  # clouds of many sizes in many places, in search of the functions' domains
         centres, radii = 10 ** random.uniform(-2, 3, (_BATCH, 1)), 10 ** random.uniform(-2, 1, (_BATCH, 1))
         yield centres * (random.choice([-1, 1], (_BATCH, 1)) + radii * random.uniform(-1, 1, (_BATCH, size)))
+
+
+def _draw_from(box: np.ndarray, random: np.random.Generator) -> Iterator[np.ndarray]:
+    """An input that lacks an end is drawn as usual."""
+    for samples in _draw_batches(box.shape[1], random):
+        within = box[0] + (box[1] - box[0]) * random.random(samples.shape)
+        yield np.where(np.isfinite(within), within, samples.clip(*box))
 
 
 def _finished(scores: np.ndarray, head: Head | None) -> np.ndarray:

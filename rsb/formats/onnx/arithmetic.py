@@ -90,6 +90,11 @@ def _subtract(node: Node) -> Value:
     return left - right if is_lowest_possible else _plus(left, -right)
 
 
+def quotient(tensor: Computed, divisors: np.ndarray) -> Computed:
+    with doubting(0 if (np.abs(np.frexp(as_weights(divisors))[0]) == 0.5).all() else 1):
+        return tensor * (1 / as_weights(divisors))
+
+
 def _divide(node: Node) -> Value:
     left, right = _operands(node)
     if isinstance(right, Computed):
@@ -97,8 +102,7 @@ def _divide(node: Node) -> Value:
     if not right.all():
         raise Refusal("division by zero")
     if isinstance(left, Computed):
-        with doubting(0 if (np.abs(np.frexp(as_weights(right))[0]) == 0.5).all() else 1):
-            return left * (1 / as_weights(right))
+        return quotient(left, right)
     WEIGHTS.check_shape(np.broadcast_shapes(left.shape, right.shape))
     # ONNX rounds integer quotients towards zero.
     return left / right if left.dtype.kind == "f" else (left - np.fmod(left, right)) // right
@@ -175,25 +179,39 @@ def _batch_normalization(node: Node) -> Value:
     if any(node.outputs[1:]):
         raise Refusal("training mode is not supported; export the network in evaluation mode")
     tensor = node.computed(0)
-    scale, shift, mean, variance = (
-        as_weights(node.constant(index)).reshape(-1, *[1] * (tensor.ndim - 2)) for index in range(1, 5)
+    shape = (-1, *[1] * (tensor.ndim - 2))
+    scale, shift = (
+        (one if isinstance(one, Computed) else as_weights(one)).reshape(shape) for one in map(node.input, (1, 2))
     )
+    mean, variance = (as_weights(node.constant(index)).reshape(shape) for index in (3, 4))
     epsilon = node.attribute("epsilon", float(np.float32(1e-5)))
-    factor = scale / np.sqrt(variance + epsilon)
-    if not is_rounding():
+    root = np.sqrt(variance + epsilon)
+
+    def normalised() -> Computed:
+        if isinstance(scale, Computed):
+            factors = node.builder.named(scale * (1 / root))
+            return node.builder.product(tensor, factors) - factors * mean + shift
+        factor = scale / root
+        if is_rounding() or isinstance(shift, Computed):
+            return tensor * factor - mean * factor + shift
         return tensor * factor + (shift - mean * factor)
+
+    if not is_rounding():
+        return normalised()
     # A runtime may work the factor out in the stored type, and then subtract the mean first or last.
     precision = recorder().precision
     units = 6 + 2 * precision.stored.tiny / float((variance + epsilon).min())  # that sum may be subnormal
     with doubting((units * precision.stored.unit + 3 * precision.doubt) / precision.inner.unit):
-        return tensor * factor - mean * factor + shift
+        return normalised()
 
 
 def _reduce(node: Node) -> Value:
     value, tensor = node.input(0), node.computed(0)
-    if not isinstance(value, Computed) and value.dtype.kind != "f":
-        raise Refusal("integer inputs are not supported")
     groups = reduction_groups(node, tensor)
+    if not isinstance(value, Computed) and value.dtype.kind != "f":
+        if node.operator == "ReduceMean":
+            raise Refusal("integer inputs are not supported")
+        return value.ravel()[groups].sum(axis=-1, dtype=value.dtype)
     factor = 1 / groups.shape[-1] if node.operator == "ReduceMean" else 1.0
     return tensor.weighted_sums(groups, factor, node.builder.deadline)
 

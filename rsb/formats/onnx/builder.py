@@ -35,6 +35,7 @@ class Builder:
         self._multiplications = 0
         self.layers: list[Layer] = []
         self.formulas: WeakKeyDictionary[Computed, dict[Computed, Formula]] = WeakKeyDictionary()  # see forms.py
+        self.gates: dict[tuple[bytes, ...], Computed] = {}  # see gates.py
         self._input_size = input_size
         self._variables = input_size
         self._weights = 0

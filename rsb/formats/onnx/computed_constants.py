@@ -5,11 +5,12 @@ from dataclasses import replace
 
 import numpy as np
 
-from ..rounding import Allowances, Doubt, Inputs, Precision, Tape, are_short, precision_of
+from ..rounding import Allowances, Doubt, Inputs, Precision, Tape, are_short, is_bfloat16, precision_of
 from . import element_types, labels, logic
 from .builder import Builder
 from .doubts import as_addends, doubt_about
 from .ledger import Ledger
+from .masks import LOWEST_FLOAT32
 from .node import Context, Typed
 from .precisions import MOVING, UNROUNDED, as_stored, precision_for
 from .recording import Recorder, recording
@@ -73,8 +74,10 @@ def _is_unrounded(step: Step, inputs: Sequence[Typed | None], result: Typed) -> 
         return False
     operands = [np.asarray(typed.value, float) for typed in inputs if typed]
     exact = _IN_FLOAT64[step.operator](*operands)
+    exact = np.where(step.may_mask & (exact < LOWEST_FLOAT32), -np.inf, exact)  # as two masks add up
+    largest = np.inf if result.dtype == np.float32 and not is_bfloat16(result.dtype) else 2.0**14
     sizes = np.abs(np.concatenate([np.ravel(array) for array in (exact, *operands)]))
-    is_ordinary = (sizes.astype(np.float32) == sizes) & ((sizes == 0) | ((sizes > 2.0**-14) & (sizes < 2.0**14)))
+    is_ordinary = (sizes.astype(np.float32) == sizes) & ((sizes == 0) | ((sizes > 2.0**-14) & (sizes <= largest)))
     return bool(is_ordinary.all() and np.array_equal(exact, np.asarray(result.value, float)))
 
 

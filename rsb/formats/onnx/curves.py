@@ -6,6 +6,7 @@ import numpy as np
 
 from ..rounding import Addition, precision_of
 from .builder import Builder
+from .gates import gate
 from .limits import WEIGHTS
 from .node import Node, Operator
 from .recording import computing_in, doubting, is_rounding, recorder
@@ -14,7 +15,7 @@ from .tensor import Computed, Value, as_weights, join_flat
 
 _SELU_ALPHA, _SELU_GAMMA = float(np.float32(1.67326319217681884765625)), float(np.float32(1.05070102214813232421875))
 _MOST_ROOTS = 3  # an exponent in eighths needs no logarithm, so its base may be zero
-_LARGEST_EXPONENT = 64
+_LARGEST_EXPONENT = 64  # that is built from roots and products, unless it is whole and so takes any base
 
 
 def _curve(name: str, on_constants: Callable[[np.ndarray], np.ndarray] | None = None) -> Operator:
@@ -47,7 +48,7 @@ def _sign(node: Node) -> Value:
         return np.sign(value)
     if (shifted := _shifted_sign(value, builder)) is not None:
         return shifted
-    return builder.activate(value, "step") - builder.activate(-value, "step")
+    return gate(value, builder) - gate(-value, builder)
 
 
 def _shifted_sign(tensor: Computed, builder: Builder) -> Computed | None:
@@ -130,7 +131,8 @@ def _hyperbolic(sign: float) -> Operator:
 def power(base: Computed, exponent: float, builder: Builder) -> Value:
     if exponent in (0, 1):
         return base if exponent else np.ones(base.shape)
-    if not (abs(exponent) <= _LARGEST_EXPONENT and (exponent * 2**_MOST_ROOTS).is_integer()):
+    is_built = abs(exponent) <= _LARGEST_EXPONENT and (exponent * 2**_MOST_ROOTS).is_integer()
+    if not (is_built or (exponent.is_integer() and abs(exponent) <= 2**24)):
         return builder.activate(builder.activate(base, "log") * exponent, "exp")
     if not exponent.is_integer():
         return power(builder.activate(base, "sqrt" if exponent > 0 else "rsqrt"), 2 * abs(exponent), builder)

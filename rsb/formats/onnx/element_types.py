@@ -22,7 +22,8 @@ _WIDE_INTEGERS = (np.dtype(np.int32), np.dtype(np.int64))
 _WITHOUT_ROUNDING = frozenset({"Abs", "Add", "CumSum", "MatMul", "Mul", "Neg", "ReduceL1", "ReduceSum", "Sub"})
 _MOVING = frozenset({"Shape", "Size", "ai.onnx.ml.ArrayFeatureExtractor", *layout.OPERATORS, *selection.OPERATORS})
 _WITHOUT_ARITHMETIC = frozenset(
-    {"Cast", "CastLike", "Clip", "Max", "MaxPool", "Min", "ReduceMax", "ReduceMin", "Relu", "Sign"}
+    {"ai.onnx.ml.LabelEncoder", "ai.onnx.ml.OneHotEncoder"}
+    | {"Cast", "CastLike", "Clip", "Max", "MaxPool", "Min", "ReduceMax", "ReduceMin", "Relu", "Sign"}
     | {*_MOVING, *classical.OPERATORS, *labels.OPERATORS, *logic.OPERATORS}
 )
 
@@ -73,7 +74,7 @@ def _holds_all(node: Node, value: Computed, target: np.dtype) -> bool:
     return bool(largest <= (2.0**kind.bits if target.kind == "f" else kind.largest))
 
 
-def _cast(node: Node, target: np.dtype) -> Typed:
+def cast(node: Node, target: np.dtype) -> Typed:
     node.without_effect("saturate", "round_mode")  # they concern 8-bit floats, which are refused
     value, source, builder = node.input(0), node.type_of(0), node.builder
     if not isinstance(value, Computed):
@@ -93,6 +94,6 @@ def _cast(node: Node, target: np.dtype) -> Typed:
 
 
 OPERATORS: dict[str, Operator] = {
-    "Cast": lambda node: _cast(node, _target(node)),
-    "CastLike": lambda node: _cast(node, node.type_of(1)),
+    "Cast": lambda node: cast(node, _target(node)),
+    "CastLike": lambda node: cast(node, node.type_of(1)),
 }

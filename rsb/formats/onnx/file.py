@@ -36,6 +36,7 @@ TEXT = np.dtype(object)  # of class names, which are held as their numbers
 
 _GZIP_MAGIC = b"\x1f\x8b"
 _CHUNK_BYTES = 2**22
+_ANY_OPSET = 13  # for a file that uses no standard operator
 
 
 def read_model(source: Path | ModelProto, deadline: Deadline) -> ModelProto:
@@ -60,6 +61,8 @@ def read_model(source: Path | ModelProto, deadline: Deadline) -> ModelProto:
     if model.graph.sparse_initializer:
         raise Refusal("sparse initializers are not supported")
     NODES.check(sum(1 for _ in nested_nodes(model.graph.node)))
+    if {entry.domain for entry in (*model.opset_import, *model.graph.node)} == {"ai.onnx.ml"}:
+        model.opset_import.append(helper.make_opsetid("", _ANY_OPSET))
     _load_external_data(model.graph, folder, len(content), deadline)
     return model
 
@@ -71,9 +74,19 @@ def read_opset(model: ModelProto) -> int:
     return versions.pop()
 
 
-def read_inputs(graph: GraphProto) -> tuple[Port, ...]:
+def graph_inputs(graph: GraphProto) -> list[ValueInfoProto]:
     weights = {tensor.name for tensor in graph.initializer}
-    inputs = tuple(_read_input(value) for value in graph.input if value.name not in weights)
+    return [value for value in graph.input if value.name not in weights]
+
+
+def symbolic_axes(value: ValueInfoProto) -> dict[int, str]:
+    """Their names by place. Axes of one name are equally long."""
+    axes = enumerate(value.type.tensor_type.shape.dim)
+    return {place: axis.dim_param or f"{value.name}[{place}]" for place, axis in axes if axis.dim_value <= 0}
+
+
+def read_inputs(graph: GraphProto) -> tuple[Port, ...]:
+    inputs = tuple(map(_read_input, graph_inputs(graph)))
     if not inputs:
         raise Refusal("the graph has no input")
     if len({port.name for port in inputs}) < len(inputs):
@@ -87,10 +100,10 @@ def _read_input(value: ValueInfoProto) -> Port:
     if declared.elem_type not in NUMBER_TYPES:
         raise Refusal(f"input {name!r} has the unsupported type {type_name(declared.elem_type)}")
     if not declared.HasField("shape"):
-        raise Refusal(f"input {name!r} declares no shape")
-    for axis, length in enumerate(declared.shape.dim):
-        if axis > 0 and length.dim_value <= 0:
-            raise Refusal(f"axis {axis} of input {name!r} has no fixed length; only the first axis may be symbolic")
+        raise Refusal(f"input {name!r} declares no shape; pass --shape")
+    if (axes := symbolic_axes(value)).keys() - {0}:
+        listed = ", ".join(f"{place} ({label})" for place, label in axes.items())
+        raise Refusal(f"input {name!r} has the symbolic axes {listed}, whose lengths are not known; pass --shape")
     return Port(
         name, tuple(max(length.dim_value, 1) for length in declared.shape.dim), NUMBER_TYPES[declared.elem_type]
     )

@@ -20,6 +20,7 @@ from . import (
     activations,
     arithmetic,
     attention,
+    categories,
     classical,
     constants,
     curves,
@@ -55,7 +56,7 @@ from .tensor import Computed, Head, Value, join_flat
 OPERATORS = activations.OPERATORS | arithmetic.OPERATORS | classical.OPERATORS | constants.OPERATORS | curves.OPERATORS
 OPERATORS |= element_types.OPERATORS | labels.OPERATORS | layout.OPERATORS | logic.OPERATORS | resizing.OPERATORS
 OPERATORS |= normalising.OPERATORS | selection.OPERATORS | softmax.OPERATORS | sums.OPERATORS | windows.OPERATORS
-OPERATORS |= attention.OPERATORS | recurrent.OPERATORS
+OPERATORS |= attention.OPERATORS | categories.OPERATORS | recurrent.OPERATORS
 OPERATORS |= forms.recognising(OPERATORS)
 
 _SHAPE_KEEPING = ("Clip", "Exp", "LeakyRelu", "Log", "PRelu", "Relu", "Sigmoid", "Sqrt", "Tanh")
@@ -73,13 +74,19 @@ class Executed:
 
 
 def execute(
-    model: ModelProto, inputs: tuple[Port, ...], deadline: Deadline, arithmetic: Arithmetic, is_literal: bool = False
+    model: ModelProto,
+    inputs: tuple[Port, ...],
+    deadline: Deadline,
+    arithmetic: Arithmetic,
+    is_literal: bool = False,
+    fixed: np.ndarray | None = None,
 ) -> Executed:
+    """`fixed` has the value of each input that is a constant, and NaN for the others."""
     model, size = inline_functions(model), sum(port.size for port in inputs)
 
     def attempt(unrolls: bool) -> Executed:
         with recording(Recorder(Tape() if arithmetic == "rounded" else None)):
-            return _execute(model, inputs, Builder(size, deadline, unrolls, is_literal))
+            return _execute(model, inputs, Builder(size, deadline, unrolls, is_literal), fixed)
 
     try:
         return attempt(unrolls=True)
@@ -87,10 +94,16 @@ def execute(
         return attempt(unrolls=False)
 
 
-def _execute(model: ModelProto, inputs: tuple[Port, ...], builder: Builder) -> Executed:
+def _execute(model: ModelProto, inputs: tuple[Port, ...], builder: Builder, fixed: np.ndarray | None) -> Executed:
     may_spell_gelu = any(node.op_type in ("Erf", "Tanh") for node in nested_nodes(model.graph.node))
     context = Context(
-        read_opset(model), model.producer_name, class_numbers(model.graph), builder, Ledger(), may_spell_gelu
+        read_opset(model),
+        model.producer_name,
+        class_numbers(model.graph),
+        builder,
+        Ledger(),
+        may_spell_gelu,
+        fixed is not None,
     )
     sizes, tape = [port.size for port in inputs], recorder().tape
     if tape:
@@ -98,7 +111,7 @@ def _execute(model: ModelProto, inputs: tuple[Port, ...], builder: Builder) -> E
             (span, precision_of(labels.INDEX if port.is_whole else port.dtype).stored) for port, span in spans(inputs)
         )
         record(Inputs(tuple(kinds)), sum(sizes))
-    given = {port.name: Typed(builder.variables(port.shape, span.start), port.dtype) for port, span in spans(inputs)}
+    given = {port.name: Typed(_input(port, span, builder, fixed), port.dtype) for port, span in spans(inputs)}
     results = _execute_scope(model.graph, given, context)
     ports = tuple(
         Port(output.name, value.shape, labels.INDEX if dtype == TEXT else dtype)
@@ -112,6 +125,14 @@ def _execute(model: ModelProto, inputs: tuple[Port, ...], builder: Builder) -> E
     ties, is_whole = output.head and softmax.ties_of(output.head, output.size), [port.is_whole for port in inputs]
     rounding = Rounding(tape, np.repeat(is_whole, sizes), ties) if tape else None
     return Executed(*_finish((), output, builder, context.ledger), output.head, ports, coarsest, rounding)
+
+
+def _input(port: Port, span: slice, builder: Builder, fixed: np.ndarray | None) -> Value:
+    variables = builder.variables(port.shape, span.start)
+    if fixed is None or (is_free := np.isnan(values := fixed[span].reshape(port.shape))).all():
+        return variables
+    constants = np.nan_to_num(values).astype(port.dtype)
+    return selection.choose(is_free, variables, constants) if is_free.any() else constants
 
 
 def with_head(head: Head, network: Network) -> Network:
@@ -205,7 +226,7 @@ def _operate(step: Step, inputs: Sequence[Typed | None], context: Context) -> li
                 return [Typed(_settle(value, dtype), dtype) for value, dtype in results]
             return _execute_scope(_taken_branch(node), given, context)
         check_types(step.operator, inputs)
-        result = (step.feeds_only_softmax and masks.applied(node)) or OPERATORS[step.operator](node)
+        result = (step.may_mask and masks.applied(node)) or OPERATORS[step.operator](node)
         if step.operator == "Abs" and step.feeds_a_domain and isinstance(result, Computed):
             result = context.builder.named(result, (0.0, np.inf))  # no bound on 2·relu(z) - z shows that
     except (ValueError, TypeError, LookupError, ArithmeticError) as error:

@@ -11,8 +11,9 @@ from .ledger import Contest
 from .limits import TENSOR_ELEMENTS
 from .node import Node, Operator, Typed
 from .recording import exactly, is_recording
-from .roundings import approximate
-from .tensor import Computed, Value, as_computed, join_flat
+from .refusal import Refusal
+from .roundings import approximate, unless_lost
+from .tensor import Computed, Masked, Value, as_computed, join_flat
 
 INDEX = np.dtype(np.int64)
 
@@ -78,7 +79,13 @@ def _arg_extreme(node: Node) -> Typed:
     tensor = node.computed(0)
     axis = normalize_axis_index(node.attribute("axis", 0), tensor.ndim)
     order = np.arange(tensor.shape[axis])[:: -1 if node.flag("select_last_index") else 1]
-    scores = _behind(node, tensor.take(np.moveaxis(tensor.positions(), axis, -1).reshape(-1, len(order))))
+    groups = np.moveaxis(tensor.positions(), axis, -1).reshape(-1, len(order))
+    if isinstance(tensor, Masked):
+        if ((is_shown := tensor.shown_among(groups)) != is_shown[0]).any():
+            raise Refusal("a mask must hide the same places in each row")
+        scores, order = unless_lost(tensor.shown().take(groups), tensor), order[is_shown[0, order]]
+    else:
+        scores = _behind(node, tensor.take(groups))
     scores = scores.take(scores.positions()[:, order]) * (1.0 if node.operator == "ArgMax" else -1.0)
     indices = winning_values(node, scores, order, node.type_of(0).kind != "f")
     return Typed(

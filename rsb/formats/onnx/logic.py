@@ -6,6 +6,7 @@ from functools import partial
 import numpy as np
 
 from .builder import Builder
+from .gates import gate
 from .limits import WEIGHTS
 from .node import Node, Operator, Typed
 from .recording import exactly
@@ -17,7 +18,7 @@ TRUTH = np.dtype(bool)
 @exactly()
 def is_at_least_zero(value: Computed, is_whole: bool, builder: Builder) -> Computed:
     """Between whole numbers the step is put halfway, where bounds can tell the two sides apart."""
-    return builder.activate(value + 0.5 * is_whole, "step")
+    return gate(value + 0.5 * is_whole, builder)
 
 
 @exactly()

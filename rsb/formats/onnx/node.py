@@ -35,6 +35,7 @@ class Context:
     builder: Builder
     ledger: Ledger = field(default_factory=Ledger)
     may_spell_gelu: bool = False
+    has_fixed_inputs: bool = False
     doubts: dict[int, tuple[np.ndarray, Doubt]] = field(default_factory=dict)  # see computed_constants.py
     formats_seen: set[Format] = field(default_factory=set)
     executed: Iterator[int] = field(default_factory=count)  # counts nodes, and those of a loop on each trip

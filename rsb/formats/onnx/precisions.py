@@ -19,7 +19,10 @@ _CHOOSING = ("Abs", "Clip", "GlobalMaxPool", "Max", "MaxPool", "Min", "ReduceMax
 UNROUNDED = MOVING.union(
     _CHOOSING,
     ("Ceil", "Floor", "Round", "Sign"),
-    (f"ai.onnx.ml.{name}" for name in ("ArrayFeatureExtractor", "Binarizer", "Imputer", "ZipMap")),
+    (
+        f"ai.onnx.ml.{name}"
+        for name in ("ArrayFeatureExtractor", "Binarizer", "Imputer", "LabelEncoder", "OneHotEncoder", "ZipMap")
+    ),
     *(module.OPERATORS for module in (constants, labels, logic, selection)),
 )
 _LINEAR_IN_EACH = ("Add", "Conv", "ConvTranspose", "Gemm", "MatMul", "Mean", "Mul", "Sub", "Sum")  # of their constants

@@ -1,5 +1,7 @@
 """The ONNX importer."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
 
@@ -9,7 +11,7 @@ from onnx import ModelProto
 from rsb.support import NEVER, Deadline, InputError, one_line
 
 from ..arithmetic import Arithmetic
-from ..network import Network
+from ..network import Network, Port, spans
 from .agreement import check_agreement
 from .file import read_inputs, read_model
 from .graph import execute, with_head
@@ -28,42 +30,56 @@ def read_network(
     *,
     name: str = "",
     is_literal: bool = False,
+    box: np.ndarray | None = None,
 ) -> Network:
     """Read a `.onnx` or `.onnx.gz` file, and check the result against onnxruntime.
 
     Raises InputError for a file that cannot be imported faithfully, and OutOfTime once the deadline has passed.
     Messages start with `name`, or else with the path. A literal import moves, joins and drops no neuron.
+    With a `box` [2, inputs] the result holds only there, as the inputs that it fixes are constants.
     """
     name = name or ("the network" if isinstance(file_or_model, ModelProto) else str(file_or_model))
+    # Values that are not finite are refused where they arise, so numpy's warnings would only repeat that.
+    with refusals_of(name), np.errstate(all="ignore"):
+        model = read_model(file_or_model if isinstance(file_or_model, ModelProto) else Path(file_or_model), deadline)
+        spell_out_foreign_operators(model.graph)
+        inputs = read_inputs(model.graph)
+        fixed = None if box is None else _fixed_values(inputs, box, arithmetic)
+        graph = execute(model, inputs, deadline, arithmetic, is_literal, fixed)
+        deadline.check()
+        network = Network(
+            inputs,
+            graph.outputs,
+            graph.layers,
+            graph.output,
+            graph.head is not None,
+            Replay(model, inputs, len(graph.output.bias)),
+            graph.decisions,
+            graph.head and partial(_with_head, name, graph.head),
+            name,
+            graph.rounding,
+            is_literal,
+        )
+        try:
+            check_agreement(network, graph.head, graph.coarsest, deadline, box)
+        except Refusal:
+            if network.rounding:  # a proof must hold for the optimised graph too
+                raise
+            check_agreement(unoptimised(network), graph.head, graph.coarsest, deadline, box)
+    return network
+
+
+def _fixed_values(inputs: tuple[Port, ...], box: np.ndarray, arithmetic: Arithmetic) -> np.ndarray:
+    """As a run reads them, and NaN for the others. Exact arithmetic reads a number that the type lacks as it is."""
+    read = np.concatenate([port.rounded(box[0, span]) for port, span in spans(inputs)])
+    is_fixed = (box[0] == box[1]) & np.isfinite(read) & ((read == box[0]) | (arithmetic == "rounded"))
+    return np.where(is_fixed, read, np.nan)
+
+
+@contextmanager
+def refusals_of(name: str) -> Iterator[None]:
     try:
-        # Values that are not finite are refused where they arise, so numpy's warnings would only repeat that.
-        with np.errstate(all="ignore"):
-            model = read_model(
-                file_or_model if isinstance(file_or_model, ModelProto) else Path(file_or_model), deadline
-            )
-            spell_out_foreign_operators(model.graph)
-            inputs = read_inputs(model.graph)
-            graph = execute(model, inputs, deadline, arithmetic, is_literal)
-            deadline.check()
-            network = Network(
-                inputs,
-                graph.outputs,
-                graph.layers,
-                graph.output,
-                graph.head is not None,
-                Replay(model, inputs, len(graph.output.bias)),
-                graph.decisions,
-                graph.head and partial(_with_head, name, graph.head),
-                name,
-                graph.rounding,
-                is_literal,
-            )
-            try:
-                check_agreement(network, graph.head, graph.coarsest, deadline)
-            except Refusal:
-                if network.rounding:  # a proof must hold for the optimised graph too
-                    raise
-                check_agreement(unoptimised(network), graph.head, graph.coarsest, deadline)
+        yield
     except Refusal as refusal:
         cause = one_line(refusal)
         raise InputError(f"{name}: {cause[:_LONGEST_MESSAGE]}{'...' * (len(cause) > _LONGEST_MESSAGE)}") from None
@@ -71,7 +87,6 @@ def read_network(
         raise InputError(f"{name}: the file is damaged: one of its names is not text") from None
     except MemoryError:
         raise InputError(f"{name}: the network does not fit in memory") from None
-    return network
 
 
 def _with_head(name: str, head: Head, network: Network) -> Network:

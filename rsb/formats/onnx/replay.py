@@ -17,7 +17,7 @@ from .refusal import Refusal
 
 _OLDEST_ONNXRUNTIME_OPSET = 7
 _LOG_ONLY_FATAL = 4
-_BAD_INDEX = re.compile("out of (data bounds|range)", re.IGNORECASE)
+_BAD_INDEX = re.compile("out of (data bounds|range)|unknown category", re.IGNORECASE)
 
 
 class Replay:

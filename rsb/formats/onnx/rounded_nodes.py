@@ -14,9 +14,19 @@ from .roundings import approximate
 from .schedule import Step
 from .tensor import Computed, Value, as_computed
 
+# A runtime cannot work these out beforehand from a fixed input, and may add their terms onto a computed tensor.
+_FUSED_WITH_A_SUM = ("Conv", "ConvTranspose", "Einsum", "Gemm", "MatMul")
+
 
 def with_rounding(step: Step, inputs: Sequence[Typed | None], context: Context, run: Run) -> list[Typed]:
     tape, doubts = recorder().tape, doubt_about(inputs, context)
+    if (
+        context.has_fixed_inputs
+        and step.operator in _FUSED_WITH_A_SUM
+        and (first := inputs[0])
+        and first.dtype.kind == "f"
+    ):
+        inputs = [Typed(as_computed(first.value), first.dtype), *inputs[1:]]
     if not any(typed and isinstance(typed.value, Computed) for typed in inputs):
         return on_constants(step, inputs, context, run)
     precision = precision_for(step, inputs, context)

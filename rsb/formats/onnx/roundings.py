@@ -50,6 +50,11 @@ def known_as(tensor: Computed, function: Literal["maximum", "magnitude", "either
     return through(Within(function), tensor, *operands, rounds=False)
 
 
+def unless_lost(results: Computed, scores: Computed) -> Computed:
+    """No mask hides a NaN."""
+    return results.reading(scores.recorded()) if is_recording() else results
+
+
 def naming_a_place(results: Computed, indices: Computed, length: int) -> Computed:
     """Results that a run gives only if every index lies in range."""
     if not is_recording():

@@ -11,7 +11,20 @@ from .file import STANDARD_DOMAINS
 from .refusal import Refusal
 
 SHAPE_READERS = ("Shape", "Size")
-_MASK_KEEPING = ("Add", "Identity", "Reshape", "Where")
+MASK_READERS = ("ArgMax", "ReduceMax", "Softmax")
+_MASK_KEEPING = (
+    "Add",
+    "Div",
+    "Expand",
+    "Flatten",
+    "Identity",
+    "Mul",
+    "Reshape",
+    "Squeeze",
+    "Transpose",
+    "Unsqueeze",
+    "Where",
+)
 _WITH_A_DOMAIN = {"Div": 1, "Log": 0, "Pow": 0, "Reciprocal": 0, "Sqrt": 0}  # and the input that must keep to it
 _SIGN_KEEPING = ("Add", "Div", "Identity", "Mul", "ReduceMean", "ReduceSum", "Reshape")
 
@@ -23,7 +36,7 @@ class Step:
     inputs: tuple[str, ...]
     outputs: tuple[str, ...]
     shape_only: bool = False  # the graph's outputs depend on the shape of its result, but not on the values
-    feeds_only_softmax: bool = False  # so its result may hold minus infinity
+    may_mask: bool = False  # its result leads only to MASK_READERS, so it may hold minus infinity
     feeds_a_domain: bool = False  # so it matters that bounds know the sign of its result
 
     @property
@@ -77,18 +90,18 @@ def count_readers(steps: list[Step], outputs: tuple[str, ...]) -> Counter[str]:
 
 def _marked(steps: list[Step], outputs: tuple[str, ...]) -> list[Step]:
     """With what the later steps make of each one's result."""
-    valued, read_beyond_softmax, restricted, marked = set(outputs), set(outputs), set[str](), []
+    valued, read_as_numbers, restricted, marked = set(outputs), set(outputs), set[str](), []
     for step in reversed(steps):
         step = replace(
             step,
             shape_only=valued.isdisjoint(step.outputs),
-            feeds_only_softmax=step.operator in _MASK_KEEPING and read_beyond_softmax.isdisjoint(step.outputs),
+            may_mask=step.operator in _MASK_KEEPING and read_as_numbers.isdisjoint(step.outputs),
             feeds_a_domain=not restricted.isdisjoint(step.outputs),
         )
         if not step.shape_only and step.operator not in SHAPE_READERS:
             valued.update(filter(None, step.inputs))
-        if not step.feeds_only_softmax and step.operator not in ("Softmax", *SHAPE_READERS):
-            read_beyond_softmax.update(filter(None, step.inputs))
+        if not step.may_mask and step.operator not in (*MASK_READERS, *SHAPE_READERS):
+            read_as_numbers.update(filter(None, step.inputs))
         if step.feeds_a_domain and step.operator in _SIGN_KEEPING:
             restricted.update(step.inputs)
         elif step.operator in _WITH_A_DOMAIN:

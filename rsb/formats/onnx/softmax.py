@@ -14,8 +14,7 @@ from .builder import Builder
 from .ledger import Ledger
 from .node import Node, Operator
 from .recording import exactly, is_recording, recorder, recording
-from .refusal import Refusal
-from .roundings import approximate, through
+from .roundings import approximate, through, unless_lost
 from .tensor import Computed, Head, Masked, Value, as_computed, join_flat
 
 _DISTANT = 1e3
@@ -99,8 +98,7 @@ def masked_softmax(tensor: Computed, is_hidden: np.ndarray, axis: int, builder: 
         members = lines[is_shown & (counts == count)].reshape(-1, count)
         sources[members.ravel()] = sum(part.size for part in shares) + np.arange(members.size)
         shares.append(softmax(tensor.take(members), 1, builder, head_of()))
-    results = join_flat(shares).take(sources.reshape(tensor.shape))
-    return results.reading(tensor.recorded()) if is_recording() else results  # no mask hides a NaN
+    return unless_lost(join_flat(shares).take(sources.reshape(tensor.shape)), tensor)
 
 
 def ranked_softmax(tensor: Computed, axis: int, builder: Builder, ledger: Ledger, head: Head) -> Computed:
@@ -124,9 +122,8 @@ def _softmax(node: Node) -> Value:
     if node.opset < 13:  # it spans every axis from `axis` on
         tensor = tensor.reshape((*shape[:axis], -1))
     if isinstance(tensor, Masked):
-        if (is_hidden := tensor.is_hidden.reshape(tensor.shape)).all(axis).any():
-            raise Refusal("a mask hides all of the scores in a row")
-        return masked_softmax(tensor, is_hidden, axis, node.builder).reshape(shape)
+        is_shown = tensor.shown_among(np.moveaxis(tensor.positions(), axis, -1))
+        return masked_softmax(tensor.shown(), ~np.moveaxis(is_shown, -1, axis), axis, node.builder).reshape(shape)
     if tensor.shape[axis] == tensor.size:
         return replace(tensor, head=head).reshape(shape)
     return ranked_softmax(tensor, axis, node.builder, node.ledger, head).reshape(shape)

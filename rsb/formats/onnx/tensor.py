@@ -142,9 +142,24 @@ class Computed:
 
 @dataclass(frozen=True, eq=False)
 class Masked(Computed):
-    """Scores of which some stand for minus infinity. Only steps that feed nothing but Softmax make them."""
+    """Scores of which some stand for minus infinity. Only steps that `may_mask` make them."""
 
     is_hidden: np.ndarray = field(kw_only=True)  # flat
+
+    def take(self, positions: np.ndarray) -> "Masked":
+        taken = super().take(positions)
+        return Masked(
+            taken.shape, taken.weight, taken.bias, slots=taken.slots, is_hidden=self.is_hidden[positions.ravel()]
+        )
+
+    def shown(self) -> Computed:
+        return Computed(self.shape, self.weight, self.bias, slots=self.slots)
+
+    def shown_among(self, groups: np.ndarray) -> np.ndarray:
+        """For positions with a group along the last axis."""
+        if (is_hidden := self.is_hidden[groups]).all(axis=-1).any():
+            raise Refusal("a mask hides all of the scores in a row")
+        return ~is_hidden
 
 
 Value = Computed | np.ndarray

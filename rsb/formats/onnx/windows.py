@@ -1,17 +1,18 @@
 """Operators that slide a window over the spatial axes."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
 from ..convolution import PADDING
 from .activations import ABSENT, maximum
+from .arithmetic import matrix_product
 from .limits import TENSOR_ELEMENTS, WEIGHTS
 from .node import Node, Operator
 from .refusal import Refusal
-from .tensor import Computed, Value, as_weights, stack
+from .tensor import Computed, Value, as_computed, as_weights, join_flat, stack
 
 _FEWEST_SHARING_FILTERS = 8
 
@@ -151,8 +152,12 @@ def _plane_starts(tensor: Computed) -> np.ndarray:
 
 
 def _read_filters(node: Node, is_transposed: bool) -> tuple[Computed, np.ndarray]:
-    """The input, and the weights as [group, filter in the group, channel in the group, *kernel]."""
-    tensor, filters, groups = node.computed(0), as_weights(node.constant(1)), node.attribute("group", 1)
+    """The input, and the weights as [group, filter in the group, channel in the group, *kernel].
+
+    Of weights that are computed, it gives the positions.
+    """
+    tensor, given, groups = node.computed(0), node.input(1), node.attribute("group", 1)
+    filters = given.positions() if isinstance(given, Computed) else as_weights(given)
     if tensor.ndim != filters.ndim or tensor.ndim < 3:
         raise Refusal(f"weights of shape {filters.shape} do not fit an input of shape {tensor.shape}")
     channels, expected = tensor.shape[1], len(filters) if is_transposed else filters.shape[1] * groups
@@ -173,11 +178,14 @@ def _filtered(node: Node, tensor: Computed, taps: np.ndarray, factors: np.ndarra
     return _with_bias(node, sums)
 
 
-def _stays_an_operator(node: Node, tensor: Computed, filters: np.ndarray, axes: Sequence[_Axis]) -> bool:
-    """With many small groups, the unrolled form is no larger than the operator's table."""
+def _by_table(node: Node, tensor: Computed, filters: np.ndarray, axes: Sequence[_Axis]) -> Callable[..., Value] | None:
+    """None if it is unrolled. With many small groups, that form is no larger than the operator's table."""
+    if isinstance(node.input(1), Computed):
+        return _by_computed_filters
     node.builder.expect_unrolled(tensor.shape[0] * filters.size * math.prod(axis.windows for axis in axes))
     groups, count = filters.shape[:2]
-    return not node.builder.unrolls and not tensor.is_constant and (groups == 1 or count >= _FEWEST_SHARING_FILTERS)
+    stays = not node.builder.unrolls and not tensor.is_constant and (groups == 1 or count >= _FEWEST_SHARING_FILTERS)
+    return _convolved if stays else None
 
 
 def _convolved(node: Node, tensor: Computed, taps: np.ndarray, filters: np.ndarray, shape: Sequence[int]) -> Value:
@@ -189,17 +197,30 @@ def _convolved(node: Node, tensor: Computed, taps: np.ndarray, filters: np.ndarr
     return _with_bias(node, sums.take(sums.positions().transpose(1, 0, 3, 2)).reshape((batch, groups * count, *shape)))
 
 
+def _by_computed_filters(
+    node: Node, tensor: Computed, taps: np.ndarray, positions: np.ndarray, shape: Sequence[int]
+) -> Value:
+    """A product of two matrices: the filters, and the patches. The arguments are as for `_convolved`."""
+    batch, (groups, count, depth, *_) = tensor.shape[0], positions.shape
+    TENSOR_ELEMENTS.check_shape((batch, groups, depth, *taps.shape))
+    pixels = _plane_starts(tensor).reshape(batch, groups, depth, 1, 1) + taps.T
+    places = np.where(taps.T == PADDING, tensor.size, pixels).reshape(batch, groups, -1, len(taps))
+    patches = join_flat([tensor, np.zeros(1)]).take(places)
+    sums = matrix_product(node.computed(1).take(positions.reshape(groups, count, -1)), patches, node.builder)
+    return _with_bias(node, as_computed(sums).reshape((batch, groups * count, *shape)))
+
+
 def _with_bias(node: Node, sums: Computed) -> Value:
-    return sums + node.constant(2).reshape(sums.shape[1], *[1] * (sums.ndim - 2)) if node.has_input(2) else sums
+    return sums + node.input(2).reshape((sums.shape[1], *[1] * (sums.ndim - 2))) if node.has_input(2) else sums
 
 
 def _conv(node: Node) -> Value:
     tensor, filters = _read_filters(node, is_transposed=False)
     (batch, _, *lengths), (groups, count, depth, *kernel) = tensor.shape, filters.shape
     axes = _read_axes(node, lengths, kernel, ceil_mode=False)
-    if _stays_an_operator(node, tensor, filters, axes):
+    if by_table := _by_table(node, tensor, filters, axes):
         windows = _slide(axes, batch, depth)
-        return _convolved(node, tensor, np.where(windows.inside, windows.positions, PADDING), filters, windows.shape)
+        return by_table(node, tensor, np.where(windows.inside, windows.positions, PADDING), filters, windows.shape)
     windows = _slide(axes, batch * groups * count, depth)
     factors = filters.reshape(groups, count, 1, depth, -1) * windows.inside[:, None]
     return _filtered(node, tensor, windows.positions, factors, windows.shape)
@@ -210,12 +231,12 @@ def _conv_transpose(node: Node) -> Value:
     (batch, _, *lengths), (groups, count, depth, *kernel) = tensor.shape, filters.shape
     axes = _read_transposed_axes(node, lengths, kernel)
     shape = [axis.windows for axis in axes]
-    if _stays_an_operator(node, tensor, filters, axes):
+    if by_table := _by_table(node, tensor, filters, axes):
         positions, taps, counts = _spread(axes, batch, depth)
         WEIGHTS.check_shape((len(taps), *kernel))
         table = np.full((len(taps), math.prod(kernel)), PADDING)
         table[np.nonzero(counts)[0], taps[counts]] = positions[counts]
-        return _convolved(node, tensor, table, filters, shape)
+        return by_table(node, tensor, table, filters, shape)
     positions, taps, counts = _spread(axes, batch * groups * count, depth)
     factors = filters.reshape(groups, count, depth, -1)[..., taps].swapaxes(2, 3) * counts[:, None]
     return _filtered(node, tensor, positions, factors, shape)

@@ -1,4 +1,4 @@
 """A specification together with the networks that it speaks of, as one network and one property."""
 
-from .members import Source
-from .reader import Query, read_query
+from .fitting import Candidate, Demand, Source
+from .reader import Query, box_query, read_query

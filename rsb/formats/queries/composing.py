@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import cache
-from itertools import groupby
+from itertools import accumulate, groupby
 
 import numpy as np
 from onnx import ModelProto, TensorProto, helper, version_converter
@@ -13,9 +13,9 @@ from rsb.support import Deadline, InputError
 from ..network import Network, Port, spans
 from ..onnx import STANDARD_DOMAINS, add_prefix, embeddable, read_network, unoptimised
 from ..vnnlib import Constant, Factor, Specification, output_column
+from .fitting import Member
 from .graph import Element, Graph
 from .joined_replay import JoinedReplay
-from .members import Member
 
 _LEAST_OPSET = 7  # from which the nodes added here keep their form
 _LEAST_IR_VERSION = 4  # from which weights need not be listed as inputs
@@ -25,10 +25,17 @@ def joined(members: Sequence[Member], places: np.ndarray, specification: Specifi
     """`places` has the place of each declared input among the network's inputs, which lie in order of their types."""
     place = f"{specification.source}: cannot be joined with its networks"
     model = _composed(members, places, specification, deadline)
-    network = read_network(model, deadline, members[0].network.arithmetic, name=place)
+    box = None
+    if any(member.box is not None for member in members):
+        box = np.tile([[-np.inf], [np.inf]], places.max() + 1)
+        for member, stop in zip(members, accumulate(one.network.input_size for one in members), strict=True):
+            if member.box is not None:
+                box[:, places[stop - member.network.input_size : stop]] = member.box
+    network = read_network(model, deadline, members[0].network.arithmetic, name=place, box=box)
     replay = JoinedReplay([member.network for member in members], places, specification)
     # The importer compares the network with the joined model only, which a change of operator set may have altered.
-    point, declared = network.rounded(np.random.default_rng(0).random(network.input_size)), specification.output_size
+    point, declared = np.random.default_rng(0).random(network.input_size), specification.output_size
+    point = network.rounded(point if box is None else point.clip(*box))
     if not np.allclose(network.replay(point)[:declared], replay(point)[:declared], equal_nan=True):
         # The joined model may only have been optimised in another way.
         plain = JoinedReplay([unoptimised(member.network) for member in members], places, specification)

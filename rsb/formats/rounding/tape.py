@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from .entry import Entry
-from .linear import Constants, Scaling
+from .linear import Addition, Constants, Scaling
 from .nonlinear import Inputs, Multiples, Neurons, Stored
 
 
@@ -88,8 +88,21 @@ class Tape:
             lines = self.lines[lines[0]].reads
         return factor
 
+    def origins(self, slots: np.ndarray) -> np.ndarray:
+        """The numbers of which these are exact multiples, plus constants."""
+        while len(lines := self.lines_of(slots)) == 1 and not (line := self.lines[lines[0]]).rounds:
+            operands = [np.r_[own][slots - line.slots.start] for own in line.operands if _is_elementwise(line)]
+            if len(varying := [own for own in operands if not self.is_constant(own)]) != 1:
+                break
+            slots = varying[0]
+        return slots.astype(int)
+
     def is_rounded(self, slots: np.ndarray) -> bool:
         return any(self.lines[line].is_rounded for line in self.lines_of(slots))
+
+
+def _is_elementwise(line: Line) -> bool:
+    return isinstance(line.entry, Addition) or (isinstance(line.entry, Scaling) and len(line.operands) == 1)
 
 
 def _compact(slots: np.ndarray) -> np.ndarray | slice:
