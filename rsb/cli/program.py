@@ -3,23 +3,26 @@
 import argparse
 import sys
 from collections.abc import Sequence
-from importlib.metadata import entry_points
+from importlib.metadata import entry_points, version
 
 from rsb.support import Parser, exit_status
 
-from . import generate, instances, verify
+from . import generate, instances, supports, verify
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
+    arguments = sys.argv[1:] if arguments is None else arguments
     parser = Parser(prog="rsb", description="Verify neural networks by branch and bound.")
     commands = parser.add_subparsers(title="commands", required=True, metavar="COMMAND")
-    verify.declare(commands.add_parser("verify", help="decide a VNN-LIB property of an ONNX network"))
+    verify.declare(commands.add_parser("verify", help="decide a VNN-LIB property of an ONNX network"), arguments)
+    supports.declare(commands.add_parser("supports", help="report a capability, as VNN-LIB 2.0 defines them"))
     instances.declare(commands.add_parser("instances", help="make hard instances for a network of your own"))
     generate.declare(commands.add_parser("generate", help="fit a network of a family, and draw hard instances on it"))
     generate.declare_export(commands.add_parser("export", help="write a hard suite as files that any verifier reads"))
     commands.add_parser("compile", help="compile the kernel now, and not on first use").set_defaults(run=_compile)
-    arguments = sys.argv[1:] if arguments is None else arguments
     if not (arguments and arguments[0] in commands.choices):  # looking through the installed packages takes a while
+        parser.add_argument("--name", action="version", version="RSB", help="show the verifier's name and exit")
+        parser.add_argument("--version", action="version", version=version("rsb"))
         for entry in entry_points(group="rsb.commands"):
             declare = entry.load()
             declare(commands.add_parser(entry.name, help=declare.__doc__))

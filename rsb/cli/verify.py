@@ -7,13 +7,16 @@ import os
 import re
 import threading
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, get_args
 
 from rsb.formats import Arithmetic, named_networks, write_result
 from rsb.support import Deadline, InputError, is_plugin, positive_number, whole_number
+
+from . import standard
 
 if TYPE_CHECKING:
     import numpy as np
@@ -25,9 +28,22 @@ _LONGEST_WAIT = 1e9
 _NAMED_FILE = re.compile(r"([A-Za-z]\w*)=(.+)")
 
 
-def declare(parser: argparse.ArgumentParser) -> None:
+def declare(parser: argparse.ArgumentParser, arguments: Sequence[str]) -> None:
+    """`--network` selects the form of VNN-LIB 2.0. argparse cannot hold the positionals of both forms at once."""
     add = parser.add_argument
-    add("networks", nargs="+", metavar="NETWORK", help="an .onnx or .onnx.gz file, or NAME=FILE for each of several")
+    is_standard = any(argument.partition("=")[0] == "--network" for argument in arguments)
+    if is_standard:
+        add("--network", action="append", dest="networks", metavar="NAME=FILE", help="for each that is not equal-to")
+        add(
+            "--serialise-assignments", "--assignments", type=Path, dest="folder", help="write a NAME.pb for each tensor"
+        )
+    else:
+        add(
+            "networks", nargs="+", metavar="NETWORK", help="an .onnx or .onnx.gz file, or NAME=FILE for each of several"
+        )
+        parser.epilog = (
+            "In the form of VNN-LIB 2.0: rsb verify QUERY --network NAME=FILE [--serialise-assignments FOLDER]"
+        )
     add("specification", type=Path, metavar="SPECIFICATION", help="a .vnnlib or .vnnlib.gz file")
     add("--timeout", type=positive_number, metavar="S", help="seconds; default: no limit")
     add("--max-subproblems", type=whole_number(0), metavar="N", help="default: no limit")
@@ -49,7 +65,7 @@ def declare(parser: argparse.ArgumentParser) -> None:
     add("--result", type=Path, metavar="FILE", help="write a VNN-COMP result file")
     add("--certificate", type=Path, metavar="FILE", help="write the proof of an unsat, for rsb-check")
     add("--json", action="store_true", help="print the result as JSON")
-    parser.set_defaults(run=_run)
+    parser.set_defaults(run=_run, is_standard=is_standard, folder=None)
 
 
 def _run(flags: argparse.Namespace) -> None:
@@ -57,6 +73,10 @@ def _run(flags: argparse.Namespace) -> None:
     if flags.result:
         _claim_result_file(flags)
     networks = _networks(flags.networks)
+    if flags.is_standard and isinstance(networks, Path):
+        raise InputError(f"--network {networks}: name the network as the query does, as in --network f={networks}")
+    if flags.folder:
+        flags.folder.mkdir(parents=True, exist_ok=True)  # fail before the work and not after it
     gc.disable()  # what loading makes lives to the end, so collecting it is time lost, at exit too
     from rsb.search import Result
 
@@ -65,15 +85,23 @@ def _run(flags: argparse.Namespace) -> None:
     gc.freeze()
     gc.enable()
 
-    def give_up() -> None:
-        _report(Result("timeout", time.perf_counter() - start, 0.0, 0, 0, arithmetic=flags.arithmetic), flags)
+    report = _report_as_standard if flags.is_standard else _report
 
-    left = flags.timeout and max(flags.timeout - (time.perf_counter() - start), 1e-9)
-    with _watchdog(left and left + _GRACE_SECONDS, give_up):
+    def give_up() -> None:
+        report(Result("timeout", time.perf_counter() - start, 0.0, 0, 0, arithmetic=flags.arithmetic), flags)
+
+    def left(grace: float = 0.0) -> float | None:
+        return max(flags.timeout - (time.perf_counter() - start), 1e-9) + grace if flags.timeout else None
+
+    with _watchdog(left(_GRACE_SECONDS), give_up):
+        if flags.is_standard and isinstance(networks, dict):
+            standard.check_query(flags.specification, networks, flags.arithmetic)
+            if flags.certificate and len(networks) == 1:
+                [networks] = networks.values()  # certificates speak of version 1.0, which names no network
         result = verify(
             networks,
             flags.specification,
-            timeout=left,
+            timeout=left(),
             max_subproblems=flags.max_subproblems,
             max_work=flags.max_work,
             strategy=flags.strategy,
@@ -86,7 +114,7 @@ def _run(flags: argparse.Namespace) -> None:
             certificate=flags.certificate,
         )
     gc.freeze()  # the kernels were loaded meanwhile
-    _report(result, flags)
+    report(result, flags)
 
 
 def _networks(arguments: list[str]) -> Path | dict[str, Path]:
@@ -161,7 +189,22 @@ def _listed(values: "np.ndarray") -> Any:
     return json.loads(json.dumps(values.tolist()), parse_constant=str)
 
 
-def _report(result: "Result", flags: argparse.Namespace) -> None:
+def _print_verdict(result: "Result") -> None:
+    cost = f"{result.seconds:.2f} s, {result.subproblems} subproblems"
+    print(f"{result.verdict}\n{cost}, {result.arithmetic} arithmetic", flush=True)
+    if result.reason:
+        print(result.reason, flush=True)
+
+
+def _report_as_standard(result: "Result", flags: argparse.Namespace) -> None:
+    if result.witness and flags.folder:
+        standard.serialise(result.witness, flags.folder)  # first, so that whoever reads `sat` finds the files
+    _report(result, flags, partial(standard.print_answer, with_assignment=not flags.folder))
+
+
+def _report(
+    result: "Result", flags: argparse.Namespace, print_text: Callable[["Result"], None] = _print_verdict
+) -> None:
     from rsb.formats import Assignment
 
     assignment = result.witness if isinstance(result.witness, Assignment) else None
@@ -173,9 +216,6 @@ def _report(result: "Result", flags: argparse.Namespace) -> None:
             lists["witness"]["tensors"] = {name: _listed(values) for name, values in assignment.tensors.items()}
         print(json.dumps(fields | lists), flush=True)
     else:
-        cost = f"{result.seconds:.2f} s, {result.subproblems} subproblems"
-        print(f"{result.verdict}\n{cost}, {result.arithmetic} arithmetic", flush=True)
-        if result.reason:
-            print(result.reason, flush=True)
+        print_text(result)
     if flags.result:
         write_result(flags.result, result.verdict, **witness, assignment=assignment)

@@ -1,6 +1,6 @@
 """VNN-LIB specifications: versions 1.0 and 2.0 in, version 1.0 out."""
 
-from .declarations import REAL, DeclaredNetwork, DeclaredTensor
+from .declarations import ELEMENT_TYPES, REAL, DeclaredNetwork, DeclaredTensor
 from .equal_inputs import merge_equal_inputs
 from .expressions import Constant, Expression
 from .formula import Specification

@@ -12,7 +12,7 @@ from . import limits
 from .refusal import Refusal, line_at, quoted
 
 REAL = "real"
-_ELEMENT_TYPES = (
+ELEMENT_TYPES = (
     REAL,
     *(f"float{bits}" for bits in (16, 32, 64)),
     *(f"{kind}{bits}" for kind in ("int", "uint") for bits in (8, 16, 32, 64)),
@@ -66,7 +66,7 @@ def declared_networks(networks: Iterable[Any], header: str) -> tuple[DeclaredNet
     def tensor(definition: Any, side: str) -> DeclaredTensor:
         word, line = written[definition.name]
         element_type = REAL if word == "Real" else word
-        if element_type not in _ELEMENT_TYPES:
+        if element_type not in ELEMENT_TYPES:
             cause = f"the element type {quoted(word)} of {definition.name} is not supported"
             raise Refusal(f"{cause}; use real, float16, float32, float64 or an integer type", line)
         node = definition.onnx_name[1:-1] if definition.onnx_name else None
