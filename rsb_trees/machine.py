@@ -5,6 +5,7 @@ from functools import reduce
 
 from rsb.support import NEVER, Deadline, InputError
 
+from .batches import Values
 from .circuit import Circuit, Gate, Measure
 from .language import Mistake
 from .lowering import Choice, Lowered, Lowering
@@ -21,9 +22,8 @@ from .model import (
     Slot,
     Specification,
     Statement,
+    Value,
 )
-
-START_FAILS = "giving the variables their first values can fail"
 
 
 @dataclass(frozen=True)
@@ -37,18 +37,23 @@ class Machine:
     """Its states are the model's slots, and then what composites and decorators remember."""
 
     def __init__(
-        self, model: Model, lazy_networks: bool = False, deadline: Deadline = NEVER, measure: Measure | None = None
+        self,
+        model: Model,
+        lazy_networks: bool = False,
+        deadline: Deadline = NEVER,
+        measure: Measure | None = None,
+        keeps_first_choices: bool = False,
     ) -> None:
+        """If the caller keeps the start's choices, static definitions are read from those, and are no states."""
         self.model, self.circuit = model, Circuit(model.enumerations, measure, deadline)
-        circuit, self.slots = self.circuit, model.slots
+        circuit, self.slots = self.circuit, [slot for slot in model.slots if not (slot.static and keeps_first_choices)]
         start = Lowering(circuit, {}, lazy_networks)
         for first in model.start:
             start.run(first, circuit.true)
 
-        self.states = [self._state(slot) for slot in self.slots]
-        self._tick = tick = Lowering(
-            circuit, {s: [g] for s, g in zip(self.slots, self.states, strict=True)}, lazy_networks
-        )
+        self.states = [self._state(slot, start.stages[slot][0]) for slot in self.slots]
+        stages = start.stages | {slot: [state] for slot, state in zip(self.slots, self.states, strict=True)}
+        self._tick = tick = Lowering(circuit, stages, lazy_networks)
         self._ticks = tick.checked(Assign.of(model.prerequisite), circuit.true)
         self._deferred: list[tuple[Statement, Gate]] = []
         self._memories: dict[Node, list[tuple[Gate, Gate]]] = {}  # each with its value if the node goes on running
@@ -62,7 +67,7 @@ class Machine:
 
         self.start, self.tick = (
             Step(
-                [lowering.stages[slot][-1] for slot in model.slots] + memory,
+                [lowering.stages[slot][-1] for slot in self.slots] + memory,
                 circuit.any(*lowering.faults),
                 lowering.choices,
             )
@@ -82,7 +87,9 @@ class Machine:
         except Mistake as mistake:
             raise InputError(f"{self.model.path}, {mistake}") from None
 
-    def _state(self, slot: Slot) -> Gate:
+    def _state(self, slot: Slot, first: Gate) -> Gate:
+        if slot.static and slot.kind == INT:  # it declares no range, and a small one packs into a few bits
+            return self.circuit.symbol("state", INT, first.ends)
         codes = [self.circuit.code(value) for value in slot.domain] or [0]
         return self.circuit.symbol("state", slot.kind, (min(codes), max(codes)))
 
@@ -176,3 +183,12 @@ class Machine:
             self._remembered[state] = circuit.ite(changes, circuit.ite(keeps, value, circuit.number(0)), state)
         for child in node.children:
             self._remember(child, runs_on)
+
+
+def outputs_of(step: Step) -> list[Gate]:
+    return [*step.following, step.fault, *(g for c in step.choices for g in (c.gate, c.gate.arguments[0], c.value))]
+
+
+def choices_in(machine: Machine, step: Step, values: Values, row: int) -> list[Value]:
+    made = [choice.value for choice in step.choices if values[choice.gate.arguments[0]][row]]
+    return [machine.circuit.decoded(values[gate][row], gate.kind) for gate in made]

@@ -22,7 +22,8 @@ class Expression:
 
     const: the value. slot: a Slot. define: a Define. status: a test and a node's name. real: none; it converts.
     index: none; the arguments are the index and the elements. net: a network and an output, or None for the class.
-    place: none; the arguments are an index, which it gives, and the length that the index must stay below.
+    place: the arguments are an index, which it gives, and the length that the index must stay below. Its value is
+    none, or an array's name if the element at that length is reading those before it.
     """
 
     operator: str
@@ -38,7 +39,10 @@ class Expression:
 
     @cached_property
     def varies(self) -> bool:
-        return not self.value.frozen if self.operator == "slot" else any(part.varies for part in self.parts)
+        """Whether it reads a VAR, through any definitions."""
+        if self.operator == "slot":
+            return self.value.static or not self.value.frozen
+        return any(part.varies for part in self.parts)
 
     @cached_property
     def extent(self) -> tuple[int, int]:
@@ -73,6 +77,7 @@ class Slot:
     kind: str
     domain: tuple[float, float] | list[Value]  # its ends, or its values
     frozen: bool
+    static: bool = False  # it keeps what a static definition gave at the start
 
 
 @dataclass(frozen=True, eq=False)

@@ -48,6 +48,17 @@ def element(place: int, elements: Sequence[Any]) -> Any:
     return elements[place]
 
 
+def earlier(array: str, place: int, reader: int) -> int:
+    """The index with which an element reads its own array."""
+    if not 0 <= place < reader:
+        raise Fault(not_earlier(array, place, reader))
+    return place
+
+
+def not_earlier(array: str, place: int, reader: int) -> str:
+    return f"{array}[{reader}] reads {array}[{place}], but may read only the elements before it"
+
+
 class Network:
     """Its inputs and outputs are flat, one tensor after another. The file is read on first use."""
 

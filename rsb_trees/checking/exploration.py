@@ -5,11 +5,12 @@ from collections.abc import Sequence
 import numpy as np
 
 from rsb.support import Deadline
+from rsb_trees.export import check_starts
 
 from ..batches import ROWS, Plan, Undecidable, Values
 from ..circuit import Gate
-from ..machine import START_FAILS, Machine
-from .scripts import Scripts, choices_in, outputs_of
+from ..machine import Machine, choices_in, outputs_of
+from .scripts import Scripts
 from .state_set import StateSet
 from .ticks import TickRecorder
 from .traces import Sightings
@@ -32,7 +33,7 @@ class Exploration:
         machine, states = self._machine, self.states
         for origin, values in Plan(outputs_of(machine.start), [], deadline).run({}, 1):
             if values[machine.start.fault].any():
-                raise Undecidable(START_FAILS)
+                check_starts(machine, values, len(origin), deadline)
             states.add(states.key(machine.start, values), np.full(len(origin), -1))
             self._check_size()
         tick = Plan([*outputs_of(machine.tick), *self.counts, *self._recorder.labels], machine.states, deadline)

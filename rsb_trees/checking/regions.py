@@ -12,15 +12,16 @@ from dataclasses import dataclass
 import numpy as np
 
 from rsb.support import Deadline
+from rsb_trees.export import check_starts
 
 from ..batches import Plan, Undecidable
 from ..circuit import Gate, needed_for
 from ..intervals import Interval, hull, is_point
-from ..machine import Machine, Step
+from ..machine import Machine, Step, choices_in, outputs_of
 from ..model import BOOLEAN, INT, REAL
 from .boxes import FEW_VALUES, Box, Part, evaluated, free_symbols, halves, last_where, middle, parts
 from .contracts import Contracts
-from .scripts import Script, choices_in, outputs_of
+from .scripts import Script
 from .traces import Sightings
 
 _BOXES, _STARTS = 50_000, 512
@@ -49,7 +50,9 @@ class Regions:
 
     def run(self) -> None:
         start, unsettled, tried = self._machine.start, set[Gate](), 0
-        if next(parts({}, [start.fault], [], self._contracts), None):
+        if part := next(parts({}, [start.fault], [], self._contracts), None):
+            drawn = self._drawn(part, [choice.gate for choice in start.choices])
+            check_starts(self._machine, drawn, _RUNS_FOR_A_SIGHTING, self._contracts.deadline)
             raise Undecidable("boxes cannot rule out a failure in giving the variables their first values")
         whole = {choice.gate: choice.gate.ends for choice in start.choices}
         waiting = deque([(whole, list(self._watched))])

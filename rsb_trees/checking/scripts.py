@@ -7,22 +7,12 @@ import numpy as np
 from rsb.support import Deadline
 
 from ..batches import ROWS, Plan, Values
-from ..circuit import Gate
-from ..machine import Machine, Step
+from ..machine import Machine, choices_in, outputs_of
 from ..model import Value
 from .state_set import StateSet
 from .ticks import Ticks
 
 Script = list[list[Value]]  # the choices of the start and of each tick
-
-
-def outputs_of(step: Step) -> list[Gate]:
-    return [*step.following, step.fault, *(g for c in step.choices for g in (c.gate, c.gate.arguments[0], c.value))]
-
-
-def choices_in(machine: Machine, step: Step, values: Values, row: int) -> list[Value]:
-    made = [choice.value for choice in step.choices if values[choice.gate.arguments[0]][row]]
-    return [machine.circuit.decoded(values[gate][row], gate.kind) for gate in made]
 
 
 class Scripts:

@@ -2,3 +2,4 @@
 
 from .python import program_of, program_text
 from .smv import smv_text
+from .starts import check_starts

@@ -173,6 +173,8 @@ class _Writer:
                 return f"{self._defines[value]}(s)"
             case "index":
                 return f"element({texts[0]}, ({', '.join(texts[1:])},))"
+            case "place" if value:
+                return f"earlier({value!a}, {listed})"
             case "place":
                 return f"element({texts[0]}, range({texts[1]}))"
             case "net":

@@ -8,13 +8,14 @@ import numpy as np
 
 from rsb.support import InputError
 
-from ..batches import Plan, Undecidable
+from ..batches import Undecidable
 from ..circuit import Gate, needed_for
 from ..intervals import is_point
-from ..machine import START_FAILS, Machine
+from ..machine import Machine
 from ..model import BOOLEAN, ENUM, INT, REAL, Expression, Model, Specification
 from ..networks import FAILS, Encoding
 from .neurons import Neurons
+from .starts import check_starts
 from .tables import Grid, measured
 from .temporal import TooLong, formula_text
 
@@ -31,7 +32,7 @@ _MOST_DIVISORS = 100_000
 def smv_text(model: Model, encoding: str | None = None) -> tuple[str, list[str]]:
     """The text, and notes for its user. `encoding` takes the place of each network's own."""
     try:
-        writer = _Writer(Machine(model, measure=measured), encoding)
+        writer = _Writer(Machine(model, measure=measured, keeps_first_choices=True), encoding)
         return writer.text(), writer.notes
     except Undecidable as reason:
         raise InputError(f"{model.path}: cannot be SMV: {reason}") from None
@@ -46,8 +47,7 @@ class _Writer:
     def text(self) -> str:
         machine, start, tick = self._machine, self._machine.start, self._machine.tick
         sections = self._variables()
-        if any(values[start.fault].any() for _, values in Plan([start.fault], []).run({}, 1)):
-            raise Undecidable(START_FAILS)  # such a start would be left out, and all could then hold
+        check_starts(machine, {}, 1)  # one that fails would be left out, and all could then hold
         atoms = [gate for one in machine.model.specifications for gate in self._atoms(one, one.formula)]
         statuses = [gate for pair in machine.nodes.values() for gate in pair]
         self._gates([*start.following, start.fault, *tick.following, tick.fault, *atoms, *statuses])

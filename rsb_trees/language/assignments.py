@@ -1,13 +1,15 @@
 """What a declaration or a statement assigns to a variable, to a whole array, or to some of its cells."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 from ..model import BOOLEAN, INT, REAL, Assign, Cell, Expression, constant
+from ..runtime import not_earlier
 from .expressions import Scope, converted
 from .syntax import Mistake, Syntax, bare_word
 
 
-def elementwise(scope: Scope, syntax: Syntax, kind: str, length: int) -> list[Assign]:
+def elementwise(scope: Scope, syntax: Syntax, kind: str, length: int) -> Iterable[Assign]:
+    """Under `iterative_assign` each is read only when asked for, so that the scope can gain the earlier elements."""
     scope.budget.spend(syntax, length)
     if syntax.data == "assign":
         return [_assign(scope, syntax, kind)] * length
@@ -15,14 +17,29 @@ def elementwise(scope: Scope, syntax: Syntax, kind: str, length: int) -> list[As
         return _filled(scope, syntax, kind, length)
     if syntax.data == "cell_list":
         raise Mistake(syntax, "first values need `default { assign { ... } }` before their cells")
+    return _in_turn(scope, syntax, kind, length)
+
+
+def _in_turn(scope: Scope, syntax: Syntax, kind: str, length: int) -> Iterator[Assign]:
     name, *pairs, fallback = syntax.children
-    assigns = []
     for place in range(length):
         inner = scope.within({str(name): constant(place)})
         cases = zip(pairs[::2], pairs[1::2], strict=True)
         chosen = next((assign for case, assign in cases if inner.value(case.children[0], BOOLEAN)), fallback)
-        assigns.append(_assign(inner, chosen, kind))
-    return assigns
+        assign = _assign(inner, chosen, kind)
+        (condition, options), *others = assign.cases
+        for expression in [condition] if others else options:
+            _refuse_early_reads(expression, chosen)
+        yield assign
+
+
+def _refuse_early_reads(expression: Expression, place: Syntax) -> None:
+    """Those that no run can avoid. Any other fails when it is worked out."""
+    arguments = expression.arguments
+    if expression.operator == "place" and expression.value and arguments[0].operator == "const":
+        raise Mistake(place, not_earlier(expression.value, arguments[0].value, arguments[1].value))
+    for argument in arguments[:1] if expression.operator in ("if", "and", "or", "implies") else arguments:
+        _refuse_early_reads(argument, place)
 
 
 def cells(scope: Scope, syntaxes: list[Syntax], kind: str, length: int) -> Iterator[Cell]:
@@ -68,7 +85,13 @@ def _assign(scope: Scope, syntax: Syntax, kind: str) -> Assign:
     *pairs, last = syntax.children
     conditions = [*(scope.one(case.children[0], BOOLEAN) for case in pairs[::2]), constant(True)]
     results = [_options(scope, result, kind) for result in (*pairs[1::2], last)]
-    return Assign(tuple(zip(conditions, results, strict=True)))
+    cases = []
+    for condition, options in zip(conditions, results, strict=True):
+        if condition.operator != "const" or condition.value:
+            cases.append((condition, options))
+            if condition.operator == "const":
+                break
+    return Assign(tuple(cases))
 
 
 def _options(scope: Scope, result: Syntax, kind: str) -> tuple[Expression, ...]:

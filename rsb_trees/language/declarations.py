@@ -7,10 +7,24 @@ from pathlib import Path
 
 from rsb.support import InputError
 
-from ..model import BOOLEAN, ENUM, INT, REAL, Assign, CellWrite, Define, Expression, Slot, Statement, Value, Write
+from ..model import (
+    BOOLEAN,
+    ENUM,
+    INT,
+    REAL,
+    Assign,
+    CellWrite,
+    Define,
+    Expression,
+    Slot,
+    Statement,
+    Value,
+    Write,
+    constant,
+)
 from ..networks import Encoding, LeafNetwork
 from .assignments import cells, elementwise
-from .expressions import Meaning, Scope, alike, converted
+from .expressions import Meaning, Scope, Unfinished, alike, converted
 from .labels import labelled
 from .syntax import Mistake, Syntax, line_of, word
 
@@ -40,26 +54,36 @@ class Declarations:
             return defines if mode.data == "regression" else defines[0]
 
         first, second, value = body.children
-        kind, domain = _domain(scope, second) if body.data == "stored" else (word(first), [])
+        is_stored = body.data == "stored"
+        kind, domain = _domain(scope, second if is_stored else first)
         is_array = value.data == "array"
         length = scope.whole(value.children[0], 1) if is_array else 1
         if initial and not is_array and initial.data == "filled":
             raise Mistake(initial, f"{name} is no array, so it has no cells")
-        assigns = elementwise(scope, initial or (value.children[1] if is_array else value), kind, length)
-        meanings = []
-        for place, assign in enumerate(assigns):
+        given, line = initial or (value.children[1] if is_array else value), line_of(initial or syntax)
+        meanings: list[Expression] = []
+        reads_itself = is_array and given.data == "elementwise" and name in map(word, given.find_data("name"))
+        if reads_itself:
+            meanings = Unfinished(f"{prefix}{name}", _any_value(kind, domain, syntax))
+            scope = scope.within({str(name): meanings})
+        for place, assign in enumerate(elementwise(scope, given, kind, length)):
             label = f"{prefix}{name}[{place}]" if is_array else f"{prefix}{name}"
-            if body.data == "stored":
-                slot = Slot(label, kind, domain, word(first) == "FROZENVAR")
-                self.start.append(Write(line_of(initial or syntax), {slot: assign}))
-                meanings.append(Expression("slot", kind, value=slot))
+            if is_stored:
+                meanings.append(self._stored(Slot(label, kind, domain, word(first) == "FROZENVAR"), assign, line))
                 continue
             if any(len(options) > 1 or options[0].operator == "between" for _, options in assign.cases):
                 raise Mistake(syntax, f"{name} is a DEFINE, so each result must be one value")
-            meanings.append(_define(label, kind, assign))
-            if second is not None and meanings[-1].varies:
-                raise Mistake(syntax, f"{name} is static, but reads a variable that can change")
-        return meanings if is_array else meanings[0]
+            meaning = _define(label, kind, assign)
+            # Any other static one needs no state. A chain through its own array would be too deep as a formula.
+            if second is not None and meaning.operator != "const" and (meaning.varies or reads_itself):
+                kept = self._stored(Slot(label, kind, domain, frozen=True, static=True), assign, line)
+                meaning = _define(label, kind, Assign.of(kept))  # as a definition, it may be read at any stage
+            meanings.append(meaning)
+        return [*meanings] if is_array else meanings[0]
+
+    def _stored(self, slot: Slot, first: Assign, line: int) -> Expression:
+        self.start.append(Write(line, {slot: first}))
+        return Expression("slot", slot.kind, value=slot)
 
     def network(self, scope: Scope, mode: Syntax, source: Syntax, encoding: Encoding | None = None) -> list[Expression]:
         """The class, or each output of a regression."""
@@ -125,6 +149,12 @@ def write(scope: Scope, syntax: Syntax) -> Statement:
 def _define(name: str, kind: str, assign: Assign) -> Expression:
     (_, (first,)), *others = assign.cases
     return first if not others and first.operator == "const" else Expression("define", kind, value=Define(name, assign))
+
+
+def _any_value(kind: str, domain: tuple[float, float] | list[Value], place: Syntax) -> Expression:
+    if not domain:
+        raise Mistake(place, "an ENUM needs enumerations")
+    return constant(domain[0]) if isinstance(domain, list) else converted(constant(0), kind, place)
 
 
 def _check_inputs(network: LeafNetwork, inputs: tuple[Expression, ...], place: Syntax) -> None:

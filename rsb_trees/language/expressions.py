@@ -16,6 +16,20 @@ DEPTH, WRITTEN_OUT_TERMS = 80, 5_000_000
 Meaning = Expression | list[Expression] | str  # a list for an array, and a name for a node that a loop has reached
 
 
+class Unfinished(list[Expression]):
+    """An array that is being declared: the elements before the one whose value is being read."""
+
+    def __init__(self, name: str, filler: Expression) -> None:
+        """`filler` is any constant of the array's kind, and stands for the value of a read that fails."""
+        self.name, self.filler = name, filler
+
+    def element(self, place: Expression) -> Expression:
+        """Fails outside those elements, but only when worked out: it may stand in a branch that is never taken."""
+        checked = Expression("place", INT, (place, constant(len(self))), self.name)
+        offered = self if self and place.operator != "const" else [self.filler]
+        return Expression("index", self.filler.kind, (checked, *offered))
+
+
 @dataclass
 class Budget:
     left: int = UNROLLED_TERMS
@@ -140,6 +154,8 @@ class Scope:
                 if place.operator == "const" and place.value in range(len(elements)):
                     return elements[place.value]
                 self.budget.spend(syntax, len(elements) // 10)
+                if isinstance(elements, Unfinished):
+                    return elements.element(place)
                 return Expression("index", elements[0].kind, (place, *elements))
         return self._call(syntax)
 

@@ -7,11 +7,10 @@ import pytest
 
 from rsb.cli import main
 from rsb_trees.batches import Plan
-from rsb_trees.checking.scripts import choices_in, outputs_of
 from rsb_trees.checking.verdicts import verify_model
 from rsb_trees.export.python import program_of
 from rsb_trees.export.smv import smv_text
-from rsb_trees.machine import Machine
+from rsb_trees.machine import Machine, choices_in, outputs_of
 from rsb_trees.model import STATUSES
 from rsb_trees.runtime import play
 from tree_files import RandomTree, by_logic, model_of, nusmv
