@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from rsb.formats import Arithmetic
+from rsb.formats import Arithmetic, written_tensor
 from rsb.support import NEVER, InputError, replace_file
 
 if TYPE_CHECKING:
@@ -36,12 +36,7 @@ def check_query(path: Path, networks: Collection[str], arithmetic: Arithmetic) -
 def print_answer(result: "Result", with_assignment: bool) -> None:
     lines: list[str] = ["timed-out" if result.verdict == "timeout" else result.verdict]
     if result.witness and with_assignment:
-        for name, element_type, values in _variables(result.witness):
-            lines.append(f"{name} {element_type} [{','.join(map(str, values.shape))}]")
-            lines += [
-                str(value) if isinstance(value, int) else np.format_float_positional(value, trim="0")
-                for value in values.ravel().tolist()
-            ]
+        lines += (written_tensor(*variable) for variable in _variables(result.witness))
     print("\n".join(lines), flush=True)
     if result.reason:
         print(result.reason, file=sys.stderr, flush=True)

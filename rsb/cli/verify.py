@@ -61,6 +61,7 @@ def declare(parser: argparse.ArgumentParser, arguments: Sequence[str]) -> None:
     add("--splitting", choices=("auto", "neurons", "inputs"), default="auto", help="auto: inputs where they are few")
     add("--device", choices=("cpu", "cuda"), default="cpu", help="cuda optimises large batches of bounds in torch")
     add("--arithmetic", choices=get_args(Arithmetic), default="rounded", help="rounded: as the network runs")
+    add("--shape", type=_shape, action="append", metavar="[INPUT=]1,4,2", help="where the file leaves axes symbolic")
     add("--judged", action="store_true", help="report no counterexample that VNN-COMP's judge would reject")
     add("--result", type=Path, metavar="FILE", help="write a VNN-COMP result file")
     add("--certificate", type=Path, metavar="FILE", help="write the proof of an unsat, for rsb-check")
@@ -112,9 +113,22 @@ def _run(flags: argparse.Namespace) -> None:
             arithmetic=flags.arithmetic,
             judged=flags.judged,
             certificate=flags.certificate,
+            shape=_shapes(flags.shape),
         )
     gc.freeze()  # the kernels were loaded meanwhile
     report(result, flags)
+
+
+def _shape(text: str) -> tuple[str, tuple[int, ...]]:
+    name, _, lengths = text.rpartition("=")
+    return name, tuple(whole_number(1)(length.strip()) for length in re.split("[,xX]", lengths.strip("[]() ,")))
+
+
+def _shapes(given: list[tuple[str, tuple[int, ...]]] | None) -> tuple[int, ...] | dict[str, tuple[int, ...]] | None:
+    shapes = dict(given or [])
+    if len(shapes) < len(given or []) or ("" in shapes and len(shapes) > 1):
+        raise InputError("--shape: each of several shapes needs an input of its own, as in x=1,4 mask=1,4")
+    return shapes.get("") or shapes or None
 
 
 def _networks(arguments: list[str]) -> Path | dict[str, Path]:

@@ -10,7 +10,14 @@ from .merging import merged
 from .network import Network, Port, spans
 from .property import Goal, Property, Region
 from .rows import neuron_of, part, stacked
-from .vnncomp import ListedInstance, named_networks, read_instance_list, write_instance_list, write_result
+from .vnncomp import (
+    ListedInstance,
+    named_networks,
+    read_instance_list,
+    write_instance_list,
+    write_result,
+    written_tensor,
+)
 from .witness import Case, Witness
 
 __all__ = [
@@ -48,4 +55,5 @@ __all__ = [
     "whole_numbers",
     "write_instance_list",
     "write_result",
+    "written_tensor",
 ]

@@ -110,6 +110,11 @@ def named_networks(field: str, folder: Path) -> dict[str, Path] | None:
     raise ValueError("several networks must be listed as [('f', 'a.onnx'), ('g', 'b.onnx')], each name once")
 
 
+def written_tensor(name: str, element_type: str, values: np.ndarray) -> str:
+    header = f"{name} {element_type} [{','.join(map(str, values.shape))}]"
+    return "\n".join([header, *map(_number, values.ravel().tolist())])
+
+
 def write_result(
     path: str | Path,
     verdict: str,
@@ -123,8 +128,7 @@ def write_result(
     text = f"{verdict}\n"
     if verdict == "sat" and assignment:
         for name, values in assignment.tensors.items():
-            header = f"{name} {assignment.element_types[name]} [{','.join(map(str, values.shape))}]"
-            text += "\n".join([header, *map(_number, values.ravel().tolist())]) + "\n"
+            text += f"{written_tensor(name, assignment.element_types[name], values)}\n"
     elif verdict == "sat":
         if inputs is None or outputs is None:
             raise ValueError("a sat result needs the inputs and outputs of its counterexample")
