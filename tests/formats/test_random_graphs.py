@@ -24,7 +24,8 @@ def verdict(path, outputs, sign, margin, **settings):
 def test_the_recipes_use_every_operator():
     used = {node.op_type for seed in range(len(RECIPES)) for node in random_graph(seed, depth=1)[0].nodes}
     left_out = {name for name in OPERATORS.keys() - used - ON_CONSTANTS_ONLY if not name.startswith("ai.onnx.ml")}
-    assert left_out == {"Upsample"}  # later opsets call it Resize
+    # Later opsets call Upsample Resize, and quantisers have tests of their own.
+    assert left_out == {"Upsample", "QuantizeLinear", "DequantizeLinear"}
 
 
 @pytest.mark.usefixtures("no_attacks")

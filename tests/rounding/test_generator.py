@@ -5,6 +5,7 @@ import pytest
 
 from rounding.networks import TYPE_SHARES, draw
 from rounding.trials import LEAST_PROVED, question_for, run_trial, share_proved
+from rsb.formats.onnx import quantisers
 from rsb.formats.onnx.graph import OPERATORS
 
 
@@ -23,7 +24,8 @@ def live_operators(graph):
 
 
 def test_every_operator_is_drawn(draws):
-    assert {name for drawn in draws for name in live_operators(drawn.model.graph)} == {"If", "Loop", *OPERATORS}
+    expected = {"If", "Loop", *OPERATORS} - set(quantisers.OPERATORS)  # test_quantised.py has those
+    assert {name for drawn in draws for name in live_operators(drawn.model.graph)} == expected
 
 
 def test_every_type_is_drawn(draws):

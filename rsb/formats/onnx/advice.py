@@ -15,9 +15,11 @@ _KINDS: list[tuple[tuple[str, ...], dict[str, str]]] = [
         },
     ),
     (
-        ("ConvInteger", "DequantizeLinear", "DynamicQuantize", "MatMulInteger", "QLinear", "QuantizeLinear"),
-        {"": "export the network from before it was quantised"},
+        ("ConvInteger", "DynamicQuantize", "MatMulInteger"),
+        {"": "quantise the network with quantize_static, not dynamically"},
     ),
+    (("com.microsoft.QLinear",), {"": "leave that node unquantised, as with nodes_to_exclude"}),
+    (("com.microsoft.Quantize", "com.microsoft.Dequantize"), {"": "quantise to 8 bits, without UseQDQContribOps"}),
     (
         ("Scan", "Sequence", "SplitToSequence", "ConcatFromSequence"),
         {

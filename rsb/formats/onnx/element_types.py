@@ -6,7 +6,7 @@ import numpy as np
 from onnx import TensorProto, helper
 
 from ..rounding import BFLOAT16, WIDEST_WHOLE, is_bfloat16, precision_of
-from . import classical, labels, layout, logic, selection
+from . import classical, labels, layout, logic, quantisers, selection
 from .file import NUMBER_TYPES, TEXT, type_name
 from .node import Node, Operator, Typed
 from .recording import is_recording
@@ -24,7 +24,7 @@ _MOVING = frozenset({"Shape", "Size", "ai.onnx.ml.ArrayFeatureExtractor", *layou
 _WITHOUT_ARITHMETIC = frozenset(
     {"ai.onnx.ml.LabelEncoder", "ai.onnx.ml.OneHotEncoder"}
     | {"Cast", "CastLike", "Clip", "Max", "MaxPool", "Min", "ReduceMax", "ReduceMin", "Relu", "Sign"}
-    | {*_MOVING, *classical.OPERATORS, *labels.OPERATORS, *logic.OPERATORS}
+    | {*_MOVING, *classical.OPERATORS, *labels.OPERATORS, *logic.OPERATORS, *quantisers.OPERATORS}
 )
 
 

@@ -32,6 +32,7 @@ from . import (
     loops,
     masks,
     normalising,
+    quantisers,
     recurrent,
     resizing,
     selection,
@@ -46,6 +47,7 @@ from .file import TEXT, class_numbers, nested_nodes, read_class_numbers, read_op
 from .ledger import Ledger
 from .limits import HELD_NUMBERS, NODES
 from .node import Context, Node, Typed
+from .quantised import minding_quantisers
 from .recording import Recorder, is_recording, record, recorder, recording
 from .refusal import Refusal
 from .rounded_nodes import as_output, with_rounding
@@ -56,7 +58,7 @@ from .tensor import Computed, Head, Value, join_flat
 OPERATORS = activations.OPERATORS | arithmetic.OPERATORS | classical.OPERATORS | constants.OPERATORS | curves.OPERATORS
 OPERATORS |= element_types.OPERATORS | labels.OPERATORS | layout.OPERATORS | logic.OPERATORS | resizing.OPERATORS
 OPERATORS |= normalising.OPERATORS | selection.OPERATORS | softmax.OPERATORS | sums.OPERATORS | windows.OPERATORS
-OPERATORS |= attention.OPERATORS | categories.OPERATORS | recurrent.OPERATORS
+OPERATORS |= attention.OPERATORS | categories.OPERATORS | quantisers.OPERATORS | recurrent.OPERATORS
 OPERATORS |= forms.recognising(OPERATORS)
 
 _SHAPE_KEEPING = ("Clip", "Exp", "LeakyRelu", "Log", "PRelu", "Relu", "Sigmoid", "Sqrt", "Tanh")
@@ -171,6 +173,7 @@ def _execute_scope(graph: GraphProto, given: dict[str, Typed], context: Context)
     readers = count_readers(steps, outputs)
     tensors = given | {tensor.name: _stored(tensor, context) for tensor in graph.initializer if tensor.name in readers}
     held = sum(map(_count_numbers, tensors.values()))
+    run = minding_quantisers(steps, _run)
 
     for step in steps:
         context.builder.deadline.check()
@@ -178,7 +181,7 @@ def _execute_scope(graph: GraphProto, given: dict[str, Typed], context: Context)
             NODES.check(next(context.executed))
             if step.operator not in layout.ORDER_KEEPING and step.operator not in SHAPE_READERS:
                 tensors |= {name: _without_head(tensors[name], context) for name in dict.fromkeys(step.inputs) if name}
-            results = _run(step, [_latest(tensors[name], context) if name else None for name in step.inputs], context)
+            results = run(step, [_latest(tensors[name], context) if name else None for name in step.inputs], context)
             for index, name in enumerate(step.outputs):
                 if readers[name]:
                     if index >= len(results):

@@ -6,7 +6,7 @@ import numpy as np
 from onnx import AttributeProto
 
 from ..rounding import EXACT, Precision, precision_of
-from . import constants, element_types, labels, layout, logic, selection
+from . import constants, element_types, labels, layout, logic, quantisers, selection
 from .doubts import as_addends, as_factors, doubt_about
 from .node import Context, Typed
 from .recording import recorder
@@ -24,6 +24,7 @@ UNROUNDED = MOVING.union(
         for name in ("ArrayFeatureExtractor", "Binarizer", "Imputer", "LabelEncoder", "OneHotEncoder", "ZipMap")
     ),
     *(module.OPERATORS for module in (constants, labels, logic, selection)),
+    quantisers.OPERATORS,  # they say themselves how they round
 )
 _LINEAR_IN_EACH = ("Add", "Conv", "ConvTranspose", "Gemm", "MatMul", "Mean", "Mul", "Sub", "Sum")  # of their constants
 _STORING = ("LogSoftmax", "Neg", "Softmax")  # these see to the stored type of a float themselves

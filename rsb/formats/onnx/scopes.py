@@ -7,6 +7,7 @@ from graphlib import CycleError, TopologicalSorter
 from onnx import GraphProto, ModelProto, NodeProto
 
 from .file import nested_nodes, subgraphs
+from .integer_kernels import without_integer_kernels
 from .limits import NODES
 from .refusal import Refusal
 from .schedule import Step, schedule
@@ -61,7 +62,8 @@ def schedule_scope(graph: GraphProto, given: Iterable[str], is_literal: bool) ->
     outline = GraphProto(node=graph.node, output=graph.output)
     for node in outline.node:
         node.input.extend(_captured(node))
-    return schedule(outline, {*given, *(tensor.name for tensor in graph.initializer)} - {""}, is_literal)
+    steps = schedule(outline, {*given, *(tensor.name for tensor in graph.initializer)} - {""}, is_literal)
+    return without_integer_kernels(steps)
 
 
 def _captured(node: NodeProto) -> list[str]:
