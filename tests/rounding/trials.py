@@ -21,6 +21,7 @@ WHOLE_MARGIN = 0.5  # if the question reads only labels, integers or truth value
 LEAST_PROVED = 0.95
 FAR = 1e30  # the threshold if an output is not finite
 MAX_SUBPROBLEMS = 16
+STASHING = ("GroupNormalization", "LayerNormalization", "RMSNormalization")  # ONNX has these compute in float32
 
 
 @dataclass(frozen=True)
@@ -83,6 +84,7 @@ def scale_of(drawn):
     feeds = next(points(drawn.values))
     tensors = [one for one in [*feeds.values(), *session(exposed).run(None, feeds)] if isinstance(one, np.ndarray)]
     types = [tensor.dtype.name for tensor in tensors] + ["bfloat16"] * bool(in_bfloat16)
+    types += ["float32" for node in exposed.graph.node if node.op_type in STASHING]
     kinds = {"f", feeds["x"].dtype.kind}  # beside real inputs, integers are mostly shapes
     sizes = np.abs(np.concatenate([tensor.ravel() for tensor in tensors if tensor.dtype.kind in kinds] + [[1.0]]))
     return next((name for name in MARGINS if name in types), feeds["x"].dtype.name), sizes[np.isfinite(sizes)].max()
