@@ -105,6 +105,7 @@ def test_symbolic_axes(tmp_path, dynamo):
         ((None, None, 2), 2, 3),
         (("time", "batch", 2), 6, 1),
         (("time", 1, 2), 6, 1),
+        (("batch", "time", 2), 4, 3),
         (("n", "n", 2), 4, 2),
     ],
 )
@@ -146,6 +147,7 @@ class Masked(nn.Module):
             functional.scaled_dot_product_attention(*[x[:, None]] * 3, attn_mask=~is_padding[:, None, None])[:, 0],
             (scores.masked_fill(is_padding[:, None], -torch.inf) / 2).softmax(-1) @ x,
             (scores + added).softmax(-1) @ x,
+            torch.max(scores + added, torch.tensor(lowest)).softmax(-1) @ x,
             (scores + (added + is_later * lowest)).softmax(-1) @ x,
             (scores + added + torch.full((3, 3), -torch.inf).triu(1)).transpose(1, 2).softmax(1).transpose(1, 2) @ x,
             (scores + (1 - mask[:, None]) * -1e9).softmax(-1) @ x,
@@ -190,6 +192,56 @@ def test_a_masked_action_is_never_taken(lowest):
     lower, upper = [0, 5, 0, 5, 1, 0, 1, 0], [1, 6, 1, 6, 1, 0, 1, 0]
     verdicts = [rsb.verify_box(graph.model(), lower, upper, [([[1], [-1]], [at, -at])]).verdict for at in range(4)]
     assert verdicts == ["sat", "unsat", "sat", "unsat"]
+
+
+def test_the_lowest_float32_is_a_plain_number_where_it_cannot_be_a_mask():
+    lowest, graph = float(np.finfo(np.float32).min), Graph((2, 2))
+    graph.ArgMax(graph.Where(np.array([[1, 0], [1, 1]], bool), "x", lowest), axis=1)
+    assert read_network(graph.model()).replay(np.array([0, 1, 0, 1])).tolist() == [0, 1]
+    graph = Graph((1, 2))
+    scores = graph.Where(np.array([1, 0], bool), "x", lowest)
+    for _ in range(7):
+        scores = graph.Mul(scores, 1e-5)
+    graph.ReduceMax(graph.Add(scores, "x"))
+    assert rsb.verify_box(graph.model(), [0, 4000], [1, 5000], [([-1], -100)]).verdict == "sat"
+
+
+@pytest.mark.parametrize("operator", ["Softmax", "LogSoftmax"])
+def test_a_softmax_of_a_fixed_input(tmp_path, operator):
+    graph = Graph((1, 2))
+    graph.Mul("x", getattr(graph, operator)(graph.input("z", (1, 2))))
+    share = 0.5 if operator == "Softmax" else np.log(0.5)
+    assert_decided(graph.model(), tmp_path, [1, 2, 3, 3], [1.01, 2.01, 3, 3], [share, 2 * share])
+
+
+@pytest.mark.parametrize("fixed, divisor", [(2.0**-24, 1.0), (1.0, 2.0**30)])
+def test_exact_arithmetic_does_not_round_what_follows_from_a_fixed_input(fixed, divisor):
+    graph = Graph((1,))
+    total = graph.Cast(graph.Add(graph.Div(graph.input("z", (1,)), divisor), 1.0), to=onnx.TensorProto.FLOAT)
+    graph.Add("x", total)
+    assert (
+        rsb.verify_box(graph.model(), [0, fixed], [1, fixed], [([-1], -2 - 2.0**-31)], arithmetic="exact").verdict
+        == "unknown"
+    )
+
+
+@pytest.mark.parametrize("shape", [("steps", "N", 1), (None, None, 1)])
+def test_a_first_axis_is_not_guessed_to_be_the_batch(tmp_path, shape):
+    (graph := Graph(shape)).CumSum("x", np.int64(0))
+    with pytest.raises(rsb.InputError, match="several ways"):
+        rsb.verify(graph.model(), written(tmp_path, [0] * 3, [1] * 3, 3, "(>= Y_2 2)"))
+
+
+def test_categories_far_apart(tmp_path):
+    (graph := Graph((1, 1), dtype=np.int64)).OneHotEncoder("x", cats_int64s=[100, 2000, 90000], zeros=0, domain=ML)
+    unsafe = "(and (or (= X_0 100) (= X_0 2000) (= X_0 90000)) (<= (+ Y_0 Y_1 Y_2) 0.5))"
+    assert rsb.verify(graph.model(), written(tmp_path, [0], [10**5], 3, unsafe)).verdict == "unsat"
+
+
+def test_the_sign_of_a_rounding_error_is_not_zero():
+    graph = Graph((1, 1))
+    graph.Sign(graph.Sub(graph.Sub(graph.Add("x", 1000.0), 1000.0), "x"))
+    assert rsb.verify_box(graph.model(), 0.1, 0.9, [([-1], -0.5), ([1], -0.5)]).verdict == "sat"
 
 
 def test_an_input_that_differs_between_regions_is_no_constant(tmp_path):

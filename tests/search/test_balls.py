@@ -205,6 +205,11 @@ SQUARES = "(+ (* X_0 X_0) (* X_1 X_1))"
         (f"(assert (<= {SQUARES} -1))", "unsat"),
         ("(assert (<= (- (* X_0 X_0) (* X_1 X_1)) 1))(assert (>= Y_0 3.9))", "sat"),
         ("(assert (<= (+ (abs X_0) (abs X_1)) 1))(assert (>= Y_0 1.01))", "unsat"),
+        ("(assert (<= (+ (abs X_0) (abs X_1)) 1))(assert (>= (* X_0 X_1) 0.26))", "unsat"),
+        ("(assert (<= (+ (abs X_0) (abs X_1)) 1))(assert (>= (* X_0 X_1) 0.24))", "sat"),
+        ("(assert (<= (* (- (* 10 X_0) 1) (- (* 10 X_0) 1)) 4))(assert (>= Y_0 2.31))", "unsat"),
+        ("(assert (<= (* (- (* 10 X_0) 1) (- (* 10 X_0) 1)) 4))(assert (>= Y_0 2.29))", "sat"),
+        ("(assert (= X_0 1))(assert (= X_1 2))(assert (= (* (+ (* 3 X_0) 1) X_1) 8))", "sat"),
     ],
 )
 def test_only_a_ball_is_taken_for_one(tmp_path, asserts, verdict):

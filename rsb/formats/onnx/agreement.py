@@ -103,9 +103,11 @@ def _draw_batches(size: int, random: np.random.Generator) -> Iterator[np.ndarray
 
 
 def _draw_from(box: np.ndarray, random: np.random.Generator) -> Iterator[np.ndarray]:
-    """An input that lacks an end is drawn as usual."""
+    """An input that lacks an end is drawn as usual. Some are corners, as only the ends may be categories."""
     for samples in _draw_batches(box.shape[1], random):
-        within = box[0] + (box[1] - box[0]) * random.random(samples.shape)
+        shares = random.random(samples.shape)
+        shares[::3] = shares[::3].round()
+        within = box[0] + (box[1] - box[0]) * shares
         yield np.where(np.isfinite(within), within, samples.clip(*box))
 
 

@@ -53,7 +53,9 @@ def _attention(node: Node) -> Value:
     if node.has_input(3):
         if node.input(3).shape[-1] != scores.shape[-1]:
             raise Refusal(f"the mask's last axis must have length {scores.shape[-1]}")
-        shifts, hides = (np.zeros(()), ~node.constant(3)) if node.type_of(3).kind == "b" else unmasked(node.input(3))
+        shifts, hides = (
+            (np.zeros(()), ~node.constant(3)) if node.type_of(3).kind == "b" else unmasked(node.input(3), builder)
+        )
         scores, is_hidden = kept(scores + shifts), is_hidden | hides
     result = as_computed(matrix_product(masked_softmax(scores, is_hidden, -1, builder), values, builder))
     if node.input(0).ndim == 4:

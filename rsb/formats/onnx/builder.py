@@ -30,8 +30,16 @@ class TooLargeToUnroll(Exception):
 
 
 class Builder:
-    def __init__(self, input_size: int, deadline: Deadline, unrolls: bool = True, is_literal: bool = False) -> None:
+    def __init__(
+        self,
+        input_size: int,
+        deadline: Deadline,
+        unrolls: bool = True,
+        is_literal: bool = False,
+        takes_lowest: bool = True,
+    ) -> None:
         self.deadline, self.unrolls, self.is_literal = deadline, unrolls, is_literal
+        self.takes_lowest, self.took_lowest = takes_lowest, False  # the lowest float32, for minus infinity
         self._multiplications = 0
         self.layers: list[Layer] = []
         self.formulas: WeakKeyDictionary[Computed, dict[Computed, Formula]] = WeakKeyDictionary()  # see forms.py

@@ -16,6 +16,7 @@ from .precisions import MOVING, UNROUNDED, as_stored, precision_for
 from .recording import Recorder, recording
 from .refusal import Refusal
 from .schedule import Step
+from .softmax import without_head
 from .tensor import Computed, Value
 
 Run = Callable[[Sequence[Typed | None], Context], list[Typed]]
@@ -131,7 +132,8 @@ def _doubts_of_results(
             Typed(builder.variables(first.value.shape, 0), first.dtype),
             replace(context, builder=builder, ledger=Ledger()),
         )
-        slots = [result.value.recorded() if isinstance(result.value, Computed) else None for result in results]
+        tensors = [without_head(result.value, builder, Ledger()) for result in results]
+        slots = [tensor.recorded() if isinstance(tensor, Computed) else None for tensor in tensors]
     allowances = Allowances(tape, given - reach, given + reach, np.zeros(size, bool))
     return [
         Doubt(0.0, 0.0) if own is None else _doubt(np.ravel(value), *allowances.of(own)[:2], precision)  # type: ignore[arg-type]

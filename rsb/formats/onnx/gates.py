@@ -12,6 +12,8 @@ def gate(value: Computed, builder: Builder) -> Computed:
     """1 where the value is at least zero, and otherwise 0."""
     value, tape = _before_relu(value, builder) or value, recorder().tape
     weight = value.weight.sorted_indices()
+    if not np.diff(weight.indptr).all():  # only its weights tell a number from its multiples
+        return builder.activate(value, "step")
     numbers = tape.origins(value.slots) if tape and value.slots is not None else np.zeros(0)
     parts = weight.indptr.astype(int), weight.indices.astype(int), weight.data, value.bias + 0.0, numbers
     if (key := tuple(part.tobytes() for part in parts)) not in builder.gates:

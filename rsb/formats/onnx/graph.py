@@ -1,6 +1,7 @@
 """Symbolic execution of a graph."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import partial
 
@@ -53,7 +54,7 @@ from .refusal import Refusal
 from .rounded_nodes import as_output, with_rounding
 from .schedule import SHAPE_READERS, Step, count_readers
 from .scopes import inline_functions, schedule_scope
-from .tensor import Computed, Head, Value, join_flat
+from .tensor import Computed, Head, Value, as_computed, join_flat
 
 OPERATORS = activations.OPERATORS | arithmetic.OPERATORS | classical.OPERATORS | constants.OPERATORS | curves.OPERATORS
 OPERATORS |= element_types.OPERATORS | labels.OPERATORS | layout.OPERATORS | logic.OPERATORS | resizing.OPERATORS
@@ -86,14 +87,23 @@ def execute(
     """`fixed` has the value of each input that is a constant, and NaN for the others."""
     model, size = inline_functions(model), sum(port.size for port in inputs)
 
-    def attempt(unrolls: bool) -> Executed:
-        with recording(Recorder(Tape() if arithmetic == "rounded" else None)):
-            return _execute(model, inputs, Builder(size, deadline, unrolls, is_literal), fixed)
+    def attempt(unrolls: bool, takes_lowest: bool) -> Executed:
+        builder = Builder(size, deadline, unrolls, is_literal, takes_lowest)
+        try:
+            with recording(Recorder(Tape() if arithmetic == "rounded" else None)):
+                return _execute(model, inputs, builder, fixed)
+        except TooLargeToUnroll:
+            unrolls = False
+        except Refusal as refusal:
+            if not builder.took_lowest:
+                raise
+            with suppress(Refusal):  # as a plain number it needs none of what a mask does
+                return attempt(unrolls, takes_lowest=False)
+            raise refusal
+        del builder
+        return attempt(unrolls, takes_lowest)
 
-    try:
-        return attempt(unrolls=True)
-    except TooLargeToUnroll:
-        return attempt(unrolls=False)
+    return attempt(unrolls=True, takes_lowest=True)
 
 
 def _execute(model: ModelProto, inputs: tuple[Port, ...], builder: Builder, fixed: np.ndarray | None) -> Executed:
@@ -209,9 +219,19 @@ def _without_head(typed: Typed, context: Context) -> Typed:
 
 
 def _run(step: Step, inputs: list[Typed | None], context: Context) -> list[Typed]:
+    if context.has_fixed_inputs and not is_recording():
+        inputs = [typed and _unrounded(typed, step) for typed in inputs]
     if not is_recording() or step.operator in ("If", "Loop"):
         return _operate(step, inputs, context)
     return with_rounding(step, inputs, context, partial(_operate, step))
+
+
+def _unrounded(typed: Typed, step: Step) -> Typed:
+    """In exact arithmetic, what follows from a fixed input is worked out as weights are: in float64, with no casts."""
+    if typed.dtype.kind != "f" or isinstance(typed.value, Computed):
+        return typed
+    is_cast = step.operator in element_types.OPERATORS and np.isfinite(typed.value).all()
+    return Typed(as_computed(typed.value) if is_cast else typed.value.astype(np.float64), typed.dtype)
 
 
 def _operate(step: Step, inputs: Sequence[Typed | None], context: Context) -> list[Typed]:

@@ -3,62 +3,68 @@
 import numpy as np
 
 from .arithmetic import quotient
+from .builder import Builder
 from .node import Node, Typed
 from .refusal import Refusal
 from .selection import choose
 from .tensor import Computed, Masked, Value, as_computed
 
 LOWEST_FLOAT32 = float(np.finfo(np.float32).min)  # exporters write it for minus infinity
-_MOST_SCALING = 1e6  # of masked scores, so that the lowest float32 stays far below any other
+_LEAST_SCALE = 1e-6  # of masked scores, so that the lowest float32 stays far below any other
 
 
-def unmasked(value: Value) -> tuple[Value, np.ndarray]:
+def unmasked(value: Value, builder: Builder) -> tuple[Value, np.ndarray]:
     """Finite values, and where they stand for minus infinity."""
     if isinstance(value, Masked):
         return value.shown(), value.is_hidden.reshape(value.shape)
     if isinstance(value, Computed):
         return value, np.zeros(value.shape, bool)
-    is_hidden = value.astype(float) <= LOWEST_FLOAT32
+    is_hidden = value.astype(float) <= (LOWEST_FLOAT32 if builder.takes_lowest else -np.inf)
+    builder.took_lowest |= bool(np.isfinite(value[is_hidden]).any())
     return np.where(is_hidden, 0, value), is_hidden
-
-
-def _masked(value: Value, is_hidden: np.ndarray) -> Value:
-    tensor = as_computed(value)
-    is_hidden = np.broadcast_to(is_hidden, tensor.shape).ravel()
-    if tensor.is_constant:
-        return np.where(is_hidden, -np.inf, tensor.bias).reshape(tensor.shape)
-    return Masked(tensor.shape, tensor.weight, tensor.bias, slots=tensor.slots, is_hidden=is_hidden)
 
 
 def applied(node: Node) -> Typed | None:
     """The result of a node that may mask, if it hides computed scores."""
-    if node.operator in ("Div", "Mul") and any(isinstance(operand, Masked) for operand in node.inputs()):
-        return Typed(_scaled(node), node.type_of(0))
+    is_masked = any(isinstance(operand, Masked) for operand in node.inputs())
+    if is_masked and node.operator in ("Div", "Max", "Mul"):
+        return Typed(_clamped(node) if node.operator == "Max" else _scaled(node), node.type_of(0))
     operands = {"Add": node.inputs(), "Where": node.inputs()[1:]}.get(node.operator, [])
     if not any(isinstance(operand, Computed) for operand in operands):
         return None
-    (left, hidden_left), (right, hidden_right) = map(unmasked, operands)
-    if not any(isinstance(one, Masked) for one in operands) and not (hidden_left.any() or hidden_right.any()):
+    (left, hidden_left), (right, hidden_right) = (unmasked(operand, node.builder) for operand in operands)
+    if not (is_masked or hidden_left.any() or hidden_right.any()):
         return None
     if node.operator == "Add":
-        scores = _masked(as_computed(left) + right, hidden_left | hidden_right)
-    elif isinstance(condition := node.input(0), Computed):
-        if all(np.isfinite(one).all() for one in operands if not isinstance(one, Computed)) and Masked not in map(
-            type, operands
-        ):
-            return None
+        return Typed(_masked(node, as_computed(left) + right, hidden_left | hidden_right), node.type_of(1))
+    if isinstance(condition := node.input(0), Computed):
         raise Refusal("a mask of minus infinity must be a constant; fix the inputs that it depends on")
-    else:
-        scores = _masked(choose(condition, left, right), np.where(condition, hidden_left, hidden_right))
-    return Typed(scores, node.type_of(1))
+    is_hidden = np.where(condition, hidden_left, hidden_right)
+    return Typed(_masked(node, choose(condition, left, right), is_hidden), node.type_of(1))
+
+
+def _masked(node: Node, value: Value, is_hidden: np.ndarray, factor: float = 1.0) -> Value:
+    tensor = as_computed(value)
+    is_hidden = np.broadcast_to(is_hidden, tensor.shape).ravel()
+    scale = factor * min((one.scale for one in node.inputs() if isinstance(one, Masked)), default=1.0)
+    if not scale > _LEAST_SCALE:
+        raise Refusal("masked scores may be scaled only by positive constants of an ordinary size")
+    if tensor.is_constant:
+        return np.where(is_hidden, -np.inf, tensor.bias).reshape(tensor.shape)
+    return Masked(tensor.shape, tensor.weight, tensor.bias, slots=tensor.slots, is_hidden=is_hidden, scale=scale)
 
 
 def _scaled(node: Node) -> Value:
-    left, right = node.input(0), node.input(1)
-    scores, factors = (right, left) if node.operator == "Mul" and isinstance(right, Masked) else (left, right)
-    if isinstance(factors, Computed) or not 1 / _MOST_SCALING < factors.min() <= factors.max() < _MOST_SCALING:
-        raise Refusal("masked scores may be scaled only by positive constants of an ordinary size")
-    shown, is_hidden = unmasked(scores)
-    return _masked(
-        as_computed(shown) * factors if node.operator == "Mul" else quotient(as_computed(shown), factors), is_hidden
-    )
+    own = int(node.operator == "Mul" and isinstance(node.input(1), Masked))
+    (shown, is_hidden), factors = unmasked(node.input(own), node.builder), node.constant(1 - own)
+    if node.operator == "Mul":
+        return _masked(node, as_computed(shown) * factors, is_hidden, min(float(factors.min()), 1.0))
+    return _masked(node, quotient(as_computed(shown), factors), is_hidden, min(float((1 / factors).min()), 1.0))
+
+
+def _clamped(node: Node) -> Value:
+    """Some transformers raise their masked scores to the lowest float32."""
+    scores, *others = sorted(node.inputs(), key=lambda operand: not isinstance(operand, Masked))
+    if not all(isinstance(other, np.ndarray) and unmasked(other, node.builder)[1].all() for other in others):
+        raise Refusal("masked scores may be raised only to the lowest float32")
+    return as_computed(scores).broadcast_to(np.broadcast_shapes(*(operand.shape for operand in node.inputs())))

@@ -70,9 +70,9 @@ def read_network(
 
 
 def _fixed_values(inputs: tuple[Port, ...], box: np.ndarray, arithmetic: Arithmetic) -> np.ndarray:
-    """As a run reads them, and NaN for the others. Exact arithmetic reads a number that the type lacks as it is."""
+    """As a run reads them, and NaN for the others. In exact arithmetic only whole numbers count, as they add up."""
     read = np.concatenate([port.rounded(box[0, span]) for port, span in spans(inputs)])
-    is_fixed = (box[0] == box[1]) & np.isfinite(read) & ((read == box[0]) | (arithmetic == "rounded"))
+    is_fixed = (box[0] == box[1]) & np.isfinite(read) & ((np.rint(read) == box[0]) | (arithmetic == "rounded"))
     return np.where(is_fixed, read, np.nan)
 
 

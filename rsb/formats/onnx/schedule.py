@@ -18,6 +18,7 @@ _MASK_KEEPING = (
     "Expand",
     "Flatten",
     "Identity",
+    "Max",
     "Mul",
     "Reshape",
     "Squeeze",

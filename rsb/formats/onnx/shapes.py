@@ -1,6 +1,7 @@
 """Giving lengths to the symbolic axes of a model's inputs."""
 
 import math
+import re
 from bisect import bisect_left
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
@@ -19,6 +20,7 @@ Shape = Sequence[int] | Mapping[str, Sequence[int]]  # of the only input, or of 
 _Lengths = dict[str, int]  # by the name of an axis
 
 _MOST_TRIALS = 200
+_BATCH = re.compile("batch|^bs$", re.IGNORECASE)
 
 
 def fix_shapes(graph: GraphProto, shape: Shape) -> None:
@@ -49,20 +51,21 @@ def fix_declared_shapes(graph: GraphProto, shapes: Sequence[Sequence[int]]) -> N
 
 
 def infer_shapes(model: ModelProto, inputs: int, outputs: int | None, deadline: Deadline) -> None:
-    """In place, if just one choice gives so many inputs and outputs. A batch axis is 1 where it can be."""
+    """In place, if just one choice gives so many inputs and outputs. A batch axis is 1 if it can be."""
     values = graph_inputs(model.graph)
     names = list(dict.fromkeys(name for value in values for name in symbolic_axes(value).values()))
-    batches = [name for name in names if "batch" in name.lower()]
-    batches = batches or [symbolic_axes(value)[0] for value in values if 0 in symbolic_axes(value)]
-    for known in (dict.fromkeys(batches, 1), {}) if names else ():
+    batches, fitting = dict.fromkeys(filter(_BATCH.search, names), 1), list[_Lengths]()
+    for known in [batches] * bool(batches) + [{}] * bool(names):
         choices = list(islice(_choices(values, known, names, inputs, deadline), _MOST_TRIALS + 1))
-        if len(choices) <= _MOST_TRIALS and (len(choices) > 1 or not known):
-            choices = _that_run(model, choices, outputs, deadline)
-        if len(choices) == 1:
-            return _set_lengths(model.graph, choices[0])
-        if choices:
-            listed = " or ".join(", ".join(f"{name}={one[name]}" for name in names) for one in choices[:3])
-            raise Refusal(f"{inputs:,} inputs fit its symbolic axes in several ways, such as {listed}; pass --shape")
+        fitting = fitting or choices
+        if choices := _that_run(model, choices, outputs, deadline) if 0 < len(choices) <= _MOST_TRIALS else choices:
+            break
+    else:  # the import tells best what is wrong
+        choices = fitting if len(fitting) == 1 else []
+    if len(choices) > 1:
+        listed = " or ".join(", ".join(f"{name}={one[name]}" for name in names) for one in choices[:3])
+        raise Refusal(f"{inputs:,} inputs fit its symbolic axes in several ways, such as {listed}; pass --shape")
+    _set_lengths(model.graph, choices[0] if choices else {})
 
 
 def _choices(

@@ -124,7 +124,7 @@ def _softmax(node: Node) -> Value:
     if isinstance(tensor, Masked):
         is_shown = tensor.shown_among(np.moveaxis(tensor.positions(), axis, -1))
         return masked_softmax(tensor.shown(), ~np.moveaxis(is_shown, -1, axis), axis, node.builder).reshape(shape)
-    if tensor.shape[axis] == tensor.size:
+    if tensor.shape[axis] == tensor.size and not tensor.is_constant:
         return replace(tensor, head=head).reshape(shape)
     return ranked_softmax(tensor, axis, node.builder, node.ledger, head).reshape(shape)
 

@@ -145,11 +145,13 @@ class Masked(Computed):
     """Scores of which some stand for minus infinity. Only steps that `may_mask` make them."""
 
     is_hidden: np.ndarray = field(kw_only=True)  # flat
+    scale: float = field(default=1.0, kw_only=True)  # the least that they have been multiplied by since
 
     def take(self, positions: np.ndarray) -> "Masked":
         taken = super().take(positions)
-        return Masked(
-            taken.shape, taken.weight, taken.bias, slots=taken.slots, is_hidden=self.is_hidden[positions.ravel()]
+        is_hidden = self.is_hidden[positions.ravel()]
+        return replace(
+            self, shape=taken.shape, weight=taken.weight, bias=taken.bias, slots=taken.slots, is_hidden=is_hidden
         )
 
     def shown(self) -> Computed:

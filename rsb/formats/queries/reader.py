@@ -1,6 +1,7 @@
 """From the files of an instance to what the search takes."""
 
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
@@ -99,7 +100,9 @@ def box_query(
     shape: Shape | None = None,
 ) -> Query:
     """Of a property that is given as arrays."""
-    box = box_of_ends(lower, upper)
-    demand = Demand(box.shape[1] if box.shape[1] > 1 else None, None, lambda: box, [np.shape(lower)])
+    box, outputs = box_of_ends(lower, upper), None
+    with suppress(LookupError, TypeError, ValueError):  # `box_property` tells what is wrong
+        outputs = np.shape(unsafe[0][0])[-1]
+    demand = Demand(box.shape[1] if box.shape[1] > 1 else None, outputs, lambda: box, [np.shape(lower)])
     network = Candidate(source, read, deadline, arithmetic, shape).fitted(demand).network
     return Query(network, box_property(network, lower, upper, unsafe, integer))

@@ -7,13 +7,14 @@ from contextlib import suppress
 from copy import copy
 from dataclasses import replace
 from fractions import Fraction
+from itertools import chain
 
 import numpy as np
 
 from ..ball import Ball
 from . import limits
 from .formula import BOUND_KINDS, UPPER, Conjunction, Row, Specification
-from .products import MAGNITUDE, NO_BALL, output_column
+from .products import MAGNITUDE, NO_BALL, Factor, output_column
 from .refusal import Refusal
 
 _LARGEST_WEIGHT = 1e100
@@ -31,15 +32,24 @@ def with_ball(specification: Specification) -> Specification:
             formula.bound_codes, formula.bound_values = copy(formula.bound_codes), copy(formula.bound_values)
             formula.bound_codes.extend(np.append(BOUND_KINDS * own, BOUND_KINDS * own + UPPER).tolist())
             formula.bound_values.extend(np.append(lower[own], upper[own]).tolist())
-            first = specification.first_product
-            is_read = any(output_column(min(other.variables), first) >= first for other in _all_rows(formula))
-            specification = replace(specification, formula=formula, ball=ball, products=products * is_read)
+            specification = replace(specification, formula=formula, ball=ball)
+            specification = replace(specification, products=_still_read(specification))
             break
     if any(MAGNITUDE in pair for pair in specification.products):
         raise Refusal(NO_BALL)
     if len(specification.products) > limits.MAX_PRODUCTS:
         raise Refusal(f"there are more than {limits.MAX_PRODUCTS:,} products of variables")
     return specification
+
+
+def _still_read(specification: Specification) -> tuple[tuple[Factor, Factor], ...]:
+    """The products keep their places. A magnitude that nothing reads may as well be a square."""
+    first, products = specification.first_product, specification.products
+    readers: Iterator[Row | Factor] = chain(_all_rows(specification.formula), *products)
+    read = {output_column(variable, first) - first for one in readers for variable in one.variables if variable < 0}
+    if max(read, default=-1) < 0:
+        return ()
+    return tuple((a, a if b == MAGNITUDE and place not in read else b) for place, (a, b) in enumerate(products))
 
 
 def _all_rows(formula: Conjunction) -> Iterator[Row]:
@@ -63,7 +73,10 @@ def _ball_of(row: Row, specification: Specification) -> Ball | None:
         if other not in (factor, MAGNITUDE) or not factor.is_of_one_input:
             return None
         orders.add(order := 1 if other == MAGNITUDE else 2)
-        terms[factor.variables[0]].append((Fraction(coefficient), -Fraction(factor.constant)))
+        scale = Fraction(factor.coefficients[0])
+        terms[factor.variables[0]].append(
+            (Fraction(coefficient) * abs(scale) ** order, -Fraction(factor.constant) / scale)
+        )
     if len(orders) != 1 or not slopes.keys() <= terms.keys() or specification.integer[list(terms)].any():
         return None
     if order == 1 and (slopes or any(len(own) > 1 for own in terms.values())):

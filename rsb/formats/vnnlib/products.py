@@ -7,7 +7,7 @@ from . import limits
 from .linear import Exact, Linear, Operation, rounded
 from .refusal import Refusal
 
-NO_BALL = "'abs' is not supported outside a ball, such as (<= (+ (abs (- X_0 0.5)) (abs X_1)) 0.1)"
+NO_BALL = "'abs' is not supported outside a ball of real inputs with a radius above 0, as in (<= (abs (- X_0 1)) 2)"
 OPERATOR_OF = {"Plus": "+", "Minus": "-", "Negate": "-", "Multiply": "*"}  # by the kind of an expression's step
 _FIRST = limits.MAX_VARIABLES  # the number of outputs is not known until the whole file has been read
 
@@ -74,8 +74,10 @@ def output_column(variable: int, first_product: int) -> int:
 
 
 def _factor(term: Linear) -> tuple[Factor, Exact]:
-    """A term in one variable gives up its coefficient, so that x·y and 2x·y are one product."""
+    """A term in one variable gives up its coefficient, so that x·y and 2x·y are one product, unless that rounds."""
     variables, coefficients = zip(*sorted(term.coefficients.items()), strict=True)
     if len(variables) == 1:
-        return Factor(variables, (1.0,), rounded(Fraction(term.constant) / coefficients[0])), coefficients[0]
+        shift = Fraction(term.constant) / coefficients[0]
+        if rounded(shift) == shift or any(rounded(number) != number for number in (term.constant, *coefficients)):
+            return Factor(variables, (1.0,), rounded(shift)), coefficients[0]
     return Factor(variables, tuple(map(rounded, coefficients)), rounded(term.constant)), 1
