@@ -1,5 +1,6 @@
 from .api import verify, verify_box
 from .formats import Assignment, Witness
+from .questions import Accuracy, Bracket, Range, Row, certified_accuracy, output_range, safe_radius
 from .search import (
     Attack,
     Attempt,
@@ -43,10 +44,12 @@ from .warm_up import load_kernels
 __all__ = [
     "FEATURE_NAMES",
     "VERIFIER_VERSION",
+    "Accuracy",
     "Assignment",
     "Attack",
     "Attempt",
     "Babsr",
+    "Bracket",
     "ByScore",
     "Candidates",
     "Cut",
@@ -62,8 +65,10 @@ __all__ = [
     "Polarity",
     "Propagate",
     "Random",
+    "Range",
     "Rebound",
     "Result",
+    "Row",
     "Schedule",
     "Split",
     "Step",
@@ -73,10 +78,13 @@ __all__ = [
     "Tighten",
     "Upb",
     "Witness",
+    "certified_accuracy",
     "features_of",
     "graph_of",
     "load_kernels",
     "menu_named",
+    "output_range",
+    "safe_radius",
     "strategy_named",
     "verify",
     "verify_box",

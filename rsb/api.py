@@ -9,13 +9,13 @@ from pathlib import Path
 from typing import Any, get_args
 
 from numpy.typing import ArrayLike
-from onnx import ModelProto
 
 from rsb.formats.onnx import Shape
-from rsb.formats.queries import Query, box_query, read_query
+from rsb.formats.queries import Query, Source, box_query, read_query
 
 from .certificates import Certificate
 from .formats import Arithmetic, checked_arithmetic
+from .from_torch import Model, as_array, as_source, is_module
 from .search import Result, Splitting, Strategy, Subproblem, Verification
 from .strategies import branching_named, default_strategy, strategy_named
 from .support import Deadline, InputError, OutOfTime
@@ -27,7 +27,7 @@ _REJECTED = "There is a counterexample, but the competition's judge would reject
 
 
 def verify(
-    network: str | Path | ModelProto | Mapping[str, str | Path | ModelProto],
+    network: "Model | Mapping[str, Model]",
     specification: str | Path,
     *,
     timeout: float | None = None,
@@ -46,8 +46,8 @@ def verify(
     """Decide a VNN-LIB file on a network.
 
     Args:
-        network: An `.onnx` or `.onnx.gz` file, or a model in memory. For a query on several networks, a mapping from
-            their declared names to these.
+        network: An `.onnx` or `.onnx.gz` file, a model in memory, or a torch module, which needs `shape`. For a query
+            on several networks, a mapping from their declared names to these.
         specification: A `.vnnlib` or `.vnnlib.gz` file, which describes the unsafe inputs and outputs.
         timeout: The limit in seconds. It is checked between steps, so one long call into a library can overrun it.
         max_subproblems: The limit on subproblems. A split makes two.
@@ -71,9 +71,14 @@ def verify(
         InputError: For a file or an argument that cannot be used, and as `IllegalMove` for a move that cannot be made.
     """
     options = timeout, max_subproblems, max_work, strategy, branching, threads, splitting, device, arithmetic
+    sources: Source | dict[str, Source]
+    if isinstance(network, Mapping):
+        sources = {name: as_source(one, shape) for name, one in network.items()}
+    else:
+        sources, shape = as_source(network, shape), None if is_module(network) else shape
     if certificate is None:
         return _verify(
-            lambda deadline: read_query(network, specification, deadline, arithmetic=arithmetic, shape=shape),
+            lambda deadline: read_query(sources, specification, deadline, arithmetic=arithmetic, shape=shape),
             *options,
             judged,
         )
@@ -86,7 +91,7 @@ def verify(
     with closing(Certificate(Path(certificate), arithmetic == "rounded")) as file:
         with file.noting():
             result = _verify(
-                lambda deadline: read_certifiable(network, specification, deadline, arithmetic), *options, judged
+                lambda deadline: read_certifiable(sources, specification, deadline, arithmetic), *options, judged
             )
         if result.verdict == "unsat":
             file.finish()
@@ -94,7 +99,7 @@ def verify(
 
 
 def verify_box(
-    network: str | Path | ModelProto,
+    network: Model,
     lower: ArrayLike,
     upper: ArrayLike,
     unsafe: Sequence[tuple[ArrayLike, ArrayLike]],
@@ -114,9 +119,11 @@ def verify_box(
     """Look between `lower` and `upper` for inputs whose outputs y have `A @ y <= b` for some pair (A, b) of `unsafe`.
 
     `lower`, `upper` and `integer`, which marks inputs that take whole values only, hold one value or one for each.
-    The other arguments are those of `verify`.
+    A torch module takes inputs of their shape, unless `shape` is given. The other arguments are those of `verify`.
     """
-    read = partial(box_query, network, lower, upper, unsafe, integer, arithmetic=arithmetic, shape=shape)
+    lower, upper = as_array("lower", lower), as_array("upper", upper)
+    source = as_source(network, shape, max(lower.shape, upper.shape, key=len))
+    read = partial(box_query, source, lower, upper, unsafe, integer, arithmetic=arithmetic, shape=shape)
     return _verify(
         read, timeout, max_subproblems, max_work, strategy, branching, threads, splitting, device, arithmetic
     )
@@ -135,24 +142,12 @@ def _verify(
     arithmetic: Arithmetic,
     judged: bool = False,
 ) -> Result:
-    if not (timeout is None or (isinstance(timeout, Real) and timeout > 0)):
-        raise InputError(f"timeout must be a number of seconds above 0, not {timeout!r}")
+    check_options(timeout, max_work, threads, arithmetic)
     if not (max_subproblems is None or (isinstance(max_subproblems, Integral) and max_subproblems >= 0)):
         raise InputError(f"max_subproblems must be a whole number of at least 0, not {max_subproblems!r}")
-    if not (isinstance(threads, Integral) and 1 <= threads <= MAX_THREADS):
-        raise InputError(f"threads must be a whole number from 1 to {MAX_THREADS}, not {threads!r}")
     if splitting not in get_args(Splitting):
         raise InputError(f"splitting must be one of {', '.join(get_args(Splitting))}, not {splitting!r}")
-    if not (max_work is None or (isinstance(max_work, Real) and max_work >= 0)):
-        raise InputError(f"max_work must be a number of at least 0, not {max_work!r}")
-    if strategy is not None and branching is not None:
-        raise InputError("give a strategy or a branching rule, not both")
-    checked_arithmetic(arithmetic)
-    torch_device = checked_device(device)
-    if branching is not None:
-        chosen = branching_named(branching)
-    else:
-        chosen = default_strategy() if strategy is None else strategy_named(strategy)
+    torch_device, chosen = checked_device(device), chosen_strategy(strategy, branching)
     deadline = Deadline(timeout)
     try:
         query = read(deadline)
@@ -179,6 +174,26 @@ def _after_second_look(first: Result, second: Result, judged: bool) -> Result:
     if second.verdict == "timeout":
         return replace(result, verdict="timeout", witness=None)
     return replace(result, verdict="unknown", witness=None, reason=_REJECTED)
+
+
+def check_options(timeout: float | None, max_work: float | None, threads: int, arithmetic: Arithmetic) -> None:
+    if not (timeout is None or (isinstance(timeout, Real) and timeout > 0)):
+        raise InputError(f"timeout must be a number of seconds above 0, not {timeout!r}")
+    if not (isinstance(threads, Integral) and 1 <= threads <= MAX_THREADS):
+        raise InputError(f"threads must be a whole number from 1 to {MAX_THREADS}, not {threads!r}")
+    if not (max_work is None or (isinstance(max_work, Real) and max_work >= 0)):
+        raise InputError(f"max_work must be a number of at least 0, not {max_work!r}")
+    checked_arithmetic(arithmetic)
+
+
+def chosen_strategy(
+    strategy: str | Path | Strategy | None, branching: str | Path | Callable[[Subproblem], Any] | None = None
+) -> Strategy:
+    if branching is None:
+        return default_strategy() if strategy is None else strategy_named(strategy)
+    if strategy is not None:
+        raise InputError("give a strategy or a branching rule, not both")
+    return branching_named(branching)
 
 
 def checked_device(device: str) -> str | None:

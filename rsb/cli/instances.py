@@ -11,7 +11,7 @@ from rsb.jobs import declare_workers, open_workers
 from rsb.support import finite_number, fraction, one_line, positive_number, whole_number
 
 if TYPE_CHECKING:
-    from rsb.instances import Source
+    from rsb.instances import Reading, Source
 
 
 def declare_source(parser: argparse.ArgumentParser) -> None:
@@ -22,14 +22,7 @@ def declare_source(parser: argparse.ArgumentParser) -> None:
     add("--arithmetic", choices=get_args(Arithmetic), help="default: rounded, which speaks of the network as it runs")
     declare_workers(parser)
 
-    add = parser.add_argument_group("reading the data").add_argument
-    names: dict[str, Any] = {"nargs": "+", "default": [], "metavar": "NAME"}
-    add("--inputs", metavar="NAME", help="the array of an .npz file that holds the inputs")
-    add("--labels", **names, help="the columns, the array or the .npy or .csv file with the classes or targets")
-    add("--ignore", **names, help="columns to leave out; a column goes by its name, or by its place from 1")
-    add("--mean", type=finite_number, nargs="+", default=[0.0], help="one value, or one for each feature or channel")
-    add("--deviation", "--std", type=positive_number, nargs="+", default=[1.0], help="likewise")
-    add("--standardise", "--standardize", action="store_true", help="take the mean and deviation from the data")
+    declare_reading(parser)
 
     add = parser.add_argument_group("the property").add_argument
     add("--task", choices=("classification", "regression"), help="default: told from the outputs and the labels")
@@ -42,7 +35,7 @@ def declare_source(parser: argparse.ArgumentParser) -> None:
     )
     add(
         "--scale",
-        type=_distance,
+        type=distance,
         nargs="+",
         default=[],
         help="how far each feature or channel moves at a radius of 1; default: a feature's standard deviation",
@@ -50,18 +43,34 @@ def declare_source(parser: argparse.ArgumentParser) -> None:
     add("--no-clip", action="store_true", help="let the inputs leave the range of the data")
 
 
-def _distance(text: str) -> float:
+def declare_reading(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument_group("reading the data").add_argument
+    names: dict[str, Any] = {"nargs": "+", "default": [], "metavar": "NAME"}
+    add("--inputs", metavar="NAME", help="the array of an .npz file that holds the inputs")
+    add("--labels", **names, help="the columns, the array or the .npy or .csv file with the classes or targets")
+    add("--ignore", **names, help="columns to leave out; a column goes by its name, or by its place from 1")
+    add("--mean", type=finite_number, nargs="+", default=[0.0], help="one value, or one for each feature or channel")
+    add("--deviation", "--std", type=positive_number, nargs="+", default=[1.0], help="likewise")
+    add("--standardise", "--standardize", action="store_true", help="take the mean and deviation from the data")
+
+
+def distance(text: str) -> float:
     if (value := finite_number(text)) < 0:
         raise argparse.ArgumentTypeError(f"must be 0 or more, not {text!r}")
     return value
 
 
+def reading_of(flags: argparse.Namespace) -> "Reading":
+    from rsb.instances import Reading
+
+    return Reading(**{field.name: getattr(flags, field.name) for field in fields(Reading) if field.name in flags})
+
+
 def source_of(flags: argparse.Namespace) -> "Source":
     """Also tells the user how the data were understood."""
-    from rsb.instances import Reading, open_source
+    from rsb.instances import open_source
 
-    reading = Reading(**{field.name: getattr(flags, field.name) for field in fields(Reading)})
-    source = open_source(flags.network, flags.data, reading, flags.out, flags.arithmetic or "rounded")
+    source = open_source(flags.network, flags.data, reading_of(flags), flags.out, flags.arithmetic or "rounded")
     if source.summary:
         print(one_line(source.summary), file=sys.stderr)
     return source

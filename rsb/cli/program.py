@@ -7,7 +7,7 @@ from importlib.metadata import entry_points, version
 
 from rsb.support import Parser, exit_status
 
-from . import generate, instances, supports, verify
+from . import generate, instances, questions, supports, verify
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
@@ -15,6 +15,9 @@ def main(arguments: Sequence[str] | None = None) -> int:
     parser = Parser(prog="rsb", description="Verify neural networks by branch and bound.")
     commands = parser.add_subparsers(title="commands", required=True, metavar="COMMAND")
     verify.declare(commands.add_parser("verify", help="decide a VNN-LIB property of an ONNX network"), arguments)
+    questions.declare_accuracy(commands.add_parser("accuracy", help="the certified accuracy of a classifier"))
+    questions.declare_radius(commands.add_parser("radius", help="the largest safe radius of an input"))
+    questions.declare_range(commands.add_parser("range", help="the range of an output over a region"))
     supports.declare(commands.add_parser("supports", help="report a capability, as VNN-LIB 2.0 defines them"))
     instances.declare(commands.add_parser("instances", help="make hard instances for a network of your own"))
     generate.declare(commands.add_parser("generate", help="fit a network of a family, and draw hard instances on it"))

@@ -61,7 +61,7 @@ def declare(parser: argparse.ArgumentParser, arguments: Sequence[str]) -> None:
     add("--splitting", choices=("auto", "neurons", "inputs"), default="auto", help="auto: inputs where they are few")
     add("--device", choices=("cpu", "cuda"), default="cpu", help="cuda optimises large batches of bounds in torch")
     add("--arithmetic", choices=get_args(Arithmetic), default="rounded", help="rounded: as the network runs")
-    add("--shape", type=_shape, action="append", metavar="[INPUT=]1,4,2", help="where the file leaves axes symbolic")
+    declare_shape(parser)
     add("--judged", action="store_true", help="report no counterexample that VNN-COMP's judge would reject")
     add("--result", type=Path, metavar="FILE", help="write a VNN-COMP result file")
     add("--certificate", type=Path, metavar="FILE", help="write the proof of an unsat, for rsb-check")
@@ -113,10 +113,15 @@ def _run(flags: argparse.Namespace) -> None:
             arithmetic=flags.arithmetic,
             judged=flags.judged,
             certificate=flags.certificate,
-            shape=_shapes(flags.shape),
+            shape=shape_of(flags.shape),
         )
     gc.freeze()  # the kernels were loaded meanwhile
     report(result, flags)
+
+
+def declare_shape(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("--shape", type=_shape, action="append", metavar="[INPUT=]1,4,2", help="where the file leaves axes symbolic")
 
 
 def _shape(text: str) -> tuple[str, tuple[int, ...]]:
@@ -124,7 +129,7 @@ def _shape(text: str) -> tuple[str, tuple[int, ...]]:
     return name, tuple(whole_number(1)(length.strip()) for length in re.split("[,xX]", lengths.strip("[]() ,")))
 
 
-def _shapes(given: list[tuple[str, tuple[int, ...]]] | None) -> tuple[int, ...] | dict[str, tuple[int, ...]] | None:
+def shape_of(given: list[tuple[str, tuple[int, ...]]] | None) -> tuple[int, ...] | dict[str, tuple[int, ...]] | None:
     shapes = dict(given or [])
     if len(shapes) < len(given or []) or ("" in shapes and len(shapes) > 1):
         raise InputError("--shape: each of several shapes needs an input of its own, as in x=1,4 mask=1,4")
@@ -198,7 +203,7 @@ def _watchdog(seconds: float | None, give_up: Callable[[], None]) -> Iterator[No
         is_over.set()
 
 
-def _listed(values: "np.ndarray") -> Any:
+def listed(values: "np.ndarray") -> Any:
     """JSON has no infinity and no NaN, so they become the strings "Infinity", "-Infinity" and "NaN"."""
     return json.loads(json.dumps(values.tolist()), parse_constant=str)
 
@@ -225,9 +230,9 @@ def _report(
     witness = {"inputs": result.witness.inputs, "outputs": result.witness.outputs} if result.witness else {}
     if flags.json:
         fields = {name: value for name, value in vars(result).items() if name != "witness"}
-        lists = {"witness": {name: _listed(values) for name, values in witness.items()}} if witness else {}
+        lists = {"witness": {name: listed(values) for name, values in witness.items()}} if witness else {}
         if assignment:
-            lists["witness"]["tensors"] = {name: _listed(values) for name, values in assignment.tensors.items()}
+            lists["witness"]["tensors"] = {name: listed(values) for name, values in assignment.tensors.items()}
         print(json.dumps(fields | lists), flush=True)
     else:
         print_text(result)

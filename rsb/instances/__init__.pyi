@@ -1,7 +1,9 @@
 from .arithmetics import in_arithmetic, joined_arithmetics
+from .arrays import checked_numbers, read_npy
 from .box import BoxInstance
 from .builtin import BuiltinInstance
 from .catalogue import IMAGE_SHAPE, Architecture, BuiltinNetwork, Convolution, load_pool
+from .dataset import Dataset, Labels
 from .digests import digest, external_weights_digest, instance_digests
 from .drawn import FAMILIES
 from .export import to_onnx
@@ -11,10 +13,12 @@ from .folder import check_unused, make_folder, write_drawn_folder
 from .instance import Instance
 from .loading import SUITES, arithmetic_of_suites, is_built_in_suite, load_suite, unique_names
 from .neighbourhood import Neighbourhood, around_image
-from .opening import open_source
+from .opening import open_source, read_data
 from .reading import Reading
+from .rows import Rows
 from .source import Source, Wish
 from .suites import RECIPES, make_suite
+from .tasks import classification_of
 from .tiny import TABULAR_DIRECTORY, TABULAR_SUITES, tiny_instance
 from .varied import VARIED_FAMILIES
 
@@ -31,14 +35,19 @@ __all__ = [
     "BuiltinInstance",
     "BuiltinNetwork",
     "Convolution",
+    "Dataset",
     "Instance",
+    "Labels",
     "Neighbourhood",
     "Reading",
+    "Rows",
     "Source",
     "Wish",
     "arithmetic_of_suites",
     "around_image",
     "check_unused",
+    "checked_numbers",
+    "classification_of",
     "digest",
     "draw_instances",
     "external_weights_digest",
@@ -53,6 +62,8 @@ __all__ = [
     "make_folder",
     "make_suite",
     "open_source",
+    "read_data",
+    "read_npy",
     "tiny_instance",
     "to_onnx",
     "unique_names",

@@ -1,5 +1,6 @@
 """From a user's network and a path to a source of instances."""
 
+from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
 
@@ -33,20 +34,21 @@ def open_source(
             f"{network_file}: input {whole[0].name!r} has the type {whole[0].dtype}, which suits no box around a row; "
             "give a folder of specifications as the data"
         )
-    data = _read_data(path, network, reading)
+    data = read_data(path, lambda: network, reading)
     kind = Images if are_labelled_images(data, network, reading) else Samples
     return kind(network_file, network, data, reading)
 
 
-def _read_data(path: Path, network: Network, reading: Reading) -> Dataset:
+def read_data(path: Path, network: Callable[[], Network], reading: Reading) -> Dataset:
+    """Only a table asks for the network, so that an array's shape can help to import it."""
     if len(reading.labels) == 1 and (file := Path(reading.labels[0])).suffix.lower() in (".npy", ".csv"):
         values = read_npy(file) if file.suffix.lower() == ".npy" else read_csv_labels(file)
-        data = _read_data(path, network, replace(reading, labels=()))
+        data = read_data(path, network, replace(reading, labels=()))
         return replace(data, labels=Labels(values, file.name, file))
     suffix = path.suffix.lower()
     if suffix in _TABLES:
         _refuse(reading, ["--inputs"], path, "a table")
-        return read_csv(path, network, reading)
+        return read_csv(path, network(), reading)
     if suffix == ".npy":
         _refuse(reading, ["--inputs", "--ignore"], path, "an .npy file")
         if reading.labels:

@@ -24,6 +24,8 @@ class Task:
     goals_at: Callable[[int], tuple[Goal, ...]]  # by row
     is_usable: np.ndarray  # bool [rows]
     summary: str
+    chosen: np.ndarray | None = None  # a classifier's class for each row
+    classes: np.ndarray | None = None  # those that the labels were taken for
 
 
 def task_of(path: Path, network: Network, outputs: np.ndarray, labels: Labels | None, reading: Reading) -> Task:
@@ -34,10 +36,11 @@ def task_of(path: Path, network: Network, outputs: np.ndarray, labels: Labels | 
         is_classifier = reading.task == "classification"
     else:
         is_classifier = not reading.tolerance and _seems_a_classifier(network, labels)
-    if is_classifier and network.labels:
-        return _labelling(network, outputs, labels)
     if is_classifier:
-        return _classification(network, outputs, labels, is_stated=bool(reading.task))
+        task = classification_of(network, outputs, labels, is_stated=bool(reading.task))
+        if labels and not task.is_usable.any():
+            raise InputError(f"{labels.file}: the network gets none of the labels in {labels.name} right{_ADVICE}")
+        return task
     if labels and labels.doubt:
         raise InputError(labels.doubt)
     return _regression(path, network, outputs, labels, reading)
@@ -60,7 +63,10 @@ def _is_one_hot(values: np.ndarray) -> bool:
     return values.shape[1] > 1 and bool(np.isin(values, (0, 1)).all() and (values.sum(axis=1) == 1).all())
 
 
-def _classification(network: Network, outputs: np.ndarray, labels: Labels | None, is_stated: bool) -> Task:
+def classification_of(network: Network, outputs: np.ndarray, labels: Labels | None, is_stated: bool = True) -> Task:
+    """The goals at a row are to leave the class that the network chooses there."""
+    if network.labels:
+        return _labelling(network, outputs, labels)
     is_binary, threshold = network.output_size == 1, 0.5 if _ends_in_a_sigmoid(network) else 0.0
     chosen = (outputs[:, 0] > threshold).astype(int) if is_binary else outputs.argmax(axis=1)
 
@@ -73,7 +79,7 @@ def _classification(network: Network, outputs: np.ndarray, labels: Labels | None
     kind = f"a classifier with the threshold {threshold:g}" if is_binary else "a classifier"
     if labels is None:
         advice = "" if is_stated or network.softmax else " (if it is none, pass --task regression)"
-        return Task(goals_at, np.ones(len(chosen), bool), f"{kind}{advice}, with no labels")
+        return Task(goals_at, np.ones(len(chosen), bool), f"{kind}{advice}, with no labels", chosen)
     return _checked(goals_at, kind, labels, _class_indices(labels, chosen, max(network.output_size, 2)), chosen)
 
 
@@ -108,9 +114,8 @@ def _checked(
     if labels.doubt and not is_convincing:
         raise InputError(labels.doubt)
     advice = "" if is_convincing or is_right.all() else _ADVICE
-    if not is_right.any():
-        raise InputError(f"{labels.file}: the network gets none of the labels in {labels.name} right{advice}")
-    return Task(goals_at, is_right, f"{kind} that gets {is_right.mean():.0%} of {labels.name} right{advice}")
+    summary = f"{kind} that gets {is_right.mean():.0%} of {labels.name} right{advice}"
+    return Task(goals_at, is_right, summary, chosen, classes)
 
 
 def _ends_in_a_sigmoid(network: Network) -> bool:

@@ -5,6 +5,7 @@ from .flags import Parser, describe, exit_status, finite_number, fraction, one_l
 from .lock import locked
 from .plugins import blamed_on, code_of, files_of, is_plugin, load_function, load_plugin, source_of
 from .progress import progress_bar
+from .tables import csv_lines, csv_records
 
 __all__ = [
     "NEVER",
@@ -15,6 +16,8 @@ __all__ = [
     "append_to_file",
     "blamed_on",
     "code_of",
+    "csv_lines",
+    "csv_records",
     "describe",
     "exit_status",
     "files_of",

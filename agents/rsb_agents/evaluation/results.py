@@ -1,7 +1,6 @@
 """An evaluation's folder: `results.csv`, which grows as instances finish, and the plan that it belongs to."""
 
 import csv
-import io
 import json
 import platform
 from collections.abc import Iterable
@@ -10,7 +9,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from rsb import VERIFIER_VERSION
-from rsb.support import InputError, append_to_file, replace_file
+from rsb.support import InputError, append_to_file, csv_lines, csv_records, replace_file
 
 RESULTS_FILE, PLAN_FILE = "results.csv", "evaluation.json"
 LEADERBOARD_FILES = ("leaderboard.md", "leaderboard.tex", "profiles.pdf")
@@ -18,7 +17,6 @@ _REPORTS = ("report.html", "table.md", "table.tex", "cactus.pdf", "scatter.pdf",
 _FORMAT = 3
 _COLUMNS_OF_2 = ("work", "root_work", "tightened", "cuts")  # format 1 lacks them, and the plan's `max_work`
 _COLUMNS_OF_3 = {"arithmetic": "exact", "late_verdict": "", "verifier_version": 1, "thinking": "", "certified": ""}
-_FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r", "'")
 UNCOUNTED, PASSED, FAILED = "uncounted", "passed", "failed"
 
 Contents = dict[str, dict[str, str]]  # a digest for each suite and instance
@@ -72,11 +70,6 @@ def common_version(rows: Iterable[Row]) -> int:
 def refuted(rows: Iterable[Row]) -> list[str]:
     """A line for each verdict that failed its check."""
     return [f"{row.instance}, {row.method}: {row.certified}" for row in rows if row.certified.startswith(FAILED)]
-
-
-def as_text(cell: object) -> object:
-    """A spreadsheet would run a name such as `=1+1`; a leading quote keeps it text."""
-    return f"'{cell}" if isinstance(cell, str) and cell.startswith(_FORMULA_STARTS) else cell
 
 
 def open_folder(
@@ -148,7 +141,7 @@ def _still_holds(row: Row, earlier: dict[str, Any], plan: dict[str, Any]) -> boo
 def _holds_something(path: Path) -> bool:
     """A folder that was killed at its start may hold our header and no plan."""
     ends = None, Row._fields.index("arithmetic"), Row._fields.index("work")
-    headers = [_lines([Row._fields[:end]]).encode() for end in ends]
+    headers = [csv_lines([Row._fields[:end]]).encode() for end in ends]
     return path.exists() and (path.stat().st_size > len(headers[0]) or path.read_bytes() not in headers)
 
 
@@ -166,8 +159,7 @@ def read_plan(folder: Path) -> dict[str, Any]:
 
 def read_rows(folder: Path) -> list[Row]:
     path = folder / RESULTS_FILE
-    text = path.read_text(encoding="utf-8-sig", errors="replace")
-    reader = csv.DictReader(io.StringIO(text[: text.rfind("\n") + 1]))  # a kill may have cut the last line short
+    reader = csv_records(path)
     try:
         return [Row(*(_value(record, name) for name in Row._fields)) for record in reader]
     except (ValueError, KeyError, AttributeError, csv.Error):
@@ -183,14 +175,8 @@ def _value(record: dict[str, str], name: str) -> Any:
 
 
 def write_rows(folder: Path, rows: Iterable[Row]) -> None:
-    replace_file(folder / RESULTS_FILE, _lines([Row._fields, *rows]))
+    replace_file(folder / RESULTS_FILE, csv_lines([Row._fields, *rows]))
 
 
 def append_rows(folder: Path, rows: Iterable[Row]) -> None:
-    append_to_file(folder / RESULTS_FILE, _lines(rows))
-
-
-def _lines(rows: Iterable[Iterable[object]]) -> str:
-    text = io.StringIO()
-    csv.writer(text, lineterminator="\n").writerows(map(as_text, row) for row in rows)
-    return text.getvalue()
+    append_to_file(folder / RESULTS_FILE, csv_lines(rows))
