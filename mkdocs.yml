@@ -24,6 +24,7 @@ nav:
       - how-to/own-network.md
       - how-to/strategies.md
       - how-to/verifying.md
+      - how-to/questions.md
       - how-to/trees.md
   - Reference:
       - reference/glossary.md

@@ -66,10 +66,12 @@ def as_source(network: Any, shape: Shape | None, seen: Sequence[int] = ()) -> So
         return network  # type: ignore[return-value]
     if not is_module(network):
         raise InputError(f"the network must be an ONNX file or model or a torch module, not {type(network).__name__}")
+    choices: list[dict[str, Sequence[int]]]
     if shape is not None:
         choices = [dict(shape) if isinstance(shape, Mapping) else {"input": shape}]
     elif seen:
-        choices = [{"input": (1, *seen)}, {"input": seen}][:: -1 if len(seen) > 1 and seen[0] == 1 else 1]
+        batched = (1, *seen)
+        choices = [{"input": one} for one in ((seen, batched) if len(seen) > 1 and seen[0] == 1 else (batched, seen))]
     else:
         raise InputError("a torch module needs the shape of its input, as in shape=(1, 3, 32, 32)")
     for one in choices[0].values():

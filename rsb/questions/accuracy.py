@@ -19,6 +19,7 @@ from rsb.search import Strategy
 from rsb.support import Deadline, InputError, OutOfTime, describe, locked, one_line, progress_bar
 
 from ..from_torch import Model
+from ..warm_up import load_kernels
 from .arguments import size, whole
 from .classifier import Classifier, Clip, reading_with
 from .record import Record, Row, Status
@@ -174,9 +175,11 @@ def _searched(classifier: Classifier, verifier: Verifier, radius: float, rows: l
             result = verifier.search(classifier.network, region, deadline, verifier.max_work, for_each)
         except Exception as error:  # it must not cost the other rows
             return Row(row, label, "error", round(deadline.elapsed(), 3), 0, describe(error))
-        costs, witness = (round(result.seconds, 3), result.subproblems), result.witness and result.witness.inputs
+        costs, witness = (round(result.seconds, 3), result.subproblems), getattr(result.witness, "inputs", None)
         return Row(row, label, _STATUS_OF[result.verdict], *costs, one_line(result.reason or ""), witness)
 
+    if min(verifier.threads, len(rows)) > 1:
+        load_kernels()  # a thread that loaded one would stop the clocks of all
     # Each search puts back the limit that it found, which would lift it for the others.
     with threadpool_limits(1), ThreadPoolExecutor(verifier.threads) as pool:
         try:

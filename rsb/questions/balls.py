@@ -8,6 +8,7 @@ import numpy as np
 from rsb.formats import Ball, Goal, Region
 
 _ROUNDING = 2.0**-49  # of the few float64 operations between the user's numbers and an end
+_LEAST_REACH = 1e-100  # so that the square of a weight is finite
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,8 +36,8 @@ class Balls:
 
     def region(self, radius: float, goals: tuple[Goal, ...]) -> Region:
         """Rounded outward, so a proof covers the whole ball. A witness from the margin does not count."""
-        reach = radius * self.scale
-        moves = reach > 0
+        moves = (self.scale > 0) & (radius > 0)
+        reach = np.where(moves, np.maximum(radius * self.scale, _LEAST_REACH), 0)
         slack = np.where(moves, _ROUNDING * (np.abs(self.centre) + self.shift + reach), 0)
         least, most = (
             end + side * np.where(moves, _ROUNDING * (np.abs(end) + self.shift), 0)

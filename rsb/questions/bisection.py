@@ -59,9 +59,10 @@ def narrowed(
         undecided = {at: result for at, result in undecided.items() if bracket.proved < at < bracket.witnessed}
         unknown = {at: result for at, result in undecided.items() if result.verdict == "unknown"}
         may_go_on = len(unknown) < len(undecided) and work < most_work
-        finest = max(tolerance / 4, (max(undecided) - min(undecided)) / 2 if may_go_on else 0)
-        gaps = [(bracket.proved, min(undecided, default=bracket.witnessed))]
-        gaps += [(max(undecided), bracket.witnessed)] if undecided else []
+        least, most = min(undecided, default=bracket.witnessed), max(undecided, default=math.nan)
+        # While more work is to come, a gap need only be narrow beside what is undecided and beside the answer.
+        finest = max(tolerance / 4, min(most - least, abs(least - origin)) / 4 if may_go_on else 0)
+        gaps = [(bracket.proved, least), *[(most, bracket.witnessed)] * bool(undecided)]
         points = [(high - low, _between(low, high, origin, step)) for low, high in gaps if high - low > finest]
         if points := [(width, point) for width, point in points if not math.isnan(point)]:
             result, bracket = search(point := max(points)[1], work), replace(bracket, searches=bracket.searches + 1)

@@ -64,11 +64,10 @@ class Classifier:
             raise InputError("--scale is 0 for every input, so none may move")
         self._ends = self._clip_of(clip)
         self.labels = self._rows.labels(every)
-        self._outputs = np.array([network.replay(self._inputs(row)) for row in every])
+        self._outputs = np.array([network.replay(self._inputs(row)) for row in every.tolist()])
         self._task = classification_of(network, self._outputs, self.labels)
         self.goals_at = self._task.goals_at
-        self.matching = self._matching()
-        parts = self._reading_in_words(reading), self._task.summary, self.matching
+        parts = self._reading_in_words(reading), self._task.summary, self._matching()
         self.summary = one_line("; ".join(filter(None, parts)))
 
     def __len__(self) -> int:
@@ -145,12 +144,18 @@ class Classifier:
 
     def _matching(self) -> str:
         """Which classes the labels were taken for, if they are not their indices."""
-        if (classes := self._task.classes) is None or self.network.labels:
+        if self.labels is None or (classes := self._task.classes) is None:
             return ""
-        names = {self.label_of(row): classes[row] for row in np.unique(classes, return_index=True)[1]}
-        if all(name == str(index) for name, index in names.items()):
+        own = next(iter(self.network.labels.values()), range(max(self.network.output_size, 2)))
+        names = {self.label_of(row): f"{own[classes[row]]:.15g}" for row in np.unique(classes, return_index=True)[1]}
+        if not (odd := [name for name, value in names.items() if name != value]):
             return ""
-        pairs = [f"{name} is class {index}" for name, index in names.items()]
+        if len(names) < len(own):  # with a class to spare, the best match would hide mistakes
+            raise InputError(
+                f"{self.labels.file}: {self.labels.name} holds {odd[0]!r}, which is none of the network's {len(own)} "
+                "classes, and too few others to tell which is meant; give each class as its index from 0"
+            )
+        pairs = [f"{name} is class {value}" for name, value in names.items()]
         return ", ".join(pairs[:_MOST_NAMES] + ["..."] * (len(pairs) > _MOST_NAMES))
 
 

@@ -12,7 +12,7 @@ from numpy.typing import ArrayLike
 from rsb.formats import Arithmetic, Case, Witness
 from rsb.formats.onnx import Shape
 from rsb.search import Result, Strategy
-from rsb.support import Deadline, InputError
+from rsb.support import Deadline
 
 from ..from_torch import Model, as_array
 from .arguments import size, whole
@@ -59,8 +59,6 @@ def safe_radius(
     labels: Any = None if label is None else as_array("label", label).reshape(1, -1)
     reading = reading_with(mean, deviation, scale)
     classifier = Classifier(network, data, labels, reading, norm, clip, shape, verifier, values.shape)
-    if label is not None and classifier.matching:  # one row cannot tell which class a name stands for
-        raise InputError(f"label must be the index of one of the network's classes, not {label!r}")
     return radius_of(classifier, verifier, 0, tolerance, quiet)
 
 

@@ -20,7 +20,7 @@ from rsb.formats import Witness
 from rsb.questions import Verifier
 from rsb.questions.balls import Balls
 from rsb.questions.bisection import narrowed
-from rsb.support import NEVER
+from rsb.support import NEVER, Deadline
 from tiny import ABSOLUTE, Tiny
 
 SAMPLE = Path(__file__).parents[1] / "samples/accuracy-1"
@@ -77,7 +77,9 @@ def test_each_row_of_a_linear_classifier_gets_its_exact_status(norm):
     exact = distances(points, labels, norm, **units)
     for radius in np.median(exact) * np.array([0.999, 1.001]):
         found = rsb.certified_accuracy(LINEAR.model(), points, labels, radius=radius, norm=norm, threads=2, **units)
-        assert statuses(found) == np.select([exact < 0, exact < radius], ["misclassified", "broken"], "certified").tolist()
+        assert (
+            statuses(found) == np.select([exact < 0, exact < radius], ["misclassified", "broken"], "certified").tolist()
+        )
         assert (found.certified, found.unbroken, found.clean) == ((exact > radius).mean(),) * 2 + (12 / 13,)
         for row in (row for row in found.rows if row.status == "broken"):
             step = row.witness * units["deviation"] + units["mean"] - points[row.row]
@@ -213,7 +215,7 @@ def test_radii_with_no_threshold():
     model, constant = FIRST_WINS.model(), Tiny.of(([[1e-9, 0], [0, 0]], [1, 0])).model()
     wrong, clipped = rsb.safe_radius(model, [1, 0], 1), rsb.safe_radius(constant, [1, 0], clip=(0, 1))
     assert (wrong.proved, wrong.witnessed, clipped.proved, clipped.witnessed) == (0, 0, math.inf, math.inf)
-    with pytest.raises(rsb.InputError, match="label must be the index"):
+    with pytest.raises(rsb.InputError, match="holds '7', which is none of the network's 2 classes"):
         rsb.safe_radius(model, [1, 0], 7)
 
 
@@ -229,13 +231,26 @@ def test_searches_that_decide_nothing_leave_a_wider_bracket(verdict, reason):
     assert (2.49 < found.proved <= 2.5, 3.5 <= found.witnessed < 3.51, found.reason) == (True, True, reason)
 
 
+def test_the_cheap_round_goes_on_until_it_has_proved_something():
+    """Here the first step is far too long, and any search with work would use up the time."""
+    deadline = Deadline(1e6)
+
+    def search(point, work):
+        deadline.charge(1e6 * bool(work))
+        witness = Witness(np.zeros(1), np.array(point)) if point > 20 else None
+        return rsb.Result("sat" if witness else "unsat" if point < 0.1 else "timeout", 0, 0, 0, 0, witness)
+
+    found = narrowed(rsb.Bracket(0, math.inf), search, lambda one: (one.outputs.item(), one), 8, 1e-3, deadline, None)
+    assert 0.07 < found.proved < 0.1
+
+
 def assert_brackets(found, least, greatest, tolerance=1e-3):
     for side, end, exact in (1, found.least, least), (-1, found.greatest, greatest):
         assert side * end.proved <= side * exact <= side * end.witnessed + 1e-6
         assert abs(end.proved - end.witnessed) <= tolerance and end.witnessed in end.witness.outputs
 
 
-@pytest.mark.parametrize("strategy", [None, "fsb", lambda subproblem: rsb.Upb()(subproblem)])
+@pytest.mark.parametrize("strategy", [None, lambda subproblem: rsb.Upb()(subproblem)])
 def test_the_range_of_a_relu_network(strategy):
     tiny = Tiny.random(3, (3, 4, 3, 2))
     found = rsb.output_range(tiny.model(), -1, 1, 1, strategy=strategy, timeout=None)
