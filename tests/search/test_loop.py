@@ -403,7 +403,7 @@ def test_a_move_that_is_cut_short_leaves_no_node_behind():
 def test_the_arrays_of_a_subproblem_outlive_its_search_and_its_problem(instance):
     def problems():
         gc.collect()
-        return sum(isinstance(one, Problem) for one in gc.get_objects())
+        return sum(issubclass(type(one), Problem) for one in gc.get_objects())  # isinstance fails on a dead proxy
 
     before, search = problems(), Search(new_roots(instance), Budget(max_subproblems=12))
     with suppress(OutOfTime):
