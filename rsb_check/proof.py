@@ -255,7 +255,7 @@ class _Proof:
             (np.diff(rows * width + columns) > 0).all() and (columns < owners[rows]).all(), "a term is out of order"
         )
         ranges[:, d:] = image(subproblem.intervals[:, d:], folding.is_curved)
-        weights = matrix[rows, columns] if len(rows) else np.zeros(0)
+        weights = dense(matrix)[rows, columns]
         slopes, ends = weights * np.where(is_shared, cuts[rows, 1], 1), ranges[:, columns]
         off, on, whole = (
             np.bincount(rows, (one * ends).max(axis=0), count) for one in (-slopes, weights - slopes, weights)
