@@ -18,7 +18,7 @@ from .reading import Reading
 from .rows import Rows
 from .source import Source, Wish
 from .suites import RECIPES, make_suite
-from .tasks import classification_of
+from .tasks import classification_of, ends_in_a_sigmoid
 from .tiny import TABULAR_DIRECTORY, TABULAR_SUITES, tiny_instance
 from .varied import VARIED_FAMILIES
 
@@ -50,6 +50,7 @@ __all__ = [
     "classification_of",
     "digest",
     "draw_instances",
+    "ends_in_a_sigmoid",
     "external_weights_digest",
     "fit",
     "generate",

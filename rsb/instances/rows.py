@@ -19,11 +19,12 @@ from .reading import Reading
 class Rows:
     """Values are in the data's own units, with pixels in [0, 1]. `chosen` is an index into the rows."""
 
-    def __init__(self, data: Dataset, network: Network, reading: Reading) -> None:
+    def __init__(self, data: Dataset, network: Network, reading: Reading, guesses: bool = True) -> None:
+        """It `guesses` that a flat network takes pixels with their channels first."""
         self._data, self._reading = data, reading
         self.stored, shape = _in_rows(data, network)
         channels = max(len(reading.mean), len(reading.deviation), len(reading.scale))
-        self.layout = layout_of(shape, network.input_shape, channels, data.are_pixels)
+        self.layout = layout_of(shape, network.input_shape, channels, data.are_pixels and guesses)
         self.are_images = data.name == "images" or (len(shape) == 3 and sum(length > 1 for length in shape) > 1)
         without = f", without {' and '.join(data.left_out)}" if data.left_out else ""
         count = f"{len(self.stored):,} row{'s' * (len(self.stored) > 1)}"

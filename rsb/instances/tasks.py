@@ -24,8 +24,6 @@ class Task:
     goals_at: Callable[[int], tuple[Goal, ...]]  # by row
     is_usable: np.ndarray  # bool [rows]
     summary: str
-    chosen: np.ndarray | None = None  # a classifier's class for each row
-    classes: np.ndarray | None = None  # those that the labels were taken for
 
 
 def task_of(path: Path, network: Network, outputs: np.ndarray, labels: Labels | None, reading: Reading) -> Task:
@@ -63,11 +61,16 @@ def _is_one_hot(values: np.ndarray) -> bool:
     return values.shape[1] > 1 and bool(np.isin(values, (0, 1)).all() and (values.sum(axis=1) == 1).all())
 
 
-def classification_of(network: Network, outputs: np.ndarray, labels: Labels | None, is_stated: bool = True) -> Task:
+def classification_of(
+    network: Network, outputs: np.ndarray, labels: Labels | None, is_stated: bool = True, threshold: float | None = None
+) -> Task:
     """The goals at a row are to leave the class that the network chooses there."""
     if network.labels:
         return _labelling(network, outputs, labels)
-    is_binary, threshold = network.output_size == 1, 0.5 if _ends_in_a_sigmoid(network) else 0.0
+    is_binary, threshold = (
+        network.output_size == 1,
+        0.5 * ends_in_a_sigmoid(network) if threshold is None else threshold,
+    )
     chosen = (outputs[:, 0] > threshold).astype(int) if is_binary else outputs.argmax(axis=1)
 
     def goals_at(row: int) -> tuple[Goal, ...]:
@@ -79,7 +82,7 @@ def classification_of(network: Network, outputs: np.ndarray, labels: Labels | No
     kind = f"a classifier with the threshold {threshold:g}" if is_binary else "a classifier"
     if labels is None:
         advice = "" if is_stated or network.softmax else " (if it is none, pass --task regression)"
-        return Task(goals_at, np.ones(len(chosen), bool), f"{kind}{advice}, with no labels", chosen)
+        return Task(goals_at, np.ones(len(chosen), bool), f"{kind}{advice}, with no labels")
     return _checked(goals_at, kind, labels, _class_indices(labels, chosen, max(network.output_size, 2)), chosen)
 
 
@@ -115,10 +118,10 @@ def _checked(
         raise InputError(labels.doubt)
     advice = "" if is_convincing or is_right.all() else _ADVICE
     summary = f"{kind} that gets {is_right.mean():.0%} of {labels.name} right{advice}"
-    return Task(goals_at, is_right, summary, chosen, classes)
+    return Task(goals_at, is_right, summary)
 
 
-def _ends_in_a_sigmoid(network: Network) -> bool:
+def ends_in_a_sigmoid(network: Network) -> bool:
     weight = network.output.weight
     if weight.data.tolist() != [1] or network.output.bias.any():
         return False

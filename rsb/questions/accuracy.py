@@ -2,7 +2,7 @@
 
 import sys
 from collections import Counter
-from collections.abc import Generator
+from collections.abc import Generator, Sequence
 from concurrent.futures import ThreadPoolExecutor, as_completed
 from contextlib import ExitStack, closing
 from dataclasses import dataclass, field
@@ -21,6 +21,7 @@ from rsb.support import Deadline, InputError, OutOfTime, describe, locked, one_l
 from ..from_torch import Model
 from ..warm_up import load_kernels
 from .arguments import size, whole
+from .classes import Classes
 from .classifier import Classifier, Clip, reading_with
 from .record import Record, Row, Status
 from .verifier import Verifier
@@ -78,6 +79,8 @@ def certified_accuracy(
     deviation: ArrayLike = 1.0,
     scale: ArrayLike | None = None,
     clip: Clip = None,
+    classes: Sequence[Any] | None = None,
+    threshold: float | None = None,
     limit: int | None = None,
     timeout: float | None = 60,
     max_work: float | None = None,
@@ -103,6 +106,8 @@ def certified_accuracy(
         scale: How far each channel or feature moves at a radius of 1. A scale of 0 fixes it.
         clip: The least and the greatest value of an input, or False for none. By default images in [0, 1] stay there,
             and other data are not clipped.
+        classes: The label of each class, in the order of the outputs. By default those in the file, or else 0, 1, ...
+        threshold: Between the two classes of a single score. By default 0.5 after a sigmoid, and 0 for a logit.
         limit: Take only so many rows, from the start.
         timeout: The limit in seconds for each row.
         max_work: The limit on the work of each search.
@@ -116,9 +121,20 @@ def certified_accuracy(
 
     Raises:
         InputError: For a file or an argument that cannot be used, and for a folder that holds other results.
+        OSError: For data that cannot be opened, or a folder that cannot be written.
     """
     verifier = Verifier(strategy, timeout, max_work, threads, arithmetic)
-    classifier = Classifier(network, data, labels, reading_with(mean, deviation, scale), norm, clip, shape, verifier)
+    classifier = Classifier(
+        network,
+        data,
+        labels,
+        reading_with(mean, deviation, scale),
+        norm,
+        clip,
+        Classes(classes, threshold),
+        shape,
+        verifier,
+    )
     return accuracy_of(classifier, verifier, radius, limit, out, overwrite, quiet)
 
 

@@ -31,12 +31,12 @@ from rsb.support import InputError, one_line
 from ..from_torch import Model, as_array, as_source, inputs_and_labels
 from .arguments import numbers, order_of
 from .balls import Balls
+from .classes import Classes, check_one_decision
 from .verifier import Verifier
 
 Clip = tuple[float, float] | bool | None
 
 _IN_MEMORY = Path("the data")
-_MOST_NAMES = 10  # of classes, in the summary
 
 
 class Classifier:
@@ -44,7 +44,7 @@ class Classifier:
 
     def __init__(
         self, model: Model, data: Any, labels: Any, reading: Reading, norm: float | str, clip: Clip,
-        shape: Shape | None, verifier: Verifier, seen: Sequence[int] = (),
+        classes: Classes, shape: Shape | None, verifier: Verifier, seen: Sequence[int] = (),
     ) -> None:  # fmt: skip
         @cache
         def imported(seen: Sequence[int] = ()) -> tuple[Source, Network]:
@@ -56,7 +56,8 @@ class Classifier:
         self._source, network = imported() if is_imported else imported(seen or dataset.values[:1].shape)
         if whole := [port for port in network.inputs if port.is_whole]:
             raise InputError(f"{network.source}: input {whole[0].name!r} has the type {whole[0].dtype}, not a float")
-        self.network, self.path, self._rows = network, dataset.path, Rows(dataset, network, reading)
+        check_one_decision(network)
+        self.network, self.path, self._rows = network, dataset.path, Rows(dataset, network, reading, guesses=False)
         self._dataset, every = dataset, np.arange(len(self._rows.stored))
         self._mean, self._deviation = self._rows.normalisation(every)
         self._scale = self._rows.layout.spread("--scale", reading.scale or (1.0,))
@@ -65,10 +66,11 @@ class Classifier:
         self._ends = self._clip_of(clip)
         self.labels = self._rows.labels(every)
         self._outputs = np.array([network.replay(self._inputs(row)) for row in every.tolist()])
-        self._task = classification_of(network, self._outputs, self.labels)
+        self._threshold = classes.threshold_of(network, self._outputs)
+        marked = self.labels and classes.marked(self.labels, network, self._source)
+        self._task = classification_of(network, self._outputs, marked, threshold=self._threshold)
         self.goals_at = self._task.goals_at
-        parts = self._reading_in_words(reading), self._task.summary, self._matching()
-        self.summary = one_line("; ".join(filter(None, parts)))
+        self.summary = one_line(f"{self._reading_in_words(reading)}; {self._task.summary}")
 
     def __len__(self) -> int:
         return len(self._outputs)
@@ -111,7 +113,7 @@ class Classifier:
             "scale": digest(self._scale.tobytes()),
             "clipping": repr(self._ends),
             "arithmetic": self.network.arithmetic,
-        }
+        } | ({} if self._threshold is None else {"threshold": repr(self._threshold)})
 
     def _centre(self, row: int) -> np.ndarray:
         return (self._rows.inputs(np.array([row]))[0] - self._mean) / self._deviation
@@ -137,26 +139,11 @@ class Classifier:
     def _reading_in_words(self, reading: Reading) -> str:
         is_normalised = bool(reading.given().keys() & {"--mean", "--deviation", "--standardise"})
         held = f"{self._rows.summary}{', divided by 255' * self._dataset.are_pixels}"
+        held += ", with the channels moved" * bool((np.diff(self._rows.layout.order) < 0).any())
         balls = f"L{self.order:g} balls{' in units of the scale' * bool(reading.scale)}"
         low, high = self._ends
         clipped = f"clipped to [{low:g}, {high:g}]" if np.isfinite(self._ends).any() else "not clipped"
         return f"{held}; {balls}, {clipped}{', then normalised' * is_normalised}"
-
-    def _matching(self) -> str:
-        """Which classes the labels were taken for, if they are not their indices."""
-        if self.labels is None or (classes := self._task.classes) is None:
-            return ""
-        own = next(iter(self.network.labels.values()), range(max(self.network.output_size, 2)))
-        names = {self.label_of(row): f"{own[classes[row]]:.15g}" for row in np.unique(classes, return_index=True)[1]}
-        if not (odd := [name for name, value in names.items() if name != value]):
-            return ""
-        if len(names) < len(own):  # with a class to spare, the best match would hide mistakes
-            raise InputError(
-                f"{self.labels.file}: {self.labels.name} holds {odd[0]!r}, which is none of the network's {len(own)} "
-                "classes, and too few others to tell which is meant; give each class as its index from 0"
-            )
-        pairs = [f"{name} is class {value}" for name, value in names.items()]
-        return ", ".join(pairs[:_MOST_NAMES] + ["..."] * (len(pairs) > _MOST_NAMES))
 
 
 def reading_with(mean: ArrayLike, deviation: ArrayLike, scale: ArrayLike | None) -> Reading:

@@ -2,6 +2,7 @@
 
 import math
 import sys
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -17,6 +18,7 @@ from rsb.support import Deadline
 from ..from_torch import Model, as_array
 from .arguments import size, whole
 from .bisection import Bracket, narrowed
+from .classes import Classes
 from .classifier import Classifier, Clip, reading_with
 from .verifier import Verifier
 
@@ -35,6 +37,8 @@ def safe_radius(
     deviation: ArrayLike = 1.0,
     scale: ArrayLike | None = None,
     clip: Clip = None,
+    classes: Sequence[Any] | None = None,
+    threshold: float | None = None,
     timeout: float | None = 60,
     max_work: float | None = None,
     strategy: str | Path | Strategy | None = None,
@@ -58,7 +62,9 @@ def safe_radius(
     data = values if values.ndim in (2, 4) and len(values) == 1 else values[None]  # a grey image has one channel
     labels: Any = None if label is None else as_array("label", label).reshape(1, -1)
     reading = reading_with(mean, deviation, scale)
-    classifier = Classifier(network, data, labels, reading, norm, clip, shape, verifier, values.shape)
+    classifier = Classifier(
+        network, data, labels, reading, norm, clip, Classes(classes, threshold), shape, verifier, values.shape
+    )
     return radius_of(classifier, verifier, 0, tolerance, quiet)
 
 

@@ -53,7 +53,7 @@ class Record:
 
     def open(self, question: dict[str, Any], effort: str, overwrite: bool) -> list[Row]:
         """The rows that need no new search. A kill between any two writes leaves none under another question."""
-        rows = []
+        rows, version = [], VERIFIER_VERSION
         if overwrite:
             for path in self._rows, *self._folder.glob("witness-*.npy"):
                 path.unlink(missing_ok=True)
@@ -63,10 +63,11 @@ class Record:
                 raise InputError(f"{self._folder}: holds results with other {' and '.join(differing)}; {_ADVICE}")
             again = ("error",) if earlier.get("effort") == effort else ("error", "timeout", "unknown")
             rows = [row for row in self._read_rows() if row.status not in again]
+            version = earlier.get("verifier_version", version)  # the oldest that gave any row
             self.write(rows)
         elif self._rows.exists():
             raise InputError(f"{self._folder}: already holds {self._rows.name}; {_ADVICE}")
-        about = {"format": _FORMAT, **question, "effort": effort, "verifier_version": VERIFIER_VERSION}
+        about = {"format": _FORMAT, **question, "effort": effort, "verifier_version": version}
         replace_file(self._question, json.dumps(about, indent=1) + "\n")
         if not rows:
             self.write([])

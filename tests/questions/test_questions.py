@@ -14,7 +14,7 @@ from scipy.special import expit
 from torch import nn
 
 import rsb
-from onnx_graphs import Graph
+from onnx_graphs import ML, Graph
 from rsb.cli import main
 from rsb.formats import Witness
 from rsb.questions import Verifier
@@ -58,7 +58,7 @@ def command(tmp_path, capsys, monkeypatch):
     monkeypatch.chdir(tmp_path)
     FIRST_WINS.save("n.onnx")
     Path("d.csv").write_text(TABLE)
-    return lambda line: (main(line.split()), *capsys.readouterr())
+    return lambda line: (main(line.split() + ["--classes", "=yes", "no"] * (".csv" in line)), *capsys.readouterr())
 
 
 @pytest.fixture
@@ -140,10 +140,58 @@ def test_the_command_resumes_after_a_cut_off_row_and_keeps_labels_as_text(comman
     status, printed, told = command("accuracy n.onnx d.csv --radius 0.1 --out o")
     assert (status, len(searches)) == (0, 2)
     assert printed.splitlines()[1] == "5 rows: 3 certified, 1 broken, 1 misclassified"
-    assert "=yes is class 0, no is class 1; resuming with 2 done" in told
+    assert "resuming with 2 done" in told
     rows = list(csv.DictReader(Path("o/rows.csv").read_text().splitlines()))
     assert [(row["label"], row["status"]) for row in rows[:2]] == [("'=yes", "certified"), ("'=yes", "broken")]
     assert np.diff(np.load("o/witness-1.npy")) >= 0
+
+
+def test_no_label_is_matched_by_agreement():
+    def clean(labels, **how):
+        return rsb.certified_accuracy(FIRST_WINS.model(), np.eye(2), labels, radius=0.1, quiet=True, **how).clean
+
+    assert [clean(labels) for labels in ([1, 0], ["1", "0"], np.array([1, 0], object), [0.0, 1.0])] == [0, 0, 0, 1]
+    assert [clean(["Cat", "dog"], classes=classes) for classes in (["cat", "dog"], ["dog", "cat"])] == [1, 0]
+    for labels in ["cat", "dog"], [1, -1]:
+        with pytest.raises(rsb.InputError, match="but the classes are 0, 1; list them"):
+            clean(labels)
+    graph = Graph((1, 2))
+    named = {"coefficients": [1.0, 0, 0, 1], "intercepts": [0.0, 0], "classlabels_strings": ["no", "yes"]}
+    model = graph.model(graph.LinearClassifier("x", **named, domain=ML, outputs=2))
+    for labels, share in (["no", "yes"], 1), (["yes", "no"], 0), (["yes", "yes"], 0.5):
+        assert rsb.certified_accuracy(model, np.eye(2), labels, radius=0.1, quiet=True).certified == share
+
+
+def test_a_threshold_is_not_guessed():
+    (logit := Graph((1, 1))).Identity("x")
+    (sigmoid := Graph((1, 1))).Sigmoid("x")
+    clamped = Graph((1, 1))
+    clamped.Clip(clamped.Sigmoid("x"), 1e-6, 0.999)
+    with pytest.raises(rsb.InputError, match="a logit or a probability"):
+        rsb.safe_radius(clamped.model(), [0.25], quiet=True)
+    for graph, threshold in (logit, None), (sigmoid, None), (clamped, 0.5):
+        found = rsb.safe_radius(graph.model(), [0.25], threshold=threshold, quiet=True)
+        assert 0.248 < found.proved <= 0.25 < found.witnessed + 1e-6 < 0.252
+
+
+def test_scores_of_several_tensors_or_inputs_are_not_joined():
+    graph = Graph((1, 2))
+    with pytest.raises(rsb.InputError, match=r"shapes \[1, 2\] and \[1, 2\]"):
+        rsb.safe_radius(graph.model([graph.Relu("x"), graph.Neg("x")]), [1, 0])
+    with pytest.raises(rsb.InputError, match=r"shapes \[1, 5, 3\]"):
+        rsb.safe_radius(nn.Linear(4, 3), torch.zeros(5, 4))
+
+
+def test_a_flat_network_takes_bytes_in_the_order_of_floats():
+    images, network = np.random.default_rng(0).integers(0, 256, (20, 5, 5, 3), np.uint8), Tiny.random(0, (75, 4))
+    weight, bias = network.layers[0]
+    labels = (images.reshape(20, -1) / 255 @ weight.T + bias).argmax(axis=1)
+    for data in images, images / 255:
+        assert rsb.certified_accuracy(network.model(), data, labels, radius=0, quiet=True).clean == 1
+
+
+def test_an_end_may_be_negative_with_an_exponent(command):
+    assert command("range n.onnx --lower -1e-3 --upper 1e-3")[0] == 0
 
 
 def test_the_first_format_still_resumes(command, searches):
@@ -215,7 +263,7 @@ def test_radii_with_no_threshold():
     model, constant = FIRST_WINS.model(), Tiny.of(([[1e-9, 0], [0, 0]], [1, 0])).model()
     wrong, clipped = rsb.safe_radius(model, [1, 0], 1), rsb.safe_radius(constant, [1, 0], clip=(0, 1))
     assert (wrong.proved, wrong.witnessed, clipped.proved, clipped.witnessed) == (0, 0, math.inf, math.inf)
-    with pytest.raises(rsb.InputError, match="holds '7', which is none of the network's 2 classes"):
+    with pytest.raises(rsb.InputError, match="holds 7, but the classes are 0, 1"):
         rsb.safe_radius(model, [1, 0], 7)
 
 

@@ -3,7 +3,6 @@
 Weights keep to 7 bits, so that no sum saturates on a processor without VNNI.
 """
 
-import io
 from functools import partial
 
 import numpy as np
@@ -93,8 +92,24 @@ def test_what_the_static_quantiser_writes(tmp_path, make, shape, form, codes, pe
     assert_bounds_hold(model, np.prod(shape), spread / 4, radius=0.01)
 
 
+@pytest.mark.parametrize(
+    "make",
+    [
+        lambda g, x: g.Gelu(x),
+        lambda g, x: g.Softplus(g.Erf(x)),
+        lambda g, x: g.LayerNormalization(x, (8,), (8,)),
+        lambda g, x: g.Flatten(g.InstanceNormalization(g.Reshape(x, ints(1, 2, 4)), (2,), (2,))),
+    ],
+)
+def test_operators_that_have_no_integer_kernel(tmp_path, make):
+    model = statically(tmp_path, lambda g: g.Gemm(make(g, g.Gemm("x", (4, 8), (8,))), (8, 2), (2,)), (1, 4), "QDQ")
+    spread = np.ptp(runs(model, [feeds.astype(np.float32) for feeds in Samples((1, 4)).rest]))
+    assert_bounds_hold(model, 4, spread / 2, radius=0.01)
+
+
 @pytest.mark.filterwarnings("ignore")
-def test_fake_quantisation():
+@pytest.mark.parametrize("dynamo", [False, True], ids=["torchscript", "dynamo"])
+def test_fake_quantisation(tmp_path, dynamo):
     torch = pytest.importorskip("torch")
 
     class Faked(torch.nn.Sequential):
@@ -108,9 +123,9 @@ def test_fake_quantisation():
             return x
 
     torch.manual_seed(0)
-    module, file = Faked(torch.nn.Linear(4, 8), torch.nn.Linear(8, 2)).eval(), io.BytesIO()
-    torch.onnx.export(module, (torch.zeros(1, 4),), file, dynamo=False)
-    assert_bounds_hold(onnx.load_from_string(file.getvalue()), 4, 0.08)
+    module, file = Faked(torch.nn.Linear(4, 8), torch.nn.Linear(8, 2)).eval(), tmp_path / "faked.onnx"
+    torch.onnx.export(module, (torch.zeros(1, 4),), file, dynamo=dynamo, verbose=False)
+    assert_bounds_hold(onnx.load(file), 4, 0.08)
 
 
 def rounded_bias(g, combine):

@@ -32,6 +32,7 @@ _VETTED = _MERGING.union(
     SHAPE_READERS,
     (QUANTISE, "AveragePool", "GlobalAveragePool", "GlobalMaxPool", "ReduceMean", "ReduceSum"),
     ("Elu", "HardSigmoid", "HardSwish", "LeakyRelu", "Neg", "PRelu", "Sigmoid", "Tanh"),
+    ("Erf", "Gelu", "InstanceNormalization", "LayerNormalization", "Softplus"),
 )
 _WIDEST_CODE, _LARGEST_SUM = 255, 0.999 * 2**31
 _DEQUANTISING = 8 * UNIT  # an integer kernel never rounds a constant to float32, and has its own scale for a bias
@@ -100,7 +101,7 @@ class Fusions:
         read = [node.input(at) for at, name in enumerate(step.inputs) if name in self._grids]
         if not (read and (self._is_quantised(step) or any(isinstance(value, np.ndarray) for value in read))):
             return
-        advice = "leave it and its result unquantised, as with nodes_to_exclude"
+        advice = "leave it and the nodes that read it unquantised, as with nodes_to_exclude"
         if step.operator not in _VETTED:
             raise Refusal(f"onnxruntime may compute it in another way on quantised tensors; {advice}")
         if step.operator == "AveragePool" and node.flag("ceil_mode"):
