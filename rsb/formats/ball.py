@@ -50,10 +50,8 @@ class Ball:
         The other inputs stay at the origin.
         """
         offsets, packed = self.centre - origin, np.zeros(2 * width + 2)
-        packed[: len(free)], packed[width : width + len(free)] = (
-            (offsets / np.where(unit, unit, 1))[free],
-            (self.weight * unit)[free],
-        )
+        packed[: len(free)] = offsets[free] / unit[free]
+        packed[width : width + len(free)] = (self.weight * unit)[free]
         spent = np.delete(np.abs(self.weight * offsets), free) ** self.order
         packed[-2:] = 1 + 4 * _ROUNDING - spent.sum() * (1 - _ROUNDING), self.order
         return packed

@@ -100,12 +100,11 @@ class Candidate:
             return model, refusal
 
     def _boxes(self, source: Source, found: Network | InputError, demand: Demand) -> list[np.ndarray]:
-        """Few networks need one, and the others can be kept for any query: so only whole tensors count for those."""
+        """To import it on, in turn: one that fixes only whole tensors, and after a refusal the query's own."""
         with refusals_of(self._name):
             ports = found.inputs if isinstance(found, Network) else read_inputs(_model(source, self._deadline).graph)
-        if (box := demand.box()).shape[1] not in (1, size := sum(port.size for port in ports)) or (
-            box[0] > box[1]
-        ).any():
+        box, size = demand.box(), sum(port.size for port in ports)
+        if box.shape[1] not in (1, size) or (box[0] > box[1]).any():
             return []
         box = np.broadcast_to(box, (2, size))
         is_kept = np.concatenate([np.full(port.size, (box[0] == box[1])[span].all()) for port, span in spans(ports)])
