@@ -2,6 +2,7 @@
 
 import csv
 import itertools
+from contextlib import nullcontext
 
 import numpy as np
 import onnx
@@ -18,6 +19,7 @@ from torch.nn import functional
 import rsb
 from onnx_graphs import ML, Graph, ints, read_and_compare
 from rsb.formats.onnx import read_network
+from rsb.formats.onnx.saturation import sums_saturate
 
 pytestmark = pytest.mark.filterwarnings("ignore")  # the exporters warn about their own internals
 both_exporters = pytest.mark.parametrize("dynamo", [False, True], ids=["torchscript", "dynamo"])
@@ -55,7 +57,9 @@ def around(*tensors, radius=1e-3, fixed=()):
 def test_the_samples_get_their_answers(shared):
     with open((folder := shared / "faults/models") / "expected.csv") as file:
         for network, specification, verdict in list(csv.reader(file))[1:]:
-            assert rsb.verify(folder / network, folder / specification, max_work=2e10).verdict == verdict, network
+            is_refused = network == "quantised.onnx" and sums_saturate()
+            with pytest.raises(rsb.InputError, match="saturate") if is_refused else nullcontext():
+                assert rsb.verify(folder / network, folder / specification, max_work=2e10).verdict == verdict, network
 
 
 @both_exporters

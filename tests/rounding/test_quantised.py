@@ -1,8 +1,9 @@
 """Quantised networks against onnxruntime at each level of optimisation.
 
-Weights keep to 7 bits, so that no sum saturates on a processor without VNNI.
+Most weights keep to 7 bits, so that no sum saturates on a processor without VNNI.
 """
 
+from contextlib import nullcontext
 from functools import partial
 
 import numpy as np
@@ -14,7 +15,7 @@ import rsb
 from onnx_graphs import Graph, ints
 from rounding.networks import LEVELS, session
 from rounding.trials import importing_once, without_attacks
-from rsb.formats.onnx import read_network
+from rsb.formats.onnx import read_network, saturation
 
 U8, I8, IMAGE = np.uint8, np.int8, (1, 2, 4, 4)
 
@@ -225,6 +226,30 @@ REFUSED = {
 def test_what_no_allowance_covers_is_refused(message):
     with pytest.raises(rsb.InputError, match=message):
         read_network(built(REFUSED[message], IMAGE))
+
+
+def pair(codes, zero=0):
+    """Only inputs that are far larger than the importer's samples have large codes."""
+    g = Graph((1, 2), 21)
+    weight = g.DequantizeLinear(codes.reshape(2, 1), 0.01, codes.dtype.type(zero))
+    return g.model(snapped(g, g.MatMul(snapped(g, "x", 100.0, U8(0)), weight), 300.0, U8(0)))
+
+
+def test_the_probe_tells_whether_this_processor_saturates():
+    outputs = runs(pair(I8([127, 127])), np.float32([[20000, 20000]]))
+    assert outputs.min() == (32700 if saturation.sums_saturate() else 50700)
+
+
+@pytest.mark.parametrize(
+    ("codes", "zero", "is_safe"),
+    [(I8([64, -64]), 0, True), (U8([255, 255]), 0, True), (I8([65, 65]), 30, False), (I8([-128, -128]), 0, False)],
+)
+def test_weights_that_may_saturate_are_refused_where_they_would(monkeypatch, codes, zero, is_safe):
+    monkeypatch.setattr(saturation, "sums_saturate", lambda: False)
+    assert read_network(pair(codes, zero)).output_size == 1
+    monkeypatch.setattr(saturation, "sums_saturate", lambda: True)
+    with nullcontext() if is_safe else pytest.raises(rsb.InputError, match=r"saturate.*reduce_range"):
+        read_network(pair(codes, zero))
 
 
 def test_exact_arithmetic_reads_what_only_the_optimiser_changes():

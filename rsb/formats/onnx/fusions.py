@@ -17,6 +17,7 @@ from .node import Context, Node, Typed
 from .quantisers import DEQUANTISE, QUANTISE, UNIT, Grid, read_grid
 from .refusal import Refusal
 from .roundings import approximate
+from .saturation import refuse_saturation
 from .schedule import SHAPE_READERS, Step
 from .tensor import Computed
 
@@ -128,6 +129,7 @@ class Fusions:
         is_by_channel = weight_grid.axis == channels and (weight.ndim == 2 or not is_dense)
         if grid.axis is not None or not (weight_grid.axis is None or is_by_channel):
             raise Refusal("its input needs one scale, and its weights one, or one for each output channel")
+        refuse_saturation(weight, weight_grid)
         terms = node.input(0).shape[0 if node.flag("transA") else -1] if is_dense else math.prod(weight.shape[1:])
         total = _Sum(grid.scale.astype(float) * weight_grid.scale, terms * _WIDEST_CODE**2)
         _refuse_overflow(total, 0.0)
