@@ -49,6 +49,7 @@ def declare_reading(parser: argparse.ArgumentParser) -> None:
     add("--inputs", metavar="NAME", help="the array of an .npz file that holds the inputs")
     add("--labels", **names, help="the columns, the array or the .npy or .csv file with the classes or targets")
     add("--ignore", **names, help="columns to leave out; a column goes by its name, or by its place from 1")
+    add("--threshold", type=finite_number, help="of a single score; default: 0.5 after a sigmoid, and 0 for a logit")
     add("--mean", type=finite_number, nargs="+", default=[0.0], help="one value, or one for each feature or channel")
     add("--deviation", "--std", type=positive_number, nargs="+", default=[1.0], help="likewise")
     add("--standardise", "--standardize", action="store_true", help="take the mean and deviation from the data")

@@ -64,7 +64,6 @@ def _declare_data(parser: argparse.ArgumentParser) -> None:
     add("data", type=Path, metavar="DATA", help="its inputs and labels, as .csv, .npy or .npz")
     add("--scale", type=distance, nargs="+", default=[], help="how far each feature or channel moves at a radius of 1")
     add("--classes", nargs="+", metavar="LABEL", help="in the order of the outputs; default: the file's, or 0 1 2 ...")
-    add("--threshold", type=finite_number, help="of a single score; default: 0.5 after a sigmoid, and 0 for a logit")
     add = parser.add_mutually_exclusive_group().add_argument
     add("--clip", type=float, nargs=2, metavar=("LOW", "HIGH"), help="default: 0 1 for images in [0, 1], else none")
     add("--no-clip", action="store_false", dest="clip", default=None, help="let images leave [0, 1]")
@@ -82,10 +81,10 @@ def _radius(text: str) -> float:
 
 
 def _opened(flags: argparse.Namespace) -> tuple["Classifier", "Verifier"]:
-    from rsb.questions import Classes, Classifier, Verifier
+    from rsb.questions import Classifier, Verifier
 
     verifier = Verifier(flags.strategy, flags.timeout, flags.max_work, flags.threads, flags.arithmetic)
-    options = reading_of(flags), flags.norm, flags.clip, Classes(flags.classes, flags.threshold), shape_of(flags.shape)
+    options = reading_of(flags), flags.norm, flags.clip, flags.classes, shape_of(flags.shape)
     return Classifier(flags.network, flags.data, None, *options, verifier), verifier
 
 

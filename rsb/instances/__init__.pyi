@@ -18,7 +18,7 @@ from .reading import Reading
 from .rows import Rows
 from .source import Source, Wish
 from .suites import RECIPES, make_suite
-from .tasks import classification_of, ends_in_a_sigmoid
+from .tasks import classification_of, threshold_of
 from .tiny import TABULAR_DIRECTORY, TABULAR_SUITES, tiny_instance
 from .varied import VARIED_FAMILIES
 
@@ -50,7 +50,6 @@ __all__ = [
     "classification_of",
     "digest",
     "draw_instances",
-    "ends_in_a_sigmoid",
     "external_weights_digest",
     "fit",
     "generate",
@@ -65,6 +64,7 @@ __all__ = [
     "open_source",
     "read_data",
     "read_npy",
+    "threshold_of",
     "tiny_instance",
     "to_onnx",
     "unique_names",

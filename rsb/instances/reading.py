@@ -16,6 +16,7 @@ class Reading:
     deviation: Sequence[float] = (1.0,)
     standardise: bool = False
     task: Literal["classification", "regression"] | None = None
+    threshold: float | None = None
     tolerance: Sequence[float] = ()
     scale: Sequence[float] = ()
     no_clip: bool = False

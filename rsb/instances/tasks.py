@@ -16,6 +16,8 @@ from .reading import Reading
 
 _USUAL_TOLERANCE = 0.5  # of an output's standard deviation over the data
 _POOR_CORRELATION = 0.5
+_PROBES, _PROBED_SIZE = 16, 30.0
+_NO_PROBABILITY = -0.01
 _ADVICE = "; check the order of the features, and --mean and --deviation or --standardise"
 
 
@@ -30,12 +32,16 @@ def task_of(path: Path, network: Network, outputs: np.ndarray, labels: Labels | 
     """`outputs` holds the network's for each row."""
     if reading.tolerance and reading.task == "classification":
         raise InputError("--tolerance is for --task regression")
+    has_threshold = reading.threshold is not None
+    if has_threshold and (reading.tolerance or reading.task == "regression"):
+        raise InputError("--threshold is for --task classification")
     if reading.task:
         is_classifier = reading.task == "classification"
     else:
-        is_classifier = not reading.tolerance and _seems_a_classifier(network, labels)
+        is_classifier = has_threshold or (not reading.tolerance and _seems_a_classifier(network, labels))
     if is_classifier:
-        task = classification_of(network, outputs, labels, is_stated=bool(reading.task))
+        threshold = threshold_of(network, outputs, reading.threshold)
+        task = classification_of(network, outputs, labels, threshold, is_stated=bool(reading.task) or has_threshold)
         if labels and not task.is_usable.any():
             raise InputError(f"{labels.file}: the network gets none of the labels in {labels.name} right{_ADVICE}")
         return task
@@ -62,24 +68,20 @@ def _is_one_hot(values: np.ndarray) -> bool:
 
 
 def classification_of(
-    network: Network, outputs: np.ndarray, labels: Labels | None, is_stated: bool = True, threshold: float | None = None
+    network: Network, outputs: np.ndarray, labels: Labels | None, threshold: float | None, is_stated: bool = True
 ) -> Task:
     """The goals at a row are to leave the class that the network chooses there."""
     if network.labels:
         return _labelling(network, outputs, labels)
-    is_binary, threshold = (
-        network.output_size == 1,
-        0.5 * ends_in_a_sigmoid(network) if threshold is None else threshold,
-    )
-    chosen = (outputs[:, 0] > threshold).astype(int) if is_binary else outputs.argmax(axis=1)
+    chosen = outputs.argmax(axis=1) if threshold is None else (outputs[:, 0] > threshold).astype(int)
 
     def goals_at(row: int) -> tuple[Goal, ...]:
-        if not is_binary:
+        if threshold is None:
             return rival_wins(chosen[row], network.output_size)
         side = 1.0 if chosen[row] else -1.0
         return (Goal(np.array([[side]]), np.array([side * threshold]), np.zeros(1, bool)),)
 
-    kind = f"a classifier with the threshold {threshold:g}" if is_binary else "a classifier"
+    kind = "a classifier" if threshold is None else f"a classifier with the threshold {threshold:g}"
     if labels is None:
         advice = "" if is_stated or network.softmax else " (if it is none, pass --task regression)"
         return Task(goals_at, np.ones(len(chosen), bool), f"{kind}{advice}, with no labels")
@@ -121,7 +123,26 @@ def _checked(
     return Task(goals_at, is_right, summary)
 
 
-def ends_in_a_sigmoid(network: Network) -> bool:
+def threshold_of(network: Network, outputs: np.ndarray, given: float | None) -> float | None:
+    """None unless the network has a single score. `outputs` are its own, on the data."""
+    if network.labels or network.output_size > 1:
+        if given is not None:
+            raise InputError(f"{network.source}: a threshold is for a network with a single score")
+        return None
+    if given is not None:
+        return float(given)
+    if _ends_in_a_sigmoid(network):
+        return 0.5
+    probes = _PROBED_SIZE * np.random.default_rng(0).standard_normal((_PROBES, network.input_size))
+    if (outputs < _NO_PROBABILITY).any() or any(network.replay(probe) < _NO_PROBABILITY for probe in probes):
+        return 0.0
+    raise InputError(
+        f"{network.source}: its output may be a logit or a probability; give the threshold between the classes, "
+        "with --threshold or threshold="
+    )
+
+
+def _ends_in_a_sigmoid(network: Network) -> bool:
     weight = network.output.weight
     if weight.data.tolist() != [1] or network.output.bias.any():
         return False

@@ -2,7 +2,6 @@
 
 from .accuracy import Accuracy, accuracy_of, certified_accuracy
 from .bisection import Bracket
-from .classes import Classes
 from .classifier import Classifier
 from .radius import radius_of, safe_radius
 from .ranges import Range, output_range

@@ -21,7 +21,6 @@ from rsb.support import Deadline, InputError, OutOfTime, describe, locked, one_l
 from ..from_torch import Model
 from ..warm_up import load_kernels
 from .arguments import size, whole
-from .classes import Classes
 from .classifier import Classifier, Clip, reading_with
 from .record import Record, Row, Status
 from .verifier import Verifier
@@ -124,17 +123,8 @@ def certified_accuracy(
         OSError: For data that cannot be opened, or a folder that cannot be written.
     """
     verifier = Verifier(strategy, timeout, max_work, threads, arithmetic)
-    classifier = Classifier(
-        network,
-        data,
-        labels,
-        reading_with(mean, deviation, scale),
-        norm,
-        clip,
-        Classes(classes, threshold),
-        shape,
-        verifier,
-    )
+    reading = reading_with(mean, deviation, scale, threshold)
+    classifier = Classifier(network, data, labels, reading, norm, clip, classes, shape, verifier)
     return accuracy_of(classifier, verifier, radius, limit, out, overwrite, quiet)
 
 

@@ -3,8 +3,7 @@
 import math
 from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import dataclass, replace
-from numbers import Real
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -14,59 +13,33 @@ from onnx import ModelProto
 from rsb.formats import Network
 from rsb.formats.onnx import class_numbers, read_model
 from rsb.formats.queries import Source
-from rsb.instances import Labels, ends_in_a_sigmoid
+from rsb.instances import Labels
 from rsb.support import NEVER, InputError
 
 from ..from_torch import as_array
 
-_PROBES, _PROBED_SIZE = 16, 30.0
-_NO_PROBABILITY = -0.01
 _MOST_NAMES = 10
 
 
-@dataclass(frozen=True)
-class Classes:
-    names: Sequence[Any] | None = None  # the label of each class, in the order of the outputs
-    threshold: float | None = None  # of a single output
-
-    def threshold_of(self, network: Network, outputs: np.ndarray) -> float | None:
-        """None unless the network has a single score. `outputs` are its own, on the data."""
-        if network.labels or network.output_size > 1:
-            if self.threshold is not None:
-                raise InputError(f"{network.source}: a threshold is for a network with a single score")
-            return None
-        if self.threshold is not None:
-            if not (isinstance(self.threshold, Real) and math.isfinite(self.threshold)):
-                raise InputError(f"threshold must be a finite number, not {self.threshold!r}")
-            return float(self.threshold)
-        if ends_in_a_sigmoid(network):
-            return 0.5
-        probes = _PROBED_SIZE * np.random.default_rng(0).standard_normal((_PROBES, network.input_size))
-        if (outputs < _NO_PROBABILITY).any() or any(network.replay(probe) < _NO_PROBABILITY for probe in probes):
-            return 0.0
+def marked(labels: Labels, classes: Sequence[Any] | None, network: Network, source: Source) -> Labels:
+    """With a column for each class. `classes` holds their labels, in the order of the outputs."""
+    if labels.values.shape[1] > 1:
+        return labels
+    names = _own_names(network, source)
+    if classes is not None:
+        given = as_array("classes", classes).ravel().tolist()
+        if not len(given) == len(set(map(_key, given))) == len(names):
+            raise InputError(f"classes must hold {len(names)} different labels, one for each class of the network")
+        names = given
+    places, values = {_key(name): place for place, name in enumerate(names)}, labels.values[:, 0].tolist()
+    if strange := [value for value in values if _key(value) not in places]:
+        listed = ", ".join([*map(str, names[:_MOST_NAMES]), *["..."] * (len(names) > _MOST_NAMES)])
         raise InputError(
-            f"{network.source}: its output may be a logit or a probability; give the threshold between the classes"
+            labels.doubt
+            or f"{labels.file}: {labels.name} holds {strange[0]!r}, but the classes are {listed}; "
+            "list them in the order of the outputs, with --classes or classes="
         )
-
-    def marked(self, labels: Labels, network: Network, source: Source) -> Labels:
-        """With a column for each class."""
-        if labels.values.shape[1] > 1:
-            return labels
-        names = _own_names(network, source)
-        if self.names is not None:
-            given = as_array("classes", self.names).ravel().tolist()
-            if not len(given) == len(set(map(_key, given))) == len(names):
-                raise InputError(f"classes must hold {len(names)} different labels, one for each class of the network")
-            names = given
-        places, values = {_key(name): place for place, name in enumerate(names)}, labels.values[:, 0].tolist()
-        if strange := [value for value in values if _key(value) not in places]:
-            listed = ", ".join([*map(str, names[:_MOST_NAMES]), *["..."] * (len(names) > _MOST_NAMES)])
-            raise InputError(
-                labels.doubt
-                or f"{labels.file}: {labels.name} holds {strange[0]!r}, but the classes are {listed}; "
-                "list them in the order of the outputs, with --classes or classes="
-            )
-        return replace(labels, values=np.equal.outer([places[_key(value)] for value in values], np.arange(len(names))))
+    return replace(labels, values=np.equal.outer([places[_key(value)] for value in values], np.arange(len(names))))
 
 
 def check_one_decision(network: Network) -> None:

@@ -4,6 +4,7 @@ import math
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import cache
+from numbers import Real
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -25,13 +26,14 @@ from rsb.instances import (
     digest,
     external_weights_digest,
     read_data,
+    threshold_of,
 )
 from rsb.support import InputError, one_line
 
 from ..from_torch import Model, as_array, as_source, inputs_and_labels
 from .arguments import numbers, order_of
 from .balls import Balls
-from .classes import Classes, check_one_decision
+from .classes import check_one_decision, marked
 from .verifier import Verifier
 
 Clip = tuple[float, float] | bool | None
@@ -44,7 +46,7 @@ class Classifier:
 
     def __init__(
         self, model: Model, data: Any, labels: Any, reading: Reading, norm: float | str, clip: Clip,
-        classes: Classes, shape: Shape | None, verifier: Verifier, seen: Sequence[int] = (),
+        classes: Sequence[Any] | None, shape: Shape | None, verifier: Verifier, seen: Sequence[int] = (),
     ) -> None:  # fmt: skip
         @cache
         def imported(seen: Sequence[int] = ()) -> tuple[Source, Network]:
@@ -66,9 +68,9 @@ class Classifier:
         self._ends = self._clip_of(clip)
         self.labels = self._rows.labels(every)
         self._outputs = np.array([network.replay(self._inputs(row)) for row in every.tolist()])
-        self._threshold = classes.threshold_of(network, self._outputs)
-        marked = self.labels and classes.marked(self.labels, network, self._source)
-        self._task = classification_of(network, self._outputs, marked, threshold=self._threshold)
+        self._threshold = threshold_of(network, self._outputs, reading.threshold)
+        marks = self.labels and marked(self.labels, classes, network, self._source)
+        self._task = classification_of(network, self._outputs, marks, self._threshold)
         self.goals_at = self._task.goals_at
         self.summary = one_line(f"{self._reading_in_words(reading)}; {self._task.summary}")
 
@@ -146,12 +148,14 @@ class Classifier:
         return f"{held}; {balls}, {clipped}{', then normalised' * is_normalised}"
 
 
-def reading_with(mean: ArrayLike, deviation: ArrayLike, scale: ArrayLike | None) -> Reading:
+def reading_with(mean: ArrayLike, deviation: ArrayLike, scale: ArrayLike | None, threshold: float | None) -> Reading:
+    if not (threshold is None or (isinstance(threshold, Real) and math.isfinite(threshold))):
+        raise InputError(f"threshold must be a finite number, not {threshold!r}")
     given = {"mean": mean, "deviation": deviation, "scale": 1 if scale is None else scale}
     means, deviations, scales = (tuple(numbers(name, values).ravel().tolist()) for name, values in given.items())
     if min(deviations) <= 0 or min(scales) < 0:
         raise InputError("deviation must be above 0" if min(deviations) <= 0 else "scale must be 0 or more")
-    return Reading(mean=means, deviation=deviations, scale=() if scale is None else scales)
+    return Reading(mean=means, deviation=deviations, scale=() if scale is None else scales, threshold=threshold)
 
 
 def _dataset(data: Any, labels: Any, reading: Reading, network: Callable[[], Network]) -> Dataset:

@@ -18,7 +18,6 @@ from rsb.support import Deadline
 from ..from_torch import Model, as_array
 from .arguments import size, whole
 from .bisection import Bracket, narrowed
-from .classes import Classes
 from .classifier import Classifier, Clip, reading_with
 from .verifier import Verifier
 
@@ -61,10 +60,8 @@ def safe_radius(
     verifier, values = Verifier(strategy, timeout, max_work, threads, arithmetic), as_array("point", point)
     data = values if values.ndim in (2, 4) and len(values) == 1 else values[None]  # a grey image has one channel
     labels: Any = None if label is None else as_array("label", label).reshape(1, -1)
-    reading = reading_with(mean, deviation, scale)
-    classifier = Classifier(
-        network, data, labels, reading, norm, clip, Classes(classes, threshold), shape, verifier, values.shape
-    )
+    reading = reading_with(mean, deviation, scale, threshold)
+    classifier = Classifier(network, data, labels, reading, norm, clip, classes, shape, verifier, values.shape)
     return radius_of(classifier, verifier, 0, tolerance, quiet)
 
 

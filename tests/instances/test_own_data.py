@@ -193,3 +193,19 @@ def test_integer_inputs_need_specifications(opened):
     graph = Graph((1, 3), dtype=np.uint8)
     with pytest.raises(InputError, match=r"input 'x' has the type uint8.*folder of specifications"):
         opened(PLAIN, model=graph.model(graph.Cast("x", to=onnx.TensorProto.FLOAT)))
+
+
+def test_a_probability_is_not_held_against_zero(opened):
+    graph = Graph((1, 3))
+    graph.HardSigmoid(graph.MatMul("x", np.float32([[-1], [1], [0]])))
+    with pytest.raises(InputError, match=r"a logit or a probability.*--threshold"):
+        opened(PLAIN, model=graph.model())
+    for table in PLAIN, FRAME.to_csv(index=False):
+        source = opened(table, model=graph.model(), threshold=0.5)
+        assert source.usable.tolist() == [0, 1, 2, 3]
+        unsafe = [is_unsafe(source, row, [score]) for row in (0, 1) for score in (0.49, 0.51)]
+        assert unsafe == [False, True, True, False]
+    with pytest.raises(InputError, match="is for --task classification"):
+        opened(PLAIN, model=graph.model(), threshold=0.5, task="regression")
+    with pytest.raises(InputError, match="a single score"):
+        opened(PLAIN, threshold=0.5)
