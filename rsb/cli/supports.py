@@ -48,13 +48,14 @@ def _operators() -> Iterable[str]:
 def _opset_versions() -> Iterable[int]:
     """The importer refuses a file that onnxruntime cannot load, which lags behind onnx. It converts the oldest."""
     import onnx
-    import onnxruntime
     from onnxruntime.capi.onnxruntime_pybind11_state import Fail
+
+    from rsb.formats.onnx import start_session
 
     def loads(opset: int) -> bool:
         text = f'<ir_version: 8, opset_import: ["": {opset}]> probe (float[1] x) => (float[1] y) {{ y = Relu(x) }}'
         try:
-            onnxruntime.InferenceSession(onnx.parser.parse_model(text).SerializeToString())
+            start_session(onnx.parser.parse_model(text))
         except Fail:
             return False
         return True
